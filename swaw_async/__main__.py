@@ -1,0 +1,5 @@
+import sys
+
+from swaw_async.client.entry import main
+
+sys.exit(main())

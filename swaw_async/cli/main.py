@@ -1,0 +1,103 @@
+"""Hands a command line to its command, and turns refusals into messages."""
+
+import importlib
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+import swaw_async
+from swaw_async.cli.invocation import HelpShown, Invocation
+from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
+
+Command = Callable[[Invocation], Awaitable[int]]
+
+# Each is the module `swaw_async.cli.commands.<name>`, imported when it is used.
+COMMANDS = {
+    "init": "Create a DataHome in ./.swaw",
+    "skill": "Add and show skills",
+    "module": "Publish, sync, list and verify Module Releases",
+    "check": "Report every problem in the skill maps",
+    "runs": "List, show, follow, cancel, resume, replay and prune Runs",
+}
+
+_USAGE = """usage: swaw [--home DIR] [--user ID] [--no-host] [OPTIONS] TARGET [ARG...]
+       swaw [--home DIR] [--user ID] [--no-host] COMMAND [ARG...]
+
+Targets:
+  core/ci/test [ARG...]         Run this one node; every ARG goes to its module
+  core/ci/.tree                 Run the subtree and what it requires, in the declared order
+  core/ci/.tree.parent-success  The same, with every child after its parent's success
+  core/ci/.tree.no-structure    The same, ordered by explicit edges alone
+  core/ci/.plan                 Show the plan and run nothing
+  core/.help [DEPTH]            List nodes with their summaries
+
+Commands:
+{commands}
+
+Options:
+  --home DIR   The DataHome (default: SWAW_HOME, else the nearest .swaw upward)
+  --user ID    Call as this Harness user
+  --no-host    Run in this process
+  --json       Print one JSON document; for one node, put it before the target
+  --version    Print the version
+
+Add --help to a method or a command for its own options."""
+
+
+async def run_command_line(call: Invocation, command: Command | None = None) -> int:
+    """The exit code. `command` stands in for one that lives above this package."""
+    code = 1
+    with anyio.CancelScope() as scope, call.interrupts.handled_by(scope.cancel):
+        try:
+            if call.line.fault:
+                raise refuse("usage", call.line.fault)
+            code = await (command or _dispatch)(call)
+        except HelpShown as shown:
+            call.console.out(str(shown))
+            code = 0
+        except Refusal as refusal:
+            report_refusal(call, refusal)
+        except OSError as error:
+            report_refusal(call, io_refusal(error))
+        except Exception as error:
+            if call.caller.environment.get("SWAW_DEBUG"):
+                raise
+            message = f"swaw has a bug: {error!r}; report it with the output of SWAW_DEBUG=1"
+            report_refusal(call, refuse("internal", message))
+        await call.console.drain()
+    return call.interrupts.exit_code or code
+
+
+def report_refusal(call: Invocation, refusal: Refusal) -> None:
+    for line in refusal.lines():
+        call.console.err(f"[ERROR] {line}")
+    words = " ".join(call.line.after)
+    as_json = not call.line.names_one_node and (
+        "--format json" in words or "--format=json" in words
+    )
+    if as_json or call.line.has_option("--json"):
+        call.console.json(refusal.to_json())
+
+
+async def _dispatch(call: Invocation) -> int:
+    head = call.line.head
+    if call.line.names_a_target:
+        from swaw_async.cli.targets import run_target
+
+        return await run_target(call)
+    if head is None and "--version" in call.line.before:
+        call.console.out(f"swaw {swaw_async.__version__}")
+        return 0
+    if head is None and not {"-h", "--help"} & set(call.line.before):
+        raise refuse("usage", "name a target or a command; see `swaw --help`")
+    if head is None or head == "help":
+        table = "\n".join(f"  {name:<12} {summary}" for name, summary in COMMANDS.items())
+        raise HelpShown(_USAGE.format(commands=table))
+    if head not in COMMANDS:
+        step = did_you_mean(head, COMMANDS, "see `swaw --help`")
+        hint = "`swaw core/.help` lists the nodes" if head == "core" else step
+        message = f"{quoted(head)} is no command, and no target either, as it has no '/'; {hint}"
+        raise refuse("invalid-target" if head == "core" else "usage", message)
+    module = importlib.import_module(f"swaw_async.cli.commands.{head}")
+    code: int = await module.main(call)
+    return code

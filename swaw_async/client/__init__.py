@@ -1,0 +1,1 @@
+"""The `swaw` entry point. Standard library only, and as little of it as possible."""

@@ -1,0 +1,24 @@
+"""Finds the DataHome that a call means."""
+
+import os
+
+HOME_NAME = ".swaw"
+
+
+def locate_home(given: str | None, directory: str) -> tuple[str | None, bool]:
+    """The DataHome's absolute path, and whether it was found by searching upward.
+
+    `given` is `--home`, else `SWAW_HOME`.
+    """
+    if given:
+        path = os.path.join(directory, given)
+        # Dropping `..` by spelling alone would go astray after a link.
+        return (os.path.realpath(path) if ".." in given else os.path.abspath(path)), False
+    while True:
+        candidate = os.path.join(directory, HOME_NAME)
+        if os.path.isdir(candidate):
+            return candidate, True
+        parent = os.path.dirname(directory)
+        if parent == directory:
+            return None, True
+        directory = parent

@@ -1,0 +1,63 @@
+"""Splits a command line into what chooses the DataHome, the target or command, and the rest."""
+
+# Options that may stand before the target and take the next word.
+_TAKE_A_VALUE = (
+    *("-j", "--jobs", "--skip", "--timeout", "--grace", "--output", "--from-run", "--dask"),
+    *("--mode", "--format", "--language"),
+)
+
+
+class CommandLine:
+    """`head` is the target or command, `before` and `after` the words around it."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.home: str | None = None
+        self.user: str | None = None
+        self.no_host = False
+        self.fault: str | None = None
+        self.head: str | None = None
+        self.before: list[str] = []
+        self.after: list[str] = []
+        rest = words[::-1]
+        while rest and self.head is None:
+            word = rest.pop()
+            if not word.startswith("-"):
+                self.head = word
+            elif not self._take_global(word, rest):
+                self.before.append(word)
+                if word in _TAKE_A_VALUE and rest:
+                    self.before.append(rest.pop())
+        # Every word after a single node is its module's, and so is every word after `--`.
+        while rest and not self.names_one_node and rest[-1] != "--":
+            word = rest.pop()
+            if not self._take_global(word, rest):
+                self.after.append(word)
+        self.after += rest[::-1]
+
+    def _take_global(self, word: str, rest: list[str]) -> bool:
+        if word == "--no-host":
+            self.no_host = True
+            return True
+        name, equals, value = word.partition("=")
+        if name not in ("--home", "--user"):
+            return False
+        if not equals and rest:
+            value = rest.pop()
+        if not value:
+            self.fault = f"{name} needs a value; see `swaw --help`"
+        setattr(self, name[2:], value or None)
+        return True
+
+    @property
+    def names_a_target(self) -> bool:
+        return self.head is not None and ("/" in self.head or "\\" in self.head)
+
+    @property
+    def names_one_node(self) -> bool:
+        last = (self.head or "").rstrip("/").rpartition("/")[2]
+        return self.names_a_target and not last.startswith(".")
+
+    def has_option(self, option: str) -> bool:
+        """Whether swaw itself, and not a module, was given this option."""
+        own = [] if self.names_one_node else self.after
+        return option in self.before or option in own[: own.index("--") if "--" in own else None]

@@ -1,0 +1,1 @@
+"""Checking and drawing typed graphs."""

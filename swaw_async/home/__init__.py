@@ -1,0 +1,1 @@
+"""The DataHome on disk."""

@@ -1,0 +1,1 @@
+"""Names, documents and errors. Nothing here does I/O."""

@@ -1,0 +1,168 @@
+"""From the bytes of a TOML or JSON file to a validated model, or to problems with a place."""
+
+import codecs
+import json
+import re
+import tomllib
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted, refuse
+
+INVALID = "invalid-document"
+_TYPE_NAMES = {
+    "string_type": "text in quotes",
+    "list_type": 'a list, such as ["a", "b"]',
+    "dict_type": "a table, such as { name = ... }",
+    "model_type": "a table, such as { name = ... }",
+    "int_type": "a whole number without quotes",
+    "float_type": "a number without quotes",
+    "bool_type": "true or false",
+}
+
+
+class Document(BaseModel):
+    """A table with known keys. Validators raise ValueError with the cause and the next step."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
+    def advise(cls, key: str, table: tuple[str, ...]) -> str:
+        """The next step for an unknown key in `table` (empty at the top)."""
+        known = cls.known_keys()
+        return did_you_mean(key, known, f"remove it; the keys are {', '.join(known)}")
+
+
+Model = TypeVar("Model", bound=Document)
+
+
+def checked_by(fault: Callable[[Any], str | None]) -> AfterValidator:
+    def check(value: Any) -> Any:
+        if found := fault(value):
+            raise ValueError(f"is not valid: {found}")
+        return value
+
+    return AfterValidator(check)
+
+
+def decode_text(raw: bytes, code: str = INVALID) -> str:
+    """UTF-8 without its BOM. Anything else is refused by name."""
+    wide = None
+    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        wide = "UTF-32"
+    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or (
+        len(raw) >= 8 and b"\0\0\0\0" in (raw[0:8:2], raw[1:8:2]) and any(raw[:8])
+    ):
+        wide = "UTF-16"
+    if wide:
+        raise refuse(code, f"the file is saved as {wide}; save it as UTF-8", line=1)
+    try:
+        return raw.decode().lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        raise refuse(
+            code,
+            f"byte 0x{raw[error.start]:02x} is not UTF-8, so the file is in another encoding "
+            "(such as Windows-1252 or GBK); save it as UTF-8",
+            line=raw.count(b"\n", 0, error.start) + 1,
+        ) from None
+
+
+def parse_toml(raw: bytes, model: type[Model]) -> Model:
+    text = decode_text(raw)
+    try:
+        data = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Refusal(_syntax_problem(text, str(error))) from None
+    except (RecursionError, ValueError):
+        raise refuse(INVALID, "a value is too deeply nested or too long; simplify it") from None
+    return _validate(data, model, text)
+
+
+def parse_json(raw: bytes, model: type[Model]) -> Model:
+    text = decode_text(raw)
+    try:
+        data = json.loads(text, object_pairs_hook=_without_repeats)
+    except (RecursionError, ValueError) as error:
+        line = getattr(error, "lineno", None)
+        raise refuse(INVALID, f"not valid JSON: {error}", line=line) from None
+    return _validate(data, model, text)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) != len(pairs):
+        raise ValueError("a key stands twice")
+    return table
+
+
+def _syntax_problem(text: str, report: str) -> Problem:
+    lines = text.rstrip("\n").split("\n")
+    place = re.search(r" \(at (?:line (\d+), column (\d+)|end of document)\)$", report)
+    line = min(int(place[1]), len(lines)) if place and place[1] else len(lines)
+    column = int(place[2]) if place and place[2] else None
+    culprit = lines[line - 1][column - 1 : column] if column else ""
+    if "\r" in lines[line - 1].removesuffix("\r"):
+        advice = "lines end in a bare carriage return; save the file with LF or CRLF"
+    elif culprit and not culprit.isascii():
+        name = unicodedata.name(culprit, "a special character")
+        advice = f"replace U+{ord(culprit):04X} ({name}) with plain ASCII, or put it in quotes"
+    elif "\\" in lines[line - 1]:
+        advice = "put text with backslashes in single quotes"
+    else:
+        advice = 'write each line as key = "value"'
+    cause = report[: place.start()] if place else report
+    return Problem(INVALID, f"not valid TOML: {cause[:200]}; {advice}", line=line, column=column)
+
+
+def _validate(data: object, model: type[Model], text: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        found = error.errors(include_url=False)[:50]
+    # The unknown key usually explains the missing one, so it comes first.
+    found.sort(key=lambda detail: detail["type"] != "extra_forbidden")
+    raise Refusal(*(_describe(detail, model, text) for detail in found))
+
+
+def _describe(detail: ErrorDetails, model: type[Document], text: str) -> Problem:
+    keys = tuple(part for part in detail["loc"] if isinstance(part, str) and part != "[key]")
+    name = ".".join(key[:80] for key in keys) or "the document"
+    name += "".join(f" (item {part + 1})" for part in detail["loc"] if isinstance(part, int))
+    kind, value = detail["type"], detail["input"]
+    shown = f" = {quoted(value)}" if isinstance(value, str) else ""
+    if kind == "extra_forbidden":
+        message = f"unknown key {quoted(name)}; {model.advise(keys[-1], keys[:-1])}"
+    elif kind == "missing":
+        schema = model.model_fields["format"].annotation if keys == ("schema",) else None
+        step = f'begin with schema = "{schema.__args__[0]}"' if schema else "add it"
+        message = f"the key {name!r} is missing; {step}"
+    elif kind == "value_error":
+        message = f"{name}{shown} {detail['ctx']['error']}"
+    elif kind == "literal_error":
+        message = f"{name}{shown} is not valid; write {detail['ctx']['expected']}"
+    elif kind in _TYPE_NAMES:
+        message = f"{name}{shown} has the wrong type; write {_TYPE_NAMES[kind]}"
+    else:
+        message = f"{name}{shown} is not valid: {detail['msg'].lower()}"
+    return Problem(INVALID, message, line=None if kind == "missing" else line_of_key(text, keys))
+
+
+def line_of_key(text: str, keys: Iterable[str]) -> int | None:
+    """The line of the innermost key that can be found. TOML parsers keep no positions."""
+    position = None
+    for key in keys:
+        pattern = rf"""(?m)(?:^|[{{,.\[])[ \t]*["']?({re.escape(key)})["']?[ \t]*[=:.\]]"""
+        for found in re.compile(pattern).finditer(text, position or 0):
+            start = found.start(1)
+            if not text[text.rfind("\n", 0, start) + 1 : start].lstrip().startswith("#"):
+                position = start
+                break
+    return None if position is None else text.count("\n", 0, position) + 1

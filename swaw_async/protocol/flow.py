@@ -1,0 +1,273 @@
+"""`flow.toml`: when a node runs, and how."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from swaw_async.protocol.documents import Document, checked_by, line_of_key, parse_toml
+from swaw_async.protocol.durations import parse_duration
+from swaw_async.protocol.errors import did_you_mean, nearest
+from swaw_async.protocol.settings import (
+    EMPTY,
+    NO_CONTRACT,
+    Condition,
+    Contract,
+    Input,
+    Output,
+    Settings,
+    input_variable,
+)
+from swaw_async.protocol.verbs import KINDS, VERBS
+
+FLOW_FILE = "flow.toml"
+FLOW_SCHEMA = "swaw.async.flow/v1"
+FLOW_LIMIT = 1024 * 1024
+CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields)
+PLAYBOOK_KEYS = frozenset(("schema", "kind", *VERBS))
+_PLATFORMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin"}
+_PLATFORMS |= {"windows": "windows", "win32": "windows"}
+_OTHER_RUNNERS = ("needs", "deps", "depends", "depends-on", "depends_on", "dependencies", "after")
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _unlabelled(value: object) -> object:
+    if not isinstance(value, dict):
+        return _listed(value)
+    return [one for ids in value.values() for one in (ids if isinstance(ids, list) else [ids])]
+
+
+def _platform(name: str) -> str:
+    if name not in _PLATFORMS:
+        raise ValueError("is no platform; write linux, darwin or windows")
+    return _PLATFORMS[name]
+
+
+def _variable_fault(name: str) -> str | None:
+    legal = re.fullmatch(r"[^=\s\x00]+", name)
+    return None if legal else "write a variable's name, without spaces or '='"
+
+
+def _settable_fault(name: str) -> str | None:
+    if name.upper() == "PATH" or name.upper().startswith("SWAW_"):
+        return "only skill.toml chooses what runs, so PATH and SWAW_* cannot be set; remove it"
+    return _variable_fault(name)
+
+
+def _kind_fault(kind: str) -> str | None:
+    return None if kind in KINDS else did_you_mean(kind, KINDS, f"write one of {', '.join(KINDS)}")
+
+
+def _path_arg(value: object) -> object:
+    if (type(value) is int and value >= 1) or (isinstance(value, str) and value.startswith("-")):
+        return value
+    raise ValueError('is not valid; write a position from 1, or an option such as "-o"')
+
+
+def _cache(value: object) -> object:
+    if isinstance(value, bool):
+        return {} if value else None
+    if not isinstance(value, dict):
+        raise ValueError('has the wrong type; write true, false or { env = ["NAME"] }')
+    return value
+
+
+def _clashing_inputs(inputs: Mapping[str, object]) -> str | None:
+    if len(set(map(input_variable, inputs))) < len(inputs):
+        return "two names give the same SWAW_INPUT_ variable; rename one"
+    return None
+
+
+Text = Annotated[str, checked_by(lambda text: "remove the NUL" if "\0" in text else None)]
+Texts = Annotated[list[Text], BeforeValidator(_listed)]
+Variable = Annotated[str, checked_by(_variable_fault)]
+Variables = Annotated[list[Variable], BeforeValidator(_listed)]
+References = Annotated[list[str], BeforeValidator(_listed)]
+Seconds = Annotated[float, BeforeValidator(parse_duration)]
+Name = Annotated[
+    str,
+    checked_by(
+        lambda name: (
+            None
+            if re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}", name)
+            else "name it with up to 64 letters, digits, - and _"
+        )
+    ),
+]
+
+
+class _When(Document):
+    platform: Annotated[
+        list[Annotated[str, AfterValidator(_platform)]],
+        BeforeValidator(_listed),
+        checked_by(lambda names: None if names else "name a platform, or remove the key"),
+    ] = Field(default_factory=list)
+    env: dict[Variable, Text] = Field(default_factory=dict)
+
+
+class _Cache(Document):
+    env: Variables = Field(default_factory=list)
+
+
+class _Output(Document):
+    path: Text | None = None
+    collect: Text | None = None
+    export: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if (self.path is None) == (self.collect is None):
+            raise ValueError("is not valid; give either path or collect")
+        return self
+
+    def declared(self, name: str) -> Output:
+        if self.collect is None:
+            return Output(self.path or "", None, self.export)
+        # No child node can be named _collected, so this never lies in one's directory.
+        file_name = posixpath.basename(posixpath.normpath(self.collect))
+        return Output(f"_collected/{name}/{file_name}", self.collect, self.export)
+
+
+class _Input(Document):
+    producer: str | None = Field(None, alias="from")
+    output: str | None = None
+    space: str | None = None
+    path: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.model_fields_set not in ({"producer", "output"}, {"space", "path"}):
+            raise ValueError("is not valid; give from and output, or space and path")
+        return self
+
+
+_TABLES: dict[str, type[Document]] = {
+    "when": _When,
+    "cache": _Cache,
+    "outputs": _Output,
+    "inputs": _Input,
+}
+
+
+class FlowDocument(Document):
+    """Only the keys that a file sets are read, so the defaults here mean "not set"."""
+
+    model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
+
+    format: Literal["swaw.async.flow/v1"] = Field(alias="schema")
+    order: Literal["parent-success", "none"] | None = None
+    kind: Annotated[str, checked_by(_kind_fault)] | None = None
+
+    requires: References | None = None
+    enhances: References | None = None
+    validates_with: References | None = None
+    supplies_to: References | None = None
+    includes: References | None = None
+    extends: References | None = None
+    conflicts: References | None = None
+    contradicts: References | None = None
+    specializes: References | None = None
+    derived_from: References | None = None
+    compatible: References | None = None
+    related: References | None = None
+    see_also: References | None = None
+    relationships: Annotated[list[str], BeforeValidator(_unlabelled)] | None = None
+
+    timeout: (
+        Annotated[Seconds, checked_by(lambda s: None if s else "write a time above 0")] | None
+    ) = None
+    retries: Annotated[int, Field(ge=0, le=1000)] | None = None
+    retry_delay: Seconds | None = None
+    pools: dict[Text, Annotated[int, Field(ge=1)]] | None = None
+    env: dict[Annotated[str, checked_by(_settable_fault)], Text] | None = None
+    secrets: Variables | None = None
+    when: _When | None = None
+    local: bool | None = None
+    resources: dict[Text, Annotated[float, Field(gt=0, allow_inf_nan=False)]] | None = None
+
+    status: Texts | None = None
+    cleanup: str | None = None
+    path_args: list[Annotated[int | str, BeforeValidator(_path_arg)]] | None = None
+    outputs: (
+        dict[
+            Name,
+            Annotated[_Output, BeforeValidator(lambda v: {"path": v} if isinstance(v, str) else v)],
+        ]
+        | None
+    ) = None
+    inputs: Annotated[dict[Name, _Input], checked_by(_clashing_inputs)] | None = None
+    sources: Texts | None = None
+    cache: Annotated[_Cache | None, BeforeValidator(_cache)] = None
+
+    @classmethod
+    def advise(cls, key: str, table: tuple[str, ...]) -> str:
+        if table:
+            if key in cls.known_keys():
+                return f"move it above the [{table[0]}] table"
+            return _TABLES[table[0]].advise(key, ())
+        if key in ("module", "version", "executable", "arguments"):
+            return "only skill.toml chooses what runs; move it there"
+        match = "requires" if key in _OTHER_RUNNERS else nearest(key, cls.known_keys(), cutoff=0)
+        return f"the nearest key is {match!r}. The verbs are {', '.join(VERBS)}"
+
+
+class Flow(NamedTuple):
+    """A parsed `flow.toml`. `settings` holds only the fields of Settings that the file sets."""
+
+    text: bytes = b""
+    keys: tuple[str, ...] = ()
+    order: str | None = None
+    kind: str | None = None
+    edges: Mapping[str, tuple[str, ...]] = EMPTY
+    settings: Mapping[str, Any] = EMPTY
+    contract: Contract = NO_CONTRACT
+
+    def line_of(self, *keys: str, value: str | None = None) -> int | None:
+        """The line of a key, or of one of its values."""
+        text = self.text.decode("utf-8-sig")
+        line = line_of_key(text, keys)
+        if line and value is not None:
+            for offset, written in enumerate(text.split("\n")[line - 1 : line + 2000]):
+                if f'"{value}"' in written or f"'{value}'" in written:
+                    return line + offset
+        return line
+
+
+NO_FLOW = Flow()
+_KEY_OF = {name: field.alias or name for name, field in FlowDocument.model_fields.items()}
+
+
+def parse_flow(raw: bytes) -> Flow:
+    found = parse_toml(raw, FlowDocument)
+    given = {name: getattr(found, name) for name in sorted(found.model_fields_set)}
+    keys = tuple(_KEY_OF[name] for name in given)
+    edges = {
+        key: tuple(dict.fromkeys(value))
+        for key, value in zip(keys, given.values(), strict=True)
+        if key in VERBS
+    }
+    settings = {name: value for name, value in given.items() if name in Settings._fields}
+    if found.when:
+        settings["when"] = Condition(tuple(found.when.platform), found.when.env)
+    contract = NO_CONTRACT if CALLABLE_KEYS.isdisjoint(keys) else _contract(found)
+    return Flow(raw, keys, found.order, found.kind, edges, settings or EMPTY, contract)
+
+
+def _contract(found: FlowDocument) -> Contract:
+    return Contract(
+        status=None if found.status is None else tuple(found.status),
+        cleanup=found.cleanup,
+        path_args=tuple(found.path_args or ()),
+        outputs={name: output.declared(name) for name, output in (found.outputs or {}).items()},
+        inputs={
+            name: Input(source.producer, source.output, source.space, source.path)
+            for name, source in (found.inputs or {}).items()
+        },
+        sources=tuple(found.sources or ()),
+        cache=tuple(found.cache.env) if found.cache else None,
+    )

@@ -1,0 +1,109 @@
+"""The states of nodes and Runs, and the documents that record them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+RUN_SCHEMA = "swaw.harness.run/v1"
+TREE_RUN_SCHEMA = "swaw.async.tree-run/v1"
+EVENTS_SCHEMA = "swaw.async.events/v1"
+PLAN_SCHEMA = "swaw.async.plan/v1"
+
+STDOUT, STDERR = 1, 2
+State = Literal["succeeded", "failed", "blocked", "skipped"]
+STATES: tuple[State, ...] = ("succeeded", "failed", "blocked", "skipped")
+
+# One line of the journal: `event` names its kind, `atUnixMs` its time.
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class NodeOutput:
+    """Bytes that a module wrote, with secrets masked. `stream` is 1 or 2."""
+
+    node: str
+    stream: int
+    data: bytes
+
+
+@dataclass(slots=True)
+class NodeResult:
+    """How one callable ended. `message` explains a reason that an exit code does not."""
+
+    state: State
+    reason: str | None = None
+    exit_code: int | None = None
+    blocked_by: str | None = None
+    attempts: int = 0
+    started_at_ms: int | None = None
+    completed_at_ms: int | None = None
+    outputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    message: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "state": self.state,
+            "reason": self.reason,
+            "exitCode": self.exit_code,
+            "blockedBy": self.blocked_by,
+            "attempts": self.attempts,
+            "startedAtUnixMs": self.started_at_ms,
+            "completedAtUnixMs": self.completed_at_ms,
+            "outputs": self.outputs,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "NodeResult":
+        return cls(
+            stored["state"],
+            stored["reason"],
+            stored["exitCode"],
+            stored["blockedBy"],
+            stored["attempts"],
+            stored["startedAtUnixMs"],
+            stored["completedAtUnixMs"],
+            stored["outputs"],
+            stored.get("message"),
+        )
+
+    @property
+    def seconds(self) -> float | None:
+        if self.started_at_ms is None or self.completed_at_ms is None:
+            return None
+        return max(0, self.completed_at_ms - self.started_at_ms) / 1000
+
+
+def count_states(results: Iterable[NodeResult]) -> dict[str, int]:
+    counts: dict[str, int] = dict.fromkeys(STATES, 0)
+    for result in results:
+        counts[result.state] += 1
+    return counts
+
+
+def run_result(
+    completed_at_ms: int | None = None, exit_code: int | None = None, error: str | None = None
+) -> dict[str, Any]:
+    """The `result` of `run.json`: running without a time, failed with an error."""
+    state = "running" if completed_at_ms is None else "failed" if error else "completed"
+    return {
+        "state": state,
+        "completedAtUnixMs": completed_at_ms,
+        "exitCode": None if error else exit_code,
+        "error": error,
+    }
+
+
+def ended_document(
+    running: Mapping[str, Any], result: Mapping[str, Any], nodes: Mapping[str, NodeResult]
+) -> dict[str, Any]:
+    """The final `run.json`, from the one that was written at the start."""
+    document = {**running, "result": result}
+    if running["schema"] == TREE_RUN_SCHEMA:
+        document["counts"] = count_states(nodes.values())
+        document["nodes"] = {node_id: node.to_json() for node_id, node in nodes.items()}
+    return document
+
+
+def utf16_units(arguments: Sequence[str]) -> list[list[int]]:
+    encoded = (argument.encode("utf-16-le", "surrogatepass") for argument in arguments)
+    return [[raw[at] | raw[at + 1] << 8 for at in range(0, len(raw), 2)] for raw in encoded]

@@ -1,0 +1,123 @@
+"""What `flow.toml` says about running a node, as the planner and the supervisor use it."""
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+EMPTY: Mapping[str, Any] = MappingProxyType({})
+MASK = "***"
+
+
+class Condition(NamedTuple):
+    platforms: tuple[str, ...] = ()
+    env: Mapping[str, str] = EMPTY
+
+    def unmet(self, platform: str, environment: Mapping[str, str]) -> str | None:
+        """The part that does not hold. It never quotes the caller's values."""
+        if self.platforms and platform not in self.platforms:
+            return f"the platform is {' or '.join(self.platforms)}"
+        for name, value in self.env.items():
+            if environment.get(name, "") != value:
+                return f"{name} is {value!r}"
+        return None
+
+
+class Settings(NamedTuple):
+    """The settings that categories and `extends` hand down."""
+
+    timeout: float | None = None
+    retries: int = 0
+    retry_delay: float = 1.0
+    pools: Mapping[str, int] = EMPTY
+    env: Mapping[str, str] = EMPTY
+    secrets: tuple[str, ...] = ()
+    when: Condition | None = None
+    local: bool = False
+    resources: Mapping[str, float] = EMPTY
+
+    def overridden_by(self, layers: Iterable[Mapping[str, Any]]) -> "Settings":
+        """Later layers win. Tables merge by name, and a secret stays a secret."""
+        values = self._asdict()
+        for layer in layers:
+            for name, value in layer.items():
+                if name == "secrets":
+                    value = tuple(dict.fromkeys((*values[name], *value)))
+                elif name in ("pools", "env", "resources"):
+                    value = MappingProxyType({**values[name], **value})
+                values[name] = value
+        return Settings(**values)
+
+    def to_json(self) -> dict[str, Any]:
+        """The values that differ from the defaults."""
+        shown = {
+            name.replace("_", "-"): dict(value) if isinstance(value, Mapping) else value
+            for name, value, default in zip(self._fields, self, DEFAULTS, strict=True)
+            if value != default
+        }
+        if self.secrets:
+            shown["secrets"] = list(self.secrets)
+        if self.when:
+            shown["when"] = {"platform": list(self.when.platforms), "env": dict(self.when.env)}
+        for name in set(self.secrets).intersection(self.env):
+            shown["env"][name] = MASK
+        return shown
+
+
+DEFAULTS = Settings()
+
+
+class Output(NamedTuple):
+    """`path` lies in the working directory; `collect` is where it is first copied from."""
+
+    path: str
+    collect: str | None = None
+    export: str | None = None
+
+
+class Input(NamedTuple):
+    """Another node's output (`producer`, `output`) or a Resource (`space`, `path`)."""
+
+    producer: str | None = None
+    output: str | None = None
+    space: str | None = None
+    path: str | None = None
+
+
+class Contract(NamedTuple):
+    """The settings that belong to one callable and are never handed down."""
+
+    status: tuple[str, ...] | None = None
+    cleanup: str | None = None
+    path_args: tuple[int | str, ...] = ()
+    outputs: Mapping[str, Output] = EMPTY
+    inputs: Mapping[str, Input] = EMPTY
+    sources: tuple[str, ...] = ()
+    # The variables that the cache key covers; None when the cache is off.
+    cache: tuple[str, ...] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        shown: dict[str, Any] = {}
+        if self.status is not None:
+            shown["status"] = list(self.status)
+        if self.cache is not None:
+            shown["cache"] = {"env": list(self.cache)}
+        optional = {
+            "cleanup": self.cleanup,
+            "path-args": list(self.path_args),
+            "outputs": {name: _given(output) for name, output in self.outputs.items()},
+            "inputs": {name: _given(source) for name, source in self.inputs.items()},
+            "sources": list(self.sources),
+        }
+        return shown | {key: value for key, value in optional.items() if value}
+
+
+NO_CONTRACT = Contract()
+
+
+def _given(entry: Input | Output) -> dict[str, str]:
+    names = ("from" if name == "producer" else name for name in entry._fields)
+    return {name: value for name, value in zip(names, entry, strict=True) if value is not None}
+
+
+def input_variable(name: str) -> str:
+    return "SWAW_INPUT_" + name.upper().replace("-", "_")
