@@ -94,10 +94,10 @@ def read_bounded(path: str, limit: int, code: str = INVALID) -> bytes:
     return raw
 
 
-def write_all(descriptor: int, data: bytes) -> None:
+def write_all(descriptor: int, data: bytes | bytearray) -> None:
     written = os.write(descriptor, data)
     while written < len(data):
-        written += os.write(descriptor, memoryview(data)[written:])
+        written += os.write(descriptor, data[written:])
 
 
 def write_new(path: str, data: bytes, *, mode: int = 0o666, sync: bool = False) -> None:

@@ -71,8 +71,8 @@ class SkillMaps:
         self._exists = is_plain_directory(self.root)
 
     def raise_problems(self) -> None:
-        if self.problems:
-            raise Refusal(*self.problems)
+        if errors := [problem for problem in self.problems if problem.severity == "error"]:
+            raise Refusal(*errors)
 
     def map_ids(self) -> list[str]:
         if not self._exists:
@@ -91,6 +91,12 @@ class SkillMaps:
         if node is not None and node.opened:
             return node
         return None if id_fault(node_id) else self._reach(node_id, open_it=True)
+
+    def exists(self, node_id: str) -> bool:
+        """Whether there is such a node. Nothing is read, so a broken one does no harm."""
+        if self._nodes.get(node_id) is not None:
+            return True
+        return not id_fault(node_id) and self._is_directory(node_id)
 
     def require(self, node_id: str) -> Node:
         node = self.find(node_id)

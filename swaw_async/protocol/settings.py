@@ -1,6 +1,6 @@
 """What `flow.toml` says about running a node, as the planner and the supervisor use it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -35,18 +35,6 @@ class Settings(NamedTuple):
     local: bool = False
     resources: Mapping[str, float] = EMPTY
 
-    def overridden_by(self, layers: Iterable[Mapping[str, Any]]) -> "Settings":
-        """Later layers win. Tables merge by name, and a secret stays a secret."""
-        values = self._asdict()
-        for layer in layers:
-            for name, value in layer.items():
-                if name == "secrets":
-                    value = tuple(dict.fromkeys((*values[name], *value)))
-                elif name in ("pools", "env", "resources"):
-                    value = MappingProxyType({**values[name], **value})
-                values[name] = value
-        return Settings(**values)
-
     def to_json(self) -> dict[str, Any]:
         """The values that differ from the defaults."""
         shown = {
@@ -64,6 +52,19 @@ class Settings(NamedTuple):
 
 
 DEFAULTS = Settings()
+
+
+def overlay(base: Mapping[str, Any], layer: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Fields of Settings, where `layer` wins. Tables merge by name; a secret stays a secret."""
+    if not layer:
+        return base
+    merged = {**base, **layer}
+    for name in ("pools", "env", "resources"):
+        if name in layer:
+            merged[name] = MappingProxyType({**base.get(name, EMPTY), **layer[name]})
+    if "secrets" in layer:
+        merged["secrets"] = tuple(dict.fromkeys((*base.get("secrets", ()), *layer["secrets"])))
+    return merged
 
 
 class Output(NamedTuple):

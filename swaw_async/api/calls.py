@@ -1,0 +1,89 @@
+"""A call as the journal keeps it, so that it can be made again."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.run_record import RunRecord
+from swaw_async.planner.plan import Plan, PlanRequest
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import Problem, Refusal, refuse
+from swaw_async.supervisor.options import RunOptions
+
+_OPTION_KEYS = {
+    "jobs": "jobs",
+    "fail_fast": "failFast",
+    "timeout": "timeoutSeconds",
+    "grace": "graceSeconds",
+    "cache": "cache",
+    "dask": "dask",
+    "show": "output",
+}
+
+
+def describe_call(layout: Layout, request: PlanRequest, options: RunOptions) -> dict[str, Any]:
+    """The caller's environment is left out. A directory in the project moves with it."""
+    directory = request.caller.directory
+    if os.path.join(directory, "").startswith(os.path.join(layout.project, "")):
+        directory = os.path.relpath(directory, layout.project)
+    return {
+        "arguments": list(request.arguments),
+        "skip": list(request.skip),
+        "closed": request.closed,
+        "fromRun": request.from_run,
+        "callerDir": directory,
+        **{key: getattr(options, name) for name, key in _OPTION_KEYS.items()},
+    }
+
+
+def recorded_call(
+    layout: Layout, record: RunRecord, caller: Caller
+) -> tuple[PlanRequest, RunOptions]:
+    call = record.events[0].get("call") if record.events else None
+    if call is None:
+        message = f"the Run {record.id} has no journal of its call; run {record.target} anew"
+        raise refuse("damaged-run", message)
+    directory = os.path.normpath(os.path.join(layout.project, call["callerDir"]))
+    request = PlanRequest(
+        record.call,
+        replace(caller, directory=directory),
+        tuple(call["arguments"]),
+        tuple(call["skip"]),
+        call["closed"],
+        call["fromRun"],
+    )
+    return request, RunOptions(**{name: call[key] for name, key in _OPTION_KEYS.items()})
+
+
+def recorded_versions(record: RunRecord) -> dict[str, str]:
+    nodes = record.plan["nodes"]
+    return {one["id"]: one["moduleRelease"]["version"] for one in nodes if one.get("moduleRelease")}
+
+
+def check_replay(plan: Plan, record: RunRecord) -> None:
+    """A record grants nothing: today's map must still choose all that was run then."""
+    then = {node["id"]: node for node in record.plan["nodes"] if node["callable"]}
+    differences = {}
+    for node in (node for node in plan.nodes if node.callable):
+        old = then.pop(node.id, None)
+        if node.release is None:
+            continue
+        if old is None or not old.get("moduleRelease"):
+            differences[node.id] = "did not run then, and would now"
+            continue
+        fixed = old["arguments"][: len(old["arguments"]) - len(old.get("dynamicArguments", ()))]
+        release = node.release.to_json()
+        if changed := [key for key in release if release[key] != old["moduleRelease"].get(key)]:
+            was, now = old["moduleRelease"].get(changed[0]), release[changed[0]]
+            differences[node.id] = f"had the {changed[0]} {was}, and now has {now}"
+        elif fixed != list(node.fixed):
+            differences[node.id] = f"had the fixed arguments {fixed}, and now has {[*node.fixed]}"
+    differences |= dict.fromkeys(then, "took part then, and no longer does")
+    step = f"restore the map, or run {record.target} anew"
+    problems = [
+        Problem("replay-mismatch", f"{node_id} {difference}; {step}", (node_id,))
+        for node_id, difference in differences.items()
+    ]
+    if problems:
+        raise Refusal(*problems)

@@ -1,0 +1,213 @@
+"""The public API: one DataHome, as one user and one caller see it."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import anyio
+import anyio.to_thread
+
+from swaw_async.api import history
+from swaw_async.api.running import Rerun, Run, start_run
+from swaw_async.api.skills import describe_node
+from swaw_async.home.cache_store import DEFAULT_SIZE
+from swaw_async.home.help import HelpEntry, list_help
+from swaw_async.home.layout import Layout, find_layout
+from swaw_async.home.run_record import RunRecord
+from swaw_async.home.run_store import RunStore
+from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.planner.build import make_plan
+from swaw_async.planner.plan import Plan, PlanRequest
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import io_refusal, refuse
+from swaw_async.protocol.names import parse_node_id, parse_target
+from swaw_async.protocol.records import Event
+from swaw_async.supervisor.options import RunOptions
+
+if TYPE_CHECKING:
+    from swaw_async.planner.check import CheckReport
+
+Result = TypeVar("Result")
+# A dead supervisor's guardian holds the Run's lock for the moment it takes to kill the modules.
+_GUARDIAN_SECONDS = 2.0
+
+
+async def off_loop(work: Callable[[], Result]) -> Result:
+    """Reads files on a thread. A cancelled caller does not wait for it."""
+    try:
+        return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+    except OSError as error:
+        raise io_refusal(error) from error
+
+
+def _words(words: Sequence[str]) -> tuple[str, ...]:
+    return (words,) if isinstance(words, str) else tuple(words)
+
+
+class DataHome:
+    """Made by `open_home`. Every method raises `Refusal` for a call it will not carry out."""
+
+    def __init__(self, layout: Layout, caller: Caller | None) -> None:
+        self._layout = layout
+        self._caller = caller
+        self._store = RunStore(layout)
+
+    @property
+    def path(self) -> str:
+        return self._layout.root
+
+    @property
+    def user(self) -> str:
+        return self._layout.user
+
+    @property
+    def layout(self) -> Layout:
+        """Not public: where things lie, for the front ends in this package."""
+        return self._layout
+
+    def _current_caller(self) -> Caller:
+        return self._caller or Caller.current()
+
+    async def help(self, node: str, depth: int = 1, language: str = "en") -> list[HelpEntry]:
+        """The lines of `/.help`."""
+        node_id = parse_node_id(node, allow_map=True)
+        return await off_loop(lambda: list_help(SkillMaps(self._layout), node_id, depth, language))
+
+    async def describe(self, node: str, language: str = "en") -> dict[str, Any]:
+        """What `swaw skill show --json` prints."""
+        node_id = parse_node_id(node, allow_map=True)
+        return await off_loop(lambda: describe_node(SkillMaps(self._layout), node_id, language))
+
+    async def check(self, node: str | None = None, *, kinds: str = "error") -> "CheckReport":
+        """Every problem in one subtree, or in all the maps. `kinds` may be `warn`."""
+        from swaw_async.planner.check import check_maps
+
+        node_id = None if node is None else parse_node_id(node, allow_map=True)
+        caller = self._current_caller()
+        return await off_loop(lambda: check_maps(self._layout, caller, node_id, kinds))
+
+    async def plan(
+        self,
+        target: str,
+        arguments: Sequence[str] = (),
+        *,
+        skip: Sequence[str] = (),
+        closed: bool = False,
+        from_run: str | None = None,
+    ) -> Plan:
+        """Freezes a node, or a subtree such as `core/ci/.tree`. It creates no Run."""
+        parsed = parse_target(target)
+        if parsed.method in ("plan", "help"):
+            message = f"{target} runs nothing; name a node, or {parsed.node}/.tree"
+            raise refuse("invalid-target", message)
+        if from_run is not None and parsed.method != "node":
+            raise refuse("usage", "--from-run is for a single node; a subtree makes its own inputs")
+        request = PlanRequest(
+            parsed,
+            self._current_caller(),
+            _words(arguments),
+            tuple(map(parse_node_id, _words(skip))),
+            closed,
+            None if from_run is None else (await self.record(from_run)).id,
+        )
+        return await off_loop(lambda: make_plan(SkillMaps(self._layout), request))
+
+    def start(
+        self, plan: Plan | Rerun, *, output: bool = False, **options: Any
+    ) -> AbstractAsyncContextManager[Run]:
+        """Starts a Run. Leaving the block waits for it; an error or a cancel there cancels it.
+
+        `options` are the fields of RunOptions. With `output`, the events include what modules
+        write, and the modules wait for you to read it.
+        """
+        if isinstance(plan, Rerun):
+            chosen = replace(plan.options, **options)
+            return start_run(self._layout, plan.plan, chosen, plan, output)
+        return start_run(self._layout, plan, RunOptions(**options), None, output)
+
+    async def run(
+        self, target: str | Plan | Rerun, arguments: Sequence[str] = (), **options: Any
+    ) -> RunRecord:
+        """Plans if need be, runs, and returns the final record."""
+        if arguments and not isinstance(target, str):
+            raise refuse("usage", "a plan's arguments are frozen; give them to plan()")
+        plan = await self.plan(target, arguments) if isinstance(target, str) else target
+        async with self.start(plan, output=False, **options) as run:
+            return await run.wait()
+
+    async def record(self, run: str) -> RunRecord:
+        """A Run by its id, a unique prefix or suffix, or `last`."""
+        return await off_loop(lambda: self._store.find(run))
+
+    async def records(self, limit: int | None = 20) -> list[RunRecord]:
+        """The newest Runs first."""
+        return await off_loop(lambda: list(itertools.islice(self._store.records(), limit)))
+
+    async def follow(self, run: str) -> AsyncIterator[Event]:
+        """The events of any Run, from its first until it has ended."""
+        batches = history.event_batches(self._store, await self.record(run))
+        async with contextlib.aclosing(batches):
+            async for batch in batches:
+                for event in batch:
+                    yield event
+
+    async def cancel(self, run: str, *, force: bool = False) -> RunRecord:
+        """Cancels a Run in whatever process, and returns its final record."""
+        record = await self.record(run)
+        await off_loop(lambda: history.request_cancel(record, force))
+        await history.wait_until_over(record)
+        return await self.record(record.id)
+
+    async def _ended_record(self, run: str) -> RunRecord:
+        record = await self.record(run)
+        if record.state == "running":
+            with anyio.move_on_after(_GUARDIAN_SECONDS) as patience:
+                await history.wait_until_over(record)
+            if patience.cancelled_caught:
+                step = f"wait for it, or run `swaw runs cancel {record.id}`"
+                raise refuse("still-running", f"the Run {record.id} is still going; {step}")
+            record = await self.record(record.id)
+        return record
+
+    async def plan_resume(
+        self, run: str, *, rerun: Sequence[str] = (), reuse_all: bool = False
+    ) -> Rerun:
+        """The same call from today's map, reusing what is still good. Give it to `run`."""
+        record, caller = await self._ended_record(run), self._current_caller()
+        ids = [parse_node_id(one) for one in _words(rerun)]
+        return await off_loop(
+            lambda: history.plan_resume(self._layout, caller, record, ids, reuse_all)
+        )
+
+    async def plan_replay(self, run: str) -> Rerun:
+        """The same call with the recorded versions, reusing nothing. Give it to `run`."""
+        record, caller = await self._ended_record(run), self._current_caller()
+        return await off_loop(lambda: history.plan_replay(self._layout, caller, record))
+
+    async def prune(
+        self,
+        *,
+        keep: int | None = None,
+        older_than: float | None = None,
+        cache_size: int = DEFAULT_SIZE,
+    ) -> history.Pruned:
+        """Removes ended Runs, and cache entries that no remaining Run has used."""
+        return await off_loop(lambda: history.prune(self._layout, keep, older_than, cache_size))
+
+
+def open_home(
+    path: str | os.PathLike[str] | None = None,
+    *,
+    user: str | None = None,
+    caller: Caller | None = None,
+) -> DataHome:
+    """The DataHome at `path`, else at `SWAW_HOME`, else the nearest `.swaw` upward.
+
+    Modules get the directory and environment of `caller`; by default, this process's.
+    """
+    given = None if path is None else os.fspath(path)
+    return DataHome(find_layout(caller or Caller.current(), given, user), caller)

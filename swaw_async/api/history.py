@@ -1,0 +1,125 @@
+"""Following, cancelling, pruning and planning again the Runs on record."""
+
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import aiofiles
+import anyio
+import anyio.to_thread
+
+from swaw_async.api.calls import check_replay, recorded_call, recorded_versions
+from swaw_async.api.running import Rerun
+from swaw_async.home.cache_store import CacheStore
+from swaw_async.home.journal import JOURNAL_FILE, decode_events, now_ms
+from swaw_async.home.layout import Layout
+from swaw_async.home.run_record import CANCEL_FILE, RunRecord
+from swaw_async.home.run_store import RunStore, is_live
+from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.planner.build import make_plan
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import Refusal, did_you_mean, refuse
+from swaw_async.protocol.names import is_within
+from swaw_async.protocol.records import Event
+from swaw_async.supervisor.data.earlier import reusable_nodes
+
+POLL_SECONDS = 0.05
+_CHUNK = 256 * 1024
+
+
+class Pruned(NamedTuple):
+    runs: list[str]
+    cache_entries: int
+
+
+class Tail:
+    """Reads on in a file that grows, and may not exist yet."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.offset = 0
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        if os.path.isfile(self.path) and os.path.getsize(self.path) > self.offset:
+            async with aiofiles.open(self.path, "rb") as file:
+                await file.seek(self.offset)
+                while chunk := await file.read(_CHUNK):
+                    self.offset += len(chunk)
+                    yield chunk
+
+
+async def event_batches(store: RunStore, record: RunRecord) -> AsyncGenerator[list[Event], None]:
+    """The journal from its beginning until the Run has ended: one batch a poll, empty or not."""
+    tail = Tail(os.path.join(record.directory, JOURNAL_FILE))
+    while True:
+        is_last = not is_live(record.directory)
+        if is_last:
+            await anyio.to_thread.run_sync(store.open, record.id)
+        raw = b"".join([chunk async for chunk in tail.chunks()])
+        events, whole = await anyio.to_thread.run_sync(decode_events, raw) if raw else ([], 0)
+        tail.offset -= len(raw) - whole
+        yield events
+        if is_last:
+            return
+        await anyio.sleep(POLL_SECONDS)
+
+
+async def wait_until_over(record: RunRecord) -> None:
+    while is_live(record.directory):
+        await anyio.sleep(POLL_SECONDS / 2)
+
+
+def request_cancel(record: RunRecord, force: bool) -> None:
+    if record.state != "running" or not is_live(record.directory):
+        raise refuse("not-running", f"the Run {record.id} has ended; there is nothing to cancel")
+    with open(os.path.join(record.directory, CANCEL_FILE), "ab") as file:
+        file.write(b"!!" if force else b"!")
+
+
+def prune(layout: Layout, keep: int | None, older_than: float | None, cache_size: int) -> Pruned:
+    store = RunStore(layout)
+    if keep is None and older_than is None:
+        return Pruned([], CacheStore(layout).prune(0, cache_size))
+    removed = store.prune(keep, older_than)
+    # An entry goes with the last Run that used it. File times lag the clock by a tick.
+    oldest = min((int(run_id[:12], 16) - 20 for run_id in store.ids()), default=now_ms() + 1)
+    unused_since = min(oldest, now_ms() + 1 - (older_than or 0) * 1000)
+    return Pruned(removed, CacheStore(layout).prune(unused_since, cache_size))
+
+
+def _chain(store: RunStore, record: RunRecord) -> Iterator[RunRecord]:
+    while True:
+        yield record
+        source = record.events[0].get("sourceRunId") if record.events else None
+        if source is None or source >= record.id:
+            return
+        try:
+            record = store.find(source)
+        except Refusal:
+            return
+
+
+def plan_resume(
+    layout: Layout, caller: Caller, record: RunRecord, rerun: Sequence[str], reuse_all: bool
+) -> Rerun:
+    request, options = recorded_call(layout, record, caller)
+    plan = make_plan(SkillMaps(layout), request)
+    ids = [node.id for node in plan.nodes if node.callable]
+    forced: list[str] = []
+    for root in rerun:
+        matches = [node_id for node_id in ids if is_within(node_id, root)]
+        if not matches:
+            step = did_you_mean(root, ids[:5000], "`swaw runs show` lists the nodes")
+            raise refuse("unknown-node", f"--rerun {root} matches no node of this Run; {step}", root)
+        forced += [root] if root in matches else matches
+    reusable = reusable_nodes(plan, _chain(RunStore(layout), record), set(forced), reuse_all)
+    return Rerun(plan, options, record.id, reusable, tuple(forced))
+
+
+def plan_replay(layout: Layout, caller: Caller, record: RunRecord) -> Rerun:
+    request, options = recorded_call(layout, record, caller)
+    plan = make_plan(SkillMaps(layout), replace(request, pins=recorded_versions(record)))
+    check_replay(plan, record)
+    everything = tuple(node.id for node in plan.nodes if node.callable)
+    return Rerun(plan, replace(options, cache=False), record.id, forced=everything)

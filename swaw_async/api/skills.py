@@ -1,0 +1,53 @@
+"""All that is known of one node, without running anything."""
+
+from typing import Any
+
+from swaw_async.home.help import read_help
+from swaw_async.home.resolver import Resolver
+from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.planner.inheritance import Inheritance
+from swaw_async.planner.references import references_of
+from swaw_async.protocol.errors import Refusal
+
+
+def describe_node(maps: SkillMaps, node_id: str, language: str) -> dict[str, Any]:
+    """A release that cannot be resolved is reported in `releaseProblem`, and refuses nothing."""
+    node = maps.require(node_id)
+    text = read_help(maps, node, language)
+    settings = Inheritance(maps).settings(node).to_json() | node.flow.contract.to_json()
+    maps.raise_problems()
+    skill, release, problem = node.skill, None, None
+    try:
+        release = Resolver(maps.layout).resolve(skill).to_json() if skill else None
+    except Refusal as refusal:
+        problem = str(refusal)
+    return {
+        "id": node.id,
+        "callable": node.callable,
+        "kind": node.flow.kind,
+        "help": text,
+        "module": skill.module if skill else None,
+        "version": skill.version if skill else None,
+        "executable": skill.executable if skill else None,
+        "arguments": list(skill.arguments) if skill else [],
+        "moduleRelease": release,
+        "releaseProblem": problem,
+        "order": node.flow.order,
+        "settings": settings,
+        "edges": _edges(node),
+        "children": [f"{node.id}/{name}" for name in node.children],
+    }
+
+
+def _edges(node: Node) -> list[dict[str, str]]:
+    """The node's own references, and those of the categories above it, which bind it too."""
+    edges = []
+    declarer: Node | None = node
+    while declarer:
+        if declarer is node or not declarer.callable:
+            edges += [
+                {"verb": one.key, "target": one.target_id or one.text, "declaredIn": declarer.id}
+                for one in references_of(declarer)
+            ]
+        declarer = declarer.parent
+    return edges

@@ -1,0 +1,56 @@
+"""How long nodes took before. Only a hint: whatever goes wrong here is passed over."""
+
+import contextlib
+import json
+import math
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+
+from swaw_async.home.layout import Layout
+
+_FILE = "durations-v1.sqlite"
+
+
+@contextlib.contextmanager
+def _database(layout: Layout) -> Iterator[sqlite3.Connection]:
+    path = layout.path("cache", _FILE)
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout=0.2)) as database, database:
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute("PRAGMA journal_mode = MEMORY")
+            yield database
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+            os.unlink(path)
+        raise
+
+
+def read_durations(layout: Layout, node_ids: Sequence[str]) -> dict[str, float]:
+    """Seconds, for those of the nodes that have run before."""
+    if not os.path.exists(layout.path("cache", _FILE)):
+        return {}
+    query = "SELECT id, seconds FROM durations WHERE id IN (SELECT value FROM json_each(?))"
+    try:
+        with _database(layout) as database:
+            rows = database.execute(query, (json.dumps(node_ids),)).fetchall()
+    except (sqlite3.Error, OSError):
+        return {}
+    return {one: s for one, s in rows if isinstance(s, float) and 0 <= s < math.inf}
+
+
+def store_durations(layout: Layout, durations: Mapping[str, float]) -> None:
+    """Each is averaged with the one before, so that a single odd Run does not rule."""
+    with contextlib.suppress(sqlite3.Error, OSError):
+        os.makedirs(layout.path("cache"), exist_ok=True)
+        with _database(layout) as database:
+            database.execute("BEGIN IMMEDIATE")
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS durations"
+                " (id TEXT PRIMARY KEY, seconds REAL) WITHOUT ROWID"
+            )
+            database.executemany(
+                "INSERT INTO durations VALUES (?, ?)"
+                " ON CONFLICT (id) DO UPDATE SET seconds = (seconds + excluded.seconds) / 2",
+                sorted(durations.items()),
+            )

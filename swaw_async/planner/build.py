@@ -1,0 +1,192 @@
+"""Makes the plan, or refuses with every problem found."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from swaw_async.home.authoring import stale_source_warning
+from swaw_async.home.releases import Release
+from swaw_async.home.resolver import Resolver
+from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.planner.contracts import Contracts, with_absolute_paths
+from swaw_async.planner.ends import Ends
+from swaw_async.planner.explicit import ExplicitEdges
+from swaw_async.planner.inheritance import Inheritance
+from swaw_async.planner.links import LinkGraph
+from swaw_async.planner.participants import PULLING, Participants
+from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
+from swaw_async.planner.references import Reference, follow, references_of
+from swaw_async.planner.structure import structural_edges
+from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.protocol.platforms import PLATFORM
+from swaw_async.protocol.settings import NO_CONTRACT
+from swaw_async.protocol.skill import SKILL_FILE
+from swaw_async.protocol.versions import admits
+
+
+def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
+    if any("\0" in argument for argument in request.arguments):
+        raise refuse("usage", "an argument holds a NUL, which no program can receive; remove it")
+    target = maps.require(request.target.node)
+    planner = Planner(maps, request)
+    if request.target.method == "node":
+        nodes, edges = [planner.plan_alone(target)], []
+    else:
+        nodes, edges = planner.plan_tree([target])
+        if not any(node.callable for node in planner.who.selected.values()):
+            maps.raise_problems()
+            message = f"{target.id} holds no callable; add one with `swaw skill add {target.id}/NAME`"
+            raise refuse("empty-selection", message, target.id)
+    maps.raise_problems()
+    return Plan(
+        request,
+        tuple(nodes),
+        tuple(edges),
+        tuple(dict.fromkeys([*maps.problems, *planner.stale_sources()])),
+        tuple(planner.who.empty_categories),
+        planner.contracts.resources,
+        planner.contracts.view.revisions,
+    )
+
+
+class Planner:
+    """Problems join `maps.problems`; the nodes and edges are sound only if it has no error."""
+
+    def __init__(self, maps: SkillMaps, request: PlanRequest) -> None:
+        self._maps = maps
+        self._request = request
+        self._inheritance = Inheritance(maps)
+        self._resolver = Resolver(maps.layout)
+        self._refused_releases: set[Problem] = set()
+        self.who = Participants(maps, request, self._inheritance)
+        self.contracts = Contracts(maps)
+
+    def plan_tree(self, roots: Iterable[Node]) -> tuple[list[PlanNode], list[Edge]]:
+        who, problems, links = self.who, self._maps.problems, LinkGraph()
+        who.gather(roots)
+        structure = structural_edges(self._maps, who, self._request.target.method)
+        links.graph.add_nodes_from(who.callables)
+        ends = Ends(who, links)
+        explicit = ExplicitEdges(who, ends, links, problems)
+        explicit.add_verbs()
+        for edge in structure:
+            links.add(*edge)
+        explicit.add_gates()
+        explicit.add_cleanups()
+        order = links.ordered()
+        if order is None:
+            problems += links.cycles(self._request.target.method)
+            order = sorted(links.graph)
+        edges = links.edges_in(order)
+        skipped = _spread_skips(who.skipped, edges)
+        problems += ends.exclusion_problems(skipped)
+
+        nodes = []
+        for node_id in order:
+            role = "selected" if node_id.partition("/.")[0] in who.selected else "required"
+            node = who.callables.get(node_id)
+            if node is None:
+                nodes.append(PlanNode(node_id, False, role))
+                continue
+            planned = self._freeze(node, role, skipped.get(node_id))
+            if node_id in explicit.owners:
+                planned = planned._replace(cleans=tuple(sorted(explicit.owners[node_id])))
+            if planned.contract is not NO_CONTRACT and not planned.skipped:
+                self.contracts.check_sources(node, may_be_generated=bool(links.graph.pred[node_id]))
+                planned = planned._replace(gathers=self._gathers(node, ends))
+            nodes.append(planned)
+        return nodes, edges
+
+    def plan_alone(self, node: Node) -> PlanNode:
+        if not node.callable:
+            self._maps.raise_problems()
+            step = f"run {node.id}/.tree, or list it with {node.id}/.help"
+            raise refuse("not-callable", f"{node.id} is a category, with no skill.toml; {step}", node.id)
+        if self._request.skip:
+            raise refuse("usage", f"--skip needs a subtree; run {node.id}/.tree")
+        when = self._inheritance.settings(node).when
+        if unmet := when and when.unmet(PLATFORM, self._request.caller.environment):
+            message = f"{node.id} runs only when {unmet}; meet that, or change `when` in flow.toml"
+            raise refuse("condition", message, node.id)
+        planned = self._freeze(node, "selected", None)
+        if planned.contract is not NO_CONTRACT:
+            self.contracts.check_sources(node, may_be_generated=False)
+            planned = planned._replace(gathers=self._gathers(node, None))
+        self._mention_requirements(node)
+        return planned
+
+    def _mention_requirements(self, node: Node) -> None:
+        wanted = []
+        declarer: Node | None = node
+        while declarer:
+            if declarer is node or not declarer.callable:
+                wanted += [one for one in references_of(declarer) if one.key in PULLING]
+            declarer = declarer.parent
+        inputs = [one for one in wanted if one.key == "inputs"]
+        if inputs and self._request.from_run is None:
+            step = f"run {node.id}/.tree, or put --from-run RUN before the target"
+            self._maps.problems.append(inputs[0].problem("needs-inputs", f"needs a Run; {step}"))
+        elif names := list(dict.fromkeys(o.target_id or o.text for o in wanted if o.key != "inputs")):
+            listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+            message = f"{node.id} runs alone; {node.id}/.tree would also run {listed}"
+            self._maps.problems.append(Problem("runs-alone", message, (node.id,), severity="note"))
+
+    def _freeze(self, node: Node, role: str, skipped: str | None) -> PlanNode:
+        contract, dynamic = node.flow.contract, self._request.arguments if role == "selected" else ()
+        if contract is not NO_CONTRACT:
+            contract = self.contracts.bind(node, will_run=not skipped)
+            dynamic = with_absolute_paths(dynamic, contract.path_args, self._request.caller)
+        release = None if node.id in self.who.skipped else self.release_of(node)
+        fixed = node.skill.arguments if node.skill else ()
+        settings = self._inheritance.settings(node)
+        return PlanNode(
+            node.id, True, role, release, fixed, dynamic, settings, contract, node.children, skipped
+        )
+
+    def release_of(self, node: Node) -> Release | None:
+        skill = node.skill
+        if skill is None:
+            return None
+        try:
+            if pinned := self._request.pins.get(node.id):
+                if not admits(skill.version, pinned):
+                    message = f"version = {quoted(skill.version)} no longer admits {pinned}"
+                    raise refuse("replay-mismatch", f"{message}; restore it, or start a new Run")
+                skill = skill._replace(version=pinned)
+            return self._resolver.resolve(skill)
+        except Refusal as refusal:
+            for problem in refusal.problems:
+                # A damaged release has a place of its own, and is reported once for all its skills.
+                if problem.file is None or problem not in self._refused_releases:
+                    self._refused_releases.add(problem)
+                    file = problem.file or node.file(SKILL_FILE)
+                    self._maps.problems.append(replace(problem, file=file, nodes=(node.id,)))
+            return None
+
+    def _gathers(self, node: Node, ends: Ends | None) -> dict[str, tuple[str, ...]]:
+        gathers = {}
+        for name, source in node.flow.contract.inputs.items():
+            if source.producer is None or source.output is None:
+                continue
+            reference = Reference(node, "inputs", source.producer)
+            if producer := follow(self._maps, reference):
+                members = [producer] if producer.callable else self.who.members(producer)
+                found = self.contracts.producers(reference, source.output, members)
+                if not producer.callable:
+                    bound = ends.members(producer, as_target=True) if ends else {
+                        one.id for one in members if not self.who.is_ruled_out(one)
+                    }
+                    gathers[name] = tuple(one for one in found if one in bound)
+        return gathers
+
+    def stale_sources(self) -> list[Problem]:
+        found = (stale_source_warning(self._maps.layout, one) for one in self._resolver.modules)
+        return [warning for warning in found if warning]
+
+
+def _spread_skips(direct: dict[str, str], edges: list[Edge]) -> dict[str, str]:
+    """Skips pass down hard edges, which come in a topological order. `requested` wins."""
+    skipped = dict(direct)
+    for before, after, _, hard in edges if direct else ():
+        if hard and before in skipped and skipped.get(after) != "requested":
+            skipped[after] = skipped[before]
+    return skipped

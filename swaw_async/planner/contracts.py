@@ -1,0 +1,129 @@
+"""Checks a callable's outputs, inputs and sources, and turns their references into ids."""
+
+import posixpath
+from collections.abc import Collection
+from dataclasses import replace
+
+from swaw_async.home.globs import matching_sources
+from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.home.spaces import ResourceView, path_within
+from swaw_async.planner.references import Reference
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import Refusal, did_you_mean, quoted
+from swaw_async.protocol.names import relative_path_fault, resolve_reference
+from swaw_async.protocol.settings import Contract, Input, Output
+
+
+class Contracts:
+    def __init__(self, maps: SkillMaps) -> None:
+        self._maps = maps
+        self.view = ResourceView(maps.layout)
+        self.resources: dict[tuple[str, str], str] = {}
+        self._has_matches: dict[str, bool] = {}
+
+    def bind(self, node: Node, *, will_run: bool) -> Contract:
+        """The contract with ids for references, and normalised paths."""
+        contract = node.flow.contract
+        reads_project = node.skill is not None and node.skill.reads_project
+        if contract.cache is not None and reads_project and not contract.sources:
+            message = "exec -C reads project files that the cache cannot see; list them in sources"
+            self._report(node, "uncacheable", message, "cache")
+        for pattern in contract.sources:
+            if fault := _project_path_fault(pattern):
+                message = f"sources {quoted(pattern)} is not valid: {fault}"
+                self._report(node, "invalid-path", message, "sources")
+        return contract._replace(
+            cleanup=contract.cleanup and resolve_reference(node.id, contract.cleanup),
+            outputs={name: self._output(node, name) for name in contract.outputs},
+            inputs={name: self._input(node, name, will_run) for name in contract.inputs},
+        )
+
+    def _report(self, node: Node, code: str, message: str, *keys: str) -> None:
+        self._maps.problems.append(node.problem(code, message, *keys))
+
+    def _output(self, node: Node, name: str) -> Output:
+        output = node.flow.contract.outputs[name]
+        path = posixpath.normpath(output.path)
+        written = output.path if output.collect is None else output.collect
+        fault = relative_path_fault(written)
+        if not fault and output.collect is None and path.partition("/")[0].lower() in node.children:
+            fault = "it lies in a child node's directory; choose another name"
+        if not fault and output.collect is not None and posixpath.normpath(written) == ".":
+            fault = "it is the whole project, DataHome included; name a part of it"
+        if not fault and not written:
+            fault = "it is empty; name a file or directory"
+        if fault:
+            message = f"the output {name} = {quoted(written)} is not valid: {fault}"
+            self._report(node, "missing-output", message, "outputs", name)
+        if output.export is not None:
+            export_root = self._maps.layout.path("export")
+            try:
+                if path_within(export_root, output.export) == export_root:
+                    self._report(node, "invalid-path", "export is empty; name a file", "export")
+            except Refusal as refusal:
+                self._report(node, refusal.code, f"export: {refusal}", "outputs", name)
+        return output._replace(path=path)
+
+    def _input(self, node: Node, name: str, will_run: bool) -> Input:
+        source = node.flow.contract.inputs[name]
+        if source.space is None or source.path is None:
+            return source._replace(producer=resolve_reference(node.id, source.producer or ""))
+        if will_run:
+            try:
+                found = self.view.locate(source.space, source.path)
+                self.resources[source.space, source.path] = found
+            except Refusal as refusal:
+                self._report(node, refusal.code, f"the input {name}: {refusal}", "inputs", name)
+        return source
+
+    def producers(
+        self, reference: Reference, output: str, candidates: Collection[Node]
+    ) -> tuple[str, ...]:
+        """Those of the candidates that declare the output. There must be one."""
+        found = tuple(one.id for one in candidates if output in one.flow.contract.outputs)
+        if candidates and not found:
+            known = {name for one in candidates for name in one.flow.contract.outputs}
+            step = did_you_mean(output, known, "declare it there under [outputs]")
+            message = f"wants the output {quoted(output)}, which {reference.target_id} does not declare"
+            self._maps.problems.append(reference.problem("missing-output", f"{message}; {step}"))
+        return found
+
+    def check_sources(self, node: Node, *, may_be_generated: bool) -> None:
+        """A prerequisite may yet write the files, and then the node itself finds out."""
+        for pattern in node.flow.contract.sources:
+            if pattern not in self._has_matches:
+                matches = matching_sources(self._maps.layout, pattern)
+                self._has_matches[pattern] = bool(_project_path_fault(pattern) or any(matches))
+            if not self._has_matches[pattern]:
+                message = no_match_message(pattern, self._maps.layout.project)
+                problem = node.problem("missing-source", message, "sources", value=pattern)
+                if may_be_generated:
+                    problem = replace(problem, severity="warning")
+                self._maps.problems.append(problem)
+
+
+def no_match_message(pattern: str, project: str) -> str:
+    return f"sources {quoted(pattern)} matches no file in {project}; correct or remove it"
+
+
+def _project_path_fault(path: str) -> str | None:
+    return relative_path_fault(path) if path else "it is empty; write a pattern"
+
+
+def with_absolute_paths(
+    arguments: tuple[str, ...], path_args: Collection[int | str], caller: Caller
+) -> tuple[str, ...]:
+    """The dynamic arguments, with those that `path-args` names made absolute."""
+
+    def absolute(path: str) -> str:
+        return path if path in ("", "-") else caller.absolute(path)
+
+    made = []
+    for position, (previous, word) in enumerate(zip(("", *arguments), arguments, strict=False), 1):
+        option, equals, value = word.partition("=")
+        if previous in path_args or (position in path_args and not word.startswith("-")):
+            word = absolute(word)
+        elif equals and option in path_args:
+            word = f"{option}={absolute(value)}"
+        made.append(word)
+    return tuple(made)

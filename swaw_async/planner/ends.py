@@ -1,0 +1,86 @@
+"""What a node stands for at one end of an edge. A category costs one join, not N x M edges."""
+
+from collections.abc import Collection, Iterator
+
+from swaw_async.home.skill_maps import Node
+from swaw_async.planner.links import Link, LinkGraph
+from swaw_async.planner.participants import Declared, Participants
+from swaw_async.protocol.errors import Problem
+from swaw_async.protocol.verbs import EXCLUSION_CODES
+
+
+class Ends:
+    def __init__(self, who: Participants, links: LinkGraph) -> None:
+        self._who = who
+        self._links = links
+        self._sets: dict[tuple[str, bool], dict[str, None]] = {}
+        self._exclusions = [one for one in who.declared if one.reference.key in EXCLUSION_CODES]
+        self._dropped_variants = self._find_dropped_variants()
+
+    def members(self, node: Node, *, as_target: bool) -> Collection[str]:
+        """The callables that an edge binds."""
+        if node.callable:
+            return (node.id,) if node.id in self._who.callables else ()
+        if (node.id, as_target) not in self._sets:
+            self._sets[node.id, as_target] = {
+                one: None
+                for one in self._taking_part(node, as_target=as_target)
+                if one not in self._dropped_variants
+                and not self._who.is_ruled_out(self._who.callables[one])
+            }
+        return self._sets[node.id, as_target]
+
+    def vertex(self, node: Node, kind: str, *, as_target: bool, later: bool) -> str:
+        """Where the edge is attached: the callable, or a join before or after the members."""
+        if node.callable:
+            return node.id
+        members = self.members(node, as_target=as_target)
+        join = node.id + "/.start" * later
+        if len(members) > len(self.members(node, as_target=False)) > 0:
+            join += "/.included"  # With `includes`, it stands for more than as a source.
+        if join not in self._links.joins:
+            self._links.joins.add(join)
+            link = Link(kind, True, f"through the category {node.id}", is_membership=True)
+            for one in members:
+                self._links.add(*((join, one) if later else (one, join)), link)
+        return join
+
+    def _taking_part(self, node: Node, *, as_target: bool) -> list[str]:
+        if node.callable:
+            return [node.id] if node.id in self._who.callables else []
+        if not as_target:
+            return self._who.beneath(node.id)
+        return [one.id for one in self._who.members(node) if one.id in self._who.callables]
+
+    def _sides(self, declared: Declared) -> tuple[list[str], list[str]]:
+        return (
+            self._taking_part(declared.reference.source, as_target=False),
+            self._taking_part(declared.target, as_target=True),
+        )
+
+    def _find_dropped_variants(self) -> set[str]:
+        """Nodes that `--skip` took out of a conflict, with all beneath them."""
+        dropped: set[str] = set()
+        skipped = self._who.skipped
+        for declared in self._exclusions:
+            ends = self._sides(declared)
+            for these, those in (ends, ends[::-1]):
+                if declared.reference.key == "conflicts" and any(o not in skipped for o in those):
+                    for one in (one for one in these if skipped.get(one) == "requested"):
+                        dropped.update((one, *self._who.beneath(one)))
+        return dropped
+
+    def exclusion_problems(self, skipped: Collection[str]) -> Iterator[Problem]:
+        reported: set[frozenset[str]] = set()
+        for declared in self._exclusions:
+            these, those = ([o for o in end if o not in skipped][:2] for end in self._sides(declared))
+            pair = next(((a, b) for a in these for b in those if a != b), None)
+            if pair and frozenset(pair) not in reported:
+                reported.add(frozenset(pair))
+                first, second = pair
+                message = (
+                    f"forbids running both {first} and {second}; "
+                    f"choose with --skip {first} or --skip {second}"
+                )
+                code = EXCLUSION_CODES[declared.reference.key]
+                yield declared.reference.problem(code, message, *pair)

@@ -1,0 +1,91 @@
+"""The one graph in which structural and explicit edges meet."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import networkx as nx
+
+from swaw_async.planner.plan import Edge
+from swaw_async.planner.references import Reference
+from swaw_async.protocol.errors import Problem
+
+
+class Link(NamedTuple):
+    """`origin` is the reference that asked for the edge, or else a phrase that explains it."""
+
+    kind: str
+    hard: bool
+    origin: Reference | str
+    is_membership: bool = False
+
+    def explain(self) -> str:
+        if isinstance(self.origin, str):
+            return f"{self.kind}, {self.origin}"
+        place = self.origin.problem("", "")
+        return f"{self.origin} in {place.file}:{place.line}"
+
+
+if TYPE_CHECKING:
+    _Graph = nx.DiGraph[str]
+else:
+    _Graph = nx.DiGraph
+
+
+class LinkGraph:
+    def __init__(self) -> None:
+        self.graph = _Graph()
+        self.joins: set[str] = set()
+
+    def add(self, before: str, after: str, link: Link) -> None:
+        """Two nodes have one edge: the first that was added, unless a later one is harder."""
+        present = self.graph.get_edge_data(before, after)
+        if present is None or (link.hard and not present["link"].hard):
+            self.graph.add_edge(before, after, link=link)
+
+    def out_of(self, node_id: str) -> list[tuple[str, Link]]:
+        return [(after, data["link"]) for after, data in self.graph.succ[node_id].items()]
+
+    def soften_into(self, node_id: str) -> None:
+        for data in self.graph.pred[node_id].values():
+            data["link"] = data["link"]._replace(hard=False)
+
+    def ordered(self) -> list[str] | None:
+        """Layer by layer, each in byte order; None if there is a cycle."""
+        try:
+            return [one for layer in nx.topological_generations(self.graph) for one in sorted(layer)]
+        except nx.NetworkXUnfeasible:
+            return None
+
+    def edges_in(self, order: list[str]) -> list[Edge]:
+        successors = dict(self.graph.adjacency())
+        return [
+            Edge(before, after, data["link"].kind, data["link"].hard)
+            for before in order
+            for after, data in sorted(successors[before].items())
+        ]
+
+    def cycles(self, mode: str) -> list[Problem]:
+        """One shortest loop through the least node of each knot."""
+        knots = (knot for knot in nx.strongly_connected_components(self.graph) if len(knot) > 1)
+        return [self._describe(self._loop_in(knot), mode) for knot in sorted(knots, key=min)]
+
+    def _loop_in(self, knot: set[str]) -> list[str]:
+        start = min(knot - self.joins)
+        came_from: dict[str, str] = {}
+        for before, after in nx.bfs_edges(self.graph.subgraph(knot), start, sort_neighbors=sorted):
+            came_from[after] = before
+            if self.graph.has_edge(after, start):
+                break
+        loop = [next(reversed(came_from))]
+        while loop[-1] != start:
+            loop.append(came_from[loop[-1]])
+        return loop[::-1]
+
+    def _describe(self, loop: list[str], mode: str) -> Problem:
+        pairs = list(zip(loop, [*loop[1:], loop[0]], strict=True))
+        links: list[Link] = [self.graph.edges[pair]["link"] for pair in pairs]
+        lines = [f"under /.{mode} these nodes wait in a cycle: {' -> '.join([*loop, loop[0]])}"]
+        for (before, after), link in zip(pairs, links, strict=True):
+            lines.append(f"  {before} -> {after}: {link.explain()}")
+        structural = any(link.kind == "structure" for link in links)
+        lines.append("  Remove one of these edges" + ", or run /.tree.no-structure" * structural)
+        return Problem("cycle", "\n".join(lines), tuple(loop))

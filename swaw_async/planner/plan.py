@@ -1,0 +1,131 @@
+"""The frozen plan that every front end runs or draws."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from swaw_async.home.releases import Release
+from swaw_async.home.spaces import MountRevision
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import Problem
+from swaw_async.protocol.names import Target
+from swaw_async.protocol.records import PLAN_SCHEMA
+from swaw_async.protocol.settings import DEFAULTS, EMPTY, NO_CONTRACT, Contract, Settings
+
+
+@dataclass(frozen=True, slots=True)
+class PlanRequest:
+    """`from_run` names the Run that supplies a lone node's inputs; `pins` fixes versions."""
+
+    target: Target
+    caller: Caller
+    arguments: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    closed: bool = False
+    from_run: str | None = None
+    pins: Mapping[str, str] = field(default_factory=dict)
+
+
+class PlanNode(NamedTuple):
+    """A callable, or a join that stands for a category."""
+
+    id: str
+    callable: bool
+    role: str
+    release: Release | None = None
+    fixed: tuple[str, ...] = ()
+    dynamic: tuple[str, ...] = ()
+    settings: Settings = DEFAULTS
+    contract: Contract = NO_CONTRACT
+    # The names of child nodes, whose working directories lie in this node's.
+    children: tuple[str, ...] = ()
+    # `requested` or `condition`, when the plan already knows that the node will not run.
+    skipped: str | None = None
+    # The nodes that name this one as their clean-up.
+    cleans: tuple[str, ...] = ()
+    # For each input from a category, the callables in it that produce the output.
+    gathers: Mapping[str, tuple[str, ...]] = EMPTY
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return self.fixed + self.dynamic
+
+    def to_json(self) -> dict[str, Any]:
+        shown: dict[str, Any] = {
+            "id": self.id,
+            "callable": self.callable,
+            "role": self.role,
+            "moduleRelease": self.release and self.release.to_json(),
+            "arguments": [*self.fixed, *self.dynamic],
+        }
+        if self.dynamic:
+            shown["dynamicArguments"] = list(self.dynamic)
+        if self.settings is not DEFAULTS or self.contract is not NO_CONTRACT:
+            shown["settings"] = self.settings.to_json() | self.contract.to_json()
+        if self.skipped:
+            shown["skipped"] = self.skipped
+        return shown
+
+
+class Edge(NamedTuple):
+    """`before` ends before `after` starts. Over a hard edge it must also succeed."""
+
+    before: str
+    after: str
+    kind: str
+    hard: bool = True
+
+    def to_json(self) -> dict[str, Any]:
+        shown = {"from": self.before, "to": self.after, "kind": self.kind}
+        return shown if self.hard else {**shown, "hard": False}
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What one call would run. `nodes` are in a topological order."""
+
+    request: PlanRequest = field(repr=False)
+    nodes: tuple[PlanNode, ...]
+    edges: tuple[Edge, ...]
+    warnings: tuple[Problem, ...] = ()
+    # Selected categories without a callable beneath them. They still get a directory.
+    empty_categories: tuple[str, ...] = ()
+    # The absolute path of each Resource that is an input, by space and path.
+    resources: Mapping[tuple[str, str], str] = field(default_factory=dict, repr=False)
+    mounts: Mapping[str, MountRevision] = field(default_factory=dict)
+
+    @property
+    def target(self) -> str:
+        return self.request.target.node
+
+    @property
+    def mode(self) -> str:
+        return self.request.target.method
+
+    def _head(self) -> dict[str, Any]:
+        head: dict[str, Any] = {"schema": PLAN_SCHEMA, "target": self.target, "mode": self.mode}
+        if self.mounts:
+            head["mounts"] = {
+                name: {"revision": mount.revision, "syncedAtUnixMs": mount.synced_at_ms}
+                for name, mount in sorted(self.mounts.items())
+            }
+        return head
+
+    def to_json(self) -> dict[str, Any]:
+        nodes = [node.to_json() for node in self.nodes]
+        return {**self._head(), "nodes": nodes, "edges": [edge.to_json() for edge in self.edges]}
+
+    def to_bytes(self) -> bytes:
+        """`to_json` as text, with one node or edge a line."""
+        nodes = ",\n  ".join([json.dumps(node.to_json()) for node in self.nodes])
+        # Ids and kinds hold nothing that JSON escapes, and there are many edges.
+        edges = ",\n  ".join(
+            [
+                f'{{"from": "{before}", "to": "{after}", "kind": "{kind}"'
+                + ("}" if hard else ', "hard": false}')
+                for before, after, kind, hard in self.edges
+            ]
+        )
+        head = json.dumps(self._head())[:-1]
+        return f'{head},\n "nodes": [\n  {nodes}],\n "edges": [\n  {edges}]}}\n'.encode()

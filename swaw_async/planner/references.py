@@ -1,0 +1,75 @@
+"""Resolves the references in `flow.toml` files, and reports those that name no node."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.protocol.errors import Problem, quoted
+from swaw_async.protocol.names import id_fault, resolve_reference
+from swaw_async.protocol.settings import NO_CONTRACT
+
+
+class Reference(NamedTuple):
+    """`key` is a verb, `inputs` or `cleanup`."""
+
+    source: Node
+    key: str
+    text: str
+
+    @property
+    def target_id(self) -> str | None:
+        return resolve_reference(self.source.id, self.text)
+
+    def __str__(self) -> str:
+        return f"{self.key} {quoted(self.text)}"
+
+    def problem(self, code: str, message: str, *others: str) -> Problem:
+        found = self.source.problem(code, f"{self} {message}", self.key, value=self.text)
+        return Problem(code, found.message, (self.source.id, *others), found.file, found.line)
+
+
+def references_of(node: Node) -> Iterator[Reference]:
+    for verb, texts in node.flow.edges.items():
+        for text in texts:
+            yield Reference(node, verb, text)
+    contract = node.flow.contract
+    if contract is not NO_CONTRACT:
+        for source in contract.inputs.values():
+            if source.producer is not None:
+                yield Reference(node, "inputs", source.producer)
+        if contract.cleanup is not None:
+            yield Reference(node, "cleanup", contract.cleanup)
+
+
+def follow(maps: SkillMaps, reference: Reference) -> Node | None:
+    """The node that a reference names, read in full."""
+    target_id = resolve_reference(reference.source.id, reference.text)
+    node = maps.find(target_id) if target_id and "/" in target_id else None
+    if node is None:
+        maps.problems.append(_missing(maps, reference))
+    return node
+
+
+def confirm(maps: SkillMaps, reference: Reference) -> bool:
+    """Whether a reference names a node, without reading that node."""
+    target_id = reference.target_id
+    found = target_id is not None and "/" in target_id and maps.exists(target_id)
+    if not found:
+        maps.problems.append(_missing(maps, reference))
+    return found
+
+
+def _missing(maps: SkillMaps, reference: Reference) -> Problem:
+    target_id, text = reference.target_id, reference.text
+    if target_id is None:
+        cause = "climbs out of its map"
+    elif fault := id_fault(target_id):
+        cause = f"names no node: {fault}"
+    elif "/" not in target_id and not text.startswith("."):
+        cause = "names no node: a relative reference begins with ./ or ../"
+        target_id = resolve_reference(reference.source.id, f"../{text}")
+    else:
+        cause = f"names no node: there is no {target_id}" if "/" in target_id else "names a map"
+    match = maps.nearest_id(target_id or text.lstrip("./"))
+    step = f"the nearest is {match}" if match else "correct or remove it"
+    return reference.problem("missing-reference", f"{cause}; {step}")

@@ -1,0 +1,1 @@
+"""Data between nodes and between Runs: artifacts, the cache, and reuse on resume."""

@@ -1,0 +1,103 @@
+"""What earlier Runs offer this one: results to resume from, and inputs for a lone node."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from swaw_async.home.run_record import RunRecord
+from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.skill import Skill
+
+_COMPARED = ("moduleRelease", "arguments", "settings")
+
+
+class Product(NamedTuple):
+    """A succeeded node's files. `children` are the names in `directory` that are not its own."""
+
+    directory: str
+    outputs: Mapping[str, Mapping[str, Any]]
+    children: Collection[str]
+
+
+class Reusable(NamedTuple):
+    """`executed_in` is the Run that did the work; `basis` is a digest of what that read."""
+
+    product: Product
+    log_stem: str
+    executed_in: str
+    basis: str | None
+
+
+def _product(record: RunRecord, node_id: str, children: Iterable[str]) -> Product:
+    return Product(record.node_directory(node_id), record.nodes[node_id].outputs, set(children))
+
+
+def _children_in(record: RunRecord) -> dict[str, set[str]]:
+    children: dict[str, set[str]] = {}
+    for node_id in record.callables:
+        while "/" in node_id:
+            node_id, _, name = node_id.rpartition("/")
+            children.setdefault(node_id, set()).add(name)
+    return children
+
+
+def _may_be_reused(node: PlanNode, reuse_all: bool) -> bool:
+    if node.release is None or node.skipped or node.contract.cleanup or node.cleans:
+        return False
+    reads_project = Skill(node.release.module, "", "", node.fixed).reads_project
+    return reuse_all or not reads_project or bool(node.contract.sources)
+
+
+def reusable_nodes(
+    plan: Plan, chain: Iterable[RunRecord], rerun: Collection[str], reuse_all: bool
+) -> dict[str, Reusable]:
+    """Candidates for reuse, from the resumed Run and those that it resumed in turn.
+
+    A resume that was itself cut short has not lost what it had not yet copied.
+    """
+    undecided = {
+        node.id: node
+        for node in plan.nodes
+        if _may_be_reused(node, reuse_all) and node.id not in rerun
+    }
+    found = {}
+    for record in chain:
+        planned = {node["id"]: node for node in record.plan["nodes"]}
+        children = _children_in(record)
+        for event in record.events:
+            if event["event"] != "node-ended" or event["node"] not in undecided:
+                continue
+            if event["state"] != "succeeded":
+                if event["state"] == "failed" and event["reason"] not in ("cancelled", "interrupted"):
+                    del undecided[event["node"]]
+                continue
+            node = undecided.pop(event["node"])
+            now, then = node.to_json(), planned.get(node.id, {})
+            if all((now.get(key) or None) == (then.get(key) or None) for key in _COMPARED):
+                found[node.id] = Reusable(
+                    _product(record, node.id, (*node.children, *children.get(node.id, ()))),
+                    record.log_path(node.id).removesuffix(".stdout"),
+                    event.get("executedIn", record.id),
+                    event.get("basis"),
+                )
+        for node_id in record.events[0].get("rerun", ()) if record.events else ():
+            undecided.pop(node_id, None)
+    return found
+
+
+def supplied_products(plan: Plan, record: RunRecord) -> dict[str, Product]:
+    """The producers of a lone node's inputs, as they were in an earlier Run."""
+    node, products, children = plan.nodes[0], {}, _children_in(record)
+    for name, source in node.contract.inputs.items():
+        for producer in node.gathers.get(name, (source.producer,) if source.producer else ()):
+            result = record.nodes.get(producer)
+            if result is None or source.output not in result.outputs:
+                raise refuse(
+                    "missing-output",
+                    f"the Run {record.id} has no output {source.output!r} of {producer}; "
+                    f"name a Run in which it succeeded, or run {node.id}/.tree",
+                    node.id,
+                    producer,
+                )
+            products[producer] = _product(record, producer, children.get(producer, ()))
+    return products

@@ -1,0 +1,88 @@
+"""A node's declared outputs in its working directory."""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from swaw_async.home import artifacts
+from swaw_async.home.files import remove_tree, under
+from swaw_async.home.layout import Layout
+from swaw_async.home.spaces import path_within
+from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol.errors import Refusal, quoted
+from swaw_async.supervisor.executor import NodeFailure
+
+Recorded = Mapping[str, Mapping[str, Any]]
+
+
+def place_of(directory: str, path: str, children: Collection[str]) -> tuple[str, Collection[str]]:
+    """An output's absolute path, and the names in it that belong to child nodes."""
+    return (directory, children) if path == "." else (under(directory, path), ())
+
+
+class Outputs:
+    def __init__(
+        self, layout: Layout, node: PlanNode, directory: str, check: Callable[[], None]
+    ) -> None:
+        self._layout, self._directory, self._check = layout, directory, check
+        self._declared = node.contract.outputs
+        self.places = {
+            name: place_of(directory, output.path, node.children)
+            for name, output in self._declared.items()
+        }
+
+    def _is_inside(self, path: str) -> bool:
+        inside = os.path.join(os.path.realpath(self._directory), "")
+        return os.path.join(os.path.realpath(path), "").startswith(inside)
+
+    def clear(self) -> None:
+        for path, children in self.places.values():
+            if path == self._directory:
+                artifacts.empty(path, children)
+            # An earlier attempt may have left a link on the way, which must not be followed out.
+            elif self._is_inside(os.path.dirname(path)):
+                remove_tree(path)
+
+    def collect(self) -> None:
+        for name, output in self._declared.items():
+            if output.collect is not None:
+                source = under(self._layout.project, output.collect)
+                self._require(name, source)
+                if os.path.realpath(self._directory).startswith(os.path.realpath(source) + os.sep):
+                    message = f"the output {name} would collect the Run itself; name another path"
+                    raise NodeFailure("missing-output", message)
+                remove_tree(self.places[name][0])
+                artifacts.copy(source, self.places[name][0], check=self._check)
+
+    def _require(self, name: str, path: str) -> None:
+        if not (os.path.isfile(path) or os.path.isdir(path)):
+            step = "write it there, or correct [outputs] in flow.toml"
+            raise NodeFailure("missing-output", f"the output {name} is not at {path}; {step}")
+
+    def identify(self) -> Recorded:
+        recorded = {}
+        for name, (path, children) in self.places.items():
+            self._require(name, path)
+            if not self._is_inside(path):
+                message = f"the output {name} is a link out of the working directory; copy it in"
+                raise NodeFailure("missing-output", message)
+            length, digest = artifacts.Hasher(self._check).artifact(path, children)
+            recorded[name] = {"path": self._declared[name].path, "length": length, "sha256": digest}
+        return recorded
+
+    def match(self, recorded: Recorded) -> bool:
+        try:
+            return self.identify() == recorded
+        except NodeFailure:
+            self._check()
+            return False
+
+    def export(self) -> None:
+        for name, output in self._declared.items():
+            if output.export is not None:
+                try:
+                    destination = path_within(self._layout.path("export"), output.export)
+                except Refusal as refusal:
+                    message = f"cannot export to {quoted(output.export)}: {refusal}"
+                    raise NodeFailure("missing-output", message) from None
+                artifacts.copy_atomically(self.places[name][0], destination, self.places[name][1])

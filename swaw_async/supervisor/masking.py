@@ -1,0 +1,58 @@
+"""Hides secrets in a stream of bytes, wherever its writes happen to be cut."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+
+from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol.settings import MASK
+
+_MASK = MASK.encode()
+
+
+def secret_values(nodes: Iterable[PlanNode], environment: Mapping[str, str]) -> tuple[bytes, ...]:
+    """Every module gets the caller's environment, so one node's secret is masked for all."""
+    tables = {id(node.settings): node.settings for node in nodes}.values()
+    names = {name for settings in tables for name in settings.secrets}
+    values = set()
+    for table in (environment, *(settings.env for settings in tables)) if names else ():
+        for value in filter(str.strip, (table.get(name, "") for name in names)):
+            # Shells drop a trailing newline, and structured logs hold the value as JSON.
+            values |= {value, value.strip(), json.dumps(value)[1:-1]}
+            values.add(json.dumps(value, ensure_ascii=False)[1:-1])
+    return tuple(sorted(map(os.fsencode, values), key=lambda value: (-len(value), value)))
+
+
+class Masker:
+    def __init__(self, secrets: tuple[bytes, ...]) -> None:
+        self._secrets = secrets
+        self._pattern = re.compile(b"|".join(map(re.escape, secrets)))
+        self._held = b""
+
+    def feed(self, data: bytes) -> bytes:
+        """Holds back only an end that could be the beginning of a secret."""
+        data = self._held + data
+        pieces, position = [], 0
+        cut = self._possible_beginning(data, 0)
+        while (found := self._pattern.search(data, position)) and found.start() < cut:
+            pieces += [data[position : found.start()], _MASK]
+            position = found.end()
+            if position > cut:
+                cut = self._possible_beginning(data, position)
+        self._held = data[cut:]
+        return b"".join([*pieces, data[position:cut]])
+
+    def finish(self) -> bytes:
+        held, self._held = self._held, b""
+        return self._pattern.sub(_MASK, held)
+
+    def _possible_beginning(self, data: bytes, earliest: int) -> int:
+        cut = len(data)
+        for secret in self._secrets:
+            at = data.find(secret[:1], max(earliest, len(data) - len(secret) + 1))
+            while 0 <= at < cut and not secret.startswith(data[at:]):
+                at = data.find(secret[:1], at + 1)
+            if 0 <= at < cut:
+                cut = at
+        return cut

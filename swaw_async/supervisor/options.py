@@ -1,0 +1,30 @@
+"""How a plan is to be run."""
+
+from dataclasses import dataclass
+
+from swaw_async.protocol.errors import refuse
+from swaw_async.supervisor.workload import Policy, critical_path
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    """The options of a Run. Times are in seconds.
+
+    `jobs` defaults to the usable CPUs. `show` is the command line's `--output`, which is only
+    recorded, so that a resume looks the same.
+    """
+
+    jobs: int | None = None
+    fail_fast: bool = False
+    timeout: float | None = None
+    grace: float = 5.0
+    cache: bool = True
+    policy: Policy = critical_path
+    dask: str | None = None
+    show: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise refuse("usage", f"jobs is {self.jobs}; give a whole number from 1")
+        if not (self.grace >= 0 and (self.timeout is None or self.timeout > 0)):
+            raise refuse("usage", "the timeout must be above 0, and the grace time 0 or more")

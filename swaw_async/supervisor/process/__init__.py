@@ -1,0 +1,1 @@
+"""Process control. The guardian imports this package, so it must stay light."""

@@ -1,0 +1,117 @@
+"""Writes a Run's directory: `run.json`, the plan, the journal and the nodes' directories."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Mapping
+from typing import Any
+
+from swaw_async.home.files import is_link, remove_tree, under, write_new
+from swaw_async.home.journal import Journal, now_ms
+from swaw_async.home.layout import Layout
+from swaw_async.home.run_record import LOGS, PLAN_FILE, RunRecord, write_run_document
+from swaw_async.home.run_store import new_run_id
+from swaw_async.planner.plan import Plan
+from swaw_async.protocol.records import (
+    EVENTS_SCHEMA,
+    RUN_SCHEMA,
+    TREE_RUN_SCHEMA,
+    Event,
+    NodeResult,
+    ended_document,
+    run_result,
+    utf16_units,
+)
+
+
+def storage_error(error: OSError) -> str:
+    cause = f"cannot write {error.filename or 'the record'}: {error.strerror or error}"
+    return f"{cause}; free some space or fix the cause, then resume the Run"
+
+
+class Recorder:
+    """Creating one creates the Run: it is locked, and on disk as `running`."""
+
+    def __init__(self, layout: Layout, plan: Plan, facts: Mapping[str, Any]) -> None:
+        """`facts` join the first event. Its `sourceRunId` also joins a subtree's `run.json`."""
+        self._plan = plan
+        self.id = new_run_id()
+        self.directory = layout.path("runs", self.id)
+        self._made = {""}
+        self.first_event: Event = {
+            "event": "run-started",
+            "atUnixMs": now_ms(),
+            "schema": EVENTS_SCHEMA,
+            "runId": self.id,
+            "target": str(plan.request.target),
+            **facts,
+        }
+        self._document = self._running_document()
+        os.makedirs(self.directory)
+        with contextlib.ExitStack() as undo:
+            undo.callback(remove_tree, self.directory)
+            self.journal = Journal(self.directory)
+            undo.callback(self.journal.close)
+            os.mkdir(os.path.join(self.directory, LOGS))
+            # A subtree cannot be settled after a power cut without its plan.
+            plan_file = os.path.join(self.directory, PLAN_FILE)
+            write_new(plan_file, plan.to_bytes(), sync=plan.mode != "node")
+            self.journal.append(self.first_event)
+            write_run_document(self.directory, self._document)
+            undo.pop_all()
+
+    def _running_document(self) -> dict[str, Any]:
+        document = {
+            "schema": RUN_SCHEMA if self._plan.mode == "node" else TREE_RUN_SCHEMA,
+            "runId": self.id,
+            "startedAtUnixMs": self.first_event["atUnixMs"],
+            "target": self._plan.request.target.to_json(),
+        }
+        if self._plan.mode == "node":
+            node = self._plan.nodes[0]
+            document["moduleRelease"] = node.release and node.release.to_json()
+            document["argumentsUtf16"] = utf16_units(node.arguments)
+        elif "sourceRunId" in self.first_event:
+            document["sourceRunId"] = self.first_event["sourceRunId"]
+        return {**document, "result": run_result()}
+
+    def make_directory(self, node_id: str) -> str:
+        """A parent's module may have made it already, but not as a file or a link."""
+        path = under(self.directory, node_id)
+        if node_id not in self._made:
+            self.make_directory(node_id.rpartition("/")[0])
+            try:
+                os.mkdir(path)
+            except FileNotFoundError:  # A parent's module has emptied its directory.
+                os.makedirs(path)
+            except FileExistsError:
+                status = os.lstat(path)
+                if is_link(status) or not stat.S_ISDIR(status.st_mode):
+                    raise
+            self._made.add(node_id)
+        return path
+
+    def complete(
+        self,
+        nodes: dict[str, NodeResult],
+        exit_code: int | None,
+        error: str | None
+    ) -> tuple[RunRecord, Event]:
+        """The final record and the last event. If they cannot be stored, both say so."""
+        for node_id in (*nodes, *self._plan.empty_categories):
+            with contextlib.suppress(OSError):
+                self.make_directory(node_id)
+        result = run_result(now_ms(), exit_code, error)
+        event = {"event": "run-ended", "atUnixMs": result["completedAtUnixMs"], "result": result}
+        try:
+            self.journal.append(event)
+            self.journal.sync()
+        except OSError as failure:
+            event["result"] = run_result(now_ms(), error=error or storage_error(failure))
+        document = ended_document(self._document, event["result"], nodes)
+        try:
+            write_run_document(self.directory, document)
+        except OSError as failure:
+            event["result"] = run_result(now_ms(), error=error or storage_error(failure))
+            document["result"] = event["result"]
+        return RunRecord(self.directory, document, nodes), event

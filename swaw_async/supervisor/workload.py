@@ -1,0 +1,94 @@
+"""A plan reduced to what scheduling needs, and the priorities worked out from it."""
+
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from swaw_async.planner.plan import Plan
+from swaw_async.protocol.settings import DEFAULTS, Settings
+
+
+class Task(NamedTuple):
+    """Tasks stand in a topological order, and name each other by their place in it."""
+
+    id: str
+    hard: Sequence[int] = ()
+    soft: Sequence[int] = ()
+    is_join: bool = False
+    skipped: str | None = None
+    settings: Settings = DEFAULTS
+    cleans: Sequence[int] = ()
+
+
+class Candidate(NamedTuple):
+    """What a policy knows of a node. Times are expected seconds."""
+
+    id: str
+    duration: float
+    remaining_path: float
+    dependents: int
+
+
+# Among ready nodes the highest number starts first; equals start in the order they became ready.
+Policy = Callable[[Candidate], float]
+
+
+def critical_path(node: Candidate) -> float:
+    """The node with the longest remaining path goes first."""
+    return node.remaining_path
+
+
+def first_come(node: Candidate) -> float:
+    """The node that has been ready longest goes first."""
+    return 0.0
+
+
+def tasks_of(plan: Plan) -> list[Task]:
+    place = {node.id: index for index, node in enumerate(plan.nodes)}
+    hard: list[list[int]] = [[] for _ in plan.nodes]
+    soft: dict[str, list[int]] = {}
+    for before, after, _, is_hard in plan.edges:
+        (hard[place[before]] if is_hard else soft.setdefault(before, [])).append(place[after])
+    return [
+        Task(
+            node.id,
+            successors,
+            soft.get(node.id, ()),
+            not node.callable,
+            node.skipped,
+            node.settings,
+            [place[owner] for owner in node.cleans] if node.cleans else (),
+        )
+        for node, successors in zip(plan.nodes, hard, strict=True)
+    ]
+
+
+def expected_durations(tasks: Sequence[Task], known: Mapping[str, float]) -> list[float]:
+    """A node that never ran counts as the median of those that did, or as one second."""
+    typical = statistics.median(known.values()) if known else 1.0
+    return [0.0 if one.is_join or one.skipped else known.get(one.id, typical) for one in tasks]
+
+
+def remaining_paths(tasks: Sequence[Task], durations: Sequence[float]) -> list[float]:
+    """For each task, the longest chain of work that begins with it."""
+    paths = [0.0] * len(tasks)
+    for index in range(len(tasks) - 1, -1, -1):
+        task = tasks[index]
+        longest = max([paths[one] for one in (*task.hard, *task.soft)], default=0.0)
+        paths[index] = durations[index] + longest
+    return paths
+
+
+def priorities(tasks: Sequence[Task], durations: Sequence[float], policy: Policy) -> list[float]:
+    paths = remaining_paths(tasks, durations)
+    if policy is critical_path:
+        return paths
+    return [
+        0.0 if t.is_join else float(policy(Candidate(t.id, seconds, path, len(t.hard) + len(t.soft))))
+        for t, seconds, path in zip(tasks, durations, paths, strict=True)
+    ]
+
+
+def lower_bound(tasks: Sequence[Task], durations: Sequence[float], jobs: int) -> float:
+    """No schedule beats the longest path, or the total work shared evenly."""
+    return max(max(remaining_paths(tasks, durations), default=0.0), sum(durations) / jobs)
