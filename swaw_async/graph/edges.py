@@ -1,0 +1,36 @@
+"""A typed edge, and how a chain of them reads in a message."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from swaw_async.protocol.errors import Problem, Severity
+
+COMPOSING = ("requires", "extends", "includes")
+MUST_INCLUDE = "must-include"
+MUST_AVOID = "must-avoid"
+
+
+class TypedEdge(NamedTuple):
+    source: str
+    verb: str
+    target: str
+    file: str | None = None
+    line: int | None = None
+
+    def problem(self, code: str, message: str, severity: Severity = "error") -> Problem:
+        """A problem about both ends, placed where the edge is declared."""
+        nodes = tuple(dict.fromkeys((self.source, self.target)))
+        return Problem(code, message, nodes, self.file, self.line, severity=severity)
+
+
+def describe_chain(chain: Sequence[TypedEdge], shown: int = 12) -> str:
+    """`a -requires-> b -extends-> c`, without the middle of a chain longer than `shown`."""
+
+    def steps(edges: Sequence[TypedEdge]) -> str:
+        return edges[0].source + "".join(f" -{edge.verb}-> {edge.target}" for edge in edges)
+
+    if len(chain) <= shown + 1:
+        return steps(chain)
+    half = shown // 2
+    hidden = len(chain) - 2 * half
+    return f"{steps(chain[:half])} ... {hidden} more edges ... {steps(chain[-half:])}"
