@@ -25,12 +25,40 @@ __all__ = [
     "render_plan",
 ]
 
+_MODULES = {
+    "Caller": "protocol.caller",
+    "Candidate": "supervisor.workload",
+    "DataHome": "api.datahome",
+    "NodeOutput": "protocol.records",
+    "NodeResult": "protocol.records",
+    "Plan": "planner.plan",
+    "Problem": "protocol.errors",
+    "Refusal": "protocol.errors",
+    "Rerun": "api.running",
+    "Run": "api.running",
+    "RunOptions": "supervisor.options",
+    "RunRecord": "home.run_record",
+    "critical_path": "supervisor.workload",
+    "first_come": "supervisor.workload",
+    "open_home": "api.datahome",
+    "render_plan": "planner.views",
+}
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from swaw_async.api.public import *  # noqa: F403
+    from swaw_async.api.datahome import DataHome, open_home
+    from swaw_async.api.running import Rerun, Run
+    from swaw_async.home.run_record import RunRecord
+    from swaw_async.planner.plan import Plan
+    from swaw_async.planner.views import render_plan
+    from swaw_async.protocol.caller import Caller
+    from swaw_async.protocol.errors import Problem, Refusal
+    from swaw_async.protocol.records import NodeOutput, NodeResult
+    from swaw_async.supervisor.options import RunOptions
+    from swaw_async.supervisor.workload import Candidate, critical_path, first_come
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(__import__("swaw_async.api.public", fromlist=[name]), name)
+        return getattr(__import__(f"swaw_async.{_MODULES[name]}", fromlist=[name]), name)

@@ -111,7 +111,9 @@ def plan_resume(
         matches = [node_id for node_id in ids if is_within(node_id, root)]
         if not matches:
             step = did_you_mean(root, ids[:5000], "`swaw runs show` lists the nodes")
-            raise refuse("unknown-node", f"--rerun {root} matches no node of this Run; {step}", root)
+            raise refuse(
+                "unknown-node", f"--rerun {root} matches no node of this Run; {step}", root
+            )
         forced += [root] if root in matches else matches
     reusable = reusable_nodes(plan, _chain(RunStore(layout), record), set(forced), reuse_all)
     return Rerun(plan, options, record.id, reusable, tuple(forced))

@@ -1,23 +1,25 @@
 """Hands a command line to its command, and turns refusals into messages."""
 
+import functools
 import importlib
+import pkgutil
 from collections.abc import Awaitable, Callable
+from types import ModuleType
 
 import anyio
 
 import swaw_async
+from swaw_async.cli import commands
 from swaw_async.cli.invocation import HelpShown, Invocation
 from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
 
 Command = Callable[[Invocation], Awaitable[int]]
 
-# Each is the module `swaw_async.cli.commands.<name>`, imported when it is used.
-COMMANDS = {
-    "init": "Create a DataHome in ./.swaw",
-    "skill": "Add and show skills",
-    "module": "Publish, sync, list and verify Module Releases",
-    "check": "Report every problem in the skill maps",
-    "runs": "List, show, follow, cancel, resume, replay and prune Runs",
+# These live above this package, so `swaw_async.launch` hands them in.
+_SERVERS = {
+    "host": "Start, stop, inspect and pin the resident host",
+    "mcp": "Serve skills to an AI agent over MCP on stdio",
+    "ui": "Browse, plan and run in a local web page",
 }
 
 _USAGE = """usage: swaw [--home DIR] [--user ID] [--no-host] [OPTIONS] TARGET [ARG...]
@@ -44,6 +46,20 @@ Options:
 Add --help to a method or a command for its own options."""
 
 
+@functools.cache
+def _command_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+
+def _command_module(name: str) -> ModuleType:
+    return importlib.import_module(f"{commands.__name__}.{name}")
+
+
+def command_summaries() -> dict[str, str]:
+    own = {name: _command_module(name).SUMMARY for name in _command_names()}
+    return dict(sorted((own | _SERVERS).items()))
+
+
 async def run_command_line(call: Invocation, command: Command | None = None) -> int:
     """The exit code. `command` stands in for one that lives above this package."""
     code = 1
@@ -64,7 +80,8 @@ async def run_command_line(call: Invocation, command: Command | None = None) -> 
                 raise
             message = f"swaw has a bug: {error!r}; report it with the output of SWAW_DEBUG=1"
             report_refusal(call, refuse("internal", message))
-        await call.console.drain()
+        if not call.interrupts.received:
+            await call.console.drain()
     return call.interrupts.exit_code or code
 
 
@@ -91,13 +108,12 @@ async def _dispatch(call: Invocation) -> int:
     if head is None and not {"-h", "--help"} & set(call.line.before):
         raise refuse("usage", "name a target or a command; see `swaw --help`")
     if head is None or head == "help":
-        table = "\n".join(f"  {name:<12} {summary}" for name, summary in COMMANDS.items())
+        table = "\n".join(f"  {name:<12} {text}" for name, text in command_summaries().items())
         raise HelpShown(_USAGE.format(commands=table))
-    if head not in COMMANDS:
-        step = did_you_mean(head, COMMANDS, "see `swaw --help`")
+    if head not in _command_names():
+        step = did_you_mean(head, [*_command_names(), *_SERVERS], "see `swaw --help`")
         hint = "`swaw core/.help` lists the nodes" if head == "core" else step
         message = f"{quoted(head)} is no command, and no target either, as it has no '/'; {hint}"
         raise refuse("invalid-target" if head == "core" else "usage", message)
-    module = importlib.import_module(f"swaw_async.cli.commands.{head}")
-    code: int = await module.main(call)
+    code: int = await _command_module(head).main(call)
     return code

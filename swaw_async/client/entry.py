@@ -8,8 +8,8 @@ from swaw_async.client.options import CommandLine
 def main() -> int:
     line = CommandLine(sys.argv[1:])
     try:
-        from swaw_async.cli.local import run_in_process
+        from swaw_async.launch import run_here
 
-        return run_in_process(line)
+        return run_here(line)
     except KeyboardInterrupt:  # It came during the imports, before any handler was set.
         return 130

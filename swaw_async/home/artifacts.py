@@ -34,7 +34,7 @@ def walk(root: str, without: Collection[str] = ()) -> Iterator[tuple[str, os.sta
 
 
 class Hasher:
-    """`check` is called often and may raise. `stamps` tells of a file that changed and changed back."""
+    """`check` is called often and may raise. `stamps` shows a change that was undone."""
 
     def __init__(self, check: Callable[[], None] = lambda: None) -> None:
         self._check = check
@@ -98,9 +98,12 @@ def _copy_file(source: str, destination: str) -> None:
     if sys.platform == "linux":
         import fcntl
 
-        with open(source, "rb") as old, open(destination, "wb") as new:
-            with contextlib.suppress(OSError):
-                cloned = fcntl.ioctl(new.fileno(), _FICLONE, old.fileno()) == 0
+        with (
+            open(source, "rb") as old,
+            open(destination, "wb") as new,
+            contextlib.suppress(OSError),
+        ):
+            cloned = fcntl.ioctl(new.fileno(), _FICLONE, old.fileno()) == 0
     if not cloned:
         shutil.copyfile(source, destination)
     shutil.copystat(source, destination)

@@ -61,7 +61,7 @@ def _latest(layout: Layout, module: str) -> Release | None:
 
 def _matches(path: str, release: Release | None) -> bool:
     with open_source(path) as content:
-        digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
     return release is not None and digest == release.sha256
 
 

@@ -1,6 +1,7 @@
 """The modules and skills that come with swaw."""
 
 import os
+import sys
 from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
@@ -25,7 +26,7 @@ class DefaultSkill(NamedTuple):
 
 BUILTINS = {
     "swaw/templates/helloworld": Builtin("1.0.0", "helloworld.exe", "helloworld.py"),
-    EXEC_MODULE: Builtin("1.0.0", "exec", "exec.sh"),
+    EXEC_MODULE: Builtin("1.0.0", "exec", "exec.py" if sys.platform == "win32" else "exec.sh"),
 }
 
 DEFAULT_SKILLS = {

@@ -101,10 +101,11 @@ class CacheStore:
                 before = dict(json.load(file)["ingredients"])
         except (OSError, ValueError, KeyError, TypeError):
             return "no earlier result"
-        changes = [
-            f"{name} {'is new' if name not in before else 'changed' if name in ingredients else 'is gone'}"
-            for name in sorted({*before, *ingredients})
-            if before.get(name) != ingredients.get(name)
+        changes = [f"{name} is gone" for name in before if name not in ingredients]
+        changes += [
+            f"{name} changed" if name in before else f"{name} is new"
+            for name, digest in ingredients.items()
+            if before.get(name) != digest
         ]
         more = f", and {len(changes) - 3} more" if len(changes) > 3 else ""
         return ", ".join(changes[:3]) + more if changes else "the entry was removed"

@@ -167,7 +167,7 @@ def remove_tree(path: str) -> None:
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
-        return
+        return None
     if not stat.S_ISDIR(status.st_mode):
         return os.unlink(path)
     if is_link(status):

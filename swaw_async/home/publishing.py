@@ -30,7 +30,7 @@ runpy.run_module({name!r}, run_name="__main__", alter_sys=True)
 """
 
 
-def open_source(path: str) -> BinaryIO:
+def open_source(path: str) -> io.BytesIO | io.BufferedReader:
     """The bytes that publishing a file or a Python package directory would store."""
     if os.path.isdir(path):
         return io.BytesIO(pack_package(path))

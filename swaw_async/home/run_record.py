@@ -181,10 +181,12 @@ class RunRecord:
             attempt = max(1, ended.attempts if ended else self.attempts.get(node_id, 1))
         return f"{log_stem(self.directory, node_id, attempt)}.{kind}"
 
-    def log_tail(self, node_id: str, kind: str = "stdout", limit: int = 8192) -> bytes:
-        """The last bytes of the latest attempt's log."""
+    def log_tail(
+        self, node_id: str, kind: str = "stdout", limit: int = 8192, attempt: int | None = None
+    ) -> bytes:
+        """The last bytes of an attempt's log; by default, the latest."""
         try:
-            with open(self.log_path(node_id, kind), "rb") as file:
+            with open(self.log_path(node_id, kind, attempt), "rb") as file:
                 file.seek(max(0, os.fstat(file.fileno()).st_size - limit))
                 return file.read(limit)
         except FileNotFoundError:

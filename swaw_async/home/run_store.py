@@ -75,7 +75,9 @@ class RunStore:
         directory = os.path.join(self.root, run_id)
         record = RunRecord(directory, read_run_document(directory, with_nodes=False))
         # Swaw Harness keeps no journal, so nothing tells whether its Runs are still going.
-        is_ours = record.state == "running" and os.path.exists(os.path.join(directory, JOURNAL_FILE))
+        is_ours = record.state == "running" and os.path.exists(
+            os.path.join(directory, JOURNAL_FILE)
+        )
         return self._settle(directory) if is_ours and not is_live(directory) else record
 
     def records(self, damaged: list[Refusal] | None = None) -> Iterator[RunRecord]:

@@ -28,20 +28,23 @@ def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
         raise refuse("usage", "an argument holds a NUL, which no program can receive; remove it")
     target = maps.require(request.target.node)
     planner = Planner(maps, request)
+    edges: list[Edge] = []
     if request.target.method == "node":
-        nodes, edges = [planner.plan_alone(target)], []
+        nodes = [planner.plan_alone(target)]
     else:
         nodes, edges = planner.plan_tree([target])
         if not any(node.callable for node in planner.who.selected.values()):
             maps.raise_problems()
-            message = f"{target.id} holds no callable; add one with `swaw skill add {target.id}/NAME`"
+            message = (
+                f"{target.id} holds no callable; add one with `swaw skill add {target.id}/NAME`"
+            )
             raise refuse("empty-selection", message, target.id)
     maps.raise_problems()
     return Plan(
         request,
         tuple(nodes),
         tuple(edges),
-        tuple(dict.fromkeys([*maps.problems, *planner.stale_sources()])),
+        tuple(dict.fromkeys([*maps.problems, *planner.warnings()])),
         tuple(planner.who.empty_categories),
         planner.contracts.resources,
         planner.contracts.view.revisions,
@@ -54,10 +57,10 @@ class Planner:
     def __init__(self, maps: SkillMaps, request: PlanRequest) -> None:
         self._maps = maps
         self._request = request
-        self._inheritance = Inheritance(maps)
+        self.inheritance = Inheritance(maps)
         self._resolver = Resolver(maps.layout)
         self._refused_releases: set[Problem] = set()
-        self.who = Participants(maps, request, self._inheritance)
+        self.who = Participants(maps, request, self.inheritance)
         self.contracts = Contracts(maps)
 
     def plan_tree(self, roots: Iterable[Node]) -> tuple[list[PlanNode], list[Edge]]:
@@ -100,10 +103,12 @@ class Planner:
         if not node.callable:
             self._maps.raise_problems()
             step = f"run {node.id}/.tree, or list it with {node.id}/.help"
-            raise refuse("not-callable", f"{node.id} is a category, with no skill.toml; {step}", node.id)
+            raise refuse(
+                "not-callable", f"{node.id} is a category, with no skill.toml; {step}", node.id
+            )
         if self._request.skip:
             raise refuse("usage", f"--skip needs a subtree; run {node.id}/.tree")
-        when = self._inheritance.settings(node).when
+        when = self.inheritance.settings(node).when
         if unmet := when and when.unmet(PLATFORM, self._request.caller.environment):
             message = f"{node.id} runs only when {unmet}; meet that, or change `when` in flow.toml"
             raise refuse("condition", message, node.id)
@@ -125,19 +130,24 @@ class Planner:
         if inputs and self._request.from_run is None:
             step = f"run {node.id}/.tree, or put --from-run RUN before the target"
             self._maps.problems.append(inputs[0].problem("needs-inputs", f"needs a Run; {step}"))
-        elif names := list(dict.fromkeys(o.target_id or o.text for o in wanted if o.key != "inputs")):
+        elif names := list(
+            dict.fromkeys(o.target_id or o.text for o in wanted if o.key != "inputs")
+        ):
             listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
             message = f"{node.id} runs alone; {node.id}/.tree would also run {listed}"
             self._maps.problems.append(Problem("runs-alone", message, (node.id,), severity="note"))
 
     def _freeze(self, node: Node, role: str, skipped: str | None) -> PlanNode:
-        contract, dynamic = node.flow.contract, self._request.arguments if role == "selected" else ()
+        contract, dynamic = (
+            node.flow.contract,
+            self._request.arguments if role == "selected" else (),
+        )
         if contract is not NO_CONTRACT:
             contract = self.contracts.bind(node, will_run=not skipped)
             dynamic = with_absolute_paths(dynamic, contract.path_args, self._request.caller)
         release = None if node.id in self.who.skipped else self.release_of(node)
         fixed = node.skill.arguments if node.skill else ()
-        settings = self._inheritance.settings(node)
+        settings = self.inheritance.settings(node)
         return PlanNode(
             node.id, True, role, release, fixed, dynamic, settings, contract, node.children, skipped
         )
@@ -172,13 +182,15 @@ class Planner:
                 members = [producer] if producer.callable else self.who.members(producer)
                 found = self.contracts.producers(reference, source.output, members)
                 if not producer.callable:
-                    bound = ends.members(producer, as_target=True) if ends else {
-                        one.id for one in members if not self.who.is_ruled_out(one)
-                    }
+                    bound = (
+                        ends.members(producer, as_target=True)
+                        if ends
+                        else {one.id for one in members if not self.who.is_ruled_out(one)}
+                    )
                     gathers[name] = tuple(one for one in found if one in bound)
         return gathers
 
-    def stale_sources(self) -> list[Problem]:
+    def warnings(self) -> list[Problem]:
         found = (stale_source_warning(self._maps.layout, one) for one in self._resolver.modules)
         return [warning for warning in found if warning]
 

@@ -84,7 +84,9 @@ class Contracts:
         if candidates and not found:
             known = {name for one in candidates for name in one.flow.contract.outputs}
             step = did_you_mean(output, known, "declare it there under [outputs]")
-            message = f"wants the output {quoted(output)}, which {reference.target_id} does not declare"
+            message = (
+                f"wants the output {quoted(output)}, which {reference.target_id} does not declare"
+            )
             self._maps.problems.append(reference.problem("missing-output", f"{message}; {step}"))
         return found
 

@@ -73,7 +73,9 @@ class Ends:
     def exclusion_problems(self, skipped: Collection[str]) -> Iterator[Problem]:
         reported: set[frozenset[str]] = set()
         for declared in self._exclusions:
-            these, those = ([o for o in end if o not in skipped][:2] for end in self._sides(declared))
+            these, those = (
+                [o for o in end if o not in skipped][:2] for end in self._sides(declared)
+            )
             pair = next(((a, b) for a in these for b in those if a != b), None)
             if pair and frozenset(pair) not in reported:
                 reported.add(frozenset(pair))

@@ -66,7 +66,9 @@ class ExplicitEdges:
         for one, found in sorted(validators_of.items()):
             groups.setdefault(tuple(found), []).append(one)
         for validations, validated in groups.items():
-            validators = {v for one in validations for v in self._ends.members(one.target, as_target=True)}
+            validators = {
+                v for one in validations for v in self._ends.members(one.target, as_target=True)
+            }
             dependents = self._dependents(validated, self._upstream(validators, set(validated)))
             for reference, target in validations if dependents else ():
                 link = Link("validates-with", True, reference)
@@ -86,7 +88,8 @@ class ExplicitEdges:
         return found
 
     def _dependents(self, validated: list[str], exempt: set[str]) -> list[str]:
-        seen, pending, found = set(validated), list(validated), []
+        seen, pending = set(validated), list(validated)
+        found: list[str] = []
         while pending:
             for after, link in self._links.out_of(pending.pop()):
                 if link.hard and after not in seen and after not in self.owners:

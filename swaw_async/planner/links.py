@@ -51,7 +51,9 @@ class LinkGraph:
     def ordered(self) -> list[str] | None:
         """Layer by layer, each in byte order; None if there is a cycle."""
         try:
-            return [one for layer in nx.topological_generations(self.graph) for one in sorted(layer)]
+            return [
+                one for layer in nx.topological_generations(self.graph) for one in sorted(layer)
+            ]
         except nx.NetworkXUnfeasible:
             return None
 

@@ -54,9 +54,10 @@ class Participants:
                 self.join(node)
         self._read_empty_categories()
         while self._unread:
-            node: Node | None = self._unread.pop()
+            node = self._unread.pop()
             self._read_references(node)
-            while node and (node := node.parent) and node.id not in self._read:
+            while node.parent and node.parent.id not in self._read:
+                node = node.parent
                 self._read.add(node.id)
                 if not node.callable:
                     self._read_references(node)
@@ -105,7 +106,9 @@ class Participants:
                 seen.add(node.id)
                 yield node
                 if "includes" in node.flow.edges and not self._is_left_out(node):
-                    references = (Reference(node, "includes", t) for t in node.flow.edges["includes"])
+                    references = (
+                        Reference(node, "includes", t) for t in node.flow.edges["includes"]
+                    )
                     reached += filter(None, (follow(self._maps, one) for one in references))
 
     def _is_requested(self, node_id: str) -> bool:
@@ -127,8 +130,8 @@ class Participants:
                 if not self._is_requested(node.id):
                     self._read_references(node)
 
-    def _read_references(self, node: Node | None) -> None:
-        if node is None or node.flow is NO_FLOW:
+    def _read_references(self, node: Node) -> None:
+        if node.flow is NO_FLOW:
             return
         for reference in references_of(node):
             if reference.key not in _AFFECT_THE_PLAN:

@@ -5,7 +5,7 @@ import shlex
 from swaw_async.graph.picture import Arrow, Box, Look, Picture
 from swaw_async.graph.render import RENDERERS
 from swaw_async.planner.plan import Plan, PlanNode
-from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.errors import printable, refuse
 
 FORMATS = ("text", "json", *RENDERERS)
 
@@ -50,7 +50,7 @@ def _text(plan: Plan) -> str:
         if node.release:
             line += f"  {node.release}"
         if node.fixed or node.dynamic:
-            line += "  " + shlex.join(node.arguments).replace("\n", "\\n")
+            line += "  " + printable(shlex.join(node.arguments)).replace("\n", "\\n")
         lines.append(line)
         lines += waits.get(node.id, ())
     return "\n".join([*lines, ""])

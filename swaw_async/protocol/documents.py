@@ -6,7 +6,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -140,10 +140,11 @@ def _describe(detail: ErrorDetails, model: type[Document], text: str) -> Problem
     shown = f" = {quoted(value)}" if isinstance(value, str) else ""
     if kind == "extra_forbidden":
         message = f"unknown key {quoted(name)}; {model.advise(keys[-1], keys[:-1])}"
+    elif kind == "missing" and keys == ("schema",):
+        (schema,) = get_args(model.model_fields["format"].annotation)
+        message = f'the key {name!r} is missing; begin with schema = "{schema}"'
     elif kind == "missing":
-        schema = model.model_fields["format"].annotation if keys == ("schema",) else None
-        step = f'begin with schema = "{schema.__args__[0]}"' if schema else "add it"
-        message = f"the key {name!r} is missing; {step}"
+        message = f"the key {name!r} is missing; add it"
     elif kind == "value_error":
         message = f"{name}{shown} {detail['ctx']['error']}"
     elif kind == "literal_error":

@@ -37,7 +37,7 @@ class Settings(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         """The values that differ from the defaults."""
-        shown = {
+        shown: dict[str, Any] = {
             name.replace("_", "-"): dict(value) if isinstance(value, Mapping) else value
             for name, value, default in zip(self._fields, self, DEFAULTS, strict=True)
             if value != default

@@ -119,6 +119,8 @@ class LocalExecutor:
 
 
 @contextlib.asynccontextmanager
-async def open_local_executor(environment: Mapping[str, str], umask: int | None) -> AsyncIterator[LocalExecutor]:
+async def open_local_executor(
+    environment: Mapping[str, str], umask: int | None
+) -> AsyncIterator[LocalExecutor]:
     with open_spawner() as spawner:
         yield LocalExecutor(spawner, environment, umask)

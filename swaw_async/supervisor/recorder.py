@@ -92,10 +92,7 @@ class Recorder:
         return path
 
     def complete(
-        self,
-        nodes: dict[str, NodeResult],
-        exit_code: int | None,
-        error: str | None
+        self, nodes: dict[str, NodeResult], exit_code: int | None, error: str | None
     ) -> tuple[RunRecord, Event]:
         """The final record and the last event. If they cannot be stored, both say so."""
         for node_id in (*nodes, *self._plan.empty_categories):

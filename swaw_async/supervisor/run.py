@@ -208,7 +208,9 @@ class Supervisor:
             result.attempts = 0 if settle.reason in _WITHOUT_A_PROCESS else attempts
             result.completed_at_ms, result.exit_code = now, outcome.exit_code
             result.outputs, result.message = outcome.outputs, outcome.message
-            facts = {**outcome.facts, "message": outcome.message} if outcome.message else outcome.facts
+            facts = (
+                {**outcome.facts, "message": outcome.message} if outcome.message else outcome.facts
+            )
         self._results[node_id] = result
         self._data.settled(node_id, result, facts)
         self._emit("node-ended", {"node": node_id, **result.to_json(), **facts}, now)

@@ -84,7 +84,9 @@ def priorities(tasks: Sequence[Task], durations: Sequence[float], policy: Policy
     if policy is critical_path:
         return paths
     return [
-        0.0 if t.is_join else float(policy(Candidate(t.id, seconds, path, len(t.hard) + len(t.soft))))
+        0.0
+        if t.is_join
+        else float(policy(Candidate(t.id, seconds, path, len(t.hard) + len(t.soft))))
         for t, seconds, path in zip(tasks, durations, paths, strict=True)
     ]
 

@@ -68,7 +68,10 @@ def reusable_nodes(
             if event["event"] != "node-ended" or event["node"] not in undecided:
                 continue
             if event["state"] != "succeeded":
-                if event["state"] == "failed" and event["reason"] not in ("cancelled", "interrupted"):
+                if event["state"] == "failed" and event["reason"] not in (
+                    "cancelled",
+                    "interrupted",
+                ):
                     del undecided[event["node"]]
                 continue
             node = undecided.pop(event["node"])

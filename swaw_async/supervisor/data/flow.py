@@ -47,7 +47,9 @@ class DataFlow:
     def settled(self, node_id: str, result: NodeResult, facts: Mapping[str, Any]) -> None:
         if result.outputs:
             directory = under(self._run_directory, node_id)
-            self.products[node_id] = Product(directory, result.outputs, self._nodes[node_id].children)
+            self.products[node_id] = Product(
+                directory, result.outputs, self._nodes[node_id].children
+            )
         if node_id in self.keyed:
             self._tokens[node_id] = digest_of([result.state, facts.get("key"), result.outputs])
         if self.reusable:

@@ -67,7 +67,9 @@ class Readings:
             found = self._hasher.artifact(path, children)
             if found == Identity(recorded["length"], recorded["sha256"]):
                 return path, recorded
-        message = f"the output {output} of {producer} changed after it was made; run {producer} again"
+        message = (
+            f"the output {output} of {producer} changed after it was made; run {producer} again"
+        )
         raise NodeFailure("changed", message)
 
     def _sources(self) -> Iterator[tuple[str, str]]:

@@ -60,7 +60,6 @@ def open_spawner() -> AbstractContextManager[Spawner]:
         from swaw_async.supervisor.process.windows import open_windows_spawner
 
         return open_windows_spawner()
-    else:
-        from swaw_async.supervisor.process.posix import open_posix_spawner
+    from swaw_async.supervisor.process.posix import open_posix_spawner
 
-        return open_posix_spawner()
+    return open_posix_spawner()
