@@ -2,15 +2,14 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from swaw_async.graph.edges import COMPOSING, TypedEdge, describe_chain
+from swaw_async.graph.edges import ACYCLIC, COMPOSING, TypedEdge, describe_chain
 from swaw_async.graph.exclusions import check_exclusions
 from swaw_async.graph.walks import components_leaves_first, outgoing, shortest_chain
 from swaw_async.protocol.errors import Problem, Severity, did_you_mean, quoted
 from swaw_async.protocol.verbs import kind_fault
 
-__all__ = ["TypedEdge", "check_graph"]
+__all__ = ["TypedEdge", "check_graph", "find_cycles"]
 
-_ACYCLIC = ("requires", "extends")
 _SHOWN_LOOP_STEPS = 100
 # A suggestion compares a name with every id, so a graph gets this many comparisons in all.
 _SUGGESTION_COMPARISONS = 10_000
@@ -32,7 +31,7 @@ def check_graph(
     findings = list(_missing_references(kinds, [*edges, *contracts]))
     edges = [edge for edge in edges if edge.source in kinds and edge.target in kinds]
     contracts = [edge for edge in contracts if edge.source in kinds and edge.target in kinds]
-    findings += _cycles(edges)
+    findings += find_cycles(edges)
     for edge in edges:
         if fault := kind_fault(edge.verb, kinds[edge.source], kinds[edge.target]):
             message = f"{describe_chain([edge])}: {fault}; change the verb or the kind"
@@ -63,9 +62,9 @@ def _missing_references(known: Collection[str], edges: Sequence[TypedEdge]) -> I
         yield edge.problem("missing-reference", message)
 
 
-def _cycles(edges: Sequence[TypedEdge]) -> Iterator[Problem]:
+def find_cycles(edges: Sequence[TypedEdge]) -> Iterator[Problem]:
     """Each self-edge, and one loop for each knot of nodes that all reach one another."""
-    ordering = [edge for edge in edges if edge.verb in _ACYCLIC]
+    ordering = [edge for edge in edges if edge.verb in ACYCLIC]
     loops = [[edge] for edge in ordering if edge.source == edge.target]
     leaving = outgoing(edge for edge in ordering if edge.source != edge.target)
     for knot in components_leaves_first(leaving):

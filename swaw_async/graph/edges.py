@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from swaw_async.protocol.errors import Problem, Severity
 
-COMPOSING = ("requires", "extends", "includes")
+ACYCLIC = ("requires", "extends")
+COMPOSING = (*ACYCLIC, "includes")
 MUST_INCLUDE = "must-include"
 MUST_AVOID = "must-avoid"
 
@@ -21,6 +22,11 @@ class TypedEdge(NamedTuple):
         """A problem about both ends, placed where the edge is declared."""
         nodes = tuple(dict.fromkeys((self.source, self.target)))
         return Problem(code, message, nodes, self.file, self.line, severity=severity)
+
+
+def describe_exclusion(edge: TypedEdge) -> str:
+    verb = {"conflicts": "conflicts with", MUST_AVOID: "must avoid"}.get(edge.verb, edge.verb)
+    return f"{edge.source} {verb} {edge.target}"
 
 
 def describe_chain(chain: Sequence[TypedEdge], shown: int = 12) -> str:

@@ -7,7 +7,13 @@ The first node at which an edge's bits meet has a smallest composition that hold
 
 from collections.abc import Collection, Iterator, Sequence
 
-from swaw_async.graph.edges import MUST_AVOID, MUST_INCLUDE, TypedEdge, describe_chain
+from swaw_async.graph.edges import (
+    MUST_AVOID,
+    MUST_INCLUDE,
+    TypedEdge,
+    describe_chain,
+    describe_exclusion,
+)
 from swaw_async.graph.walks import components_leaves_first, outgoing, shortest_chain
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.verbs import EXCLUSION_CODES
@@ -107,20 +113,17 @@ class _Compositions:
 
 def _together(edge: TypedEdge, holder: str, chains: Sequence[str]) -> Problem:
     if edge.verb == MUST_AVOID:
-        cause = f"{holder} must avoid {edge.target}, but its composition holds it"
+        cause = f"{describe_exclusion(edge)}, but its composition holds it"
     else:
-        cause = f"{_claim(edge)}, but the composition of {holder} holds both"
+        cause = f"{describe_exclusion(edge)}, but the composition of {holder} holds both"
     message = f"{cause}: {', and '.join(chains)}; remove one of these edges"
     nodes = tuple(dict.fromkeys((edge.source, edge.target, holder)))
     return Problem(EXCLUSION_CODES.get(edge.verb, "conflict"), message, nodes, edge.file, edge.line)
 
 
 def _apart(edge: TypedEdge) -> Problem:
-    message = f"{_claim(edge)}; no composition holds both, but they cannot be used together"
+    message = (
+        f"{describe_exclusion(edge)}; no composition holds both, but they cannot be used together"
+    )
     is_conflict = edge.verb == "conflicts"
     return edge.problem(EXCLUSION_CODES[edge.verb], message, "note" if is_conflict else "warning")
-
-
-def _claim(edge: TypedEdge) -> str:
-    verb = "conflicts with" if edge.verb == "conflicts" else edge.verb
-    return f"{edge.source} {verb} {edge.target}"

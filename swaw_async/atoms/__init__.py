@@ -1,0 +1,1 @@
+"""Knowledge atoms: `.prime` sources, the compiled layout, checking and loading."""

@@ -1,0 +1,77 @@
+"""An atom, and the reading of the fields that sources and compiled metadata share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from swaw_async.atoms.ids import id_fault
+from swaw_async.atoms.values import Items, Place, Table, Text, Value
+from swaw_async.graph.edges import MUST_AVOID, MUST_INCLUDE, TypedEdge
+from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted
+from swaw_async.protocol.verbs import KINDS, VERBS
+
+_VERB_SPELLINGS = {verb: verb for verb in VERBS} | {"related-atoms": "related"}
+
+
+@dataclass(slots=True)
+class Atom:
+    """`problems` are the faults in its own files. With a faulty kind, `kind` is None."""
+
+    id: str
+    file: str
+    place: Place
+    kind: str | None = None
+    version: str | None = None
+    description: str | None = None
+    edges: list[TypedEdge] = field(default_factory=list)
+    contract: list[TypedEdge] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def complain(self, place: Place, message: str, file: str | None = None) -> None:
+        self.problems.append(replace(place.problem(message, file or self.file), nodes=(self.id,)))
+
+    def set_kind(self, kind: str, place: Place) -> None:
+        if kind in KINDS:
+            self.kind = kind
+            return
+        step = did_you_mean(kind, KINDS, f"use one of {', '.join(KINDS)}")
+        self.complain(place, f"{quoted(kind)} is not a kind; {step}")
+
+    def edges_to(self, verb: str, value: Value) -> Iterator[TypedEdge]:
+        """An edge for each reference in a field's value."""
+        if isinstance(value, Text):
+            # Commas are optional, so bare words on one line are several slugs.
+            for target in [value.text.strip()] if value.is_quoted else value.text.split():
+                yield TypedEdge(self.id, verb, target, self.file, value.place.line)
+        elif isinstance(value, Items):
+            for item in value.items:
+                yield from self.edges_to(verb, item)
+        elif verb != "relationships":
+            self.complain(value.place, f"{verb} takes ids, not an object; write [@scope/name]")
+        elif (target_value := value.get("target")) and value.get("type"):
+            yield from self.edges_to(verb, target_value)
+        else:
+            for _label, ids in value.fields:
+                yield from self.edges_to(verb, ids)
+
+
+def verb_named(name: str) -> str | None:
+    return _VERB_SPELLINGS.get(name.replace("_", "-"))
+
+
+def read_atom(body: Table, file: str) -> Atom:
+    """The id, version, description and contract. Only a missing or faulty id is refused."""
+    ids = [value for key, value in body.fields if key == "id"]
+    if not ids:
+        raise Refusal(body.place.problem('this atom has no id; add id: "@scope/name"', file))
+    if len(ids) > 1 or not isinstance(ids[0], Text):
+        raise Refusal(ids[-1].place.problem('an atom has one id, written "@scope/name"', file))
+    if fault := id_fault(ids[0].text):
+        raise Refusal(ids[0].place.problem(fault, file))
+    atom = Atom(ids[0].text, file, ids[0].place)
+    atom.version, atom.description = body.text("version"), body.text("description")
+    for key, value in body.fields:
+        if key in ("contract", "composition") and isinstance(value, Table):
+            for clause, targets in value.fields:
+                if (verb := clause.replace("_", "-")) in (MUST_INCLUDE, MUST_AVOID):
+                    atom.contract += atom.edges_to(verb, targets)
+    return atom

@@ -1,0 +1,146 @@
+"""A compiled corpus, `@scope/name/atom.yaml` and so on. Files are read only when asked for."""
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from swaw_async.atoms.atom import Atom, read_atom, verb_named
+from swaw_async.atoms.corpus import Contents, Corpus, read_text, reading
+from swaw_async.atoms.ids import id_fault
+from swaw_async.atoms.metadata import parse_yaml
+from swaw_async.atoms.values import SYNTAX, Items, Table, Text, Value
+from swaw_async.graph.edges import TypedEdge
+from swaw_async.home.files import is_link, link_problem, under
+from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.protocol.verbs import VERBS
+
+ATOM_FILE, GRAPH_FILE, CHUNKS, BODY_FILE = "atom.yaml", "graph.yaml", "chunks", "chunks/full.md"
+SCHEMA_FAMILY = "swaw.async.atom/"
+SCHEMA = SCHEMA_FAMILY + "v1"
+MAX_COMPILED_BYTES = 4 * 1024 * 1024
+
+
+def atom_directories(root: str) -> Iterator[str]:
+    """Each `@scope/name` that holds metadata, in order. No file is opened."""
+    for scope in sorted(os.listdir(root)):
+        if scope.startswith("@") and os.path.isdir(under(root, scope)):
+            for name in sorted(os.listdir(under(root, scope))):
+                if not name.startswith(".") and _holds_metadata(under(root, f"{scope}/{name}")):
+                    yield f"{scope}/{name}"
+
+
+def _holds_metadata(directory: str) -> bool:
+    return any(os.path.lexists(under(directory, name)) for name in (ATOM_FILE, GRAPH_FILE))
+
+
+def refuse_links(root: str, relative: str) -> None:
+    """A link on the way from `root` could lead anywhere, so it is neither read nor written."""
+    path = root
+    for part in relative.split("/"):
+        path = under(path, part)
+        try:
+            status = os.lstat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        if is_link(status):
+            raise Refusal(link_problem(path))
+
+
+class CompiledCorpus(Corpus):
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        self._atoms: dict[str, Atom] = {}
+
+    @cached_property
+    def _ids(self) -> Collection[str]:
+        return dict.fromkeys(atom_directories(self.root))
+
+    def ids(self) -> Collection[str]:
+        return self._ids
+
+    def get(self, atom_id: str) -> Atom | None:
+        if atom_id not in self._atoms:
+            if id_fault(atom_id) or not _holds_metadata(under(self.root, atom_id)):
+                return None
+            self._atoms[atom_id] = self._read(atom_id)
+        return self._atoms[atom_id]
+
+    def read_all(self) -> Contents:
+        atoms: dict[str, Atom] = {}
+        problems: list[Problem] = []
+        for atom_id in self.ids():
+            try:
+                atoms[atom_id] = self._read(atom_id)
+                problems += atoms[atom_id].problems
+            except Refusal as refusal:
+                problems += refusal.problems
+        return Contents(atoms, problems)
+
+    def content(self, atom: Atom) -> str:
+        """`full.md` repeats the other chunks, so they are read only where it is absent."""
+        chunks = f"{atom.id}/{CHUNKS}"
+        with reading(under(self.root, chunks), atom.id):
+            refuse_links(self.root, chunks)
+            names = sorted(os.listdir(under(self.root, chunks)))
+        names = ["full.md"] if "full.md" in names else [one for one in names if one[0] != "."]
+        texts = []
+        for name in names:
+            with reading(path := under(self.root, f"{chunks}/{name}"), atom.id):
+                refuse_links(under(self.root, chunks), name)
+                texts.append(read_text(path, MAX_COMPILED_BYTES))
+        return "\n".join(texts)
+
+    def _read(self, atom_id: str) -> Atom:
+        file = under(self.root, f"{atom_id}/{ATOM_FILE}")
+        with reading(file, atom_id):
+            refuse_links(self.root, f"{atom_id}/{ATOM_FILE}")
+            metadata = parse_yaml(read_text(file, MAX_COMPILED_BYTES))
+            schema = metadata.text("schema") or ""
+            if schema.startswith(SCHEMA_FAMILY) and schema != SCHEMA:
+                raise refuse(SYNTAX, f"this swaw reads {SCHEMA}, not {quoted(schema)}; upgrade it")
+            atom = read_atom(metadata, file)
+            if atom.id != atom_id:
+                raise Refusal(self._misplaced(atom, atom_id))
+        if kind := metadata.get("kind"):
+            atom.set_kind(metadata.text("kind") or "", kind.place)
+        # The published compiler resolves slugs in atom.yaml alone.
+        listed = _edge_list(metadata)
+        graph_file = under(self.root, f"{atom_id}/{GRAPH_FILE}")
+        if listed is None and (schema == SCHEMA or os.path.lexists(graph_file)):
+            with reading(file := graph_file, atom_id):
+                refuse_links(under(self.root, atom_id), GRAPH_FILE)
+                listed = _edge_list(parse_yaml(read_text(file, MAX_COMPILED_BYTES)))
+        if listed is not None:
+            atom.edges = list(_read_edges(atom, listed, file))
+        self._resolve(atom)
+        return atom
+
+    def _misplaced(self, atom: Atom, directory: str) -> Problem:
+        message = f"{atom.id} lies in {quoted(directory)}; move it or correct its id"
+        problem = atom.place.problem(message)
+        if atom.id in self.ids() and directory in self.ids():
+            return replace(problem, code="duplicate-id", nodes=(atom.id,))
+        return problem
+
+
+def _edge_list(metadata: Table) -> Value | None:
+    return metadata.get("edges") or metadata.get("relations")
+
+
+def _read_edges(atom: Atom, listed: Value, file: str) -> Iterator[TypedEdge]:
+    shape = "write the edges as a list of {verb: requires, target: '@scope/name'}"
+    if not isinstance(listed, Items):
+        atom.complain(listed.place, shape, file)
+        return
+    for entry in listed.items:
+        name = target = None
+        if isinstance(entry, Table):
+            name, target = entry.get("verb") or entry.get("type"), entry.get("target")
+        if not (isinstance(name, Text) and isinstance(target, Text)):
+            atom.complain(entry.place, shape, file)
+        elif verb := verb_named(name.text):
+            yield TypedEdge(atom.id, verb, target.text, file, target.place.line)
+        else:
+            message = f"{quoted(name.text)} is not a verb; use one of {', '.join(VERBS)}"
+            atom.complain(name.place, message, file)

@@ -1,0 +1,79 @@
+"""What the source and compiled readers have in common."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from swaw_async.atoms.atom import Atom
+from swaw_async.atoms.ids import Slugs, ambiguity
+from swaw_async.atoms.values import SYNTAX
+from swaw_async.graph.edges import TypedEdge
+from swaw_async.home.files import read_bounded
+from swaw_async.protocol.documents import decode_text
+from swaw_async.protocol.errors import Problem, Refusal, io_refusal
+
+
+class Contents(NamedTuple):
+    """Every atom that could be read, by id, and every problem met on the way."""
+
+    atoms: dict[str, Atom]
+    problems: list[Problem]
+
+
+class Corpus(ABC):
+    def __init__(self, root: str) -> None:
+        self.root = root
+
+    @abstractmethod
+    def ids(self) -> Collection[str]:
+        """All ids, with those of atoms that cannot be read."""
+
+    @abstractmethod
+    def get(self, atom_id: str) -> Atom | None:
+        """One atom with its slugs resolved. One that is there but cannot be read is refused."""
+
+    @abstractmethod
+    def read_all(self) -> Contents: ...
+
+    @abstractmethod
+    def content(self, atom: Atom) -> str:
+        """The atom's body, as Markdown."""
+
+    @cached_property
+    def slugs(self) -> Slugs:
+        return Slugs(self.ids())
+
+    def _resolve(self, atom: Atom) -> None:
+        atom.edges = self._resolved(atom, atom.edges)
+        atom.contract = self._resolved(atom, atom.contract)
+
+    def _resolved(self, atom: Atom, edges: list[TypedEdge]) -> list[TypedEdge]:
+        """Repeats are merged. A slug that fits nothing stays, for the checker to report."""
+        merged: dict[tuple[str, str], TypedEdge] = {}
+        for edge in edges:
+            if not edge.target.startswith("@"):
+                found = self.slugs.candidates(edge.target, atom.id, atom.kind)
+                if len(found) > 1:
+                    message = ambiguity(edge.target, found)
+                    atom.problems.append(edge.problem("missing-reference", message))
+                    continue
+                edge = edge._replace(target=found[0]) if found else edge
+            merged.setdefault((edge.verb, edge.target), edge)
+        return list(merged.values())
+
+
+def read_text(path: str, limit: int) -> str:
+    return decode_text(read_bounded(path, limit, SYNTAX), SYNTAX)
+
+
+@contextlib.contextmanager
+def reading(path: str, *ids: str) -> Iterator[None]:
+    """Whatever goes wrong inside becomes a refusal placed in this file."""
+    try:
+        yield
+    except OSError as error:
+        raise io_refusal(error).at(path, *ids) from None
+    except Refusal as refusal:
+        raise refusal.at(path, *ids) from None

@@ -1,0 +1,50 @@
+"""Atom ids, and the bare slugs that stand for them."""
+
+import re
+from collections.abc import Iterable
+
+from swaw_async.protocol.errors import quoted
+from swaw_async.protocol.verbs import KINDS
+
+_LONGEST_PART = 200
+_PART = r"\w[\w.+-]*+(?<!\.)"
+_shape = re.compile(rf"@({_PART})/({_PART})").fullmatch
+_device = re.compile(r"(?i)(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:\.|$)").match
+
+
+def id_fault(atom_id: str) -> str | None:
+    """Why a text is no id. An id is also a path, which must be safe on every system."""
+    parts = _shape(atom_id)
+    if not parts:
+        return (
+            f"{quoted(atom_id)} is not an id; write @scope/name, each part of letters, digits "
+            "and _ . + -, with a letter or digit first and no dot last"
+        )
+    if max(len(parts[1].encode()), len(parts[2].encode())) > _LONGEST_PART:
+        return f"a part of {quoted(atom_id)} is longer than {_LONGEST_PART} bytes; shorten it"
+    if _device(parts[2]):
+        return f"{quoted(parts[2])} is a device name on Windows; choose another"
+    return None
+
+
+class Slugs:
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._by_name: dict[str, dict[str, str]] = {}
+        for atom_id in ids:
+            scope, _, name = atom_id.partition("/")
+            self._by_name.setdefault(name, {})[scope] = atom_id
+
+    def candidates(self, slug: str, source: str = "", kind: str | None = None) -> list[str]:
+        """The ids that the first fitting rule gives. The source's own scope breaks a tie."""
+        scope = source.partition("/")[0]
+        for prefixes in ([""], [f"{kind}-"] if kind else [], (f"{one}-" for one in KINDS)):
+            found = [ids for prefix in prefixes if (ids := self._by_name.get(prefix + slug))]
+            if found:
+                near = [ids[scope] for ids in found if scope in ids]
+                return near or [atom_id for ids in found for atom_id in ids.values()]
+        return []
+
+
+def ambiguity(slug: str, candidates: list[str]) -> str:
+    shown = ", ".join(candidates[:5]) + (", ..." if len(candidates) > 5 else "")
+    return f"{quoted(slug)} could be any of {shown}; write the whole id"

@@ -1,0 +1,115 @@
+"""A corpus of `.prime` files."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from swaw_async.atoms.atom import Atom, read_atom, verb_named
+from swaw_async.atoms.corpus import Contents, Corpus, read_text, reading
+from swaw_async.atoms.ids import id_fault
+from swaw_async.atoms.markdown import to_markdown
+from swaw_async.atoms.parser import Declaration, parse
+from swaw_async.atoms.values import SYNTAX
+from swaw_async.home.files import entry_is_link, link_problem
+from swaw_async.protocol.errors import Problem, Refusal, io_refusal
+
+MAX_SOURCE_BYTES = 1024 * 1024
+_id_fields = re.compile(r'(?<![\w-])id:[ \t]*+"?(@[\w.+/-]++)').findall
+
+
+def is_source(name: str) -> bool:
+    return name.lower().endswith(".prime") and not name.startswith(".")
+
+
+class SourceCorpus(Corpus):
+    """All files are read at once, since any of them may declare any id."""
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        self._atoms: dict[str, Atom] = {}
+        self._declarations: dict[str, Declaration] = {}
+        self._unreadable: dict[str, Problem] = {}
+        self._problems: list[Problem] = []
+        for path in self._find_files():
+            try:
+                self._read_file(path)
+            except Refusal as refusal:
+                self._problems += refusal.problems
+        for atom in self._atoms.values():
+            self._resolve(atom)
+
+    def ids(self) -> Collection[str]:
+        return self._atoms | self._unreadable
+
+    def get(self, atom_id: str) -> Atom | None:
+        if atom_id in self._unreadable:
+            raise Refusal(self._unreadable[atom_id])
+        return self._atoms.get(atom_id)
+
+    def read_all(self) -> Contents:
+        own = [problem for atom in self._atoms.values() for problem in atom.problems]
+        return Contents(self._atoms, self._problems + own)
+
+    def content(self, atom: Atom) -> str:
+        return to_markdown(self._declarations[atom.id])
+
+    def _find_files(self) -> Iterator[str]:
+        if os.path.isfile(self.root):
+            yield os.path.realpath(self.root)
+            return
+        pending = [self.root]
+        while pending:
+            try:
+                entries = sorted(os.scandir(pending.pop()), key=lambda entry: entry.name)
+            except OSError as error:
+                self._problems += io_refusal(error).problems
+                continue
+            directories = []
+            for entry in entries:
+                if entry.name.startswith(".") or entry.name == "node_modules":
+                    continue
+                if not entry_is_link(entry):
+                    if entry.is_dir():
+                        directories.append(entry.path)
+                    elif is_source(entry.name):
+                        yield entry.path
+                elif is_source(entry.name):
+                    self._problems.append(link_problem(entry.path))
+                elif os.path.isdir(entry.path):
+                    self._problems.append(replace(link_problem(entry.path), severity="warning"))
+            pending += reversed(directories)
+
+    def _read_file(self, path: str) -> None:
+        with reading(path):
+            declarations, error, unread = parse(read_text(path, MAX_SOURCE_BYTES))
+        if error:
+            # Knowing the ids in the broken text keeps edges to them from looking missing.
+            ids = [found for found in _id_fields(unread) if not id_fault(found)]
+            error = replace(error, file=path, nodes=tuple(ids[:1]))
+            self._unreadable |= dict.fromkeys(ids, error)
+            self._problems.append(error)
+        elif not declarations:
+            message = "the file declares no atom; add one or remove the file"
+            self._problems.append(Problem(SYNTAX, message, (), path, 1, 1, "warning"))
+        for declaration in declarations:
+            try:
+                self._add(read_atom(declaration.body, path), declaration)
+            except Refusal as refusal:
+                self._problems += refusal.problems
+
+    def _add(self, atom: Atom, declaration: Declaration) -> None:
+        atom.set_kind(declaration.kind, declaration.place)
+        for key, value in declaration.body.fields:
+            if verb := verb_named(key):
+                atom.edges += atom.edges_to(verb, value)
+        first = self._atoms.setdefault(atom.id, atom)
+        if first is atom:
+            self._declarations[atom.id] = declaration
+            return
+        message = f"{atom.id} is also declared at {first.file}:{first.place.line}; rename one"
+        duplicate = atom.place.problem(message, atom.file, "duplicate-id")
+        first.problems += [replace(duplicate, nodes=(atom.id,)), *atom.problems]
+        # Its edges are still checked, so that the duplicate hides no other finding.
+        first.edges += atom.edges
+        first.contract += atom.contract
