@@ -14,7 +14,7 @@ _COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"
 _STRING_BODY = r'(?:[^"\\]++|\\(?s:.))*+'
 _LINE_STRING_BODY = r'(?:[^"\\\n]++|\\.)*+'
 _KEY = rf'(?:([\w@$#%*.+-][\w@$#%*.+/?-]*+)|"({_LINE_STRING_BODY})")[^\S\n]*+'
-_NEXT_KEY = rf"{_KEY}:(?!//)"
+_NEXT_KEY = rf'{_KEY}:(?=[\s"@\[{{])'  # Not `3:1` or `https://`.
 _END = r"[\n,\]}]|//|/\*|\Z"
 
 _gap = re.compile(rf"(?:\s++|{_COMMENT})*+").match
@@ -163,7 +163,8 @@ class _Parser:
         if word := _word(text, at):
             if key_at is None and first != "@":
                 ends = _ends_word_item
-            if ends(text, word.end()):
+            is_path = first != "@" and text.startswith("/", word.end())  # `src/*` is no comment.
+            if not is_path and ends(text, word.end()):
                 return Text(self._place(at), word[0], is_quoted=False), word.end()
         elif block := _block_start(text, at):
             return self._read_block(at, block.end(), at if key_at is None else key_at)
