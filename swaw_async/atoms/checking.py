@@ -31,7 +31,8 @@ def open_corpus(path: str) -> Corpus:
     if os.path.isdir(path) and _is_compiled(path):
         return CompiledCorpus(path)
     corpus = SourceCorpus(path)
-    if not any(corpus.read_all()):
+    atoms, problems = corpus.read_all()
+    if not atoms and not any(problem.severity == "error" for problem in problems):
         raise refuse("no-corpus", f"there are no atoms here; {step}", file=path)
     return corpus
 

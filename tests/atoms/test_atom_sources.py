@@ -110,6 +110,7 @@ def test_hidden_files_are_passed_over_and_one_file_is_a_corpus(bench):
 
 @pytest.mark.parametrize("name", ["sources", "absent"])
 def test_a_directory_without_atoms_is_refused(bench, name):
+    bench.file("empty.prime", "")
     with pytest.raises(Refusal) as refused:
         bench.open(bench.root / name)
     assert refused.value.code == "no-corpus"
