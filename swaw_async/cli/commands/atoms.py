@@ -15,6 +15,7 @@ from swaw_async.cli.invocation import Invocation, Parser
 from swaw_async.graph.render import RENDERERS
 
 _Result = TypeVar("_Result")
+SUMMARY = "Check, compile, load and draw .prime atom corpora"
 _SUMMARIES = {
     "check": "Report every problem in .prime sources or a compiled corpus",
     "compile": "Check the sources, then write a directory for each atom",
