@@ -25,7 +25,13 @@ def project(tmp_path):
 
 
 @pytest.fixture(params=["no-host"])
-def either(request, tmp_path):
-    """A new project, once for each way in which `swaw` and `popen` can reach the engine."""
-    with contextlib.closing(Project(tmp_path / "project", request.param)) as made:
+def via(request):
+    """Each way in which `swaw` and `popen` can reach the engine."""
+    return request.param
+
+
+@pytest.fixture
+def either(via, tmp_path):
+    """A new project, once without the host and once with it."""
+    with contextlib.closing(Project(tmp_path / "project", via)) as made:
         yield made

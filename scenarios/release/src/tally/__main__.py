@@ -1,0 +1,6 @@
+import sys
+
+from tally import commonest
+
+for word, count in commonest(sys.stdin.read()):
+    print(count, word)
