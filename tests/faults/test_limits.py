@@ -1,0 +1,118 @@
+"""Faults of other runners that concern size, descriptors and disk space."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import threading
+
+import psutil
+import pytest
+
+from tests.support import states, wait_until
+
+
+def trivial_nodes(project, count, **flow):
+    with open(shutil.which("true"), "rb") as program:
+        project.publish(program.read(), name="true")
+    for number in range(count):
+        project.skill(f"core/t/n{number}", "acme/tools/tool", "true", **flow)
+
+
+def under(limit):
+    return ["sh", "-c", f'ulimit {limit}; exec "$@"', "sh"]
+
+
+def test_fault_6_the_head_of_a_long_chain_fails(either):
+    either.sh("core/t/n0", "exit 1")
+    for number in range(1, 5000):
+        either.sh(f"core/t/n{number}", requires=f"../n{number - 1}")
+    result = either.swaw("core/t/.tree")
+    assert either.record()["counts"] == {"succeeded": 0, "failed": 1, "blocked": 4999, "skipped": 0}
+    assert {node["blockedBy"] for node in either.record()["nodes"].values()} == {None, "core/t/n0"}
+    assert result.code == 1 and len(result.err) < 600
+
+
+def test_fault_14_few_descriptors_lower_the_concurrency(either):
+    trivial_nodes(either, 1900)
+    for number in range(100):
+        either.sh(f"core/t/chatty{number}", "echo out; echo err >&2; sleep 0.05")
+    result = either.swaw("core/t/.tree", "-j", "500", prefix=under("-n 128"))
+    assert either.record()["counts"]["succeeded"] == 2000
+    assert "concurrency is lowered from 500" in result.err
+
+
+def assert_stopped_for_space(result, says):
+    assert result.code == 1
+    assert f"{says}; free some space" in result.err.partition("[ERROR] cannot write")[2]
+
+
+def test_fault_16_a_log_cannot_be_written(either):
+    either.sh("core/t/a", "seq 100000", cleanup="../down")
+    either.sh("core/t/b", 'touch "$P/started"')
+    either.sh("core/t/down", 'touch "$P/started"')
+    assert_stopped_for_space(
+        either.swaw("core/t/.tree", "-j1", prefix=under("-f 64")), "File too large"
+    )
+    assert not (either.root / "started").exists()
+    assert states(either.record()["nodes"])["a"] == "failed/cancelled"
+
+
+def test_fault_16_the_journal_cannot_be_written(project):
+    project.sh(
+        "core/t/n", 'echo "$SWAW_ATTEMPT" >> "$P/attempts"; exit 1', retries=500, retry_delay=0
+    )
+    assert_stopped_for_space(project.swaw("core/t/.tree", prefix=under("-f 8")), "File too large")
+    journalled = [event for event in project.events() if event["event"] == "node-started"]
+    assert 0 < len(project.lines("attempts")) == len(journalled)
+    assert "cannot write" in project.call("runs", "show", "last").out
+
+
+@pytest.fixture
+def small_disk(either):
+    either.runs.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", either.runs]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("this user cannot mount a tmpfs")
+    yield either
+    subprocess.run(["umount", "--lazy", either.runs], check=True)
+
+
+def test_fault_16_the_disk_fills(small_disk):
+    project = small_disk
+    earlier = project.swaw("core/helloworld").run_id
+    project.sh("core/t/a", 'echo ran >> "$P/a"')
+    project.sh(
+        "core/t/b",
+        '[ -e "$P/freed" ] || cat /dev/zero > "$SWAW_RUN_DIR/../ballast"; echo',
+        requires="../a",
+    )
+    project.sh("core/t/c", 'touch "$P/started"', requires="../b")
+    assert_stopped_for_space(project.swaw("core/t/.tree"), "No space left on device")
+    assert not (project.root / "started").exists()
+    assert project.swaw("runs", "logs", earlier).out == "Hello, World!\n"
+    assert project.call("runs", "show", "last", "--json").json["result"]["state"] == "failed"
+    full = project.swaw("core/helloworld")
+    assert full.code == 1 and "No space left" in full.err and len(project.run_ids()) == 3
+    (project.runs / "ballast").unlink()
+    project.write("freed", "")
+    assert project.swaw("runs", "resume", "last").code == 0
+    assert project.lines("a") == ["ran"]
+
+
+def test_a_run_of_10000_nodes_leaks_nothing(project):
+    trivial_nodes(project, 10_000)
+    us = psutil.Process()
+
+    def held():
+        return set(os.listdir("/dev/fd")), {child.pid for child in us.children()}
+
+    async def run():
+        before = held()
+        record = await project.open().run("core/t/.tree", jobs=4)
+        assert record.counts["succeeded"] == 10_000
+        assert held() == before
+
+    threads = set(threading.enumerate())
+    asyncio.run(run())
+    wait_until(lambda: set(threading.enumerate()) <= threads)

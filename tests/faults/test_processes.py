@@ -1,0 +1,237 @@
+"""Faults of other runners that concern processes: nothing may be left running."""
+
+import os
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from tests.support import REPOSITORY, finish, is_alive, states, wait_until
+
+
+def pids(project, name):
+    return [int(word) for word in project.wait_for(name).split()]
+
+
+def test_fault_1_modules_die_with_a_killed_supervisor(either):
+    script = (
+        'test -e "$P/pids" && exit; sleep 300 & a=$!; '
+        'timeout 300 sleep 300 & echo $PPID $$ $a $! > "$P/pids"; wait'
+    )
+    either.sh("core/t/first", 'echo ran >> "$P/first"')
+    either.sh("core/t/hangs", script, requires="../first")
+    either.sh("core/t/last", requires="../hangs")
+    process = either.popen("core/t/.tree")
+    supervisor, *descendants = pids(either, "pids")
+    os.kill(supervisor, signal.SIGKILL)
+    wait_until(lambda: either.call("runs", "show", "last", "--json").json["result"]["error"])
+    # The guardian holds the Run's lock until they are dead.
+    assert not any(map(is_alive, descendants))
+    assert finish(process).code != 0
+    assert either.record()["result"]["state"] == "failed"
+    assert states(either.record()["nodes"]) == {
+        "first": "succeeded",
+        "hangs": "failed/interrupted",
+        "last": "skipped/interrupted",
+    }
+    assert either.swaw("runs", "resume", "last").code == 0
+    assert either.lines("first") == ["ran"]
+
+
+def test_a_supervisor_killed_inside_a_spawn_leaks_no_child(project):
+    """The child exists, but the guardian never hears its pid."""
+    project.sh("core/t", 'echo $$ > "$P/pid"; exec sleep 300')
+    code = """
+import os, sys
+from swaw_async.client.entry import main
+from swaw_async.supervisor.process.guardian import Guardian
+from tests.support import wait_until
+def die(*_):
+    wait_until(lambda: os.path.exists("pid") and os.path.getsize("pid"))
+    os.kill(os.getpid(), 9)
+Guardian.spawned = die
+sys.argv[1:] = ["core/t"]
+main()
+"""
+    environment = project.env | {"PYTHONPATH": str(REPOSITORY)}
+    assert (
+        subprocess.run(["python", "-c", code], cwd=project.root, env=environment).returncode == -9
+    )
+    wait_until(lambda: not is_alive(*pids(project, "pid")))
+
+
+def test_a_killed_guardian_is_replaced(project):
+    os.mkfifo(project.root / "gate")
+    project.sh("core/t/a", 'echo > "$P/ready"; read line < "$P/gate"')
+    project.sh("core/t/b", 'echo $$ > "$P/pid"; exec sleep 300', requires="../a")
+    process = project.popen("core/t/.tree")
+    project.wait_for("ready")
+    (guardian,) = [
+        p for p in psutil.Process(process.pid).children() if "guardian" in str(p.cmdline())
+    ]
+    guardian.kill()
+    wait_until(lambda: not is_alive(guardian.pid))
+    project.write("gate", "\n")
+    (module,) = pids(project, "pid")
+    process.kill()
+    wait_until(lambda: not is_alive(module))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_fault_2_an_interrupt_gives_time_to_clean_up(either, number):
+    careful = (
+        'trap \'sleep 0.3; echo done > "$P/cleaned"; exit 0\' TERM; echo > "$P/ready"; '
+        "while :; do sleep 0.05; done"
+    )
+    either.write("careful.sh", careful)
+    # The wrapper dies at once; its child still gets the grace time.
+    either.sh("core/t/careful", 'sh "$P/careful.sh"; echo unreachable')
+    either.sh("core/t/later", requires="../careful")
+    process = either.popen("core/t/.tree", "--grace", "60")
+    either.wait_for("ready")
+    process.send_signal(number)
+    assert finish(process).code == 128 + number
+    assert either.lines("cleaned") == ["done"]
+    assert states(either.record()["nodes"]) == {
+        "careful": "failed/cancelled",
+        "later": "skipped/cancelled",
+    }
+    assert either.record()["result"]["state"] == "failed"
+
+
+STUBBORN = 'trap \'echo > "$P/termed"\' TERM; echo $$ > "$P/pid"; while :; do sleep 0.05; done'
+
+
+def test_fault_2_a_node_that_ignores_term_is_killed_after_the_grace_time(either):
+    either.sh("core/t", STUBBORN)
+    process = either.popen("--grace", "0.3", "core/t")
+    (pid,) = pids(either, "pid")
+    interrupted = time.monotonic()
+    process.send_signal(signal.SIGINT)
+    assert finish(process).code == 130
+    assert time.monotonic() - interrupted >= 0.3 and not is_alive(pid)
+    assert either.record()["result"]["exitCode"] is None
+
+
+def test_a_second_interrupt_kills_at_once(either):
+    either.sh("core/t", STUBBORN, cleanup="../down")
+    either.sh("core/down")
+    process = either.popen("core/t/.tree", "--grace", "1h")
+    (pid,) = pids(either, "pid")
+    process.send_signal(signal.SIGINT)
+    either.wait_for("termed")
+    process.send_signal(signal.SIGINT)
+    assert finish(process).code == 130 and not is_alive(pid)
+    assert states(either.record()["nodes"]) == {
+        "t": "failed/cancelled",
+        "down": "skipped/cancelled",
+    }
+
+
+def test_fault_3_what_a_node_leaves_running_is_killed(either):
+    escape = (
+        "import os, time; os.setsid(); "
+        'print(os.getpid(), file=open(os.environ["P"] + "/left", "w"), flush=True); '
+        "time.sleep(300)"
+    )
+    either.write("leave.py", escape)
+    either.sh("core/t/plain", 'sleep 300 & echo $! > "$P/plain"; echo hi')
+    grouped = (
+        'timeout 300 sh -c \'echo $$ > "$P/group"; '
+        'exec sleep 300\' & until [ -s "$P/group" ]; do sleep 0.01; done'
+    )
+    either.sh("core/t/own-group", grouped)
+    either.sh(
+        "core/t/own-session", 'python "$P/leave.py" & until [ -s "$P/left" ]; do sleep 0.01; done'
+    )
+    assert either.swaw("core/t/.tree").code == 0
+    assert either.call("runs", "logs", "last", "core/t/plain").out == "hi\n"
+    assert not is_alive(*pids(either, "plain")) and not is_alive(*pids(either, "group"))
+    assert is_alive(*pids(either, "left"))
+    os.kill(*pids(either, "left"), signal.SIGKILL)
+
+
+def test_fault_4_stacked_diamonds_never_deadlock(either):
+    script = '[ "$SWAW_ATTEMPT" = 2 ] && echo "${SWAW_NODE##*/}" >> "$P/order"'
+    either.flow("core/t", retries=1, retry_delay=0, pools={"one": 1})
+    either.sh("core/t/top0", script)
+    for level in range(6):
+        for side in ("left", "right"):
+            either.sh(f"core/t/{side}{level}", script, requires=f"../top{level}", pools={side: 1})
+        either.sh(
+            f"core/t/top{level + 1}", script, requires=[f"../left{level}", f"../right{level}"]
+        )
+    assert either.swaw("core/t/.tree", "-j", "1").code == 0
+    order = either.lines("order")
+    assert len(order) == len(set(order)) == 19 and order[::3] == [f"top{n}" for n in range(7)]
+
+
+def test_fault_8_a_node_that_kills_itself(either):
+    either.sh("core/t", 'echo ran >> "$P/runs"; kill -9 $$', cache=True)
+    assert either.swaw("core/t").code == 137
+    node = either.swaw("core/t/.tree", "--json").json["nodes"]["core/t"]
+    assert (node["state"], node["reason"], node["exitCode"]) == ("failed", "signal", 137)
+    assert either.call("runs", "resume", "last").code == 1
+    assert len(either.lines("runs")) == 3
+
+
+def test_fault_9_a_timed_out_attempt_is_dead_before_its_retry(either):
+    script = """
+if [ "$SWAW_ATTEMPT" = 1 ]; then trap '' TERM; sleep 300 & echo $$ $! > "$P/first"; wait; fi
+test -s "$P/first" && ! ps -o stat= -p "$(tr ' ' , < "$P/first")" | grep -v Z
+"""
+    either.sh("core/t", script, timeout=1, retries=1, retry_delay=0)
+    node = either.swaw("core/t/.tree", "-j", "1", "--grace", "0.1", "--json").json["nodes"][
+        "core/t"
+    ]
+    assert (node["state"], node["attempts"]) == ("succeeded", 2)
+
+
+def test_fault_15_a_busy_executable_is_tried_again(either):
+    with open("/bin/sh", "rb") as shell:
+        release = either.publish(shell.read(), name="sh")
+    either.skill("core/t", "acme/tools/tool", "sh", ["-c", "echo ran"])
+    with open(release / "sh", "r+b"):
+        process = either.popen("core/t/.tree", "--events", bufsize=0)
+        while b"node-started" not in process.stdout.readline():
+            pass
+        time.sleep(0.1)  # Several tries must meet the open file.
+    assert finish(process).code == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ("#!/no/such/shell\n", "interpreter /no/such/shell is missing"),
+        ("#!/usr/bin/env no-such-shell\n", "interpreter no-such-shell is not on PATH"),
+        ("#!/bin/sh\r\necho\r\n", "CRLF"),
+        ("echo no first line\n", "must begin with a #! line"),
+    ],
+)
+def test_fault_15_a_failed_spawn_names_its_cause(project, content, says):
+    project.publish(content)
+    project.skill("core/t/bad", "acme/tools/tool", "tool", retries=3)
+    project.sh("core/t/good")
+    result = project.call("core/t/.tree", "--json")
+    assert states(result.json["nodes"]) == {"bad": "failed/spawn", "good": "succeeded"}
+    assert says in result.err and result.json["nodes"]["core/t/bad"]["attempts"] == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    ['touch -r "$F" ref; printf "#!/bin/sh\\necho b\\n" > "$F"; touch -r ref "$F"', 'rm "$F"'],
+)
+def test_fault_20_a_release_changed_after_planning(either, change):
+    release = either.publish("#!/bin/sh\necho a\n")
+    either.skill("core/t/early", "acme/tools/tool", "tool")
+    either.sh("core/t/meddle", change, requires="../early")
+    either.skill("core/t/late", "acme/tools/tool", "tool", requires="../meddle")
+    result = either.swaw("core/t/.tree", env={"F": str(release / "tool")})
+    assert result.out == "[core/t/early] a\n"
+    assert states(either.record()["nodes"]) == {
+        "early": "succeeded",
+        "meddle": "succeeded",
+        "late": "failed/changed",
+    }
