@@ -29,6 +29,7 @@ from swaw_async.protocol.records import Event
 from swaw_async.supervisor.options import RunOptions
 
 if TYPE_CHECKING:
+    from swaw_async.api.search import Found
     from swaw_async.planner.check import CheckReport
 
 Result = TypeVar("Result")
@@ -81,6 +82,17 @@ class DataHome:
         """What `swaw skill show --json` prints."""
         node_id = parse_node_id(node, allow_map=True)
         return await off_loop(lambda: describe_node(SkillMaps(self._layout), node_id, language))
+
+    async def find(
+        self, words: str, *, limit: int = 20, language: str | None = None, refresh: bool = False
+    ) -> "Found":
+        """The nodes that best match these words. `refresh` first reads even a huge map whole."""
+        from anyio.from_thread import check_cancelled
+
+        from swaw_async.api.search import Query, find
+
+        query = Query(words, limit, language, refresh)
+        return await off_loop(lambda: find(self._layout, query, check_cancelled))
 
     async def check(self, node: str | None = None, *, kinds: str = "error") -> "CheckReport":
         """Every problem in one subtree, or in all the maps. `kinds` may be `warn`."""

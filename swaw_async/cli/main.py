@@ -7,11 +7,12 @@ from collections.abc import Awaitable, Callable
 from types import ModuleType
 
 import anyio
+import anyio.to_thread
 
 import swaw_async
 from swaw_async.cli import commands
 from swaw_async.cli.invocation import HelpShown, Invocation
-from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
+from swaw_async.protocol.errors import Refusal, io_refusal, refuse
 
 Command = Callable[[Invocation], Awaitable[int]]
 
@@ -21,6 +22,8 @@ _SERVERS = {
     "mcp": "Serve skills to an AI agent over MCP on stdio",
     "ui": "Browse, plan and run in a local web page",
 }
+# For the shells' completion scripts, not for people.
+_HIDDEN = ("complete",)
 
 _USAGE = """usage: swaw [--home DIR] [--user ID] [--no-host] [OPTIONS] TARGET [ARG...]
        swaw [--home DIR] [--user ID] [--no-host] COMMAND [ARG...]
@@ -56,7 +59,7 @@ def _command_module(name: str) -> ModuleType:
 
 
 def command_summaries() -> dict[str, str]:
-    own = {name: _command_module(name).SUMMARY for name in _command_names()}
+    own = {name: _command_module(name).SUMMARY for name in _command_names() if name not in _HIDDEN}
     return dict(sorted((own | _SERVERS).items()))
 
 
@@ -111,9 +114,9 @@ async def _dispatch(call: Invocation) -> int:
         table = "\n".join(f"  {name:<12} {text}" for name, text in command_summaries().items())
         raise HelpShown(_USAGE.format(commands=table))
     if head not in _command_names():
-        step = did_you_mean(head, [*_command_names(), *_SERVERS], "see `swaw --help`")
-        hint = "`swaw core/.help` lists the nodes" if head == "core" else step
-        message = f"{quoted(head)} is no command, and no target either, as it has no '/'; {hint}"
-        raise refuse("invalid-target" if head == "core" else "usage", message)
+        from swaw_async.cli.mistyped import unknown_word
+
+        known = [name for name in (*_command_names(), *_SERVERS) if name not in _HIDDEN]
+        raise await anyio.to_thread.run_sync(unknown_word, call, head, known)
     code: int = await _command_module(head).main(call)
     return code

@@ -9,6 +9,7 @@ import anyio
 from swaw_async.api.datahome import DataHome
 from swaw_async.api.running import Rerun, Run
 from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.live import LiveView, can_show_live
 from swaw_async.cli.run_options import given_run_options
 from swaw_async.cli.run_text import path_hint, summary_lines
 from swaw_async.cli.run_views import EventsView, NodeView, TreeView, View
@@ -98,22 +99,36 @@ async def run_plan(
             call.console.out(run.id)
             call.detach()
         watcher = Watcher(call, run)
-        views: list[View] = [EventsView(call.console)] if options.events else []
         if plan.mode == "node":
-            views.append(NodeView(call.console))
-        elif is_for_programs:  # stdout is theirs alone.
-            views.append(
-                TreeView(run.directory, mode, lambda _, d: watcher.write(STDERR, d), watcher.drain)
-            )
+            views: list[View] = [EventsView(call.console)] if options.events else []
+            record = await watcher.watch([*views, NodeView(call.console)])
         else:
-            views.append(TreeView(run.directory, mode, watcher.write, watcher.drain))
-        record = await watcher.watch(views)
+            record = await _watch_tree(call, run, watcher, mode, options)
     if plan.mode == "node":
         return _report_node(call, plan, record, as_json=options.json)
     call.console.err("\n".join(summary_lines(call, plan, record)))
     if options.json:
         call.console.json(record.to_json(), indent=None)
     return 0 if record.ok else 1
+
+
+async def _watch_tree(
+    call: Invocation, run: Run, watcher: Watcher, mode: str, options: argparse.Namespace
+) -> RunRecord:
+    # Events are for a program, which may well print to the same terminal.
+    is_live = can_show_live(call) and not (options.events or options.detach)
+    live = LiveView(call, run, watcher.write) if is_live else None
+    stdout_is_taken = options.json or options.events or options.detach
+
+    def write(stream: int, lines: bytes) -> None:
+        (live or watcher).write(STDERR if stdout_is_taken else stream, lines)
+
+    views: list[View] = [EventsView(call.console)] if options.events else []
+    views.append(TreeView(run.directory, mode, write, watcher.drain))
+    if live is None:
+        return await watcher.watch(views)
+    async with live.shown():
+        return await watcher.watch([live, *views])
 
 
 def _report_node(call: Invocation, plan: Plan, record: RunRecord, *, as_json: bool) -> int:

@@ -1,0 +1,38 @@
+"""`swaw complete`, which the scripts of `swaw completion` call."""
+
+import contextlib
+import shlex
+
+from swaw_async.cli.completion import FILES, candidates
+from swaw_async.cli.invocation import Invocation, Parser, split_at_dashes
+from swaw_async.protocol.errors import Refusal
+
+SUMMARY = "List what could follow on a command line"
+
+
+async def main(call: Invocation) -> int:
+    parser = Parser("swaw complete", "Lists what could follow the words after --.")
+    parser.add_argument("--current", default="", metavar="WORD", help="the unfinished word")
+    parser.add_argument("--line", metavar="TEXT", help="instead: the line up to the cursor")
+    own, words = split_at_dashes(call.words)
+    options = parser.read(own)
+    current = options.current
+    if options.line is not None:
+        *words, current = _split(options.line)[1:] or [""]
+    with contextlib.suppress(Refusal, OSError):  # A message would land in the line being typed.
+        found = await candidates(call, words, current)
+        if found is FILES:
+            call.console.out(":files")
+        elif found:
+            lines = (f"{word}\t{' '.join(text.split())}".strip() for word, text in found.items())
+            call.console.out("\n".join(lines))
+    return 0
+
+
+def _split(line: str) -> list[str]:
+    """The last word is the unfinished one: perhaps empty, perhaps within an open quote."""
+    for closing in ("", "'", '"'):
+        with contextlib.suppress(ValueError):
+            *words, last = shlex.split(f"{line}\0{closing}")
+            return [*words, last.removesuffix("\0")]
+    return []

@@ -1,0 +1,60 @@
+"""Turns text into the terms that are indexed and searched for."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# Scripts written without spaces. No tokenizer of FTS5 finds a word inside such a sentence.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
+_RUN = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|(?<![su])s)$")
+_DOUBLED = re.compile(r"(?<=[a-z]{2})([b-df-hj-np-tv-z])\1$")
+_LONGEST_TERM = 64
+_FILLERS = frozenset(
+    ("a", "an", "and", "are", "can", "do", "for", "how", "i", "in", "is", "it", "me", "my", "of")
+) | {"on", "or", "that", "the", "this", "to", "what", "with"}
+
+
+def _runs(text: str) -> list[tuple[str, str]]:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    return _RUN.findall(text.casefold())
+
+
+@functools.lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    """Makes `test`, `tests` and `testing` one term. The result need not be a word."""
+    if len(word) > 4 and word.endswith(("ies", "ied")):
+        return word[:-3] + "y"
+    return _DOUBLED.sub(r"\1", _ENDING.sub("", word.replace("ings", "ing")))
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[at : at + 2] for at in range(len(run) - 1)]
+
+
+def text_terms(text: str) -> set[str]:
+    """Every term by which this text is found."""
+    terms = set()
+    for unspaced, word in _runs(text):
+        if word:
+            terms.add(_stem(word[:_LONGEST_TERM]))
+        else:
+            terms.update(unspaced, _pairs(unspaced))
+    return terms
+
+
+def query_terms(text: str) -> list[str]:
+    """In order and each once. Fillers such as `the` count only if there is nothing else."""
+    runs = _runs(text)
+    terms = []
+    for unspaced, word in [run for run in runs if run[1] not in _FILLERS] or runs:
+        terms += [_stem(word[:_LONGEST_TERM])] if word else _pairs(unspaced) or [unspaced]
+    return list(dict.fromkeys(terms))
+
+
+def beginnings(terms: Iterable[str]) -> set[str]:
+    """They let `hello` find `helloworld`. A prefix query of FTS5 would read every match."""
+    return {term[:end] for term in terms if term.isalpha() for end in range(3, min(len(term), 13))}

@@ -1,0 +1,1 @@
+"""The agent interface: a fixed set of MCP tools on stdio."""

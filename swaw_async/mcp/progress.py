@@ -1,0 +1,44 @@
+"""Progress notifications for a Run that a request waits for."""
+
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+from swaw_async.api.running import Run
+from swaw_async.cli.run_progress import Progress
+from swaw_async.cli.run_text import some_of
+
+Report = Callable[[float, float, str], Awaitable[None]]
+
+_TICK_SECONDS = 0.1
+# Clients give up on a request that stays silent, so a long node is reported again and again.
+_HEARTBEAT_SECONDS = 5.0
+
+
+async def report_until_ended(run: Run, report: Report) -> None:
+    progress = Progress(run.plan)
+
+    async def count() -> None:
+        async for batch in run.batches():
+            progress.take(batch)
+        tasks.cancel_scope.cancel()
+
+    async def send(value: float) -> None:
+        running = f"; running {some_of(list(progress.running))}" if progress.running else ""
+        failed = f", {progress.counts['failed']} failed" if progress.counts["failed"] else ""
+        message = f"Run {run.id}: {progress.ended} of {progress.total} ended{failed}{running}"
+        await report(value, progress.total, message)
+
+    await send(0)
+    reported, repeats, due = 0, 0, anyio.current_time() + _HEARTBEAT_SECONDS
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(count)
+        while True:
+            await anyio.sleep(_TICK_SECONDS)
+            is_news = progress.ended > reported
+            if progress.ended < progress.total and (is_news or anyio.current_time() >= due):
+                reported, repeats = progress.ended, 0 if is_news else repeats + 1
+                due = anyio.current_time() + _HEARTBEAT_SECONDS
+                # The protocol wants each value above the last.
+                await send(reported + repeats / (repeats + 100))
+    await send(progress.total)

@@ -1,0 +1,142 @@
+"""Nodes, plans and Runs as pages for an agent. These functions read files."""
+
+import itertools
+from typing import Any
+
+from swaw_async.home.help import read_help
+from swaw_async.home.layout import Layout
+from swaw_async.home.run_record import RunRecord
+from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.mcp import requests
+from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, log_page, paged, text_page
+from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol.errors import did_you_mean, quoted, refuse
+from swaw_async.protocol.help_text import summary_of
+
+_PAGE = 100
+_HELP_BYTES = 12 * 1024
+_FACTS_BYTES = 5 * 1024
+_TAIL_BYTES = 2000
+_STATE_ORDER = ("failed", "running", "blocked", "skipped", "waiting", "succeeded")
+
+
+def _without_blanks(document: Document) -> Document:
+    return {key: value for key, value in document.items() if value not in (None, [], {})}
+
+
+def help_page(layout: Layout, node: Document, request: requests.Help) -> Document:
+    maps, facts = SkillMaps(layout), dict(node)
+    children, text = facts.pop("children"), facts.pop("help") or ""
+    del facts["moduleRelease"]
+
+    def child(node_id: str) -> Document:
+        found = maps.find(node_id)
+        text = found and read_help(maps, found, request.language)
+        summary = summary_of(text) if text else None
+        return {"id": node_id, "callable": bool(found and found.callable), "summary": summary}
+
+    head = clipped(_without_blanks(facts), _FACTS_BYTES) | {"total": len(children)}
+    head["help"], head["nextTextOffset"] = text_page(text, request.text_offset, _HELP_BYTES)
+    shown = map(child, children[request.offset : request.offset + _PAGE])
+    return paged(head, "children", shown, request.offset, len(children))
+
+
+def plan_page(plan: Plan, offset: int) -> Document:
+    nodes = plan.nodes[offset : offset + _PAGE]
+    after: dict[str, list[str]] = {node.id: [] for node in nodes}
+    for edge in plan.edges:
+        if edge.after in after:
+            after[edge.after].append(edge.before)
+
+    def item(node: PlanNode) -> Document:
+        return _without_blanks(
+            {
+                "id": node.id,
+                "callable": node.callable,
+                "role": node.role,
+                "module": node.release and str(node.release),
+                "arguments": list(node.arguments),
+                "skipped": node.skipped,
+                "after": after[node.id],
+            }
+        )
+
+    head = {
+        "target": str(plan.request.target),
+        "callables": sum(node.callable for node in plan.nodes),
+        "warnings": list(map(str, plan.warnings)),
+        "total": len(plan.nodes),
+    }
+    return paged(head, "nodes", map(item, nodes), offset, len(plan.nodes))
+
+
+def run_head(record: RunRecord) -> Document:
+    return {
+        "runId": record.id,
+        "target": record.target,
+        "state": record.state,
+        "ok": None if record.state == "running" else record.ok,
+        "exitCode": record.exit_code,
+        "error": record.error,
+        "startedAtUnixMs": record.started_at_ms,
+        "completedAtUnixMs": record.completed_at_ms,
+    }
+
+
+def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
+    def state_of(node_id: str) -> str:
+        if node_id in record.nodes:
+            return record.nodes[node_id].state
+        return "running" if node_id in record.attempts else "waiting"
+
+    def item(node_id: str) -> Document:
+        shown: Document = {"id": node_id, "state": state_of(node_id)}
+        if result := record.nodes.get(node_id):
+            shown |= {
+                "reason": result.reason,
+                "message": result.message,
+                "exitCode": result.exit_code,
+                "blockedBy": result.blocked_by,
+                "attempts": result.attempts,
+                "seconds": result.seconds,
+                "outputs": dict(result.outputs),
+            }
+        if shown["state"] == "failed" or record.call.method == "node":
+            for kind in ("stdout", "stderr"):
+                end = log_page(record.log_path(node_id, kind), None, _TAIL_BYTES, _TAIL_BYTES)
+                shown[kind] = end["text"] or None
+                shown[f"{kind}Omitted"] = end["offset"] or None
+        return _without_blanks(shown)
+
+    ids = sorted(record.callables, key=lambda one: _STATE_ORDER.index(state_of(one)))
+    head = run_head(record) | {"directory": record.directory, "counts": record.counts, **more}
+    shown = map(item, itertools.islice(ids, offset, offset + _PAGE))
+    return paged(head | {"total": len(ids)}, "nodes", shown, offset, len(ids))
+
+
+def _chosen_node(record: RunRecord, given: str | None) -> str:
+    nodes = record.callables
+    if given is None:
+        failed = (node_id for node_id, node in record.nodes.items() if node.state == "failed")
+        if chosen := nodes[0] if len(nodes) == 1 else next(failed, None):
+            return chosen
+        raise refuse("usage", "no node of this Run has failed; name one, as `status` lists them")
+    if given not in nodes:
+        step = did_you_mean(given, nodes[:5000], "`status` lists its nodes")
+        raise refuse("unknown-node", f"the Run {record.id} has no node {quoted(given)}; {step}")
+    return given
+
+
+def logs_page(record: RunRecord, request: requests.Logs) -> Document:
+    node_id = _chosen_node(record, request.node)
+    latest = record.attempts.get(node_id, 0)
+    if request.attempt is not None and request.attempt > latest:
+        raise refuse("usage", f"there was no attempt {request.attempt}; the last was {latest}")
+    streams = [request.stream] if request.stream else ["stdout", "stderr"]
+    page: Document = {"runId": record.id, "node": node_id, "attempt": request.attempt or latest}
+    room = (RESULT_BYTES - 1024 - len(node_id)) // len(streams)
+    for stream in streams:
+        kind = "jsonl" if stream == "structured" else stream
+        path = record.log_path(node_id, kind, request.attempt)
+        page[stream] = log_page(path, request.offset, request.limit, room)
+    return page

@@ -1,0 +1,130 @@
+"""Serves the tools with the official SDK."""
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+import anyio
+import pydantic
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+import swaw_async
+from swaw_async.api.datahome import DataHome
+from swaw_async.cli.console import Interrupts
+from swaw_async.mcp import requests
+from swaw_async.mcp.allowance import Allowance
+from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, encode
+from swaw_async.mcp.progress import Report
+from swaw_async.mcp.tools import Tools
+from swaw_async.mcp.wire import Wire
+from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
+
+_INSTRUCTIONS = (
+    "swaw runs this project's skills, alone or as a subtree in dependency order. Use `find` to "
+    "get a node id, `help` to read about it, `plan` to see what would run, `run` to run it, `logs` "
+    "to read a failure, and `resume` after a fix. "
+    f"No result exceeds {RESULT_BYTES // 1024} KiB: where `nextOffset` is not null, pass it as "
+    "`offset` to read on (for the nodes of a Run, to `status`). A refused call starts nothing, "
+    "and gives an `error` with a `code` and the next step."
+)
+
+
+class _Tool(NamedTuple):
+    request: type[requests.Request]
+    carry_out: Callable[[Tools, Any, Report], Awaitable[Document]]
+    only_reads: bool
+
+
+_TOOLS = {
+    "find": _Tool(requests.Find, Tools.find, True),
+    "help": _Tool(requests.Help, Tools.help, True),
+    "plan": _Tool(requests.ShowPlan, Tools.plan, True),
+    "run": _Tool(requests.Start, Tools.run, False),
+    "status": _Tool(requests.Status, Tools.status, True),
+    "logs": _Tool(requests.Logs, Tools.logs, True),
+    "cancel": _Tool(requests.Cancel, Tools.cancel, False),
+    "resume": _Tool(requests.Resume, Tools.resume, False),
+}
+
+
+def _describe(name: str, tool: _Tool) -> types.Tool:
+    schema = tool.request.model_json_schema()
+    for part in (schema, *schema["properties"].values()):
+        part.pop("title", None)
+    return types.Tool(
+        name=name,
+        description=" ".join(inspect.cleandoc(schema.pop("description", name)).split()),
+        input_schema=schema,
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.only_reads, open_world_hint=name in ("run", "resume")
+        ),
+    )
+
+
+async def _answer(tools: Tools, name: str, arguments: Document, report: Report) -> Document:
+    if name not in _TOOLS:
+        step = did_you_mean(name, _TOOLS, f"use one of {', '.join(_TOOLS)}")
+        raise refuse("usage", f"there is no tool {quoted(name)}; {step}")
+    try:
+        request = _TOOLS[name].request.model_validate(arguments)
+    except pydantic.ValidationError as error:
+        faults = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
+        raise refuse("usage", f"{'; '.join(faults)}; see the schema of `{name}`") from None
+    try:
+        return await _TOOLS[name].carry_out(tools, request, report)
+    except OSError as error:
+        raise io_refusal(error) from error
+
+
+def build_server(tools: Tools, allowance: Allowance) -> Server[Any]:
+    async def list_tools(_: object, __: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_describe(*item) for item in _TOOLS.items()])
+
+    async def call_tool(
+        context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        is_error, report = False, context.session.report_progress
+        try:
+            document = await _answer(tools, call.name, call.arguments or {}, report)
+        except Refusal as refusal:
+            error = {"code": refusal.code, "message": str(refusal), "nodes": refusal.nodes}
+            is_error, document = True, {"error": clipped(error, RESULT_BYTES // 2)}
+        text = encode(clipped(document))
+        return types.CallToolResult(
+            content=[types.TextContent(type="text", text=text)],
+            structured_content=json.loads(text),
+            is_error=is_error,
+        )
+
+    confined = f" Only these may be run, with the nodes beneath them: {', '.join(allowance.roots)}."
+    return Server(
+        "swaw",
+        version=swaw_async.__version__,
+        instructions=_INSTRUCTIONS + confined * bool(allowance.roots),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+async def serve(home: DataHome, allowance: Allowance, interrupts: Interrupts) -> None:
+    """Returns when the client has gone or a signal has come, and every Run has ended."""
+
+    def interrupt() -> None:
+        tools.cancel_runs("the MCP server was interrupted", force=len(interrupts.received) > 1)
+        background.cancel_scope.cancel()
+
+    background = anyio.create_task_group()
+    tools = Tools(home, allowance, background)
+    server = build_server(tools, allowance)
+    with interrupts.handled_by(interrupt):
+        async with background:
+            try:
+                async with stdio_server(Wire(0), Wire(1)) as (incoming, outgoing):
+                    await server.run(incoming, outgoing, server.create_initialization_options())
+            except* (OSError, anyio.BrokenResourceError):
+                pass  # The client has closed its end of stdout.
+            tools.cancel_runs("the MCP client has gone")
