@@ -65,15 +65,16 @@ def test_the_view_stays_whole_beneath_any_output_and_gives_way_to_the_summary(ei
 
 def test_redirected_stdout_keeps_its_bytes_and_no_color_is_obeyed(project, pty):
     project.write("noise", b"\x1b[31mred\xff\x1b[2J\n")
-    project.sh("core/ci/one", f"{GATE}; cat $P/noise; cat $P/noise >&2")
+    project.sh("core/ci/one", f"{GATE}; cat $P/noise; cat $P/noise >&2; exec sleep 100")
     with open(project.root / "out", "wb") as out:
         process = start(project, pty, stdout=out, env={"NO_COLOR": "1", "LC_ALL": "C"})
     pty.shows("1 running")
     assert pty.raw.isascii()
     project.write("go", "")
-    assert pty.finish(process) == 0
+    pty.until(lambda: (project.root / "out").read_bytes() and "one] red" in pty.text)
+    process.terminate()
+    assert pty.finish(process) == 143
     assert (project.root / "out").read_bytes() == b"[core/ci/one] \x1b[31mred\xff\x1b[2J\n"
-    assert "[core/ci/one] red" in pty.text
     assert not COLOUR.search(pty.raw)
 
 

@@ -27,7 +27,8 @@ _METHODS = {
 
 def _children(directory: str, prefix: str, most: int) -> tuple[list[str], bool]:
     """Some nodes that begin so, and whether they are all."""
-    names, deadline = [], time.monotonic() + _SCAN_SECONDS
+    names: list[str] = []
+    deadline = time.monotonic() + _SCAN_SECONDS
     with contextlib.suppress(OSError), os.scandir(directory) as scan:
         for entry in scan:
             if len(names) == most or time.monotonic() > deadline:
@@ -55,7 +56,7 @@ def node_names(layout: Layout, text: str, *, as_target: bool) -> dict[str, str]:
     if not all(is_plain_directory(under(root, one)) for one in reversed(on_the_way)):
         return {}
     names, is_whole = _children(under(root, parent), prefix, MOST_NODES)
-    found = {}
+    found: dict[str, str] = {}
     for node_id in (parent + slash + name for name in names):
         directory = under(root, node_id)
         summary, has_children = _summary(directory), bool(_children(directory, "", 1)[0])

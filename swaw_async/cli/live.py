@@ -6,6 +6,7 @@ terminal in no special state.
 """
 
 import contextlib
+import itertools
 import sys
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -27,6 +28,11 @@ _ERASE = b"\r\x1b[J"
 _NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
 # The forecast may take this share of the time, since its cost grows with the plan.
 _FORECAST_SHARE = 0.02
+# A redirected stdout may lead to this terminal too, as with `| tee`. So it is written in bursts,
+# and the view steps aside for each.
+_FRAMES_PER_BURST = 5
+_BURST_SECONDS = 0.02
+_MOST_HELD = 4 * 1024 * 1024
 
 
 def can_show_live(call: Invocation) -> bool:
@@ -54,6 +60,7 @@ class LiveView:
         self._began = time.monotonic()
         self._frame = b""
         self._is_drawn = False
+        self._held = bytearray()
         self._end: float | None = None
         self._forecast_due = 0.0
 
@@ -62,8 +69,9 @@ class LiveView:
 
     def write(self, stream: int, lines: bytes) -> None:
         if stream == STDOUT and not self._console.terminal.stdout:
-            self._erase()  # A pipe may lead to this terminal too, as with `| tee`.
-            self._write(stream, lines)
+            self._held += lines
+            if not self._is_drawn or len(self._held) > _MOST_HELD:
+                self._release()
             return
         lines = harmless(lines, colour=self._colour)
         if stream == STDERR:
@@ -73,6 +81,13 @@ class LiveView:
             self._write(stream, lines)
             self._write(STDERR, self._frame)
         self._is_drawn = bool(self._frame)
+
+    def _release(self) -> None:
+        self._erase()
+        self._frame = b""
+        if self._held:
+            self._write(STDOUT, bytes(self._held))
+            self._held.clear()
 
     def _erase(self) -> None:
         if self._is_drawn:
@@ -86,15 +101,21 @@ class LiveView:
                 tasks.start_soon(self._animate)
                 yield
                 tasks.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
         finally:
-            self._erase()
+            self._release()
 
     async def _animate(self) -> None:
         await anyio.sleep(_FIRST_FRAME_SECONDS)
         from swaw_async.cli.live_frame import Painter
 
         painter = Painter(colour=self._colour, unicode=_speaks_unicode(self._environment))
-        while True:
+        for number in itertools.count():
+            if self._held and number % _FRAMES_PER_BURST == 0:
+                self._release()
+                await self._console.drain()
+                await anyio.sleep(_BURST_SECONDS)
             now = time.monotonic()
             left = self._time_left(now)
             lines = painter.paint(self._console.terminal, self._progress, now - self._began, left)
@@ -111,7 +132,8 @@ class LiveView:
         if now >= self._forecast_due:
             left, progress = self._run.time_left(), self._progress
             self._forecast_due = now + max(1.0, (time.monotonic() - now) / _FORECAST_SHARE)
-            if left is None and progress.executed >= 3:
+            # The pace says little until a few rounds of nodes have ended.
+            if left is None and progress.executed >= 3 * max(1, len(progress.running)):
                 left = (now - self._began) * (progress.total - progress.ended) / progress.executed
             self._end = now + left if left else None
         return None if self._end is None else max(0.0, self._end - now)

@@ -78,6 +78,10 @@ async def _answer(tools: Tools, name: str, arguments: Document, report: Report) 
         return await _TOOLS[name].carry_out(tools, request, report)
     except OSError as error:
         raise io_refusal(error) from error
+    except Refusal:
+        raise
+    except Exception as error:
+        raise refuse("internal", f"swaw has a bug: {error!r}; report it") from error
 
 
 def build_server(tools: Tools, allowance: Allowance) -> Server[Any]:
