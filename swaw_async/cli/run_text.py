@@ -104,10 +104,11 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
     grouped: dict[tuple[str, str | None], list[str]] = {}
     for node_id, result in record.nodes.items():
         grouped.setdefault((result.state, result.blocked_by or result.reason), []).append(node_id)
-    failed = [
-        node for node in plan.nodes if node.callable and record.nodes[node.id].state == "failed"
-    ]
-    failed.sort(key=lambda node: record.nodes[node.id].reason == "cancelled")
+    cancelled = grouped.get(("failed", "cancelled"), [])
+    failed_ids = {one for one, result in record.nodes.items() if result.state == "failed"}
+    # Many cancelled nodes share one line, as their last output explains nothing.
+    failed_ids.difference_update(cancelled if len(cancelled) > _SHOWN_IDS else ())
+    failed = [node for node in plan.nodes if node.id in failed_ids]
     for node in failed[:_SHOWN_FAILURES]:
         result = record.nodes[node.id]
         yield f"\nFailed: {node.id} ({outcome_of(result)})"
@@ -121,6 +122,8 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
         yield f"\n{len(failed) - _SHOWN_FAILURES:,} more failed; `{command}` lists them"
     if failed:
         yield ""
+    if len(cancelled) > _SHOWN_IDS:
+        yield f"Cancelled {len(cancelled):,}: {some_of(cancelled)}"
     for (state, reason), ids in grouped.items():
         if state in ("succeeded", "skipped") and reason:
             title = "Reused" if state == "succeeded" else "Skipped"
