@@ -1,4 +1,4 @@
-"""Pictures as DOT and Mermaid. Labels are escaped, so any id stays text."""
+"""Pictures as DOT, Mermaid and SVG. Labels are escaped, so any id stays text."""
 
 import re
 from collections.abc import Callable
@@ -56,4 +56,14 @@ def to_mermaid(picture: Picture) -> str:
     return "\n".join([*lines, ""])
 
 
-RENDERERS: dict[str, Callable[[Picture], str]] = {"dot": to_dot, "mermaid": to_mermaid}
+def _to_svg(picture: Picture) -> str:
+    from swaw_async.graph.svg import to_svg  # Every call of a target imports this module.
+
+    return to_svg(picture)
+
+
+RENDERERS: dict[str, Callable[[Picture], str]] = {
+    "dot": to_dot,
+    "mermaid": to_mermaid,
+    "svg": _to_svg,
+}
