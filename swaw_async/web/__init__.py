@@ -1,0 +1,1 @@
+"""`swaw ui`: a local web page for browsing, planning, running and reading history."""

@@ -1,0 +1,82 @@
+"""Lets in only requests that have the token and that no other site has made.
+
+The token is the first part of every path. A cookie would also be sent to every other port of
+this machine, and a header cannot be given to a link or a script.
+"""
+
+import secrets
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"
+)
+_HEADERS = {
+    "content-security-policy": _POLICY,
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "no-referrer",
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+}
+
+
+def _same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+class Access:
+    def __init__(self, port: int) -> None:
+        self.token = secrets.token_urlsafe(24)
+        self._origin = f"http://127.0.0.1:{port}"
+        self.url = f"{self._origin}/{self.token}/"
+        names = ["127.0.0.1", "localhost"]
+        self.hosts = [f"{name}:{port}" for name in names] + names * (port == 80)
+        self._ticket: str | None = None
+
+    def ticket_url(self) -> str:
+        """An address that works once. Other OS users can read a browser's command line."""
+        self._ticket = secrets.token_urlsafe(24)
+        return f"{self._origin}/{self._ticket}"
+
+    def redeem(self, ticket: str) -> bool:
+        if self._ticket is None or not _same(ticket, self._ticket):
+            return False
+        self._ticket = None
+        return True
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        answer = self._turn_away(scope) or self._app
+        await answer({**scope, "root_path": f"/{self._access.token}"}, receive, send_guarded)
+
+    def _turn_away(self, scope: Scope) -> Response | None:
+        headers, access = Headers(scope=scope), self._access
+        host = headers.get("host", "").lower()
+        if host not in access.hosts:
+            return _refusal(f"this page is served only as {access.hosts[0]}")
+        if headers.get("origin") not in (None, f"http://{host}"):
+            return _refusal("the request comes from another site")
+        first, slash, _ = scope["path"].removeprefix("/").partition("/")
+        if _same(first, access.token) and slash:
+            return None
+        if _same(first, access.token) or access.redeem(first):
+            return RedirectResponse(f"/{access.token}/", 303)
+        return _refusal("the token is missing, or belongs to an earlier start")
+
+
+def _refusal(cause: str) -> Response:
+    return PlainTextResponse(f"Refused: {cause}. Open the address that `swaw ui` printed.\n", 403)

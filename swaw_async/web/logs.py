@@ -1,0 +1,43 @@
+"""One page of a log, however large the file is."""
+
+import os
+import re
+from typing import Any, BinaryIO
+
+from swaw_async.protocol.errors import printable
+
+PAGE_BYTES = 64 * 1024
+_LONGEST_LINE = 4096
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def read_page(path: str, start: int | None, end: int | None) -> dict[str, Any]:
+    """Pages meet exactly, at a line's end where one is near, and never inside a character."""
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if start is None:
+                end = size if end is None else min(end, size)
+                start = _boundary(file, end - PAGE_BYTES) if end > PAGE_BYTES else 0
+            else:
+                start = min(start, size)
+                end = _boundary(file, start + PAGE_BYTES) if start + PAGE_BYTES < size else size
+            file.seek(start)
+            raw = file.read(max(0, end - start))
+    except FileNotFoundError:  # A log is created at its first byte.
+        raw, start, size = b"", 0, 0
+    return {"text": _shown(raw), "start": start, "end": start + len(raw), "size": size}
+
+
+def _boundary(file: BinaryIO, offset: int) -> int:
+    file.seek(offset)
+    ahead = file.read(_LONGEST_LINE)
+    if b"\n" in ahead:
+        return offset + ahead.index(b"\n") + 1
+    return offset + next((at for at, byte in enumerate(ahead[:4]) if byte & 0xC0 != 0x80), 0)
+
+
+def _shown(raw: bytes) -> str:
+    """Colours are dropped. Other controls, and bytes that are no UTF-8, are shown as escapes."""
+    text = _TERMINAL_CODES.sub("", raw.decode(errors="backslashreplace"))
+    return printable(text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -1,0 +1,85 @@
+// A Run as its events have told it so far.
+
+import { lines } from "./api.js";
+
+export class RunState {
+  counts = { waiting: 0 };
+  notices = [];
+  facts = {};
+  stopping = null;
+  #seen = 0;
+  #hasHeardAll = false;
+
+  constructor(run) {
+    Object.assign(this, { id: run.id, startedAt: run.startedAtUnixMs, result: run.result });
+    this.nodes = new Map();
+    for (const node of run.nodes) if (node.callable) this.nodes.set(node.id, { state: "waiting", attempt: 0 });
+    this.counts.waiting = this.nodes.size;
+  }
+
+  get isLive() {
+    return this.result.state === "running";
+  }
+
+  get elapsed() {
+    return (this.result.completedAtUnixMs ?? Date.now()) - this.startedAt;
+  }
+
+  #set(nodeId, changes) {
+    const node = this.nodes.get(nodeId);
+    if (!node) return;
+    this.counts[node.state] -= 1;
+    this.counts[changes.state] = (this.counts[changes.state] ?? 0) + 1;
+    Object.assign(node, changes);
+  }
+
+  #apply(event) {
+    const { node, atUnixMs: at, attempt, state, reason, exitCode, message } = event;
+    if (event.event === "run-started") this.facts = event;
+    else if (event.event === "run-stopping") this.stopping = message;
+    else if (event.event === "run-ended") this.result = event.result;
+    else if (event.event === "notice") this.notices.push(message);
+    else if (event.event === "node-started") {
+      const from = this.nodes.get(node)?.from ?? at;
+      this.#set(node, { state: "running", attempt, from, reason: null, exitCode: null, message: null });
+    } else if (event.event === "node-retrying") this.#set(node, { state: "retrying", reason, exitCode, message });
+    else if (event.event === "node-ended") {
+      const { blockedBy, outputs, attempts, startedAtUnixMs: from, completedAtUnixMs: to } = event;
+      this.#set(node, { state, reason, exitCode, message, blockedBy, outputs, attempt: attempts, from, to });
+    }
+  }
+
+  /** Reads events until the Run has ended, going on where it left off if the line drops. */
+  async follow(signal, onChange, onError) {
+    while (!signal.aborted && !this.#hasHeardAll) {
+      // A browser allows few connections to one server, so a hidden tab gives up its own.
+      const pause = new AbortController();
+      const either = AbortSignal.any([signal, pause.signal]);
+      document.addEventListener("visibilitychange", () => pause.abort(), { signal: either });
+      try {
+        if (!document.hidden) await this.#read(either, onChange);
+      } catch (error) {
+        if (error.problems && error.problems[0].code !== "no-answer") return onError(error);
+      }
+      pause.abort();
+      await new Promise((resolve) => setTimeout(resolve, 500));
+    }
+  }
+
+  async #read(signal, onChange) {
+    for await (const batch of lines(`runs/${this.id}/events`, { skip: this.#seen }, signal)) {
+      for (const event of batch) this.#apply(event);
+      this.#seen += batch.length;
+      onChange();
+    }
+    // A Run that has told nothing keeps no journal, and never will.
+    this.#hasHeardAll = !this.isLive || this.#seen === 0;
+  }
+}
+
+/** What there is to say of a node beyond its state. */
+export function why({ state, reason, exitCode, blockedBy, attempt }) {
+  if (blockedBy) return `by ${blockedBy.split("/").pop()}`;
+  if (reason === "exit") return `exit ${exitCode}`;
+  return reason ?? (attempt > 1 ? `attempt ${attempt}` : state === "succeeded" ? "" : state);
+}
