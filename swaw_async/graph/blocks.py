@@ -38,7 +38,7 @@ class Block:
         self._lines = [wrapped(one_line(box.id.removeprefix(prefix))) for box in boxes]
         self._notes = [shortened(one_line(box.note)) for box in boxes]
         texts = [(*own, note) for own, note in zip(self._lines, self._notes, strict=True)]
-        self._tile_width = 26 + math.ceil(CELL * max(cells(t) for own in texts for t in own))
+        self._tile_width = 32 + math.ceil(CELL * max(cells(t) for own in texts for t in own))
         self._tile_height = 12 + LINE * max(sum(map(bool, own)) for own in texts)
         # A large grid is about as high as it is wide.
         square = math.sqrt(len(boxes) * self._tile_width / self._tile_height)

@@ -1,7 +1,6 @@
 """Fits ids into boxes. Widths are counted in the cells of a monospaced font."""
 
 import itertools
-import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -50,5 +49,6 @@ def wrapped(text: str) -> tuple[str, ...]:
 
 def shared_directory(ids: Sequence[str]) -> str:
     """The leading `a/b/` that all the ids have, and that labels therefore leave out."""
-    shared = os.path.commonprefix([one[:-1] for one in ids])
-    return shared[: shared.rfind("/") + 1]
+    levels = zip(*(one[:-1].split("/")[:-1] for one in ids), strict=False)
+    shared = itertools.takewhile(lambda names: len(set(names)) == 1, levels)
+    return "".join(f"{names[0]}/" for names in shared)

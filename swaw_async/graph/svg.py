@@ -105,7 +105,7 @@ def _box(tile: Tile) -> str:
     lines += [(tile.note, f' {_QUIET} font-size="10"')] * bool(tile.note)
     first = tile.y + (tile.height - LINE * len(lines)) // 2 + 11
     texts = "".join(
-        f'<text x="{tile.x + 13}" y="{first + LINE * at}"{style}>{_text(line)}</text>'
+        f'<text x="{tile.x + 16}" y="{first + LINE * at}"{style}>{_text(line)}</text>'
         for at, (line, style) in enumerate(lines)
     )
     place = f'x="{tile.x}" y="{tile.y}" width="{tile.width}" height="{tile.height}"'

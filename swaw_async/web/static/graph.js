@@ -59,7 +59,7 @@ export class Graph {
   #box(tile) {
     const lines = [...tile.lines, tile.note].filter(Boolean);
     const top = (tile.height - LINE * lines.length) / 2 + 11;
-    const mark = svg("path", { class: "mark", transform: `translate(5 ${tile.height / 2 - 6}) scale(.75)` });
+    const mark = svg("path", { class: "mark", transform: `translate(7 ${tile.height / 2 - 6}) scale(.75)` });
     const element = svg("g", {
       class: `box ${tile.look}`, "data-node": tile.id, transform: `translate(${tile.x} ${tile.y})`,
       onclick: () => this.onSelect(tile.id, false),
@@ -67,7 +67,7 @@ export class Graph {
       svg("title", {}, tile.id),
       svg("rect", { width: tile.width, height: tile.height, rx: tile.look === "join" ? 18 : 6 }),
       mark,
-      lines.map((line, at) => svg("text", { x: 13, y: top + LINE * at, class: at >= tile.lines.length && "note" }, line)));
+      lines.map((line, at) => svg("text", { x: 16, y: top + LINE * at, class: at >= tile.lines.length && "note" }, line)));
     this.#boxes.set(tile.id, { ...tile, element, mark });
     return element;
   }
@@ -106,11 +106,11 @@ export class Graph {
     for (const { element, sources, targets } of this.wires) {
       element.classList.toggle("near", sources.includes(nodeId) || targets.includes(nodeId));
     }
-    this.#reveal();
+    this.reveal();
   }
 
-  #reveal() {
-    this.#selected?.element.scrollIntoView({ block: "nearest", inline: "nearest" });
+  reveal(nodeId = this.#selected?.id) {
+    this.#boxes.get(nodeId)?.element.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   get #fitting() {
@@ -127,7 +127,7 @@ export class Graph {
       this.canvas.scrollTop = first.y * this.#scale - this.canvas.clientHeight / 2;
     }
     this.#isFitted = true;
-    this.#reveal();
+    this.reveal();
   }
 
   #resize(scale) {

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { every, fill, h, refill } from "./dom.js";
-import { counted, duration, moment, number, outcome, shortId } from "./format.js";
+import { duration, moment, number, outcome, shortId } from "./format.js";
 import { VirtualList } from "./list.js";
 import { go, link } from "./route.js";
 import { STATES, badge, empty, filterBox, icon, refusal } from "./widgets.js";
@@ -67,7 +67,7 @@ export class HistoryPage {
   #draw() {
     const wanted = this.filter.value.trim().toLowerCase();
     const runs = this.#runs.filter((run) => `${run.target} ${outcome(run.result).word} ${run.id}`.includes(wanted));
-    this.count.textContent = counted(runs.length, "Run");
+    this.count.textContent = number(runs.length);
     this.list.show(runs, runs.findIndex((run) => run.id === this.#selected));
     const hint = wanted ? "Nothing fits the filter." : "Choose a node in the map, plan it and run it.";
     refill(this.chart, runs.length ? timeline(runs.slice(0, PAGE)) : empty("No Runs", hint));

@@ -12,6 +12,7 @@ const select = (node, byKey) => setOptions({ node }, { replace: byKey });
 
 export class NodesView {
   #options = {};
+  #search = null;
 
   /** `cells(node, name)` fills a row of the list, and `panel(node)` the chosen node's panel. */
   constructor(plan, strokes, { listName, heading, tools, cells, panel, stateOf = () => null }) {
@@ -77,6 +78,9 @@ export class NodesView {
     this.count.textContent = shown === this.callables ? all : `${number(shown.length)} of ${all}`;
     this.list.show(shown, shown.indexOf(this.byId.get(node)), reveal);
     this.graph?.paint(this.stateOf, matches);
+    const search = `${state} ${wanted}`;
+    if (search !== this.#search && shown !== this.callables) this.graph?.reveal(shown[0]?.id);
+    this.#search = search;
   }
 
   #title(node) {
@@ -92,7 +96,7 @@ export class NodesView {
       const edges = this.plan.edges.filter((edge) => edge[here] === node.id);
       return edges.length && [
         edges.slice(0, MOST_LINKS).map((edge) =>
-          h("div", {}, nodeLink(edge[there]), h("span", { class: "quiet" }, ` ${edge[2]}`))),
+          h("div", {}, nodeLink(edge[there]), h("span", { class: "quiet" }, ` (${edge[2]})`))),
         edges.length > MOST_LINKS && h("div", { class: "quiet" }, `and ${number(edges.length - MOST_LINKS)} more`),
       ];
     };

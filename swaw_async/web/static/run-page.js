@@ -129,9 +129,11 @@ export class RunPage {
     const { isLive, stopping, result } = this.state;
     if (isLive && stopping) return this.#button("Kill now", "Do not wait for the grace time", "danger", "cancel", { force: true });
     if (isLive) return this.#button("Cancel", "Start nothing more, and end the modules", "danger", "cancel");
-    const mode = this.run.method.replace("tree.", "");
+    const { call } = this.state.facts;
+    const words = (list = []) => list.map(shellWord).join(" ");
+    const same = { mode: this.run.method.replace("tree.", ""), arguments: words(call?.arguments), skip: words(call?.skip) };
     return [
-      h("a", { class: "button", href: link("plan", this.run.node, { mode }) }, "Plan again"),
+      h("a", { class: "button", href: link("plan", this.run.node, same) }, "Plan again"),
       this.#button("Replay", "Run everything again with the recorded versions", "", "replay"),
       result.exitCode !== 0 && this.#button("Resume", "Run again, reusing what succeeded", "primary", "resume"),
     ];

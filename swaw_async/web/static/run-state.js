@@ -1,6 +1,7 @@
 // A Run as its events have told it so far.
 
-import { lines } from "./api.js";
+import { get, lines } from "./api.js";
+import { outcome } from "./format.js";
 
 export class RunState {
   counts = { waiting: 0 };
@@ -72,8 +73,14 @@ export class RunState {
       this.#seen += batch.length;
       onChange();
     }
-    // A Run that has told nothing keeps no journal, and never will.
-    this.#hasHeardAll = !this.isLive || this.#seen === 0;
+    this.#hasHeardAll = !this.isLive;
+    // A full disk can keep the end out of the journal, and Swaw Harness keeps no journal at all.
+    if (this.isLive) this.result = (await get(`runs/${this.id}`, {}, signal)).result;
+    if (this.#seen === 0 && this.nodes.size === 1) {
+      const { state } = outcome(this.result);
+      this.#set([...this.nodes.keys()][0], { state, attempt: 1, from: this.startedAt, to: this.result.completedAtUnixMs });
+    }
+    onChange();
   }
 }
 

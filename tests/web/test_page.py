@@ -1,0 +1,191 @@
+"""The page, driven in headless Chromium."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.support import finish
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+CHROMIUM = shutil.which("chromium")
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync"),
+]
+MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
+
+
+@pytest.fixture(scope="module")
+def browser_page():
+    expect.set_options(timeout=60_000)  # It only turns a hang into a failure.
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        page = browser.new_page(locale="en", reduced_motion="reduce")
+        page.set_default_timeout(60_000)
+        page.faults = []
+        page.on("pageerror", lambda error: page.faults.append(error))
+        page.on("console", lambda line: page.faults.append(line.text))
+        page.on("request", lambda r: "//127.0.0.1:" in r.url or page.faults.append(r.url))
+        yield page
+        browser.close()
+
+
+@pytest.fixture
+def page(browser_page):
+    """No test may cause a script error, break the page's policy, or let users' markup run."""
+    browser_page.faults.clear()
+    yield browser_page
+    assert [fault for fault in browser_page.faults if "status of 400" not in str(fault)] == []
+    assert browser_page.evaluate("window.ran") is None
+    assert browser_page.locator("main script, main img").count() == 0
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def row(page, text):
+    return page.get_by_role("option").filter(has_text=text)
+
+
+def box(page, node):
+    return page.locator(f'[data-node="{node}"]')
+
+
+def expect_states(page, root, **wanted):
+    for name, state in wanted.items():
+        expect(box(page, f"{root}/{name}")).to_have_attribute("data-state", state)
+
+
+def until(name):
+    return f"until [ -e $P/{name} ]; do sleep 0.02; done"
+
+
+def test_open_plan_run_fail_read_cancel_and_resume(ui, page):
+    project = ui.project
+    project.sh("core/ci/build", 'echo built >> "$P/builds"')
+    test = f'echo "testing $1"; {until("go")}; echo "$2" >&2; test -e "$P/fixed"'
+    project.sh("core/ci/test", test, requires=["../build"])
+    project.sh("core/ci/pack", requires=["../test"])
+    project.sh("core/ci/ship", requires=["../pack"])
+    project.sh("core/ci/soak", until("fixed"))
+    project.write(project.map / "core/ci/help.md", f"Checks {MARKUP}\n\nMore {MARKUP}\n")
+    project.write(project.map / "core/ci/help.zh.md", "持续集成\n")
+
+    page.goto(ui.url)
+    page.reload()
+    row(page, f"Checks {MARKUP}").click()
+    expect(page.locator(".help")).to_have_text(f"More {MARKUP}")
+    press(page, "中文")
+    expect(page.locator(".lead")).to_have_text("持续集成")
+    expect(row(page, "持续集成")).to_be_visible()
+
+    page.get_by_role("link", name="Plan and run").click()
+    expect(page.locator(".box")).to_have_count(5)
+    page.get_by_label("Arguments").fill(f"'two words' \"{MARKUP}\"")
+    page.get_by_label("Jobs").fill("3")
+    press(page, "Run")
+    expect_states(page, "core/ci", build="succeeded", test="running", pack="waiting")
+    assert project.events()[0]["jobs"] == 3
+    box(page, "core/ci/test").click()
+    expect(page.get_by_label("Log text")).to_have_text("testing two words")
+
+    project.write("go", "")
+    expect_states(page, "core/ci", test="failed", pack="blocked", ship="blocked", soak="running")
+    expect(page.get_by_label("Log text")).to_have_text(MARKUP)
+    press(page, "Cancel")
+    expect(page.locator(".verdict")).to_have_text("cancelled")
+
+    project.write("fixed", "")
+    press(page, "Resume")
+    expect(page.locator(".verdict")).to_have_text("succeeded")
+    press(page, "Timeline")
+    expect(row(page, "build")).to_contain_text("resumed")
+    assert project.lines("builds") == ["built"]
+
+    page.keyboard.press("r")
+    expect(row(page, "core/ci/.tree")).to_have_text([re.compile("^succeeded"), re.compile("^canc")])
+    expect(page.locator('.plot a[title^="core/ci/"]')).to_have_count(2)
+
+
+def test_keys_modes_refusals_and_the_back_button(ui, page):
+    ui.project.sh("core/modes/top", requires=["./below"])
+    ui.project.sh("core/modes/top/below")
+    ui.project.write(ui.project.map / "core/modes/wrong/skill.toml", "not toml")
+    page.goto(f"{ui.url}#/map/core/modes")
+    page.reload()
+    expect(row(page, "wrong").get_by_label("broken")).to_be_visible()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".node-panel h2")).to_have_text("top")
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("alert")).to_contain_text("wrong/skill.toml")
+    page.keyboard.press("ArrowUp")
+    page.keyboard.press("Enter")
+    expect(page.locator(".box")).to_have_count(2)
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".inspector h2")).to_have_text("core/modes/top")
+
+    press(page, "Parent success")
+    (problem,) = ui.get("plan", node="core/modes/top", mode="parent-success")["error"]["problems"]
+    assert problem["code"] == "cycle"
+    expect(page.get_by_role("alert")).to_contain_text(problem["message"])
+    press(page, "Node alone")
+    expect(page.locator(".box")).to_have_count(1)
+    page.go_back()
+    page.go_back()
+    expect(page.locator(".box")).to_have_count(2)
+    page.go_back()
+    expect(page.locator(".node-panel h2")).to_have_text("top")
+
+
+def test_a_run_started_elsewhere_is_followed_paged_and_cancelled(ui, page):
+    script = f"echo > $P/begun; {until('write')}; seq 100000; exec sleep 300"
+    ui.project.sh("core/elsewhere", script)
+    process = ui.project.popen("--json", "core/elsewhere")
+    ui.project.wait_for("begun")
+    page.goto(f"{ui.url}#/run/last?node=core/elsewhere")
+    expect_states(page, "core", elsewhere="running")
+    ui.project.write("write", "")
+    log = page.get_by_label("Log text")
+    expect(log).to_contain_text("99999 100000")
+    assert len(log.text_content()) < 70_000
+    press(page, "First")
+    expect(log).to_have_text(re.compile(r"^1\s2\s3\s"))
+    press(page, "Cancel")
+    expect_states(page, "core", elsewhere="failed")
+    assert "cancelled" in finish(process).json["error"]
+
+
+def test_ten_thousand_nodes_keep_the_document_small(ui, page):
+    project = ui.project
+    project.sh("core/big/head", "exit 1")
+    project.flow("core/big/rest", requires=["../head"])
+    skill = (project.map / "core/big/head/skill.toml").read_bytes()
+    for number in range(9999):
+        (directory := project.map / f"core/big/rest/n{number:04}").mkdir()
+        (directory / "skill.toml").write_bytes(skill)
+    project.write(directory / "help.md", "The last one\n")
+
+    def elements():
+        return page.evaluate("document.querySelectorAll('*').length")
+
+    page.goto(f"{ui.url}#/map/core/big/rest/n9998")
+    expect(row(page, "The last one")).to_be_in_viewport()
+    assert elements() < 600
+    page.goto(f"{ui.url}#/plan/core/big")
+    expect(page.get_by_text("10,000 callables")).to_be_visible()
+    assert elements() < 600
+    press(page, "Run")
+    expect(page.locator(".tallies")).to_contain_text("9,999 blocked")
+    page.keyboard.press("End")
+    expect(row(page, "rest/n9998")).to_be_in_viewport()
+    expect(page.locator(".status")).to_contain_text("by core/big/head")
+    assert elements() < 600
+    press(page, "1 failed")
+    expect(page.get_by_role("option")).to_have_text([re.compile("headexit 1")])
+    expect(page.locator(".verdict")).to_have_text("failed")
