@@ -150,7 +150,8 @@ class _Sheet:
             is_full = used + width > band_width and len(self._leaving(at - 1)) <= _MOST_TURNING
             if bands and is_full:
                 top, bottom = self._extent([*bands[-1], at])
-                is_full = bottom - top < used / 3
+                is_nearly_done = sum(self._widths[at:]) < band_width / 4
+                is_full = bottom - top < used / 3 and not is_nearly_done
             if not bands or is_full:
                 bands.append([])
                 used = 0

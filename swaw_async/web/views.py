@@ -40,8 +40,11 @@ def _drawing(picture: Picture) -> dict[str, Any] | None:
         return None
     if len(drawing.wires) > MOST_WIRES:
         return None
-    lists = {"tiles": drawing.tiles, "frames": drawing.frames, "wires": drawing.wires}
-    return drawing._asdict() | {key: [one._asdict() for one in own] for key, own in lists.items()}
+    return drawing._asdict() | {
+        "tiles": [tile._asdict() for tile in drawing.tiles],
+        "frames": [frame._asdict() for frame in drawing.frames],
+        "wires": [wire._asdict() for wire in drawing.wires],
+    }
 
 
 def _node(node: Mapping[str, Any]) -> dict[str, Any]:

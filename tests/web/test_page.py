@@ -148,16 +148,17 @@ def test_a_run_started_elsewhere_is_followed_paged_and_cancelled(ui, page):
     ui.project.sh("core/elsewhere", script)
     process = ui.project.popen("--json", "core/elsewhere")
     ui.project.wait_for("begun")
-    page.goto(f"{ui.url}#/run/last?node=core/elsewhere")
-    expect_states(page, "core", elsewhere="running")
+    page.goto(f"{ui.url}#/run/last")
+    expect(page.locator(".status")).to_contain_text("running")
     ui.project.write("write", "")
     log = page.get_by_label("Log text")
     expect(log).to_contain_text("99999 100000")
+    assert log.evaluate("log => log.scrollHeight - log.scrollTop - log.clientHeight") < 2
     assert len(log.text_content()) < 70_000
     press(page, "First")
     expect(log).to_have_text(re.compile(r"^1\s2\s3\s"))
     press(page, "Cancel")
-    expect_states(page, "core", elsewhere="failed")
+    expect(page.locator(".status")).to_contain_text("failedcancelled")
     assert "cancelled" in finish(process).json["error"]
 
 

@@ -5,7 +5,7 @@ import { fill, h } from "./dom.js";
 import { number } from "./format.js";
 import { VirtualList } from "./list.js";
 import { go, link } from "./route.js";
-import { filterBox, icon, problemList, refusal } from "./widgets.js";
+import { filterBox, icon, ornament, problemList, refusal } from "./widgets.js";
 
 const MOST_GLIMPSES = 256;
 
@@ -85,7 +85,7 @@ export class Column {
       icon(kind),
       h("span", { class: "entry", title: [name, seen?.summary].filter(Boolean).join("\n") },
         h("span", { class: "name" }, name), seen?.summary && h("span", { class: "summary" }, seen.summary)),
-      seen?.children > 0 && [h("span", { class: "count" }, number(seen.children)), icon("more")],
+      seen?.children > 0 && [h("span", { class: "count" }, number(seen.children)), ornament("more")],
     ];
   }
 }

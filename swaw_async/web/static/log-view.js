@@ -96,11 +96,12 @@ export class LogView {
     this.kinds.show(kind);
     if (this.text.textContent !== page.text) this.text.textContent = page.text;
     this.text.dataset.empty = this.#whyEmpty();
-    if (toEnd || isTurn) this.text.scrollTop = toEnd ? this.text.scrollHeight : 0;
     this.pager.hidden = page.start === 0 && page.end === page.size;
     this.back.forEach((button) => (button.disabled = page.start === 0));
     this.forth.forEach((button) => (button.disabled = page.end === page.size));
     this.size.textContent = this.pager.hidden ? bytes(page.size) : `to ${bytes(page.end)} of ${bytes(page.size)}`;
+    // Last, since the pager may have taken some of the height.
+    if (toEnd || isTurn) this.text.scrollTop = toEnd ? this.text.scrollHeight : 0;
   }
 
   #whyEmpty() {

@@ -85,7 +85,7 @@ export class NodesView {
 
   #title(node) {
     return h("header", {},
-      h("h2", {}, h("a", { href: link("map", node.id), title: "Show in the map" }, node.id)),
+      h("h2", {}, h("a", { href: link("map", node.id.replace(/\/\.[^/]*$/, "")), title: "Show in the map" }, node.id)),
       h("button", { class: "plain", "aria-label": "Close", onclick: (event) => this.#close(event) }, "✕"));
   }
 

@@ -91,7 +91,7 @@ export class PlanPage {
       cells: (node, name) => [
         icon(node.skipped ? "skipped" : "callable"), name,
         h("span", { class: "detail" }, node.skipped ? `skipped: ${node.skipped}` : node.role),
-        h("span", { class: "command" }, `${node.module ?? ""}  ${node.arguments}`),
+        h("span", { class: "command" }, node.module && `${node.module} ${node.arguments}`),
       ],
       panel: (node) => h("div", { class: "scroll" }, view.planFacts(node)),
     });
@@ -109,7 +109,7 @@ export class PlanPage {
       if (!plan) return void (this.#planning = this.#plan(this.#asked));
       const jobs = this.jobs.value ? this.jobs.valueAsNumber : null;
       const { id } = await post("start", { ...asked, digest: plan.digest, jobs, failFast: this.failFast.checked });
-      if (!this.signal.aborted) go(link("run", id, { node: asked.mode === "node" ? this.node : null }));
+      if (!this.signal.aborted) go(link("run", id));
     } catch (error) {
       fill(this.notices, refusal(error));
       this.#planning = this.#plan(this.#asked);

@@ -7,7 +7,7 @@ import { LogView } from "./log-view.js";
 import { NodesView, nodeLink } from "./nodes-view.js";
 import { current, go, link, setOptions } from "./route.js";
 import { RunState, why } from "./run-state.js";
-import { STATES, badge, crumbs, empty, facts, icon, refusal } from "./widgets.js";
+import { STATES, badge, crumbs, empty, facts, icon, ornament, refusal } from "./widgets.js";
 
 const TICKS = [0, 0.25, 0.5, 0.75];
 
@@ -25,8 +25,9 @@ export class RunPage {
   }
 
   show({ options }) {
-    this.#view?.show(options);
-    if (this.#view) this.redraw();
+    if (!this.#view) return;
+    this.#view.show(this.run.nodes.length === 1 ? { node: this.run.nodes[0].id } : options);
+    this.redraw();
   }
 
   focus() {
@@ -59,6 +60,7 @@ export class RunPage {
         h("div", { class: "bar" }, part("div", "meta"), part("span", "clock"), h("span", { class: "spring" }), part("div", "tallies")),
         part("div", "progress")),
       part("div", "remarks"), part("div", "notices"), this.#view.element);
+    this.element.classList.toggle("lone", run.nodes.length === 1);
     this.show(current());
     this.state.follow(this.signal, this.redraw, (error) => fill(this.notices, refusal(error)));
     every(250, this.signal, () => this.state.isLive && this.redraw());
@@ -89,7 +91,7 @@ export class RunPage {
       fill(this.tallies, STATES.map((name) => h("button", {
         class: "plain", value: name, title: `Show only the ${name} nodes`,
         onclick: () => setOptions({ state: current().options.state === name ? null : name }),
-      }, icon(name), h("span"))));
+      }, ornament(name), h("span"))));
     }
     for (const button of this.tallies.children) {
       button.hidden = !present.includes(button.value);

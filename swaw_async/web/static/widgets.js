@@ -20,11 +20,14 @@ export const SHAPES = {
   more: "M6.5 4.5L10 8l-3.5 3.5",
 };
 
-export const icon = (name) =>
-  svg("svg", { class: `icon ${name}`, viewBox: "0 0 16 16", role: "img", "aria-label": name },
-    svg("path", { d: SHAPES[name] }));
+const shape = (name, attributes) =>
+  svg("svg", { class: `icon ${name}`, viewBox: "0 0 16 16", ...attributes }, svg("path", { d: SHAPES[name] }));
 
-export const badge = (state, word = state) => h("span", { class: `badge ${state}` }, icon(state), word);
+export const icon = (name) => shape(name, { role: "img", "aria-label": name });
+/** An icon that screen readers pass over, since a word beside it says the same. */
+export const ornament = (name) => shape(name, { "aria-hidden": "true" });
+
+export const badge = (state, word = state) => h("span", { class: `badge ${state}` }, ornament(state), word);
 
 export const empty = (title, hint) =>
   h("div", { class: "empty" }, h("strong", {}, title), hint && h("p", {}, hint));
@@ -62,7 +65,7 @@ export function problemList(problems, title, tone = "error") {
   });
   const heading = problems.length > 1 ? `${title}: ${problems.length} problems` : title;
   return h("div", { class: `problems ${tone}`, role: "alert" },
-    h("strong", {}, icon("broken"), heading), h("pre", { tabindex: 0 }, text.join("\n\n")));
+    h("strong", {}, ornament("broken"), heading), h("pre", { tabindex: 0 }, text.join("\n\n")));
 }
 
 export const refusal = (error) =>
