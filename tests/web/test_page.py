@@ -110,6 +110,8 @@ def test_open_plan_run_fail_read_cancel_and_resume(ui, page):
     page.keyboard.press("r")
     expect(row(page, "core/ci/.tree")).to_have_text([re.compile("^succeeded"), re.compile("^canc")])
     expect(page.locator('.plot a[title^="core/ci/"]')).to_have_count(2)
+    row(page, "core/ci/.tree").last.click()
+    expect_states(page, "core/ci", test="failed")
 
 
 def test_keys_modes_refusals_and_the_back_button(ui, page):

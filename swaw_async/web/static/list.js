@@ -52,7 +52,8 @@ export class VirtualList {
     return h("div", {
       class: "row", role: "option", id: `${this.#name}-${index}`, "aria-posinset": index + 1,
       css: { height: `${this.rowHeight}px` },
-      onclick: () => this.onSelect(this.#items[index], false),
+      // A click would be lost if a live row's cells changed between press and release.
+      onmousedown: (event) => event.button === 0 && this.onSelect(this.#items[index], false),
       ondblclick: () => this.onOpen?.(this.#items[index]),
     });
   }
