@@ -1,0 +1,1 @@
+"""Benchmarks. `python -m benchmarks --help` lists those that compare swaw with its peers."""

@@ -1,0 +1,109 @@
+"""Writes a graph as a skill map, and makes the calls of swaw that are timed."""
+
+import contextlib
+import json
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from benchmarks.graphs import Graph
+from benchmarks.peers import program_path
+from benchmarks.timing import ENVIRONMENT, Entrant, Invalid
+from swaw_async.home.editing import initialise, skill_bytes
+from swaw_async.home.layout import Layout
+from swaw_async.home.publishing import publish
+from swaw_async.protocol.flow import FLOW_SCHEMA
+from swaw_async.protocol.skill import Skill
+
+SWAW = str(Path(sysconfig.get_path("scripts"), "swaw"))
+ROOT = "core/graph"
+
+
+class Project:
+    """A DataHome whose map holds one graph. A map that is already there is used again."""
+
+    def __init__(self, root: Path, graph: Graph) -> None:
+        self.directory = root / graph.name / "swaw"
+        self.size = len(graph.steps)
+        self.ids = [f"{ROOT}/{step.group}/{step.name}" for step in graph.steps]
+        self._layout = Layout(str(self.directory / ".swaw"))
+        self.runs = Path(self._layout.path("runs"))
+        if not (complete := self.directory / "complete").exists():
+            shutil.rmtree(self.directory, ignore_errors=True)
+            self._write_map(graph)
+            complete.touch()
+        self.forget_runs()
+
+    def _write_map(self, graph: Graph) -> None:
+        initialise(self._layout)
+        module = f"bench/tools/{graph.program}"
+        with open(program_path(graph.program), "rb") as program:
+            publish(self._layout, program, module, "1.0.0", graph.program)
+        ids = {step.name: one for step, one in zip(graph.steps, self.ids, strict=True)}
+        for step in graph.steps:
+            directory = Path(self._layout.path("map", ids[step.name]))
+            directory.mkdir(parents=True)
+            skill = Skill(module, "1.*", graph.program, step.arguments)
+            (directory / "skill.toml").write_bytes(skill_bytes(skill))
+            if step.parents:
+                requires = json.dumps([ids[parent] for parent in step.parents])
+                flow = f'schema = "{FLOW_SCHEMA}"\nrequires = {requires}\n'
+                (directory / "flow.toml").write_bytes(flow.encode())
+
+    def forget_runs(self) -> None:
+        for space in ("runs", "cache"):
+            shutil.rmtree(self._layout.path(space), ignore_errors=True)
+
+    def swaw(self, *words: str) -> str:
+        done = subprocess.run(
+            [SWAW, *words], cwd=self.directory, env=ENVIRONMENT, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise Invalid(f"`swaw {' '.join(words)}` failed in {self.directory}:\n{done.stderr}")
+        return done.stdout
+
+    @contextlib.contextmanager
+    def host(self) -> Iterator[None]:
+        """A new resident host, so that its peak memory is that of the calls in the block."""
+        try:
+            self.swaw("host", "stop")
+            self.swaw("host", "start")
+        except Invalid as error:
+            print(f"No host, so the times include start-up. {error}", file=sys.stderr)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(Invalid):
+                self.swaw("host", "stop")
+
+    def host_peak_bytes(self) -> int | None:
+        """Only Linux tells another process's peak."""
+        try:
+            pid = json.loads(self.swaw("host", "status", "--json"))["pid"]
+        except Invalid:
+            return None
+        if not (pid and psutil.LINUX):
+            return None
+        peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+        return int(peak[1]) * 1024 if peak else None
+
+    def call(self, name: str, words: str, line: str, count: int = 1) -> Entrant:
+        """A call whose output must match the pattern `line` so many times."""
+        return Entrant(
+            name,
+            [SWAW, *words.split()],
+            self.directory,
+            lambda output: len(re.findall(line, output, re.M)) == count,
+        )
+
+    def run(self, name: str, options: str) -> Entrant:
+        return self.call(name, f"{ROOT}/.tree {options}", f"^{self.size} succeeded, 0 failed")
+
+    def plan(self, name: str, options: str = "") -> Entrant:
+        return self.call(name, f"{ROOT}/.plan {options}", rf"^  {ROOT}/\S+  bench/", self.size)
