@@ -19,10 +19,12 @@ __all__ = [
     "Run",
     "RunOptions",
     "RunRecord",
+    "Simulation",
     "critical_path",
     "first_come",
     "open_home",
     "render_plan",
+    "simulate",
 ]
 
 _MODULES = {
@@ -38,16 +40,19 @@ _MODULES = {
     "Run": "api.running",
     "RunOptions": "supervisor.options",
     "RunRecord": "home.run_record",
+    "Simulation": "supervisor.simulation",
     "critical_path": "supervisor.workload",
     "first_come": "supervisor.workload",
     "open_home": "api.datahome",
     "render_plan": "planner.views",
+    "simulate": "api.simulate",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from swaw_async.api.datahome import DataHome, open_home
     from swaw_async.api.running import Rerun, Run
+    from swaw_async.api.simulate import simulate
     from swaw_async.home.run_record import RunRecord
     from swaw_async.planner.plan import Plan
     from swaw_async.planner.views import render_plan
@@ -55,6 +60,7 @@ if TYPE_CHECKING:
     from swaw_async.protocol.errors import Problem, Refusal
     from swaw_async.protocol.records import NodeOutput, NodeResult
     from swaw_async.supervisor.options import RunOptions
+    from swaw_async.supervisor.simulation import Simulation
     from swaw_async.supervisor.workload import Candidate, critical_path, first_come
 else:
 

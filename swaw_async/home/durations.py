@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-import math
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 
 from swaw_async.home.layout import Layout
+from swaw_async.protocol.durations import MAX_SECONDS
 
 _FILE = "durations-v1.sqlite"
 
@@ -36,7 +36,7 @@ def read_durations(layout: Layout, node_ids: Sequence[str]) -> dict[str, float]:
             rows = database.execute(query, (json.dumps(node_ids),)).fetchall()
     except (sqlite3.Error, OSError):
         return {}
-    return {one: s for one, s in rows if isinstance(s, float) and 0 <= s < math.inf}
+    return {one: s for one, s in rows if isinstance(s, float) and 0 <= s <= MAX_SECONDS}
 
 
 def store_durations(layout: Layout, durations: Mapping[str, float]) -> None:
@@ -50,7 +50,8 @@ def store_durations(layout: Layout, durations: Mapping[str, float]) -> None:
                 " (id TEXT PRIMARY KEY, seconds REAL) WITHOUT ROWID"
             )
             database.executemany(
-                "INSERT INTO durations VALUES (?, ?)"
-                " ON CONFLICT (id) DO UPDATE SET seconds = (seconds + excluded.seconds) / 2",
+                "INSERT INTO durations VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET seconds ="
+                f" CASE WHEN seconds BETWEEN 0 AND {MAX_SECONDS}"
+                " THEN (seconds + excluded.seconds) / 2 ELSE excluded.seconds END",
                 sorted(durations.items()),
             )

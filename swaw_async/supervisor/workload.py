@@ -79,6 +79,17 @@ def remaining_paths(tasks: Sequence[Task], durations: Sequence[float]) -> list[f
     return paths
 
 
+def longest_path(tasks: Sequence[Task], durations: Sequence[float]) -> list[int]:
+    """The chain of tasks with the most work."""
+    paths = remaining_paths(tasks, durations)
+    chain: list[int] = []
+    choices: Sequence[int] = range(len(tasks))
+    while choices:
+        chain.append(index := max(choices, key=paths.__getitem__))
+        choices = (*tasks[index].hard, *tasks[index].soft)
+    return chain
+
+
 def priorities(tasks: Sequence[Task], durations: Sequence[float], policy: Policy) -> list[float]:
     paths = remaining_paths(tasks, durations)
     if policy is critical_path:
