@@ -4,8 +4,13 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 Parsed = TypeVar("Parsed")
-_BUDGET = 96 * 1024 * 1024
-_ENTRY_OVERHEAD = 800
+# Room for the files of 100,000 nodes.
+_BUDGET = 128 * 1024 * 1024
+
+
+def _weight(raw: bytes) -> int:
+    """About what an entry takes: its bytes, the same again as strings, and its objects."""
+    return 2 * len(raw) + 640
 
 
 class ParseCache(Generic[Parsed]):
@@ -19,7 +24,12 @@ class ParseCache(Generic[Parsed]):
         if parsed is None:
             parsed = self._parse(raw)
             if self._weight > _BUDGET:
-                self._known, self._weight = {}, 0
+                self._forget_half()
             self._known[raw] = parsed
-            self._weight += 3 * len(raw) + _ENTRY_OVERHEAD
+            self._weight += _weight(raw)
         return parsed
+
+    def _forget_half(self) -> None:
+        """Every other entry: without the oldest, a map that does not fit would never get a hit."""
+        kept = dict(list(self._known.items())[1::2])
+        self._known, self._weight = kept, sum(map(_weight, list(kept)))

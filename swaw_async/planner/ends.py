@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 
 from swaw_async.home.skill_maps import Node
 from swaw_async.planner.links import Link, LinkGraph
-from swaw_async.planner.participants import Declared, Participants
+from swaw_async.planner.participants import Participants
+from swaw_async.planner.references import Reference
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
@@ -14,7 +15,11 @@ class Ends:
         self._who = who
         self._links = links
         self._sets: dict[tuple[str, bool], dict[str, None]] = {}
-        self._exclusions = [one for one in who.declared if one.reference.key in EXCLUSION_CODES]
+        self._exclusions = [
+            (reference, target)
+            for reference, target in who.declared
+            if reference.key in EXCLUSION_CODES
+        ]
         self._dropped_variants = self._find_dropped_variants()
 
     def members(self, node: Node, *, as_target: bool) -> Collection[str]:
@@ -52,29 +57,29 @@ class Ends:
             return self._who.beneath(node.id)
         return [one.id for one in self._who.members(node) if one.id in self._who.callables]
 
-    def _sides(self, declared: Declared) -> tuple[list[str], list[str]]:
+    def _sides(self, reference: Reference, target: Node) -> tuple[list[str], list[str]]:
         return (
-            self._taking_part(declared.reference.source, as_target=False),
-            self._taking_part(declared.target, as_target=True),
+            self._taking_part(reference.source, as_target=False),
+            self._taking_part(target, as_target=True),
         )
 
     def _find_dropped_variants(self) -> set[str]:
         """Nodes that `--skip` took out of a conflict, with all beneath them."""
         dropped: set[str] = set()
         skipped = self._who.skipped
-        for declared in self._exclusions:
-            ends = self._sides(declared)
+        for reference, target in self._exclusions:
+            ends = self._sides(reference, target)
             for these, those in (ends, ends[::-1]):
-                if declared.reference.key == "conflicts" and any(o not in skipped for o in those):
+                if reference.key == "conflicts" and any(o not in skipped for o in those):
                     for one in (one for one in these if skipped.get(one) == "requested"):
                         dropped.update((one, *self._who.beneath(one)))
         return dropped
 
     def exclusion_problems(self, skipped: Collection[str]) -> Iterator[Problem]:
         reported: set[frozenset[str]] = set()
-        for declared in self._exclusions:
+        for reference, target in self._exclusions:
             these, those = (
-                [o for o in end if o not in skipped][:2] for end in self._sides(declared)
+                [o for o in end if o not in skipped][:2] for end in self._sides(reference, target)
             )
             pair = next(((a, b) for a in these for b in those if a != b), None)
             if pair and frozenset(pair) not in reported:
@@ -84,5 +89,5 @@ class Ends:
                     f"forbids running both {first} and {second}; "
                     f"choose with --skip {first} or --skip {second}"
                 )
-                code = EXCLUSION_CODES[declared.reference.key]
-                yield declared.reference.problem(code, message, *pair)
+                code = EXCLUSION_CODES[reference.key]
+                yield reference.problem(code, message, *pair)

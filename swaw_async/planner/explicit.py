@@ -24,29 +24,37 @@ class ExplicitEdges:
         self.owners: dict[str, list[str]] = {}
 
     def add_verbs(self) -> None:
+        callables, add = self._who.callables, self._links.add
         for declared in self._who.declared:
             reference, target = declared
-            source, key = reference.source, reference.key
-            if key in EXCLUSION_CODES:
-                continue
-            sources = self._ends.members(source, as_target=False)
-            targets = self._ends.members(target, as_target=True)
-            fewer, more = (sources, targets) if len(sources) < len(targets) else (targets, sources)
-            if both := [one for one in fewer if one in more]:
-                self._report_self_dependency(declared, both)
-            elif not fewer:
-                continue
-            elif key == "cleanup":
-                self.owners.setdefault(target.id, []).append(source.id)
-            else:
-                kind = "requires" if key == "inputs" else key
-                source_is_later = key in _TARGET_FIRST
-                near = self._ends.vertex(source, kind, as_target=False, later=source_is_later)
-                far = self._ends.vertex(target, kind, as_target=True, later=not source_is_later)
-                before, after = (far, near) if source_is_later else (near, far)
-                self._links.add(before, after, Link(kind, key != "enhances", reference))
-                if key == "validates-with":
-                    self._validations.append(declared)
+            key, source = reference.key, reference.source
+            is_direct = source is not target and source.id in callables and target.id in callables
+            if key == "requires" and is_direct:  # Nearly every edge of a large map.
+                add(target.id, source.id, Link(key, True, reference))
+            elif key not in EXCLUSION_CODES:
+                self._add_verb(declared)
+
+    def _add_verb(self, declared: Declared) -> None:
+        reference, target = declared
+        source, key = reference.source, reference.key
+        sources = self._ends.members(source, as_target=False)
+        targets = self._ends.members(target, as_target=True)
+        fewer, more = (sources, targets) if len(sources) < len(targets) else (targets, sources)
+        if not fewer:
+            return
+        if both := [one for one in fewer if one in more]:
+            self._report_self_dependency(declared, both)
+        elif key == "cleanup":
+            self.owners.setdefault(target.id, []).append(source.id)
+        else:
+            kind = "requires" if key == "inputs" else key
+            source_is_later = key in _TARGET_FIRST
+            near = self._ends.vertex(source, kind, as_target=False, later=source_is_later)
+            far = self._ends.vertex(target, kind, as_target=True, later=not source_is_later)
+            before, after = (far, near) if source_is_later else (near, far)
+            self._links.add(before, after, Link(kind, key != "enhances", reference))
+            if key == "validates-with":
+                self._validations.append(declared)
 
     def _report_self_dependency(self, declared: Declared, both: list[str]) -> None:
         reference, target = declared
@@ -60,14 +68,15 @@ class ExplicitEdges:
         """A validated node's dependents also wait for its validators."""
         validators_of: dict[str, list[Declared]] = {}
         for declared in self._validations:
-            for one in self._ends.members(declared.reference.source, as_target=False):
+            reference, _ = declared
+            for one in self._ends.members(reference.source, as_target=False):
                 validators_of.setdefault(one, []).append(declared)
         groups: dict[tuple[Declared, ...], list[str]] = {}
         for one, found in sorted(validators_of.items()):
             groups.setdefault(tuple(found), []).append(one)
         for validations, validated in groups.items():
             validators = {
-                v for one in validations for v in self._ends.members(one.target, as_target=True)
+                v for _, target in validations for v in self._ends.members(target, as_target=True)
             }
             dependents = self._dependents(validated, self._upstream(validators, set(validated)))
             for reference, target in validations if dependents else ():

@@ -1,6 +1,7 @@
 """The one graph in which structural and explicit edges meet."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import networkx as nx
 
@@ -9,7 +10,8 @@ from swaw_async.planner.references import Reference
 from swaw_async.protocol.errors import Problem
 
 
-class Link(NamedTuple):
+@dataclass(slots=True)
+class Link:
     """`origin` is the reference that asked for the edge, or else a phrase that explains it."""
 
     kind: str
@@ -35,6 +37,11 @@ class LinkGraph:
         self.graph = _Graph()
         self.joins: set[str] = set()
 
+    def __del__(self) -> None:
+        # A networkx graph refers to itself through its views, so it would otherwise hold all
+        # the map's nodes until a full collection.
+        self.graph.clear()
+
     def add(self, before: str, after: str, link: Link) -> None:
         """Two nodes have one edge: the first that was added, unless a later one is harder."""
         present = self.graph.get_edge_data(before, after)
@@ -46,7 +53,7 @@ class LinkGraph:
 
     def soften_into(self, node_id: str) -> None:
         for data in self.graph.pred[node_id].values():
-            data["link"] = data["link"]._replace(hard=False)
+            data["link"] = replace(data["link"], hard=False)
 
     def ordered(self) -> list[str] | None:
         """Layer by layer, each in byte order; None if there is a cycle."""
@@ -59,11 +66,13 @@ class LinkGraph:
 
     def edges_in(self, order: list[str]) -> list[Edge]:
         successors = dict(self.graph.adjacency())
-        return [
-            Edge(before, after, data["link"].kind, data["link"].hard)
-            for before in order
-            for after, data in sorted(successors[before].items())
-        ]
+        edges = []
+        for before in order:
+            leaving = successors[before]
+            for after in sorted(leaving):
+                link = leaving[after]["link"]
+                edges.append(Edge(before, after, link.kind, link.hard))
+        return edges
 
     def cycles(self, mode: str) -> list[Problem]:
         """One shortest loop through the least node of each knot."""

@@ -1,7 +1,6 @@
 """Who takes part in a Run: the selection, and whatever that pulls in."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from swaw_async.home.skill_maps import Node, SkillMaps
 from swaw_async.planner.inheritance import Inheritance
@@ -9,7 +8,7 @@ from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference, confirm, follow, references_of
 from swaw_async.protocol.errors import Problem, nearest, refuse
 from swaw_async.protocol.flow import NO_FLOW
-from swaw_async.protocol.names import ancestors
+from swaw_async.protocol.names import ancestors, resolve_reference
 from swaw_async.protocol.platforms import PLATFORM
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
@@ -18,11 +17,8 @@ PULLING = frozenset(("requires", "inputs", "validates-with", "cleanup"))
 _AFFECT_THE_PLAN = PULLING | {"enhances", "supplies-to", *EXCLUSION_CODES}
 
 
-class Declared(NamedTuple):
-    """A reference that bears on the plan, and the node it names."""
-
-    reference: Reference
-    target: Node
+# A reference that bears on the plan, and the node it names.
+Declared = tuple[Reference, Node]
 
 
 class Participants:
@@ -137,14 +133,16 @@ class Participants:
             if reference.key not in _AFFECT_THE_PLAN:
                 confirm(self._maps, reference)
                 continue
-            target = follow(self._maps, reference)
-            if target and (reference.key not in PULLING or self._pull(reference, target)):
-                self.declared.append(Declared(reference, target))
+            # Most references name a selected callable, which is read and takes part already.
+            target = self.selected.get(resolve_reference(node.id, reference.text) or "")
+            if target is None or not target.callable:
+                target = follow(self._maps, reference)
+                if not target or (reference.key in PULLING and not self._pull(reference, target)):
+                    continue
+            self.declared.append((reference, target))
 
     def _pull(self, reference: Reference, target: Node) -> bool:
         if target.callable:
-            if target.id in self.selected:
-                return True
             wanted = [target]
         elif reference.key == "cleanup" or not self.members(target):
             lacks = "is a category" if self.members(target) else "has no callable beneath it"
@@ -181,7 +179,7 @@ class Participants:
             takes_part = target_id in self.callables or self.beneath(target_id)
             target = self._maps.find(target_id) if takes_part else None
             if target and reference.key in _AFFECT_THE_PLAN:
-                self.declared.append(Declared(reference, target))
+                self.declared.append((reference, target))
 
     def _check_skips(self) -> None:
         for node_id in self._request.skip:

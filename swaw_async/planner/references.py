@@ -1,7 +1,6 @@
 """Resolves the references in `flow.toml` files, and reports those that name no node."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from swaw_async.home.skill_maps import Node, SkillMaps
 from swaw_async.protocol.errors import Problem, quoted
@@ -9,7 +8,9 @@ from swaw_async.protocol.names import id_fault, resolve_reference
 from swaw_async.protocol.settings import NO_CONTRACT
 
 
-class Reference(NamedTuple):
+# Not frozen, and no named tuple: both take twice as long to create, and there is one an edge.
+@dataclass(slots=True, unsafe_hash=True)
+class Reference:
     """`key` is a verb, `inputs` or `cleanup`."""
 
     source: Node
@@ -28,17 +29,18 @@ class Reference(NamedTuple):
         return Problem(code, found.message, (self.source.id, *others), found.file, found.line)
 
 
-def references_of(node: Node) -> Iterator[Reference]:
-    for verb, texts in node.flow.edges.items():
-        for text in texts:
-            yield Reference(node, verb, text)
+def references_of(node: Node) -> list[Reference]:
+    found = [
+        Reference(node, verb, text) for verb, texts in node.flow.edges.items() for text in texts
+    ]
     contract = node.flow.contract
     if contract is not NO_CONTRACT:
         for source in contract.inputs.values():
             if source.producer is not None:
-                yield Reference(node, "inputs", source.producer)
+                found.append(Reference(node, "inputs", source.producer))
         if contract.cleanup is not None:
-            yield Reference(node, "cleanup", contract.cleanup)
+            found.append(Reference(node, "cleanup", contract.cleanup))
+    return found
 
 
 def follow(maps: SkillMaps, reference: Reference) -> Node | None:
