@@ -3,6 +3,8 @@
 import gc
 import weakref
 
+import pytest
+
 from swaw_async.home import parse_cache
 from swaw_async.home.parse_cache import ParseCache
 from swaw_async.planner.links import Link, LinkGraph
@@ -38,5 +40,16 @@ def test_a_plans_graph_is_freed_without_a_collection():
     try:
         del links, origin
         assert alive() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_planning_leaves_the_collector_as_it_was(project, is_enabled):
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        assert project.call("core/helloworld/.plan").code == 0
+        project.refused("core/absent/.plan", code="unknown-node")
+        assert gc.isenabled() == is_enabled
     finally:
         gc.enable()

@@ -1,6 +1,8 @@
 """Makes the plan, or refuses with every problem found."""
 
-from collections.abc import Iterable
+import contextlib
+import gc
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from swaw_async.home.authoring import stale_source_warning
@@ -23,6 +25,22 @@ from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.protocol.versions import admits
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Planning makes many objects and no garbage, so a collection meanwhile only costs time.
+
+    Of plans that overlap, the first ends the pause, so a busy host still collects.
+    """
+    if was_enabled := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
     if any("\0" in argument for argument in request.arguments):
         raise refuse("usage", "an argument holds a NUL, which no program can receive; remove it")
