@@ -72,9 +72,12 @@ def find_layout(caller: Caller, given: str | None = None, user: str | None = Non
             f"this is no DataHome, as it has no {ADMIN}/; run `swaw init` with this --home",
             file=root,
         )
-    if user not in (None, ADMIN):
-        raise refuse("unknown-user", f"there is no user {user!r}; leave out --user")
-    return Layout(root)
+    if user is None or user == ADMIN:
+        return Layout(root)
+    from swaw_async.home.users import check_user
+
+    check_user(root, user)
+    return Layout(root, user)
 
 
 def _owned_by_another(path: str) -> bool:

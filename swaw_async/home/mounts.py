@@ -2,17 +2,20 @@
 
 import json
 import os
+from contextlib import AbstractContextManager
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from swaw_async.home.files import read_bounded, write_atomically
 from swaw_async.home.layout import Layout
+from swaw_async.home.mount_urls import without_secrets
 from swaw_async.protocol.documents import Document, parse_json
-from swaw_async.protocol.errors import Refusal
+from swaw_async.protocol.errors import Refusal, refuse
 
 _LIMIT = 1024 * 1024
-Revision = Annotated[str, Field(pattern=r"^[0-9]{8}-[0-9]{6}-[0-9a-f]{4}$")]
+REVISION = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{4}"
+Revision = Annotated[str, Field(pattern=f"^{REVISION}$")]
 
 
 class Mount(Document):
@@ -42,7 +45,14 @@ def read_mount(layout: Layout, name: str) -> Mount | None:
     except FileNotFoundError:
         return None
     except Refusal as refusal:
-        raise refusal.at(path) from None
+        cause = refusal.problems[0].message.partition(";")[0]
+        step = f"run `swaw space remove {name}` and mount it again"
+        raise refuse("invalid-mount", f"{without_secrets(cause)}; {step}", file=path) from None
+
+
+def lock_space(layout: Layout, name: str) -> AbstractContextManager[None]:
+    """Held by whoever creates, syncs or removes the space. Readers need no lock."""
+    return layout.lock(f"space.{layout.user}.{name}")
 
 
 def write_mount(layout: Layout, name: str, mount: Mount) -> None:

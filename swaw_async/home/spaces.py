@@ -3,13 +3,15 @@
 import contextlib
 import fnmatch
 import os
+import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from swaw_async.home.files import entry_is_link, under
 from swaw_async.home.layout import Layout
+from swaw_async.home.mount_copy import Copy
 from swaw_async.home.mounts import Mount, read_mount
-from swaw_async.protocol.errors import did_you_mean, quoted, refuse
+from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import is_segment, relative_path_fault
 
 BASE_SPACES = ("author", "runtime", "runs", "export", "context")
@@ -63,6 +65,7 @@ class ResourceView:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._spaces: dict[str, Space] = {}
+        self._copies: dict[str, Copy] = {}
         self.revisions: dict[str, MountRevision] = {}
 
     def root(self, name: str) -> str:
@@ -83,6 +86,7 @@ class ResourceView:
     def locate(self, space: str, path: str) -> str:
         """The absolute path of an existing Resource."""
         found = path_within(self.root(space), path)
+        self._check_copy(space, posixpath.normpath(path.replace(os.sep, "/")))
         if not os.path.exists(found):
             step = f"put it at {found}"
             if space in self.revisions:
@@ -98,7 +102,17 @@ class ResourceView:
         """
         if fault := relative_path_fault(pattern):
             raise refuse("invalid-path", f"{quoted(pattern)} is no glob in a space: {fault}")
-        return sorted(set(_glob(self.root(space), pattern)) - {""})
+        root = self.root(space)
+        self._check_copy(space, ".")
+        return sorted(set(_glob(root, pattern)) - {""})
+
+    def _check_copy(self, space: str, path: str) -> None:
+        """What a module wrote into a mount must not pass for the remote's data in a later Run."""
+        if space in self.revisions:
+            if space not in self._copies:
+                self._copies[space] = Copy(space, self.root(space))
+            if problems := self._copies[space].quick_damage(path):
+                raise Refusal(problems[0])
 
 
 def _glob(root: str, pattern: str) -> Iterator[str]:

@@ -1,0 +1,115 @@
+"""The files that a remote offers, under names that are safe to use on this machine."""
+
+import hashlib
+import os
+import re
+import sys
+import time
+from collections.abc import Mapping
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple
+
+from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.names import ancestors, relative_path_fault
+
+MAX_DEPTH = 64
+MAX_FILES = 1_000_000
+# What fsspec's file systems call the facts that change with a file's content.
+_TIMES = ("mtime", "last-modified")
+_MARKS = frozenset(
+    (
+        *("etag", "md5", "md5hash", "content-md5", "digest", "crc", "crc32c", "sha", "hex"),
+        *("blob_id", "generation", "versionid", "lastmodified", "last_modified", "modify"),
+        *("updated", "modificationtime", *_TIMES),
+    )
+)
+# A time in whole seconds cannot show a second change within the same moment.
+_SETTLED_SECONDS = 2
+_NOT_ON_WINDOWS = re.compile(
+    r'[<>:"|?*\\\x00-\x1f]|[. ]$|^(?:con|prn|aux|nul|com[1-9]|lpt[1-9]) *(?:\.|$)', re.I
+)
+
+
+class RemoteFile(NamedTuple):
+    """A file without a `mark` has to be fetched to be compared."""
+
+    address: str
+    size: int | None
+    mark: str | None
+
+
+class Listing:
+    """`skipped` says why each of the other names is left out."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, RemoteFile] = {}
+        self.skipped: dict[str, str] = {}
+
+    def admits(self, path: str) -> bool:
+        if path.count("/") >= MAX_DEPTH and not _name_fault(path):
+            raise _too_large(f"is more than {MAX_DEPTH} directories deep, or has a loop of links")
+        if fault := _name_fault(path):
+            self.skipped[path] = fault
+        return fault is None
+
+    def add(self, path: str, address: str, info: Mapping[str, Any]) -> None:
+        if not self.admits(path):
+            return
+        if info.get("type") != "file" or info.get("islink"):
+            self.skipped[path] = "it is a link or a special file"
+            return
+        size = info.get("size")
+        self.files[path] = RemoteFile(address, None if size is None else int(size), _mark(info))
+        if len(self.files) > MAX_FILES:
+            raise _too_large(f"has more than {MAX_FILES:,} files")
+
+    def drop_clashes(self) -> None:
+        """An object store may hold `a` beside `a/b` and `A`, which a disk cannot."""
+        fold = str.casefold if sys.platform in ("win32", "darwin") else str
+        directories = {fold(one): one for path in self.files for one in ancestors(path)}
+        taken = set(directories)
+        for path in sorted(self.files):
+            is_respelled = any(directories[fold(one)] != one for one in ancestors(path))
+            if fold(path) in taken or is_respelled:
+                del self.files[path]
+                self.skipped[path] = "another file or directory has its name"
+            taken.add(fold(path))
+
+
+def _too_large(what: str) -> Exception:
+    return refuse("sync-failed", f"the remote {what}; mount a part of it")
+
+
+def _name_fault(path: str) -> str | None:
+    parts = path.split("/")
+    if "\0" not in path and relative_path_fault(path):
+        return "it would lie outside the space"
+    try:
+        is_too_long = max(len(os.fsencode(part)) for part in parts) > 255 or len(path) > 1024
+    except UnicodeEncodeError:
+        return "its name cannot be written in this system's encoding"
+    if is_too_long:
+        return "its name is too long"
+    if "\0" in path or "" in parts or "." in parts:
+        return "no file can have its name"
+    if sys.platform == "win32" and any(map(_NOT_ON_WINDOWS.search, parts)):
+        return "Windows allows no such name"
+    return None
+
+
+def _mark(info: Mapping[str, Any]) -> str | None:
+    facts = {key.lower(): value for key, value in info.items() if key.lower() in _MARKS and value}
+    if not facts or any(_is_recent(facts[key]) for key in _TIMES if key in facts):
+        return None
+    text = repr([info.get("size"), *sorted((key, str(value)) for key, value in facts.items())])
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _is_recent(moment: Any) -> bool:
+    try:
+        moment = parsedate_to_datetime(moment) if isinstance(moment, str) else moment
+        seconds = moment.timestamp() if isinstance(moment, datetime) else float(moment)
+    except (TypeError, ValueError):
+        return False
+    return abs(time.time() - seconds) < _SETTLED_SECONDS

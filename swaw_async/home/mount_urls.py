@@ -1,0 +1,75 @@
+"""What a mount's source may look like, and keeping credentials out of it."""
+
+import os
+import re
+from urllib.parse import unquote
+
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import refuse
+
+# Before an `@` these put a login name or a container. Elsewhere it is likely to be a token.
+_NAME_BEFORE_AT = ("ftp", "sftp", "ssh", "smb", "hdfs", "webhdfs", "abfs", "abfss", "az", "oci")
+# Here `a:b@c` is a repository and a revision.
+_REPOSITORIES = ("github", "git")
+_SECRET_NAME = re.compile(r"sig|token|key|pass|pwd|secret|cred|auth|session|jwt|^code$|^sas$", re.I)
+_OPAQUE_LENGTH = 24
+
+
+def chain(url: str) -> list[str]:
+    """The links of a URL such as `zip::https://host/data.zip`. An IPv6 address is not split."""
+    return re.split(r"::(?![0-9A-Fa-f:.]*\])", url)
+
+
+def local_directory(source: str) -> str | None:
+    """The path, if the source names this machine's own file system."""
+    if len(chain(source)) > 1:
+        return None
+    protocol, separator, rest = source.partition("://")
+    if not separator:
+        return source
+    if protocol not in ("file", "local"):
+        return None
+    return rest[1:] if os.name == "nt" and re.match(r"/[A-Za-z]:", rest) else rest
+
+
+def anchored(url: str, caller: Caller) -> str:
+    """The URL, with the local file at the end of a chain named from anywhere."""
+    *outer, last = chain(url)
+    path = local_directory(last)
+    return url if path is None else "::".join([*outer, caller.absolute(path)])
+
+
+def _holds_secret(link: str) -> bool:
+    protocol, separator, rest = link.partition("://")
+    if not separator:
+        return bool(re.match(r"[^/\\:]{2,}:[^/\\]*@", link))
+    login, at, _ = rest.partition("/")[0].rpartition("@")
+    is_known_form = protocol in _REPOSITORIES or (protocol in _NAME_BEFORE_AT and ":" not in login)
+    if at and not is_known_form:
+        return True
+    # A password with a slash in it ends the host early, and stands where a port would.
+    if protocol not in _REPOSITORIES and re.match(r"[^/\[]*:(?![0-9]*/).*@", rest):
+        return True
+    for parameter in re.split(r"[?&#;]", rest)[1:] if re.search(r"[?#;]", rest) else ():
+        name, equals, value = unquote(parameter).partition("=")
+        is_opaque = len(value if equals else name) >= _OPAQUE_LENGTH and name != "versionId"
+        if (equals and _SECRET_NAME.search(name)) or is_opaque:
+            return True
+    return False
+
+
+def refuse_secrets(text: str) -> None:
+    """The message repeats no part of the text."""
+    if any(map(_holds_secret, chain(text))):
+        raise refuse(
+            "secret-in-url",
+            "the URL holds what looks like a password, token or signature, and would be stored; "
+            "take it out and give credentials in the environment, "
+            "such as AWS_ACCESS_KEY_ID or FSSPEC_<PROTOCOL>_<OPTION>",
+        )
+
+
+def without_secrets(message: str) -> str:
+    """A library's message, which may quote a signed URL that a server redirected to."""
+    message = re.sub(r"://[^\s/]*@", "://", message)
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", message)
