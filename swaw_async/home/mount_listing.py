@@ -56,7 +56,7 @@ class Listing:
     def add(self, path: str, address: str, info: Mapping[str, Any]) -> None:
         if not self.admits(path):
             return
-        if info.get("type") != "file" or info.get("islink"):
+        if info.get("type") != "file" or info.get("islink") or info.get("linkname"):
             self.skipped[path] = "it is a link or a special file"
             return
         size = info.get("size")

@@ -1,12 +1,29 @@
-"""Blocking calls side by side."""
+"""Blocking calls on threads that never hold up an error or the end of the process."""
 
+import asyncio
 import queue
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+async def on_a_thread(work: Callable[[], Result]) -> Result:
+    """After Ctrl-C, Python would wait at its exit for one of anyio's threads to finish."""
+    future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
+
+    def serve() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=serve, name="swaw-work", daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 def map_on_threads(

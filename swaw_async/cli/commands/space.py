@@ -8,7 +8,6 @@ from typing import Any
 
 import anyio
 
-from swaw_async.api.datahome import off_loop
 from swaw_async.cli.findings import counted, show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser
 from swaw_async.cli.run_text import swaw_command
@@ -25,6 +24,7 @@ from swaw_async.home.space_reports import (
     verify_space,
 )
 from swaw_async.home.spaces import BASE_SPACES, Space, derived_names, find_space
+from swaw_async.home.workers import on_a_thread
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
 from swaw_async.protocol.records import STDOUT
@@ -70,7 +70,7 @@ async def main(call: Invocation) -> int:
     if name == "sync":
         await command.sync()
     else:
-        await off_loop(getattr(command, f"do_{name}"))
+        await on_a_thread(getattr(command, f"do_{name}"))
     return command.report()
 
 
@@ -163,7 +163,7 @@ class _Command:
 
     async def sync(self) -> None:
         chosen = self._options.names
-        spaces = await off_loop(lambda: self._spaces(chosen, derived_names(self._layout)))
+        spaces = await on_a_thread(lambda: self._spaces(chosen, derived_names(self._layout)))
         rows = []
         for space in spaces:
             if space.kind != "remote":
@@ -185,7 +185,7 @@ class _Command:
         async with anyio.create_task_group() as group:
             group.start_soon(show_progress, self._call.console, space.name, progress)
             with self._noting_problems():
-                synced = await off_loop(
+                synced = await on_a_thread(
                     lambda: sync_mount(self._layout, space.name, progress, full=full)
                 )
             group.cancel_scope.cancel()
