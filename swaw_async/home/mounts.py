@@ -25,11 +25,11 @@ class Mount(Document):
     revision stopped being the current one.
     """
 
-    format: Literal["swaw.async.mount/v1"] = Field("swaw.async.mount/v1", alias="schema")
+    format: Literal["swaw.async.mount/v1"] = Field(default="swaw.async.mount/v1", alias="schema")
     kind: Literal["local", "remote"]
     source: Annotated[str, Field(pattern=r"^[^\x00]+$")]
     revision: Revision | None = None
-    synced_at_ms: int = Field(0, alias="syncedAtUnixMs")
+    synced_at_ms: int = Field(default=0, alias="syncedAtUnixMs")
     retired: dict[Revision, int] = Field(default_factory=dict)
 
 

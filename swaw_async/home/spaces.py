@@ -4,7 +4,7 @@ import contextlib
 import fnmatch
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from swaw_async.home.files import entry_is_link, under
@@ -117,7 +117,7 @@ class ResourceView:
 
 def _glob(root: str, pattern: str) -> Iterator[str]:
     parts = [part for part in pattern.split("/") if part not in ("", ".")]
-    is_wanted = os.path.exists
+    is_wanted: Callable[[str], bool] = os.path.exists
     if pattern.endswith("/"):
         is_wanted = os.path.isdir
     elif parts[-1:] == ["**"]:
