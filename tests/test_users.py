@@ -174,7 +174,7 @@ def test_a_creation_killed_at_any_step_is_finished_by_repeating_it(project, monk
 def test_concurrent_creations_all_succeed(project):
     names = ["alice", "bob", "alice", "carol", "alice", "bob"]
     started = [start_module(project, "user", "create", name) for name in names]
-    assert [finish(process).code for process in started] == [0] * len(names)
+    assert [(one.code, one.err) for one in map(finish, started)] == [(0, "")] * len(names)
     for name in set(names):
         assert project.call("--user", name, "check").code == 0
         assert snapshot(project.home / name / "map") == snapshot(project.map)

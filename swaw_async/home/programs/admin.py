@@ -113,16 +113,17 @@ def locked(path: Path) -> Iterator[None]:
     """The system lets go of the lock when its holder dies."""
     with open(path, "ab") as file:
         if sys.platform == "win32":
-            import errno
             import msvcrt
+            import time
 
-            while True:  # Each try gives up after ten seconds.
+            while True:  # The blocking kind of lock gives up after ten seconds.
                 try:
-                    msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
+                    msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
                     break
                 except OSError as error:
-                    if error.errno != errno.EDEADLOCK:
+                    if not isinstance(error, PermissionError) and error.errno:  # Wine sets none.
                         raise
+                time.sleep(0.02)
         else:
             import fcntl
 
