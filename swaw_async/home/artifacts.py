@@ -39,6 +39,7 @@ class Hasher:
     def __init__(self, check: Callable[[], None] = lambda: None) -> None:
         self._check = check
         self.stamps: list[tuple[int, int, int]] = []
+        self.links_seen = 0
 
     def file(self, path: str) -> Identity:
         digest, length = hashlib.sha256(), 0
@@ -71,6 +72,7 @@ class Hasher:
             self._check()
             path = under(root, relative)
             if is_link(status):
+                self.links_seen += 1
                 entry = b"l" + os.fsencode(os.readlink(path))
                 if above is not None and os.path.isfile(path):
                     entry += self.file(path).sha256.encode()
@@ -118,6 +120,7 @@ def copy(
     """Copies a file, or a directory's content. Links stay links; sockets and pipes are left."""
     if not os.path.isdir(source):
         os.makedirs(os.path.dirname(destination), exist_ok=True)
+        remove_tree(destination)  # It may be read-only.
         return _copy_file(source, destination)
     os.makedirs(destination, exist_ok=True)
     for relative, status in walk(source, without):
@@ -140,20 +143,15 @@ def empty(directory: str, without: Collection[str] = ()) -> None:
         remove_tree(os.path.join(directory, name))
 
 
-def copy_atomically(source: str, destination: str, without: Collection[str] = ()) -> None:
-    """Readers see the whole old artifact or the whole new one."""
-    staged = scratch_name(destination)
-    try:
-        copy(source, staged, without)
-        replaces_a_tree = os.path.isdir(destination) or os.path.isdir(staged)
-        if not (replaces_a_tree and os.path.lexists(destination)):
-            replace(staged, destination)
-        elif not _exchange(staged, destination):
-            os.rename(destination, old := scratch_name(destination))
-            os.rename(staged, destination)
-            staged = old
-    finally:
-        remove_tree(staged)
+def put_in_place(staged: str, destination: str) -> None:
+    """Readers see the whole old artifact or the whole new one. The old may be left at `staged`."""
+    replaces_a_tree = os.path.isdir(destination) or os.path.isdir(staged)
+    if not (replaces_a_tree and os.path.lexists(destination)):
+        replace(staged, destination)
+    elif not _exchange(staged, destination):
+        os.rename(destination, old := scratch_name(destination))
+        os.rename(staged, destination)
+        os.rename(old, staged)
 
 
 def _exchange(one: str, other: str) -> bool:

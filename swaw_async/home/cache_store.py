@@ -17,6 +17,7 @@ DEFAULT_SIZE = 10 * 1024**3
 _ENTRY_FILE = "entry.json"
 _LOG_SUFFIXES = (".stdout", ".stderr")
 _ABANDONED_MS = 24 * 3_600_000
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
 
 Ingredients = Mapping[str, str]
 
@@ -45,7 +46,7 @@ class CacheStore:
         directory = os.path.join(self._entries, key)
         if not os.path.lexists(directory):
             return None
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        with contextlib.suppress(*_UNREADABLE):
             with open(os.path.join(directory, _ENTRY_FILE), "rb") as file:
                 entry = json.load(file)
             content = hasher.artifact(os.path.join(directory, "content"))
@@ -99,7 +100,7 @@ class CacheStore:
         try:
             with open(self._latest_file(node_id), "rb") as file:
                 before = dict(json.load(file)["ingredients"])
-        except (OSError, ValueError, KeyError, TypeError):
+        except _UNREADABLE:
             return "no earlier result"
         changes = [f"{name} is gone" for name in before if name not in ingredients]
         changes += [
@@ -128,6 +129,11 @@ class CacheStore:
             if used_ms < unused_since_ms or size < 0:
                 self.discard(name)
                 removed += 1
+        for name in os.listdir(self._latest) if os.path.isdir(self._latest) else ():
+            with contextlib.suppress(OSError):
+                path = os.path.join(self._latest, name)
+                if os.lstat(path).st_mtime * 1000 < unused_since_ms:
+                    os.unlink(path)
         return removed
 
 

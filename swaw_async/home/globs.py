@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from swaw_async.home.layout import Layout
 
+_WILDCARDS = frozenset("*?[")
+
 
 def matching_sources(layout: Layout, pattern: str) -> Iterator[str]:
     """Files, relative to the project. A directory stands for every file beneath it.
@@ -25,7 +27,7 @@ def matching_sources(layout: Layout, pattern: str) -> Iterator[str]:
                 yield relative
             continue
         prefix = relative and relative + "/"
-        if part and part != "**" and os.path.lexists(os.path.join(path, part)):
+        if part and _WILDCARDS.isdisjoint(part):
             pending.append((prefix + part, at + 1, above))
             continue
         real = os.path.realpath(path)
@@ -42,5 +44,5 @@ def matching_sources(layout: Layout, pattern: str) -> Iterator[str]:
                 continue
             elif part == "**":
                 pending.append((prefix + name, at, above))
-            elif fnmatch.fnmatchcase(name, part):
+            elif name == part or fnmatch.fnmatchcase(name, part):  # `[id]` may be a real name.
                 pending.append((prefix + name, at + 1, above))

@@ -12,7 +12,9 @@ from swaw_async.protocol.names import is_segment, segment_fault
 from swaw_async.protocol.skill import SKILL_FILE
 
 NODE_FILES = (SKILL_FILE, FLOW_FILE, *HELP_FILES)
-_NODE_FILES = frozenset(NODE_FILES)
+# The record that `swaw skill expand` keeps beside the copies it made.
+BATCH_FILE = ".batch.json"
+_NODE_FILES = frozenset((*NODE_FILES, BATCH_FILE))
 _RIGHT_SPELLING = {name.lower(): name for name in (*NODE_FILES, "README.md", "AGENTS.md")}
 
 
@@ -50,7 +52,7 @@ class Listing:
         self.children.sort()
 
     def _probe(self, path: str, node_id: str) -> None:
-        for name in NODE_FILES:
+        for name in (*NODE_FILES, BATCH_FILE):
             file = os.path.join(path, name)
             if os.path.lexists(file):
                 status = os.lstat(file)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from swaw_async.home.authoring import stale_source_warning
+from swaw_async.home.batch_record import batch_warnings
 from swaw_async.home.releases import Release
 from swaw_async.home.resolver import Resolver
 from swaw_async.home.skill_maps import Node, SkillMaps
@@ -210,7 +211,9 @@ class Planner:
 
     def warnings(self) -> list[Problem]:
         found = (stale_source_warning(self._maps.layout, one) for one in self._resolver.modules)
-        return [warning for warning in found if warning]
+        nodes = [*self.who.selected.values(), *self.who.callables.values()]
+        batches = batch_warnings(self._maps, self.contracts.view, nodes)
+        return [warning for warning in found if warning] + batches
 
 
 def _spread_skips(direct: dict[str, str], edges: list[Edge]) -> dict[str, str]:

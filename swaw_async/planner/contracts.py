@@ -1,9 +1,11 @@
 """Checks a callable's outputs, inputs and sources, and turns their references into ids."""
 
+import contextlib
 import posixpath
 from collections.abc import Collection
 from dataclasses import replace
 
+from swaw_async.home.batch_record import ITEM, read_record
 from swaw_async.home.globs import matching_sources
 from swaw_async.home.skill_maps import Node, SkillMaps
 from swaw_async.home.spaces import ResourceView, path_within
@@ -73,7 +75,10 @@ class Contracts:
                 found = self.view.locate(source.space, source.path)
                 self.resources[source.space, source.path] = found
             except Refusal as refusal:
-                self._report(node, refusal.code, f"the input {name}: {refusal}", "inputs", name)
+                message = f"the input {name}: {refusal}"
+                if name == ITEM and refusal.code == "missing-resource":
+                    message += _batch_step(node)
+                self._report(node, refusal.code, message, "inputs", name)
         return source
 
     def producers(
@@ -102,6 +107,16 @@ class Contracts:
                 if may_be_generated:
                     problem = replace(problem, severity="warning")
                 self._maps.problems.append(problem)
+
+
+def _batch_step(node: Node) -> str:
+    holder = node.parent
+    while holder:
+        with contextlib.suppress(Refusal, OSError):
+            if record := read_record(holder):
+                return f", or run `{record.command(holder.id)}`"
+        holder = holder.parent
+    return ""
 
 
 def no_match_message(pattern: str, project: str) -> str:

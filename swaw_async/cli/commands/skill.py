@@ -5,24 +5,30 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+import anyio.to_thread
+
 from swaw_async.api.datahome import off_loop
 from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser, split_at_dashes
 from swaw_async.cli.run_text import swaw_command
+from swaw_async.home.batches import Batch, expand
 from swaw_async.home.editing import NewSkill, add_skill
-from swaw_async.protocol.errors import Problem, refuse
+from swaw_async.protocol.errors import Problem, quoted, refuse
 from swaw_async.protocol.help_text import LANGUAGES
 from swaw_async.protocol.names import parse_node_id
 
-SUMMARY = "Add and show skills"
+SUMMARY = "Add, show and expand skills"
 _COMMANDS = {
     "add": "Make a command (after --), a script or a published module a skill",
     "show": "Show a node's help, release, arguments and edges",
+    "expand": "Copy a template once for each file that a pattern matches in a space",
 }
 
 
 async def main(call: Invocation) -> int:
     name, parser, words = call.subcommand("skill", _COMMANDS)
+    if name == "expand":
+        return await _expand(call, parser, words)
     parser.add_argument("id", metavar="ID", help="a node id, such as core/ci/test")
     parser.flag("--json", "print the node as JSON")
     return await (_add if name == "add" else _show)(call, parser, words)
@@ -70,6 +76,35 @@ async def _add(call: Invocation, parser: Parser, words: list[str]) -> int:
     else:
         target = node_id + "/.tree" * bool(options.requires)
         call.console.out(f"Added {node_id}. Run it with: {swaw_command(call, target)}")
+    return 0
+
+
+async def _expand(call: Invocation, parser: Parser, words: list[str]) -> int:
+    parser.epilog = "Each callable of a copy finds its file in SWAW_INPUT_ITEM."
+    add = parser.add_argument
+    add("template", metavar="TEMPLATE", help="the subtree to copy, such as core/templates/count")
+    add("--over", required=True, metavar="SPACE:GLOB", help="such as 'samples:**/*.csv'")
+    add("--at", required=True, metavar="NODE", help="the node beneath which the copies lie")
+    parser.flag("--force", "also replace or remove copies that were edited")
+    parser.flag("--json", "print the ids of the copies as JSON")
+    options = parser.read(words)
+    space, _, pattern = options.over.partition(":")
+    if not (space and pattern):
+        message = f"--over {quoted(options.over)} is not SPACE:GLOB; write, say, 'samples:*.csv'"
+        raise refuse("usage", message)
+    batch = Batch(parse_node_id(options.template), space, pattern, parse_node_id(options.at))
+    layout = call.open_home().layout
+    done = await anyio.to_thread.run_sync(lambda: expand(layout, batch, force=options.force))
+    show_finding_lines(call.console, done.warnings)
+    groups = ("added", "updated", "removed", "unchanged", "edited")
+    copies = {group: getattr(done, group) for group in groups}
+    if options.json:
+        call.console.json({"at": batch.at, **copies})
+        return 0
+    for copy_id in done.edited:
+        call.console.err(f"[NOTE] {copy_id} was edited, and is kept as it is")
+    counts = ", ".join(f"{len(ids)} {group}" for group, ids in copies.items() if ids)
+    call.console.out(f"Copies of {batch.template} in {batch.at}: {counts or 'none'}")
     return 0
 
 

@@ -47,8 +47,11 @@ class NodeData:
         if self._stop.reason is not None:
             raise NodeFailure(self._stop.reason, "")
 
+    def _read(self) -> Readings:
+        return Readings(self._flow, self._node, self._directory, self._check)
+
     def prepare(self, attempt: int) -> Shortcut | None:
-        readings = self._readings = Readings(self._flow, self._node, self._check)
+        readings = self._readings = self._read()
         if readings.basis:
             self._facts["basis"] = readings.basis
         if self._node.id in self._flow.keyed:
@@ -138,9 +141,11 @@ class NodeData:
             return
         # The work is done and exported, so nothing that goes wrong from here on fails the node.
         try:
-            after = Readings(self._flow, self._node, self._check)
+            after = self._read()
             if (after.key, after.stamps) != (before.key, before.stamps):
                 raise NodeFailure("changed", "what it reads changed while it ran")
+            if link := self.outputs.unportable_link():
+                raise NodeFailure("changed", link)
             places = self.outputs.places
             self._cache.store(before.key, self.recorded, places, self._log_stem, self._check)
             self._cache.remember(self._node.id, before.ingredients)

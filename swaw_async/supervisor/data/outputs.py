@@ -1,11 +1,12 @@
 """A node's declared outputs in its working directory."""
 
+import contextlib
 import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from swaw_async.home import artifacts
-from swaw_async.home.files import remove_tree, under
+from swaw_async.home.files import is_link, remove_tree, scratch_name, under
 from swaw_async.home.layout import Layout
 from swaw_async.home.spaces import path_within
 from swaw_async.planner.plan import PlanNode
@@ -77,12 +78,34 @@ class Outputs:
             self._check()
             return False
 
+    def unportable_link(self) -> str | None:
+        """A link in an output that would dangle, or lead to this Run, in a copy of the output."""
+        runs = os.path.join(os.path.realpath(self._layout.path("runs")), "")
+        for name, (root, children) in self.places.items():
+            for relative, status in artifacts.walk(root, children) if os.path.isdir(root) else ():
+                if not is_link(status):
+                    continue
+                text = os.readlink(under(root, relative))
+                target = os.path.normpath(os.path.join(os.path.dirname(relative), text))
+                into_a_run = os.path.isabs(text) and os.path.realpath(text).startswith(runs)
+                if into_a_run or target.split(os.sep)[0] == os.pardir:
+                    return f"the link {relative} in the output {name} holds only in this Run"
+        return None
+
     def export(self) -> None:
-        for name, output in self._declared.items():
-            if output.export is not None:
+        """Every copy is made before any is shown, so one that fails publishes none."""
+        with contextlib.ExitStack() as afterwards:
+            ready = []
+            for name, output in self._declared.items():
+                if output.export is None:
+                    continue
                 try:
                     destination = path_within(self._layout.path("export"), output.export)
                 except Refusal as refusal:
                     message = f"cannot export to {quoted(output.export)}: {refusal}"
                     raise NodeFailure("missing-output", message) from None
-                artifacts.copy_atomically(self.places[name][0], destination, self.places[name][1])
+                afterwards.callback(remove_tree, staged := scratch_name(destination))
+                artifacts.copy(self.places[name][0], staged, self.places[name][1], self._check)
+                ready.append((staged, destination))
+            for staged, destination in ready:
+                artifacts.put_in_place(staged, destination)

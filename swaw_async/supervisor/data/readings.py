@@ -19,8 +19,10 @@ from swaw_async.supervisor.executor import NodeFailure
 class Readings:
     """`paths` binds each input: to one path, or for a category to a path for each node id."""
 
-    def __init__(self, flow: DataFlow, node: PlanNode, check: Callable[[], None]) -> None:
-        self._flow, self._node = flow, node
+    def __init__(
+        self, flow: DataFlow, node: PlanNode, directory: str, check: Callable[[], None]
+    ) -> None:
+        self._flow, self._node, self._directory = flow, node, directory
         self._hasher = Hasher(check)
         self.paths: dict[str, str | dict[str, str]] = {}
         self.ingredients = {**dict(self._inputs()), **dict(self._sources())}
@@ -35,7 +37,7 @@ class Readings:
     def _content(self, path: str) -> str:
         """The run bit counts, as a script without it behaves differently."""
         identity = self._hasher.artifact(path, follow_links=True)
-        return identity.sha256 + "x" * (os.path.isfile(path) and os.stat(path).st_mode & 0o100 > 0)
+        return identity.sha256 + _run_bit(path)
 
     def _inputs(self) -> Iterator[tuple[str, str]]:
         for name, source in self._node.contract.inputs.items():
@@ -64,9 +66,13 @@ class Readings:
         recorded = product.outputs[output]
         path, children = place_of(product.directory, recorded["path"], product.children)
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            links_before = self._hasher.links_seen
             found = self._hasher.artifact(path, children)
             if found == Identity(recorded["length"], recorded["sha256"]):
-                return path, recorded
+                # An identity knows a link by its text, but the consumer reads what it leads to.
+                if self._hasher.links_seen > links_before:
+                    found = self._hasher.artifact(path, children, follow_links=True)
+                return path, [recorded["path"], found.sha256 + _run_bit(path)]
         message = (
             f"the output {output} of {producer} changed after it was made; run {producer} again"
         )
@@ -98,7 +104,7 @@ class Readings:
     def _files_named_by(self, word: str) -> list[str]:
         """Wherever a module could take the word, or the value after its `=`, to start from."""
         node, project = self._node, self._flow.layout.project
-        bases = [project, self._flow.plan.request.caller.directory]
+        bases = [project, self._flow.plan.request.caller.directory, self._directory]
         if node.release and node.release.module == EXEC_MODULE and node.fixed[0] == "-C":
             bases.append(os.path.join(project, node.fixed[1]))
         names = filter(None, (word, word.partition("=")[2], word[2:] if word[:1] == "-" else ""))
@@ -106,4 +112,9 @@ class Readings:
         files = [os.path.realpath(path) for path in paths if os.path.isfile(path)]
         collected = (output.collect for output in node.contract.outputs.values())
         written = {os.path.realpath(under(project, one)) for one in collected if one}
-        return [path for path in dict.fromkeys(files) if path not in written]
+        own = os.path.join(os.path.realpath(self._directory), "")
+        return [one for one in dict.fromkeys(files) if not (one in written or one.startswith(own))]
+
+
+def _run_bit(path: str) -> str:
+    return "x" * (os.path.isfile(path) and os.stat(path).st_mode & 0o100 > 0)
