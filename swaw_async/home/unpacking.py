@@ -90,10 +90,14 @@ class Unpacking:
         pack, maps = self._pack, SkillMaps(self._layout)
         additions = Additions(pack.root, releases=[r for r in pack.releases if self._is_new(r)])
         pinned = self._pinned()
+        pins: list[str] = []
+        unpinned: list[str] = []
         for node_id, files in sorted(pinned.items()):
             present = maps.find(node_id)
             if present is None:
                 additions.nodes[node_id] = files
+                if files.get(SKILL_FILE) != pack.nodes[node_id].get(SKILL_FILE):
+                    pins.append(node_id)
                 continue
             theirs = _behaviour(read_nodes([present])[node_id])
             others = [name for name in present.children if f"{node_id}/{name}" not in pinned]
@@ -104,10 +108,16 @@ class Unpacking:
                 step = "choose another place with --at NODE" if is_inside else "move yours away"
                 message = f"{node_id} exists and differs from the pack's; {step}"
                 maps.problems.append(Problem("exists", message, (node_id,), present.path))
+            elif theirs != _behaviour(files):
+                unpinned.append(node_id)
         maps.raise_problems()
-        if pins := [n for n in additions.nodes if _differ(pinned[n], pack.nodes[n], SKILL_FILE)]:
-            message = f"{_some(pins)}: pinned to the pack's release, as a higher one is installed"
-            additions.warnings.append(Problem("pinned", message, tuple(pins), severity="note"))
+        for ids, text in (
+            (pins, "pinned to the pack's release, as a higher one is installed"),
+            (unpinned, "here already, and running a higher release than the pack's"),
+        ):
+            if ids:
+                note = Problem("pinned", f"{_some(ids)}: {text}", tuple(ids), severity="note")
+                additions.warnings.append(note)
         additions.warnings += self._upgrades(additions.releases)
         return additions
 
@@ -175,10 +185,6 @@ def _some(ids: list[str]) -> str:
 def _highest(skill: Skill, versions: list[str]) -> str | None:
     admitted = (version for version in versions if admits(skill.version, version))
     return max(admitted, key=lambda version: parse_version(version) or (), default=None)
-
-
-def _differ(one: dict[str, bytes], other: dict[str, bytes], name: str) -> bool:
-    return one.get(name) != other.get(name)
 
 
 def _behaviour(files: dict[str, bytes]) -> list[object]:

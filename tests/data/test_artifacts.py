@@ -170,7 +170,8 @@ def test_a_lone_consumer_needs_from_run(project):
     pipeline(project)
     project.refused("core/p/use", code="needs-inputs", says="--from-run")
     other = project.call("core/helloworld").run_id
-    project.refused("--from-run", other, "core/p/use", code="missing-output", says=other)
+    refusal = project.call("--json", "--from-run", other, "core/p/use").json["error"]
+    assert (refusal["code"], project.run_ids()) == ("missing-output", [other])
     made = project.call("core/p/make").run_id
     assert project.call("--from-run", made, "core/p/use").code == 0
     assert (project.lines("seen"), project.lines("log")) == (["data"], ["made"])

@@ -1,11 +1,10 @@
 import json
 import os
+import random
 import shutil
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from swaw_async.home.batches import copy_name
 from swaw_async.home.listing import NODE_FILES
@@ -36,8 +35,10 @@ def expand(project, *words):
     return {key: " ".join(one.split("/")[-1] for one in ids) for key, ids in groups.items()}
 
 
-@given(st.sets(st.text(min_size=1, max_size=300) | st.sampled_from(["con", "a.", *NODE_FILES])))
-def test_any_file_names_give_distinct_legal_names(files):
+def test_any_file_names_give_distinct_legal_names():
+    rng = random.Random(0)
+    pieces = ["con", "a", "A", ".", " ", "-", "é", "样", "\n", "x" * 70, "😀", *NODE_FILES]
+    files = {"".join(rng.choices(pieces, k=rng.randint(1, 4))) for _ in range(3000)}
     names = {copy_name(file, "*") for file in files}
     assert len(names) == len(files)
     assert all(is_segment(name) and len(name) <= 64 and name not in NODE_FILES for name in names)

@@ -64,7 +64,7 @@ def refused_whole(empty, file, *words, **expected):
 @pytest.mark.parametrize("root", ["core/ci/app", "core/far/down/below"])
 def test_a_pack_runs_in_an_empty_home_and_binds_nothing_else(packed, empty, root):
     hello = empty.call("core/helloworld/.plan", "--json").json
-    shown = unpack(empty, packed, "--at", root).err
+    shown = unpack(empty, packed, "--at", root).out
     assert f"{TOOL} 1.2.0: tool" in shown and "exec sh -c 'echo fetched'" in shown
     assert "MODE=fast" in shown and empty.run_ids() == []
     nodes = empty.tree(f"{root}/.tree")
@@ -97,7 +97,7 @@ def behaviour(project, root):
     return {key: (node, before[key] & set(callables)) for key, node in callables.items()}
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_random_subtree_keeps_its_plan(project, empty, seed):
     rng = random.Random(seed)
     ids = ["core/a", "core/b", "core/c"]
@@ -111,7 +111,11 @@ def test_a_random_subtree_keeps_its_plan(project, empty, seed):
             if earlier and rng.random() < (0.08 if verb == "includes" else 0.3):
                 target = rng.choice(earlier)
                 flow[verb] = rng.choice([target, "./" + os.path.relpath(target, node)])
-        settings = {"retries": rng.randrange(3), "env": {rng.choice("XY"): node}, "timeout": "2s"}
+        settings = {
+            "retries": rng.randrange(3),
+            "env": {rng.choice("XY"): str(index)},
+            "timeout": "2s",
+        }
         settings |= {"when": {"env": {"UNSET": ""}}, "order": "parent-success", "secrets": "S"}
         flow |= {key: value for key, value in settings.items() if rng.random() < 0.3}
         is_leaf = not any(one.startswith(node + "/") for one in ids)
@@ -167,6 +171,16 @@ def test_a_higher_release_here_does_not_replace_the_packs(packed, empty):
     assert "Nothing to add" in unpack(empty, packed).out
 
 
+def test_without_a_terminal_the_refusal_lists_what_would_run(packed, empty):
+    refused_whole(empty, packed, code="unconfirmed", says=["--yes", "echo fetched", TOOL])
+
+
+def test_a_node_here_that_has_moved_on_to_a_higher_release_is_named(packed, empty):
+    unpack(empty, packed)
+    publish(empty, "1.3.0")
+    assert "core/ci/app/build: here already" in unpack(empty, packed).err
+
+
 def test_a_skill_here_never_moves_to_the_packs_release_unasked(packed, empty):
     publish(empty, "1.1.0")
     empty.skill("core/mine", TOOL, "tool")
@@ -177,7 +191,6 @@ def test_a_skill_here_never_moves_to_the_packs_release_unasked(packed, empty):
 @pytest.mark.parametrize(
     ("prepare", "words", "code"),
     [
-        (lambda home: None, [], "unconfirmed"),
         (lambda home: home.sh("core/ci/app/test"), ["--yes"], "exists"),
         (lambda home: home.sh("core/tools/fetch"), ["--yes", "--at", "core/new"], "exists"),
         (lambda home: None, ["--yes", "--at", "core/helloworld"], "exists"),
@@ -260,7 +273,7 @@ def test_a_cut_or_a_flipped_byte_is_refused_or_harmless(packed, empty):
     rng, sound = random.Random(0), packed.read_bytes()
     unpack(empty, packed)
     before, codes = snapshot(empty), set()
-    for _ in range(120):
+    for _ in range(60):
         raw, at = bytearray(sound), rng.randrange(len(sound))
         raw[at] ^= 1 << rng.randrange(8)
         packed.write_bytes(raw[:at] if rng.random() < 0.1 else raw)

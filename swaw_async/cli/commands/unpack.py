@@ -37,11 +37,13 @@ async def main(call: Invocation) -> int:
             Unpacking, layout, staged, path, at, options.allow_upgrade
         )
         added = unpacking.additions
+        show_finding_lines(call.console, added.warnings)
         if added.nodes or added.releases:
-            call.console.err("\n".join(_listing(added)))
-            show_finding_lines(call.console, added.warnings)
+            listing = "\n".join(_listing(added))
             if not options.yes:
-                await _confirm(call)
+                await _confirm(call, listing)
+            elif not options.json:
+                call.console.out(listing)
             await anyio.to_thread.run_sync(unpacking.install)
     if options.json:
         releases = [release.to_json() for release in added.releases]
@@ -75,10 +77,11 @@ def _listing(added: Additions) -> Iterator[str]:
             yield f"  {ids[0]}{more}: " + text.replace("\n", "\n    | ")
 
 
-async def _confirm(call: Invocation) -> None:
+async def _confirm(call: Invocation, listing: str) -> None:
     if not (call.console.terminal.stderr and os.isatty(0)):
         message = "nothing was installed, as there is no terminal to ask on"
-        raise refuse("unconfirmed", f"{message}; read the list above, then add --yes")
+        raise refuse("unconfirmed", f"{message}; read this list, then add --yes.\n{listing}")
+    call.console.err(listing)
     call.console.write(STDERR, b"They will run with your rights. Install? [y/N] ")
     if (await _read_line()).strip().lower() not in (b"y", b"yes"):
         raise refuse("unconfirmed", "nothing was installed; answer y to install")
