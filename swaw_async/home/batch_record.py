@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from pydantic import Field
 
@@ -18,7 +18,7 @@ from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.names import ancestors, id_fault, segment_fault
 from swaw_async.protocol.rewriting import moved_id
 
-BATCH_SCHEMA = "swaw.async.batch/v1"
+BATCH_SCHEMA: Final = "swaw.async.batch/v1"
 ITEM = "item"
 
 

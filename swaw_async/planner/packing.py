@@ -1,6 +1,6 @@
 """Chooses what goes into a pack, and makes it independent of the map that it leaves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -36,6 +36,11 @@ _BRINGS_ITS_TARGET = PULLING | {"includes", "extends"}
 def gather_pack(layout: Layout, root: str) -> tuple[Pack, list[Problem]]:
     """The pack, and notes on what stays behind."""
     return _Packer(SkillMaps(layout), root).pack()
+
+
+def flows_as_packed(layout: Layout, root: str, ids: Iterable[str]) -> dict[str, bytes]:
+    """The flows that this map's nodes would have in a pack of `root` that held just `ids`."""
+    return _Packer(SkillMaps(layout), root).flows_of(ids)
 
 
 class _Layers(Inheritance):
@@ -82,6 +87,18 @@ class _Packer:
         restamp(original, nodes)
         self._note_what_the_receiver_needs()
         return Pack(self._root, nodes, releases), list(dict.fromkeys(self._notes))
+
+    def flows_of(self, ids: Iterable[str]) -> dict[str, bytes]:
+        self._nodes = {node.id: node for node in map(self._maps.find, ids) if node}
+        return {
+            node.id: self._flow(node, node.flow.text or EMPTY_FLOW)
+            for node in self._nodes.values()
+            if all(
+                one.target_id in self._nodes
+                for one in (*references_of(node), *_inherited_references(node))
+                if one.key in _BRINGS_ITS_TARGET
+            )
+        }
 
     def _gather(self) -> None:
         maps, walked = self._maps, set()

@@ -86,6 +86,13 @@ def test_the_bytes_depend_on_the_content_alone(project, packed, empty):
     assert pack(empty).read_bytes() == first
 
 
+def test_a_pack_meets_its_own_nodes_in_the_home_that_made_it(project, packed):
+    assert "Nothing to add" in unpack(project, packed).out
+    added = unpack(project, packed, "--at", "core/second", "--json").json
+    assert added["nodes"] == ["core/second", "core/second/build", "core/second/test"]
+    assert project.call("core/second/.tree").code == 0
+
+
 def behaviour(project, root):
     """Each callable's release, arguments and settings, and all that it waits for."""
     text = project.call(f"{root}/.plan", "--json").out.replace(root, "ROOT")

@@ -14,6 +14,7 @@ from swaw_async.home.pack_archive import Pack, damaged, read_pack
 from swaw_async.home.releases import Release, installed_versions, release_directory, verify_release
 from swaw_async.home.skill_maps import SkillMaps
 from swaw_async.home.subtrees import Nodes, read_nodes, write_nodes
+from swaw_async.planner.packing import flows_as_packed
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.flow import FLOW_FILE, parse_flow
 from swaw_async.protocol.names import CORE, ancestors, id_fault, is_within, resolve_reference
@@ -66,6 +67,7 @@ class Unpacking:
             _validate(pack, Layout(under(staged, "as-packed")))
         except Refusal as refusal:
             raise refusal.at(path) from None
+        self._packed_root = pack.root
         self._pack = _moved(pack, at) if at and at != pack.root else pack
         self.additions = self._compare()
 
@@ -90,6 +92,7 @@ class Unpacking:
         pack, maps = self._pack, SkillMaps(self._layout)
         additions = Additions(pack.root, releases=[r for r in pack.releases if self._is_new(r)])
         pinned = self._pinned()
+        as_packed = flows_as_packed(self._layout, self._packed_root, pinned)
         pins: list[str] = []
         unpinned: list[str] = []
         for node_id, files in sorted(pinned.items()):
@@ -99,16 +102,19 @@ class Unpacking:
                 if files.get(SKILL_FILE) != pack.nodes[node_id].get(SKILL_FILE):
                     pins.append(node_id)
                 continue
-            theirs = _behaviour(read_nodes([present])[node_id])
-            others = [name for name in present.children if f"{node_id}/{name}" not in pinned]
+            here = read_nodes([present])[node_id]
+            # Packing writes a node's categories into it, and here they may still lie above it.
+            variants = [here, {**here, FLOW_FILE: as_packed.get(node_id, b"")}]
+            theirs = [_behaviour(one) for one in variants]
+            is_exact = _behaviour(files) in theirs
+            is_same = is_exact or _behaviour(pack.nodes[node_id]) in theirs
             is_inside = is_within(node_id, pack.root)
-            if theirs not in map(_behaviour, (files, pack.nodes[node_id])) or (
-                is_inside and others
-            ):
+            holds_more = any(f"{node_id}/{name}" not in pinned for name in present.children)
+            if not is_same or (is_inside and holds_more):
                 step = "choose another place with --at NODE" if is_inside else "move yours away"
                 message = f"{node_id} exists and differs from the pack's; {step}"
                 maps.problems.append(Problem("exists", message, (node_id,), present.path))
-            elif theirs != _behaviour(files):
+            elif not is_exact:
                 unpinned.append(node_id)
         maps.raise_problems()
         for ids, text in (
