@@ -9,6 +9,7 @@ from typing import TypeVar
 from swaw_async.home.files import is_plain_directory, read_bounded, under
 from swaw_async.home.layout import Layout
 from swaw_async.home.listing import Listing
+from swaw_async.home.moves import finish_moves
 from swaw_async.home.parse_cache import ParseCache
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal, nearest, refuse
 from swaw_async.protocol.flow import (
@@ -62,6 +63,7 @@ class SkillMaps:
     """One call's view of the maps. Whatever is wrong in the nodes it reads joins `problems`."""
 
     def __init__(self, layout: Layout) -> None:
+        finish_moves(layout)
         self.layout = layout
         self.root = layout.path("map")
         self.problems: list[Problem] = []
