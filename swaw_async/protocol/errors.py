@@ -88,11 +88,6 @@ def io_refusal(error: OSError) -> Refusal:
     return refuse("io", f"{cause}; check the path, its permissions and the free space", file=file)
 
 
-def missing_extra(feature: str, extra: str) -> Refusal:
-    step = f'run `pip install ".[{extra}]"` in a clone of swaw-async'
-    return refuse("missing-extra", f"{feature} needs the extra {extra!r}; {step}")
-
-
 def printable(text: str) -> str:
     """Text with everything escaped that could steer a terminal or fail to encode."""
     return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], text)
