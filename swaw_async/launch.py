@@ -4,7 +4,9 @@ import importlib
 
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.local import run_in_process
+from swaw_async.client.calling import NoHost
 from swaw_async.client.options import CommandLine
+from swaw_async.protocol.errors import refuse
 
 _SERVER_PACKAGES = {"host": "host", "mcp": "mcp", "ui": "web"}
 
@@ -15,5 +17,14 @@ async def _run_server_command(call: Invocation) -> int:
     return code
 
 
-def run_here(line: CommandLine) -> int:
+def run_here(line: CommandLine, no_host: NoHost | None = None) -> int:
+    """`no_host` says why a call that was meant for the host has come here."""
+    if no_host is not None and str(no_host) and (no_host.code or line.has_option("--detach")):
+
+        async def refuse_call(_: Invocation) -> int:
+            if no_host.code:
+                raise refuse(no_host.code, str(no_host))
+            raise refuse("no-host", f"--detach needs the resident host, but {no_host}")
+
+        return run_in_process(line, refuse_call)
     return run_in_process(line, _run_server_command if line.head in _SERVER_PACKAGES else None)

@@ -5,7 +5,6 @@ import contextlib
 import gc
 import os
 import queue
-import select
 import signal
 import sys
 import threading
@@ -17,10 +16,14 @@ from swaw_async.cli.console import Console, Interrupts, Terminal
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.main import Command, run_command_line
 from swaw_async.client.options import CommandLine
+from swaw_async.client.streams import (
+    CLOSED_OUTPUT,
+    fill_standard_descriptors,
+    interrupting_signals,
+    measure_terminal,
+    write_fully,
+)
 from swaw_async.protocol.caller import Caller
-
-_SIGPIPE = 13
-_INTERRUPTS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
 class ThreadedOutlet:
@@ -50,33 +53,20 @@ class ThreadedOutlet:
                     self._write(*item)
 
     def _write(self, stream: int, data: bytes) -> None:
-        rest = memoryview(data)
-        while rest:
-            try:
-                rest = rest[os.write(stream, rest) :]
-            except BlockingIOError:  # Whoever shares the descriptor made it non-blocking.
-                select.select([], [stream], [])
-            except OSError as error:
-                self._closed.add(stream)
-                if stream == 1 or isinstance(error, BrokenPipeError):
-                    self._loop.call_soon_threadsafe(self._on_failure, error)
-                return
-
-
-def _terminal() -> Terminal:
-    for descriptor in (2, 1):
-        with contextlib.suppress(OSError):
-            columns, rows = os.get_terminal_size(descriptor)
-            return Terminal(os.isatty(1), os.isatty(2), columns or 80, rows or 24)
-    return Terminal()
+        try:
+            write_fully(stream, data)
+        except OSError as error:
+            self._closed.add(stream)
+            if stream == 1 or isinstance(error, BrokenPipeError):
+                self._loop.call_soon_threadsafe(self._on_failure, error)
 
 
 def _deliver_signals(interrupts: Interrupts) -> None:
     loop = asyncio.get_running_loop()
-    for number in (getattr(signal, name) for name in _INTERRUPTS if hasattr(signal, name)):
+    for number in interrupting_signals():
         if sys.platform == "win32":
             signal.signal(number, lambda n, _: loop.call_soon_threadsafe(interrupts.deliver, n))
-        elif number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+        else:
             loop.add_signal_handler(number, interrupts.deliver, number)
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -90,9 +80,9 @@ async def _run(line: CommandLine, caller: Caller, command: Command | None) -> in
             console.err(f"[ERROR] cannot write to stdout: {error.strerror}")
         # Ctrl-C also ends the rest of a pipeline, which must not count as a second interrupt.
         if not interrupts.received:
-            interrupts.deliver(_SIGPIPE)
+            interrupts.deliver(CLOSED_OUTPUT)
 
-    console = Console(ThreadedOutlet(on_failure), _terminal())
+    console = Console(ThreadedOutlet(on_failure), Terminal(*measure_terminal()))
     _deliver_signals(interrupts)
     code = await run_command_line(Invocation(line, caller, console, interrupts), command)
     with anyio.move_on_after(0.5):  # After an interrupt, a stuck reader is not waited for.
@@ -101,10 +91,7 @@ async def _run(line: CommandLine, caller: Caller, command: Command | None) -> in
 
 
 def run_in_process(line: CommandLine, command: Command | None = None) -> int:
-    # A closed standard descriptor would be reused for the journal, and then written to.
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(descriptor, True)
-    os.close(descriptor)
+    fill_standard_descriptors()
     try:
         caller = Caller.current()
     except FileNotFoundError:

@@ -1,15 +1,24 @@
 """The `swaw` command."""
 
+import os
 import sys
 
+from swaw_async.client.calling import NoHost, call_host, is_for_host
 from swaw_async.client.options import CommandLine
 
 
 def main() -> int:
-    line = CommandLine(sys.argv[1:])
+    words = sys.argv[1:]
+    line, no_host = CommandLine(words), None
     try:
+        if os.environ.get("SWAW_NO_HOST", "0") in ("", "0") and is_for_host(line):
+            try:
+                # Nothing is buffered, and tearing the interpreter down takes as long as the call.
+                os._exit(call_host(line, words))
+            except NoHost as reason:
+                no_host = reason
         from swaw_async.launch import run_here
 
-        return run_here(line)
-    except KeyboardInterrupt:  # It came during the imports, before any handler was set.
+        return run_here(line, no_host)
+    except KeyboardInterrupt:  # It came before anything had started, or any handler was set.
         return 130

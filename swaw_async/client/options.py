@@ -57,7 +57,21 @@ class CommandLine:
         last = (self.head or "").rstrip("/").rpartition("/")[2]
         return self.names_a_target and not last.startswith(".")
 
-    def has_option(self, option: str) -> bool:
-        """Whether swaw itself, and not a module, was given this option."""
+    def _own_words(self) -> list[str]:
+        """The words that are for swaw itself, and not for a module."""
         own = [] if self.names_one_node else self.after
-        return option in self.before or option in own[: own.index("--") if "--" in own else None]
+        return self.before + own[: own.index("--") if "--" in own else None]
+
+    def has_option(self, option: str) -> bool:
+        return option in self._own_words()
+
+    def value_of(self, *options: str) -> str | None:
+        """The last value given to an option under any of these names, unchecked."""
+        words, value = self._own_words(), None
+        for word, following in zip(words, [*words[1:], ""], strict=False):
+            for option in options:
+                if word == option:
+                    value = following
+                elif word.startswith(option + "=" if option[1] == "-" else option):
+                    value = word[len(option) :].removeprefix("=")
+        return value

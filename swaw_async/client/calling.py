@@ -1,0 +1,111 @@
+"""Decides whether a call goes to the host, and takes it there."""
+
+import os
+import sys
+import time
+
+from swaw_async.client import wire
+from swaw_async.client.endpoint import (
+    ABSENT,
+    connect,
+    endpoint_of,
+    receive_frame,
+    wait_without_limit,
+)
+from swaw_async.client.locate import locate_home
+from swaw_async.client.offer import Offer
+from swaw_async.client.options import CommandLine
+from swaw_async.client.relay import Relay
+from swaw_async.client.sandbox import describe_installation, describe_sandbox
+from swaw_async.client.streams import fill_standard_descriptors, measure_terminal
+
+# Other commands prompt, serve, or write files that are the caller's.
+HOSTED_COMMANDS = ("check", "complete", "find", "runs", "skill")
+_ANSWER_SECONDS = 30.0
+# How often a host may be missing or hang up before the call stops looking for one.
+_MOST_MISSES = 4
+
+
+class NoHost(Exception):
+    """Why no host serves the call. With a `code`, it must not run without one either."""
+
+    def __init__(self, reason: str, code: str | None = None) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+def is_for_host(line: CommandLine) -> bool:
+    if line.no_host or line.fault or line.head is None:
+        return False
+    if line.head == "complete":  # Its words are a command line that is still being typed.
+        return True
+    if line.head == "skill" and line.after[:1] != ["show"]:
+        return False
+    if any(map(line.has_option, ("-h", "--help", "--version"))) or line.value_of("--dask"):
+        return False
+    return line.names_a_target or line.head in HOSTED_COMMANDS
+
+
+def call_host(line: CommandLine, words: list[str]) -> int:
+    """The exit code. If NoHost is raised, nothing of the call has started."""
+    user = line.user or "admin"
+    try:
+        fill_standard_descriptors()
+        directory = os.getcwd()
+        root, searched = locate_home(line.home or os.environ.get("SWAW_HOME"), directory)
+        if root is None or not _looks_usable(root, user, searched):
+            raise NoHost("")  # The engine says what is wrong with it.
+        os.umask(umask := os.umask(0o077))
+        offer = Offer(
+            describe_installation(),
+            describe_sandbox(),
+            directory,
+            umask,
+            measure_terminal(),
+            words,
+            dict(os.environ),
+        )
+        # The words went with the offer, where they have no limit.
+        request = wire.encode_request(user, os.path.join(root, user), ["."])
+        relay = _negotiate(root, user, searched, offer.frames())
+    except (OSError, wire.WireError) as error:
+        raise NoHost(str(error)) from None
+    return relay.run(wire.frame(wire.REQUEST, request))
+
+
+def _looks_usable(root: str, user: str, searched: bool) -> bool:
+    if not (user.replace("-", "").isalnum() and os.path.isdir(os.path.join(root, user))):
+        return False
+    if searched and sys.platform != "win32":
+        return os.lstat(root).st_uid == os.stat(root).st_uid == os.geteuid()
+    return True
+
+
+def _negotiate(root: str, user: str, searched: bool, offer: bytes) -> Relay:
+    endpoint, misses, pause = endpoint_of(root, user), 0, 0.01
+    while misses < _MOST_MISSES:
+        try:
+            connection = connect(endpoint, _ANSWER_SECONDS)
+        except ABSENT:
+            from swaw_async.client.starting import start_host
+
+            misses += 1
+            start_host(root, user, searched, os.environ)
+            continue
+        try:
+            connection.sendall(offer)
+            kind, payload = receive_frame(connection)
+        except ConnectionError:  # It was just leaving.
+            misses += 1
+            kind, payload = wire.AGAIN, b""
+        if kind == wire.READY:
+            wait_without_limit(connection)
+            return Relay(connection)
+        connection.close()
+        if kind == wire.DECLINED:
+            raise NoHost(payload.decode(errors="replace"))
+        if kind != wire.AGAIN:
+            raise NoHost("another program's host listens there, and refuses our frames")
+        time.sleep(pause * (1 + os.urandom(1)[0] / 256))  # Callers that came together spread out.
+        pause = min(2 * pause, 0.4)
+    raise NoHost("the host keeps closing the connection")

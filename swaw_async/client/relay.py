@@ -1,0 +1,127 @@
+"""A call that the host has taken: its output comes here, and our signals go there."""
+
+import os
+import sys
+
+from swaw_async.client import wire
+from swaw_async.client.endpoint import receive
+from swaw_async.client.streams import CLOSED_OUTPUT, interrupting_signals, signals, write_fully
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from swaw_async.client.endpoint import Connection
+
+_DESCRIPTORS = {wire.STDOUT: 1, wire.TEXT: 1, wire.STDERR: 2, wire.ERROR: 2}
+# After an interrupt, a reader that takes two seconds over a mebibyte is no longer written to.
+_TICK_SECONDS = 0.1
+_STUCK_TICKS = 20
+_PROGRESS_BYTES = 1024 * 1024
+_LOST = (
+    b"[ERROR] the host ended before this call did; "
+    b"`swaw runs list` shows what became of it, and `swaw runs resume` continues a Run\n"
+)
+
+
+class Relay:
+    def __init__(self, connection: "Connection") -> None:
+        self._connection = connection
+        self._interrupts: list[int] = []
+        self._closed: set[int] = set()
+        self._writing: int | None = None
+        self._blocked_ticks = self._written = 0
+
+    def run(self, request: bytes) -> int:
+        """Sends the request, and returns the call's exit code."""
+        self._send(request)
+        for number in interrupting_signals():
+            signals.signal(number, self._on_signal)
+        code = self._copy_interruptibly()
+        return 128 + self._interrupts[0] if self._interrupts else code
+
+    def _send(self, data: bytes) -> None:
+        try:
+            self._connection.sendall(data)
+        except OSError:  # Reading will tell whether the call had ended, or the host.
+            return
+
+    def _interrupt(self, number: int) -> None:
+        self._interrupts.append(number)
+        self._send(wire.frame(wire.INTERRUPT, wire.u32(number)))
+
+    def _is_stuck(self) -> bool:
+        """Called at each tick."""
+        if self._writing is not None and self._interrupts:
+            self._blocked_ticks += 1 if len(self._interrupts) == 1 else 10
+        return self._writing is not None and self._blocked_ticks >= _STUCK_TICKS
+
+    if sys.platform == "win32":
+
+        def _on_signal(self, number: int, _: object) -> None:
+            self._interrupt(number)
+
+        def _copy_interruptibly(self) -> int:
+            """Handlers run only on the main thread, and here no signal ends a blocked call."""
+            import threading
+
+            codes: list[int] = []
+            copier = threading.Thread(target=lambda: codes.append(self._copy()), daemon=True)
+            copier.start()
+            while copier.is_alive() and not self._is_stuck():
+                copier.join(_TICK_SECONDS)
+            return codes[0] if codes else 1
+
+    else:
+
+        def _on_signal(self, number: int, _: object) -> None:
+            self._interrupt(number)
+            signals.signal(signals.SIGALRM, self._on_tick)
+            signals.setitimer(signals.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
+
+        def _on_tick(self, *_: object) -> None:
+            if self._is_stuck() and self._writing is not None:
+                # Python repeats the interrupted write, which then ends at once.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), self._writing)
+                self._blocked_ticks = 0
+
+        def _copy_interruptibly(self) -> int:
+            signals.pthread_sigmask(signals.SIG_SETMASK, ())
+            return self._copy()
+
+    def _copy(self) -> int:
+        connection = self._connection
+        try:
+            while True:
+                kind, length = wire.read_header(receive(connection, wire.HEADER_SIZE))
+                if kind == wire.RESULT:
+                    return wire.read_u32(receive(connection, length))
+                while length:  # Each piece is passed on as it comes, so nothing is joined.
+                    data = connection.recv(length) or receive(connection, length)
+                    length -= len(data)
+                    if kind in _DESCRIPTORS:
+                        self._write(_DESCRIPTORS[kind], data)
+        except (OSError, wire.WireError):
+            self._write(2, _LOST)
+            return 1
+
+    def _write(self, descriptor: int, data: bytes) -> None:
+        if descriptor in self._closed:
+            return
+        self._writing = descriptor
+        try:
+            write_fully(descriptor, data)
+        except OSError as error:
+            self._on_failure(descriptor, error)
+        self._writing = None
+        self._written += len(data)
+        if self._written >= _PROGRESS_BYTES:
+            self._blocked_ticks = self._written = 0
+
+    def _on_failure(self, descriptor: int, error: OSError) -> None:
+        self._closed.add(descriptor)
+        if not isinstance(error, BrokenPipeError):
+            if descriptor == 2:
+                return
+            self._write(2, f"[ERROR] cannot write to stdout: {error.strerror}\n".encode())
+        # Ctrl-C also ends the rest of a pipeline, which must not count as a second interrupt.
+        if not self._interrupts:
+            self._interrupt(CLOSED_OUTPUT)

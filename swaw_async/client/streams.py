@@ -1,0 +1,72 @@
+"""This process's standard streams and signals, for the thin client and for `--no-host` alike."""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal as signals
+else:
+    import _signal as signals  # `signal` would import `enum`.
+
+__all__ = ["CLOSED_OUTPUT", "signals"]
+
+# SIGPIPE's number, which stands for a closed output on Windows too.
+CLOSED_OUTPUT = 13
+
+
+def fill_standard_descriptors() -> None:
+    """A closed one would be reused for a socket or a journal, and then written to."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
+def measure_terminal() -> tuple[bool, bool, int, int]:
+    """Whether stdout and stderr are terminals, and the columns and rows."""
+    for descriptor in (2, 1):
+        try:
+            columns, rows = os.get_terminal_size(descriptor)
+        except OSError:
+            continue
+        return os.isatty(1), os.isatty(2), columns or 80, rows or 24
+    return False, False, 80, 24
+
+
+def interrupting_signals() -> list[int]:
+    numbers: list[int] = [signals.SIGINT, signals.SIGTERM]
+    if sys.platform == "win32":
+        numbers.append(signals.SIGBREAK)
+    elif signals.getsignal(signals.SIGHUP) != signals.SIG_IGN:  # nohup
+        numbers.append(signals.SIGHUP)
+    return numbers
+
+
+def write_fully(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[_write(descriptor, rest) :]
+        except BlockingIOError:  # Whoever shares the descriptor made it non-blocking.
+            import select
+
+            select.select([], [descriptor], [])
+
+
+if sys.platform == "win32":
+
+    def _write(descriptor: int, data: memoryview) -> int:
+        import errno
+
+        try:
+            if os.isatty(descriptor):  # Only this way does a console read the bytes as UTF-8.
+                with open(descriptor, "wb", buffering=0, closefd=False) as console:
+                    return console.write(data) or os.write(descriptor, data)
+            return os.write(descriptor, data)
+        except OSError as error:
+            if error.errno == errno.EINVAL:  # The C runtime's word for a pipe with no reader.
+                raise BrokenPipeError(errno.EPIPE, "Broken pipe") from None
+            raise
+
+else:
+    _write = os.write

@@ -1,0 +1,1 @@
+"""The resident host: one server for each Harness user and DataHome."""

@@ -1,0 +1,126 @@
+"""`swaw host`. It runs in the caller's process, and imports the engine only for a pointer."""
+
+import argparse
+import os
+from collections.abc import Callable
+from typing import Any
+
+import anyio.to_thread
+
+from swaw_async.cli.invocation import Invocation
+from swaw_async.client.calling import NoHost
+from swaw_async.client.endpoint import endpoint_of
+from swaw_async.client.sandbox import describe_sandbox, differences
+from swaw_async.client.starting import start_host
+from swaw_async.home.layout import find_layout
+from swaw_async.host import control
+from swaw_async.protocol.errors import Refusal, refuse
+
+_COMMANDS = {
+    "start": "Start the host now, rather than at the first call",
+    "stop": "Cancel the host's Runs, and wait until it has exited",
+    "status": "Show whether a host runs, and which",
+    "pin": "Publish this version of swaw into the DataHome, and serve from it",
+    "unpin": "Serve from the installed package again",
+}
+# What --json prints, and the line that is printed without it.
+Outcome = tuple[dict[str, Any], str]
+
+
+async def main(call: Invocation) -> int:
+    name, parser, words = call.subcommand("host", _COMMANDS)
+    parser.flag("--json", "print the result as JSON")
+    if name == "stop":
+        parser.flag("--force", "kill the modules at once, and run no clean-up")
+    options = parser.read(words)
+    action: Callable[[], Outcome] = getattr(_Actions(call, options), name)
+    document, text = await anyio.to_thread.run_sync(action, abandon_on_cancel=True)
+    if options.json:
+        call.console.json(document)
+    else:
+        note = document.get("note")
+        call.console.out(f"{text}\nNote: {note}" if note else text)
+    return 0
+
+
+class _Actions:
+    def __init__(self, call: Invocation, options: argparse.Namespace) -> None:
+        self._options = options
+        self._environment = call.caller.environment
+        self._layout = find_layout(call.caller, call.line.home, call.line.user)
+        self._searched = not (call.line.home or self._environment.get("SWAW_HOME"))
+        self._endpoint = endpoint_of(self._layout.root, self._layout.user)
+
+    def _absent(self, note: str | None = None) -> dict[str, Any]:
+        blank = {"running": False, "pid": None, "endpoint": self._endpoint, "version": None}
+        return blank | {"pinned": None, "note": note, "calls": 0, "served": 0}
+
+    def _pointer_note(self) -> str | None:
+        """What a cold start would make of the pointer, if not simply to follow it."""
+        if not os.path.lexists(self._layout.path("host")):
+            return None
+        from swaw_async.host import pointer
+
+        try:
+            return pointer.choose(self._layout, searched=self._searched).note
+        except Refusal as refusal:
+            return str(refusal)
+
+    def status(self) -> Outcome:
+        try:
+            status = control.ask(self._endpoint, "status")
+        except Refusal as refusal:
+            return self._absent(str(refusal)), "No host of ours can be reached."
+        if status is None:
+            return self._absent(self._pointer_note()), "No host is running."
+        notes = [status["note"] or (None if status["pinned"] else self._pointer_note())]
+        if names := ", ".join(differences(status.pop("sandbox"), describe_sandbox())):
+            notes.append(f"calls from here run in their own process, as they differ in: {names}")
+        status["note"] = "; ".join(filter(None, notes)) or None
+        lines = (
+            f"The host is running: pid {status['pid']}, version {status['version']}"
+            + (" (pinned)" if status["pinned"] else ""),
+            f"Endpoint: {status['endpoint']}",
+            f"Calls: {status['calls']} live, {status['served']} served",
+        )
+        return status, "\n".join(lines)
+
+    def start(self) -> Outcome:
+        control.ask(self._endpoint, "refresh")
+        try:
+            start_host(self._layout.root, self._layout.user, self._searched, self._environment)
+        except (NoHost, OSError) as error:
+            if isinstance(error, NoHost) and error.code:
+                raise refuse(error.code, str(error)) from None
+            raise refuse("no-host", f"{error}; calls will run in their own process") from None
+        return self.status()
+
+    def stop(self) -> Outcome:
+        stopped = control.stop_all(self._endpoint, force=self._options.force)
+        pids, calls = [one["pid"] for one in stopped], sum(one["calls"] for one in stopped)
+        text = "Stopped the host" + (f", and cancelled its live calls ({calls})." if calls else ".")
+        document = self._absent() | {"stopped": pids, "cancelled": calls}
+        return document, text if pids else "No host is running."
+
+    def _retire(self) -> None:
+        """The pointer counts at a cold start, so the next call must make one."""
+        try:
+            control.ask(self._endpoint, "retire")
+        except Refusal:
+            return
+
+    def pin(self) -> Outcome:
+        from swaw_async.host import pointer
+
+        release = pointer.pin(self._layout)
+        self._retire()
+        document = {"pinned": release.version, "note": self._pointer_note()}
+        return document, f"Pinned the host to {release}."
+
+    def unpin(self) -> Outcome:
+        from swaw_async.host import pointer
+
+        if was_pinned := pointer.unpin(self._layout):
+            self._retire()
+        text = "Removed the host pointer." if was_pinned else "There is no host pointer."
+        return {"pinned": None, "note": None}, text

@@ -1,0 +1,194 @@
+"""One connection, from its first byte to its result."""
+
+import asyncio
+import contextlib
+import json
+import os
+import traceback
+from collections.abc import Awaitable
+
+from swaw_async.cli.console import Console, Terminal
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.main import run_command_line
+from swaw_async.client import wire
+from swaw_async.client.offer import MOST_BYTES, decode_offer
+from swaw_async.client.options import CommandLine
+from swaw_async.host.admission import descriptors_needed
+from swaw_async.host.listener import wait_until_gone
+from swaw_async.host.outlet import FrameOutlet, PlainOutlet
+from swaw_async.host.server import Call, Host
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import printable, quoted
+
+_REQUEST_SECONDS = 10.0
+# How long a stopping host waits for a client to take the rest of its output.
+_PARTING_SECONDS = 0.5
+_SIGHUP = 1
+
+
+class Session:
+    def __init__(
+        self, host: Host, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._host = host
+        self._reader, self._writer = reader, writer
+        self._decoder = wire.Decoder()
+        self._outlet = FrameOutlet(writer)
+        self._deadline = asyncio.get_running_loop().time() + _REQUEST_SECONDS
+
+    async def serve(self) -> None:
+        """Whatever goes wrong here ends this connection and no other."""
+        self._host.count_newcomer(+1)
+        try:
+            await self._converse()
+        except TimeoutError:
+            self._outlet.fail(f"no request came within {_REQUEST_SECONDS:.0f} s")
+        except wire.WireError as error:
+            self._outlet.fail(printable(str(error)))
+        except (OSError, EOFError):
+            pass
+        except Exception as error:
+            self._outlet.fail(f"the host has a bug: {error!r}; report it, and use --no-host")
+        finally:
+            self._writer.close()
+            self._host.count_newcomer(-1)
+
+    async def _frame(self) -> tuple[int, bytes]:
+        while (frame := self._decoder.take()) is None:
+            if not (data := await self._reader.read(wire.MOST_PAYLOAD)):
+                self._decoder.end()
+                raise EOFError
+            self._decoder.feed(data)
+        return frame
+
+    async def _converse(self) -> None:
+        parts = bytearray()
+        async with asyncio.timeout_at(self._deadline):
+            kind, payload = await self._frame()
+            while kind == wire.OFFER_PART:
+                parts += payload
+                if len(parts) > MOST_BYTES:
+                    raise wire.WireError("the arguments and the environment are over 16 MiB")
+                kind, payload = await self._frame()
+        if kind == wire.OFFER:
+            await self._serve_offer(bytes(parts) + payload)
+        elif kind == wire.REQUEST and not parts:
+            await self._serve_plain(self._words_of(payload))
+        elif kind == wire.CONTROL:
+            await self._obey(payload)
+        else:
+            raise wire.WireError(f"a request is a frame of kind 1, not of kind {kind}")
+
+    def _words_of(self, request: bytes) -> list[str]:
+        user, user_home, words = wire.decode_request(request)
+        layout = self._host.layout
+        if user != layout.user:
+            raise wire.WireError(f"this host serves the user {layout.user}, not {quoted(user)}")
+        if not _is_same_directory(user_home, layout.user_home):
+            raise wire.WireError(f"this host serves {layout.user_home}, not {quoted(user_home)}")
+        return words
+
+    async def _obey(self, order: bytes) -> None:
+        if order not in (b"status", b"refresh", b"retire", b"stop", b"kill"):
+            raise wire.WireError("the orders are status, refresh, retire, stop and kill")
+        status = self._host.status()
+        if order == b"refresh":
+            self._host.takes_calls()
+        elif order == b"retire":
+            self._host.retire()
+        elif order != b"status":
+            self._host.stop(force=order == b"kill")
+        self._outlet.send(wire.STATUS, json.dumps(status).encode())
+        if order in (b"stop", b"kill"):
+            await self._reader.read(1)  # The client learns of our exit when this closes.
+
+    async def _serve_offer(self, raw: bytes) -> None:
+        offer = decode_offer(raw)
+        line = CommandLine(offer.words if offer else [])
+        answer, reason = self._host.answer(offer, line)
+        self._outlet.send(answer, reason.encode())
+        if offer is None or answer != wire.READY:
+            return
+        with self._host.serving(line, offer.umask) as call:
+            async with asyncio.timeout(_REQUEST_SECONDS):
+                kind, payload = await self._frame()
+            if kind != wire.REQUEST:
+                raise wire.WireError(f"a request must follow the offer, not kind {kind}")
+            self._words_of(payload)
+            caller = Caller(offer.directory, offer.environment, offer.umask)
+            await self._run(call, line, caller, Terminal(*offer.terminal), is_plain=False)
+
+    async def _serve_plain(self, words: list[str]) -> None:
+        host, line = self._host, CommandLine(words)
+        if line.head != words[0] or not line.names_a_target:
+            raise wire.WireError(f"{quoted(words[0])} is no target, such as core/helloworld")
+        if line.home or line.user or line.no_host or line.value_of("--dask"):
+            raise wire.WireError("--home, --user, --no-host and --dask need the swaw command")
+        if any("\0" in word for word in words):
+            raise wire.WireError("an argument holds a NUL, which no program can be given")
+        line.home, line.user = host.layout.root, host.layout.user
+        await host.admission.wait_for_room(descriptors_needed(line))
+        if not host.takes_calls():
+            raise wire.WireError("this host is leaving; run `swaw host start` and call again")
+        self._outlet = PlainOutlet(self._writer)
+        with host.serving(line, host.first_umask) as call:
+            caller = Caller(host.layout.project, host.environment, host.first_umask)
+            await self._run(call, line, caller, Terminal(), is_plain=True)
+
+    async def _run(
+        self, call: Call, line: CommandLine, caller: Caller, terminal: Terminal, *, is_plain: bool
+    ) -> None:
+        def detach() -> None:
+            call.is_detached = True
+            self._outlet.end(0)
+            if not self._writer.transport.get_write_buffer_size():
+                self._writer.close()
+
+        console = Console(self._outlet, terminal)
+        hearing = asyncio.create_task(self._hear_interrupts(call, is_plain=is_plain))
+        try:
+            code = await run_command_line(
+                Invocation(line, caller, console, call.interrupts, detach)
+            )
+        except Exception:  # Only SWAW_DEBUG lets one through.
+            console.err(traceback.format_exc().rstrip())
+            code = 1
+        finally:
+            hearing.cancel()
+        self._outlet.end(code)
+        if self._writer.transport.get_write_buffer_size():
+            await _first_of(self._outlet.flushed(), self._outstay_welcome())
+
+    async def _outstay_welcome(self) -> None:
+        await self._host.stopping.wait()
+        await asyncio.sleep(_PARTING_SECONDS)
+
+    async def _hear_interrupts(self, call: Call, *, is_plain: bool) -> None:
+        with contextlib.suppress(OSError, EOFError, wire.WireError):
+            while is_plain and await self._reader.read(wire.MOST_PAYLOAD):
+                continue
+            if is_plain:
+                await wait_until_gone(self._writer)
+            while not is_plain:
+                kind, payload = await self._frame()
+                if kind == wire.INTERRUPT and not call.is_detached:
+                    call.interrupts.deliver(wire.read_u32(payload) % 128)
+        self._writer.transport.abort()
+        if not call.is_detached:
+            call.interrupt_once(_SIGHUP)
+
+
+def _is_same_directory(given: str, ours: str) -> bool:
+    try:
+        return given == ours or (os.path.isabs(given) and os.path.samefile(given, ours))
+    except (OSError, ValueError):
+        return False
+
+
+async def _first_of(*awaitables: Awaitable[None]) -> None:
+    tasks = [asyncio.ensure_future(one) for one in awaitables]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
