@@ -23,6 +23,8 @@ from swaw_async.host.listener import Listener, OnConnection, listen
 from swaw_async.host.sources import SourceStamp
 
 IDLE_SECONDS = 15 * 60.0
+# A host that has been idle this long makes way when it must turn a caller down.
+_UNWANTED_SECONDS = 60.0
 _TICK_SECONDS = 0.5
 
 
@@ -118,6 +120,8 @@ class Host:
         """READY, AGAIN, or DECLINED and why."""
         if offer is not None and offer.sandbox != self._sandbox:
             names = ", ".join(differences(offer.sandbox, self._sandbox))
+            if self._idle_for() > _UNWANTED_SECONDS:
+                self.retire()
             return wire.DECLINED, f"this call differs from it in: {names}; run `swaw host stop`"
         if offer is None and self._origin.pinned:
             return wire.DECLINED, "the pinned host is too old or too new; run `swaw host unpin`"

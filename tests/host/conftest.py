@@ -1,0 +1,30 @@
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("tests.host.hosted", "tests.host.table_client")
+
+from tests.host.hosted import Hosted  # noqa: E402
+
+
+@pytest.fixture
+def cold(tmp_path):
+    """A new project with no host yet."""
+    with contextlib.closing(Hosted(tmp_path / "project")) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def _shared_host(tmp_path_factory):
+    with contextlib.closing(Hosted(tmp_path_factory.mktemp("warm") / "project")) as made:
+        made.pid = made.start(env={"X": "1", "FIRST_CALLERS_SECRET": "1"})
+        yield made
+
+
+@pytest.fixture
+def warm(_shared_host):
+    """A project shared between tests. The same host must serve it after each of them."""
+    _shared_host.plain("core/.help")  # A host that has long been idle would make way.
+    yield _shared_host
+    _shared_host.open_gate()
+    assert _shared_host.status()["pid"] == _shared_host.pid
