@@ -35,8 +35,7 @@ main(*sys.argv[1:4], searched=sys.argv[4] == "searched")"""
 
 def start_host(root: str, user: str, searched: bool, environment: Mapping[str, str]) -> None:
     """Returns when a host listens, whoever started it. Raises NoHost or OSError otherwise."""
-    if sys.getfilesystemencoding() != "utf-8":
-        raise NoHost("a host serves only callers whose locale is UTF-8 or C")
+    _check_fit_to_start()
     endpoint, deadline = endpoint_of(root, user), time.monotonic() + _START_SECONDS
     while not is_listening(endpoint):
         if (lock := try_lock(endpoint)) is not None:
@@ -50,6 +49,16 @@ def start_host(root: str, user: str, searched: bool, environment: Mapping[str, s
             raise NoHost("another process holds the host's lock, and does not listen")
         time.sleep(0.02)
     return None
+
+
+def _check_fit_to_start() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        raise NoHost("a host serves only callers whose locale is UTF-8 or C")
+    if sys.platform != "win32":
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_CPU)[0] != resource.RLIM_INFINITY:
+            raise NoHost("the limit on CPU time would sooner or later kill a host")
 
 
 def is_listening(endpoint: str) -> bool:

@@ -40,16 +40,25 @@ def descriptors_needed(line: CommandLine) -> int:
 
 class Admission:
     def __init__(self, limit: int) -> None:
-        # How many connections may be open that have not been given room.
-        self.most_newcomers = max(2, min(limit // 8, 512))
-        self._budget = limit - _HOSTS_OWN - self.most_newcomers
-        self._used = 0
+        # A newcomer is a connection that has not been given room. So many of them always fit.
+        self._lobby = max(2, min(limit // 8, 512))
+        self._budget = limit - _HOSTS_OWN - self._lobby
+        self._used = self._newcomers = 0
         self._moved_at = time.monotonic()
         self._freed = asyncio.Event()
 
     def has_room(self, needed: int) -> bool:
         kept = _FOR_READERS if needed > _PER_CALL else 0
-        return not self._used or self._used + needed + kept <= self._budget
+        overflow = max(0, self._newcomers - self._lobby)
+        return not self._used or self._used + overflow + needed + kept <= self._budget
+
+    def count_newcomer(self, change: int) -> bool:
+        """Whether another fits. Beyond their lobby, they may borrow up to half of the room."""
+        if self._newcomers > self._lobby and change < 0:
+            self._freed.set()
+        self._newcomers += change
+        spare = max(0, min(self._budget - self._used, self._budget // 2))
+        return self._newcomers < self._lobby + spare
 
     def never_shares(self, needed: int) -> bool:
         return needed + _FOR_READERS >= self._budget

@@ -47,8 +47,9 @@ def main(
     from swaw_async.protocol.errors import Refusal
     from swaw_async.supervisor.process.seam import open_spawner
 
+    # If this is refused we just end, and the call meets the same refusal in its own process.
+    layout = find_layout(Caller.current(), os.path.realpath(root), user)
     try:
-        layout = find_layout(Caller.current(), os.path.realpath(root), user)
         choice = pointer.Choice() if pinned else pointer.choose(layout, searched=searched)
     except Refusal as refusal:
         _report(f"refused {refusal.code} {refusal.lines()[0]}")

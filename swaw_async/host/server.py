@@ -62,7 +62,7 @@ class Host:
         self._idle_seconds = idle_seconds
         self._sandbox = describe_sandbox()
         self._calls: set[Call] = set()
-        self._newcomers = self._served = 0
+        self._served = 0
         self._active_at = time.monotonic()
         self._is_retired = self._has_made_way = False
         self._changed = asyncio.Event()
@@ -149,8 +149,7 @@ class Host:
         return wire.AGAIN, ""
 
     def count_newcomer(self, change: int) -> None:
-        self._newcomers += change
-        self._listener.set_accepting(self._newcomers < self.admission.most_newcomers)
+        self._listener.set_accepting(self.admission.count_newcomer(change))
 
     @contextlib.contextmanager
     def serving(self, line: CommandLine, umask: int) -> Iterator[Call]:

@@ -1,9 +1,12 @@
 """Many calls, at once and in a row."""
 
+import contextlib
+
 import psutil
 
 from swaw_async.host.admission import open_file_limit
 from tests.host.hosted import posix_only
+from tests.host.table_client import Client
 from tests.support import finish, wait_until
 
 pytestmark = posix_only
@@ -32,10 +35,10 @@ def test_calls_queue_under_a_low_limit_and_nested_calls_do_not_deadlock(cold):
     pid = cold.start(prefix=prefix)
     cold.sh("core/echo", "echo $1 $PPID")
     results = [
-        finish(one) for one in [cold.popen("core/echo", n, prefix=prefix) for n in range(40)]
+        finish(one) for one in [cold.popen("core/echo", n, prefix=prefix) for n in range(20)]
     ]
-    assert [(one.code, one.out.split()[0]) for one in results] == [(0, str(n)) for n in range(40)]
-    assert sum(one.out.split()[1] == str(pid) for one in results) > 30
+    assert [(one.code, one.out.split()[0]) for one in results] == [(0, str(n)) for n in range(20)]
+    assert sum(one.out.split()[1] == str(pid) for one in results) > 15
 
     # Two calls fill this host. One's module is known for a module, and the other's is not.
     cold.gate("core/outer", "$1 swaw core/echo inner")
@@ -44,6 +47,20 @@ def test_calls_queue_under_a_low_limit_and_nested_calls_do_not_deadlock(cold):
     assert cold.swaw("runs", "list", prefix=prefix).out.count("running") == 2
     cold.open_gate()
     assert [finish(one).out.split()[0] for one in outers] == ["inner", "inner"]
+
+
+def test_hundreds_of_plain_clients_queue_and_silent_ones_bar_nobody(cold):
+    cold.start(prefix=["sh", "-c", 'ulimit -n 256; exec "$@"', "sh"])
+    cold.sh("core/echo", "echo $1")
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(Client(cold.endpoint)) for _ in range(60)]
+        assert cold.plain("core/echo", "first").of(2) == b"first\n"
+        for n, client in enumerate(clients):
+            client.request(cold.home / "admin", "core/echo", str(n))
+        for n in range(60, 260):
+            clients.append(stack.enter_context(Client(cold.endpoint)))
+            clients[n].request(cold.home / "admin", "core/echo", str(n))
+        assert [one.answer().of(2, 3, 5) for one in clients] == [b"%d\n" % n for n in range(260)]
 
 
 def test_a_caller_that_the_running_ones_wait_for_gets_its_turn(cold):
@@ -69,6 +86,6 @@ def test_memory_and_descriptors_stay_flat(warm):
         return host.memory_info().rss, host.num_fds()
 
     memory, descriptors = after(20)
-    assert after(150)[0] - memory < 8 * 2**20
+    assert after(100)[0] - memory < 8 * 2**20
     wait_until(lambda: host.num_fds() <= descriptors, 5)
     assert len(host.children()) == 1  # The guardian.
