@@ -21,7 +21,7 @@ import psutil
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 MOST_RATIO = 2.0
-MOST_GROWTH_MIB = 5
+MOST_GROWTH_MIB = 3
 # Compiled bytecode is part of an installation, and the caller's DataHome is none of our business.
 ENVIRONMENT = {
     name: value

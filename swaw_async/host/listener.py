@@ -46,9 +46,10 @@ async def listen(endpoint: str, lock: int, on_connection: OnConnection) -> Liste
         from swaw_async.host.pipe import start_pipe_server
 
         return _PipeListener((await start_pipe_server(endpoint, on_connection)).close)
-    from swaw_async.host.unix import UnixListener
+    else:  # noqa: RET505 (mypy skips only a branch that is spelled out)
+        from swaw_async.host.unix import UnixListener
 
-    return UnixListener(endpoint, lock, on_connection)
+        return UnixListener(endpoint, lock, on_connection)
 
 
 async def wait_until_gone(writer: asyncio.StreamWriter) -> None:

@@ -18,7 +18,8 @@ from swaw_async.host.sources import SourceStamp
 # An upgrade must not leave a live Run to import new code, so what calls import late comes now.
 _PRELOADED = (
     *(f"swaw_async.cli.commands.{name}" for name in HOSTED_COMMANDS),
-    *("swaw_async.cli.targets", "swaw_async.planner.check", "swaw_async.home.builtins"),
+    *(f"swaw_async.cli.{name}" for name in ("targets", "live_frame", "completion_names")),
+    *("swaw_async.api.search", "swaw_async.planner.check", "swaw_async.home.users"),
     "filelock",
 )
 

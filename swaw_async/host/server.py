@@ -26,6 +26,9 @@ IDLE_SECONDS = 15 * 60.0
 # A host that has been idle this long makes way when it must turn a caller down.
 _UNWANTED_SECONDS = 60.0
 _TICK_SECONDS = 0.5
+# The collector's thresholds suit large plans, and would let small calls' cycles pile up.
+_CALLS_A_COLLECTION = 16
+_CALLS_A_FULL_COLLECTION = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +172,9 @@ class Host:
             self._active_at = time.monotonic()
             if self._is_retired:
                 self._changed.set()
+            elif self._served % _CALLS_A_COLLECTION == 0:
+                generation = 1 if self._served % _CALLS_A_FULL_COLLECTION else 2
+                asyncio.get_running_loop().call_soon(gc.collect, generation)
 
     def status(self) -> dict[str, Any]:
         return {

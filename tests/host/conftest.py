@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.host.hosted", "tests.host.table_client")
 
 from tests.host.hosted import Hosted  # noqa: E402
+from tests.host.table_client import Client, frame  # noqa: E402
 
 
 @pytest.fixture
@@ -18,7 +19,10 @@ def cold(tmp_path):
 def _shared_host(tmp_path_factory):
     with contextlib.closing(Hosted(tmp_path_factory.mktemp("warm") / "project")) as made:
         made.pid = made.start(env={"X": "1", "FIRST_CALLERS_SECRET": "1"})
-        yield made
+        # These take ten seconds to be closed, which other tests can spend.
+        with Client(made.endpoint) as made.silent, Client(made.endpoint) as made.stalled:
+            made.stalled.send(frame(1, b"never finished")[:-1])
+            yield made
 
 
 @pytest.fixture

@@ -85,7 +85,7 @@ def test_memory_and_descriptors_stay_flat(warm):
         wait_until(lambda: warm.status()["calls"] == 0)
         return host.memory_info().rss, host.num_fds()
 
-    memory, descriptors = after(20)
-    assert after(100)[0] - memory < 8 * 2**20
+    memory, descriptors = after(30)
+    assert after(100)[0] - memory < 2 * 2**20
     wait_until(lambda: host.num_fds() <= descriptors, 5)
     assert len(host.children()) == 1  # The guardian.

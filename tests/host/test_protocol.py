@@ -77,27 +77,25 @@ def test_broken_and_silent_connections_end_while_a_call_goes_on(warm):
     warm.gate("core/plain/gated", "echo done")
     running = warm.popen("core/plain/gated")
     warm.wait_for("started")
-    with Client(warm.endpoint) as silent, Client(warm.endpoint) as stalled:
-        stalled.send(frame(1, sound)[:-1])
-        for raw, cause in (
-            (b"GET / HTTP/1.1\r\n", "SWAH"),
-            (frame(1, sound, version=2), "version 3"),
-            (frame(1, length=0xFFFF_FFFF), "256 KiB"),
-            (frame(2, b"x"), "kind 2"),
-            (frame(1, sound + b"\0"), "trailing"),
-            (frame(1, sound[:-2]), "cut short"),
-            (frame(1, sound)[:-2], "inside a frame"),
-            (frame(257, b"1\0junk"), "malformed"),
-        ):
-            with Client(warm.endpoint) as client:
-                client.send(raw)
-                client.socket.shutdown(socket.SHUT_WR)
-                assert client.answer().is_error(cause)
-                assert client.is_closed()
-        assert warm.plain("core/helloworld").of(2) == b"Hello, World!\n"
-        for client in (silent, stalled):
-            assert client.answer().is_error("10 s")
+    for raw, cause in (
+        (b"GET / HTTP/1.1\r\n", "SWAH"),
+        (frame(1, sound, version=2), "version 3"),
+        (frame(1, length=0xFFFF_FFFF), "256 KiB"),
+        (frame(2, b"x"), "kind 2"),
+        (frame(1, sound + b"\0"), "trailing"),
+        (frame(1, sound[:-2]), "cut short"),
+        (frame(1, sound)[:-2], "inside a frame"),
+        (frame(257, b"1\0junk"), "malformed"),
+    ):
+        with Client(warm.endpoint) as client:
+            client.send(raw)
+            client.socket.shutdown(socket.SHUT_WR)
+            assert client.answer().is_error(cause)
             assert client.is_closed()
+    assert warm.plain("core/helloworld").of(2) == b"Hello, World!\n"
+    for client in (warm.silent, warm.stalled):
+        assert client.answer().is_error("10 s")
+        assert client.is_closed()
     warm.open_gate()
     assert running.communicate()[0] == b"done\n"
 
