@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from swaw_async.client.starting import try_lock
+from swaw_async.host.sources import SourceStamp
 from tests.host.hosted import linux_only, posix_only
 from tests.host.table_client import frame
 from tests.support import REPOSITORY, finish, is_alive, wait_until
@@ -82,6 +83,16 @@ def test_after_a_kill_one_new_host_serves_ten_clients(cold):
     assert [(one.code, one.out) for one in results] == [(0, f"{new}\n")] * 10
     assert cold.hosts() == [new] != [old]
     assert "interrupted" in cold.swaw("runs", "show", lost.run_id).out
+
+
+def test_an_installer_that_replaces_the_package_is_noticed(project):
+    file = project.write("site-packages/swaw_async/__init__.py", "1")
+    stamp = SourceStamp(str(file.parent))
+    project.write("site-packages/swaw_async/__pycache__/late.pyc", "")
+    assert not stamp.has_changed()
+    shutil.copy2(file, project.root / "same-size-and-time")
+    os.replace(project.root / "same-size-and-time", file)
+    assert stamp.has_changed()
 
 
 def copied_package(project):
