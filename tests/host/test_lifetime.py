@@ -10,7 +10,9 @@ import threading
 import psutil
 import pytest
 
+from swaw_async.client.endpoint import endpoint_of
 from swaw_async.client.starting import try_lock
+from swaw_async.host import control
 from swaw_async.host.sources import SourceStamp
 from tests.host.hosted import linux_only, posix_only
 from tests.host.table_client import frame
@@ -166,3 +168,17 @@ def test_a_call_with_a_refused_home_or_user_starts_no_host(cold, tmp_path):
     assert "swaw init" in cold.swaw("--home", tmp_path, "core/helloworld").err
     assert "nobody" in cold.swaw("--user", "nobody", "core/helloworld").err
     assert cold.hosts() == []
+
+
+def test_each_user_has_a_host_which_checks_the_user_at_every_call(cold):
+    assert cold.swaw("core/admin/user/create", "alice").code == 0
+    endpoint = endpoint_of(str(cold.home), "alice")
+    try:
+        result = cold.swaw("--user", "alice", "core/helloworld")
+        assert os.listdir(cold.home / "alice" / "runs") == [result.run_id]
+        assert control.ask(endpoint, "status")["pid"] != cold.status()["pid"]
+        (cold.home / "alice" / "user.json").unlink()
+        assert cold.swaw("--user", "alice", "core/helloworld").code == 1
+        assert os.listdir(cold.home / "alice" / "runs") == [result.run_id]
+    finally:
+        control.stop_all(endpoint, force=True)
