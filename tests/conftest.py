@@ -24,7 +24,7 @@ def project(tmp_path):
         yield made
 
 
-@pytest.fixture(params=["no-host"])
+@pytest.fixture(params=["no-host", "host"])
 def via(request):
     """Each way in which `swaw` and `popen` can reach the engine."""
     return request.param
