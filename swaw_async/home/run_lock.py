@@ -6,21 +6,33 @@ import sys
 if sys.platform == "win32":
     import msvcrt
 
-    # Windows locks bar readers too, so the locked byte lies far beyond the journal's end.
-    _OFFSET = 0x7FFF_FFFE
+    import pywintypes
+    import win32file
 
-    def _set(descriptor: int, mode: int) -> None:
-        os.lseek(descriptor, _OFFSET, os.SEEK_SET)
-        msvcrt.locking(descriptor, mode, 1)
+    _FAIL_AT_ONCE, _EXCLUSIVE = 1, 2
+
+    def _far_byte() -> "pywintypes.OVERLAPPEDType":
+        """Windows locks bar readers too, so the locked byte lies far beyond the journal's end."""
+        place = pywintypes.OVERLAPPED()
+        place.OffsetHigh = 0x4000_0000
+        return place
+
+    def _lock(descriptor: int, flags: int) -> None:
+        try:
+            win32file.LockFileEx(msvcrt.get_osfhandle(descriptor), flags, 1, 0, _far_byte())
+        except pywintypes.error as error:
+            raise OSError(None, error.strerror, None, error.winerror) from None
 
     def acquire(descriptor: int) -> None:
-        _set(descriptor, msvcrt.LK_LOCK)
+        _lock(descriptor, _EXCLUSIVE)
 
     def release(descriptor: int) -> None:
-        _set(descriptor, msvcrt.LK_UNLCK)
+        """Closing is not enough, since Windows frees a closed file's locks at its leisure."""
+        win32file.UnlockFileEx(msvcrt.get_osfhandle(descriptor), 1, 0, _far_byte())
 
     def _probe(descriptor: int) -> None:
-        _set(descriptor, msvcrt.LK_NBLCK)
+        """The lock is shared, or two that look at once would take each other for a supervisor."""
+        _lock(descriptor, _FAIL_AT_ONCE)
         release(descriptor)
 
 else:

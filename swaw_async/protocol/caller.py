@@ -1,8 +1,30 @@
 """Who is calling. A host serves many callers, so nothing below it reads its own process."""
 
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+
+
+class _AnyCase(Mapping[str, str]):
+    """Like `os.environ` on Windows: names are kept in upper case, and found in any."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = {name.upper(): value for name, value in variables.items()}
+
+    def __getitem__(self, name: str) -> str:
+        return self._variables[name.upper()]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
+
+
+def as_system_reads(variables: Mapping[str, str]) -> Mapping[str, str]:
+    """On Windows, `Path` and `PATH` are one variable."""
+    return _AnyCase(variables) if sys.platform == "win32" else variables
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +35,9 @@ class Caller:
     environment: Mapping[str, str] = field(repr=False)
     umask: int | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "environment", as_system_reads(self.environment))
+
     @classmethod
     def current(cls) -> "Caller":
         """This process, as it stands now."""
@@ -20,7 +45,7 @@ class Caller:
 
     def absolute(self, path: str) -> str:
         """A path as the caller meant it. `..` is kept, since it may follow a link."""
-        parts = path.split("/")
+        parts = path.replace(os.sep, "/").split("/")
         if ".." in parts or not parts[-1]:
             return os.path.join(self.directory, path)
         return os.path.normpath(os.path.join(self.directory, path))

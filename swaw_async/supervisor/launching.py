@@ -10,6 +10,10 @@ import sys
 import warnings
 import zipfile
 
+from swaw_async import home
+
+_WINDOWS_EXEC = os.path.join(os.path.dirname(home.__file__), "programs", "exec.py")
+_INVALID_DIRECTORY = 267
 _HEAD = 64 * 1024
 _is_python = re.compile(r"(python|pypy)[0-9.]*[tw]?(\.exe)?").fullmatch
 
@@ -46,6 +50,9 @@ def _reads_as_python(path: str, head: bytes) -> bool:
 
 def launch_prefix(path: str, search_path: str | None) -> tuple[str, ...]:
     """A Python module runs by its `#!` line where that works, else by our own interpreter."""
+    if sys.platform == "win32" and path.endswith((".bat", ".cmd")):
+        # Windows would hand the arguments to cmd.exe as code; `exec` keeps them text.
+        return (sys.executable, "-I", _WINDOWS_EXEC, path)
     with open(path, "rb") as file:
         head = file.read(_HEAD)
     words = _shebang(head)
@@ -71,6 +78,8 @@ def missing_interpreter(path: str, search_path: str | None) -> str | None:
     with open(path, "rb") as file:
         line = file.readline(512)
     words = _shebang(line)
+    if words and sys.platform == "win32":
+        return "Windows runs no #! script but Python; name its interpreter with `swaw skill add`"
     if len(words) != 2 or os.path.basename(words[0]) != "env":
         return None
     if line.endswith(b"\r\n"):
@@ -85,6 +94,12 @@ _CRLF = "its #! line ends in CRLF; save the script with LF line ends and publish
 
 def explain_spawn_error(path: str, error: OSError) -> str:
     cause = error.strerror or str(error)
+    if sys.platform == "win32":
+        if error.winerror == _INVALID_DIRECTORY:
+            return "its directory's path is too long for Windows; move the DataHome further up"
+        if error.errno == errno.ENOEXEC:
+            return "it is no program for Windows; publish a binary, a batch file or Python"
+        return cause
     try:
         with open(path, "rb") as file:
             line = file.readline(512)

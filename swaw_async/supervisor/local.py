@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Mapping
 
 import anyio
 
+from swaw_async.protocol.caller import as_system_reads
 from swaw_async.supervisor.executor import Attempt, Exit, StopRequest
 from swaw_async.supervisor.launching import explain_spawn_error, launch_prefix, missing_interpreter
 from swaw_async.supervisor.process.seam import Command, OutputSink, Spawner, open_spawner
@@ -35,7 +36,9 @@ class Launcher:
         self._prefixes: dict[str, tuple[str, ...] | str] = {}
         # Every other variable of an outer Run is overwritten by this Run's own.
         self._environment = {
-            name: value for name, value in environment.items() if not name.startswith("SWAW_INPUT_")
+            name: value
+            for name, value in as_system_reads(environment).items()
+            if not name.startswith("SWAW_INPUT_")
         }
 
     def _prefix(self, path: str) -> tuple[str, ...] | str:
