@@ -1,6 +1,13 @@
 import psutil
 
-from tests.portable.programs import INTERRUPTIBLE, node, noted_pids, press_ctrl_c, wait_until_dead
+from tests.portable.programs import (
+    INTERRUPTIBLE,
+    WINDOWS,
+    node,
+    noted_pids,
+    press_ctrl_c,
+    wait_until_dead,
+)
 from tests.support import finish, is_alive, states, wait_until
 
 ON_STOP = """
@@ -19,10 +26,10 @@ def test_what_a_node_leaves_running_is_killed(either):
 def test_a_timeout_kills_a_deaf_node_and_its_child(either):
     code = ON_STOP + "on_stop(signal.SIG_IGN); start_grandchild(); idle()"
     # The limit must not come before the grandchild does, however slow the machine.
-    for seconds in (0.4, 2, 10, 40):
+    for seconds in (2, 10, 40) if WINDOWS else (0.3, 2, 10, 40):
         node(either, "core/ci/slow", code, timeout=seconds)
-        result = either.swaw("core/ci/.tree", "--json", "--grace", "0.1s")
-        assert states(result.json["nodes"]) == {"slow": "failed/timeout"}
+        either.popen("core/ci/.tree", "--grace", "0.1s").communicate(timeout=100)
+        assert states(either.record()["nodes"]) == {"slow": "failed/timeout"}
         if either.lines("pids"):
             break
     assert not any(map(is_alive, noted_pids(either)))
