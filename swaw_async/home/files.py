@@ -62,10 +62,7 @@ def _spelling_on_disk(path: str) -> str | None:
     """How the last name of a path is really written, in whatever letter case."""
     parent, name = os.path.split(path)
     if sys.platform == "win32":
-        import win32file
-
-        found = win32file.FindFilesW(path) if os.path.lexists(path) else ()
-        return str(found[0][8]) if found else None
+        return os.path.basename(os.path.realpath(path)) if os.path.lexists(path) else None
     try:
         names = os.listdir(parent)
     except (FileNotFoundError, NotADirectoryError):

@@ -1,8 +1,7 @@
 import json
-import os
 import sys
 
-from tests.portable.programs import WINDOWS, node
+from tests.portable.programs import WINDOWS, node, noted_pids, wait_until_dead
 from tests.support import Project
 
 AWKWARD = [
@@ -17,18 +16,19 @@ def test_arguments_reach_a_module_unchanged_directly_and_through_exec(either):
     either.publish(show)
     either.skill("core/direct", "acme/tools/tool", "tool", ["fixed \\"])
     either.exec("core/wrapped", sys.executable, "-c", show, "fixed \\")
-    for target in ("core/direct", "core/wrapped"):
-        assert either.swaw(target, *AWKWARD).json == ["fixed \\", *AWKWARD]
+    for call, target in ((either.call, "core/direct"), (either.swaw, "core/wrapped")):
+        assert call(target, *AWKWARD).json == ["fixed \\", *AWKWARD]
     assert either.record()["argumentsUtf16"][-1][-1] == ord(AWKWARD[-1][-1])
 
 
-def test_a_node_gets_its_surroundings_and_hands_back_bytes_and_code(either):
+def test_a_node_gets_its_surroundings_returns_bytes_and_leaves_no_process(either):
     code = """
 import json
 sys.stdout.buffer.write(bytes(range(256)) * 2000 + b"\\r\\n\\n\\x1a")
 names = "X", "MODE", "SWAW_NODE", "SWAW_NODE_DIR"
 note("seen", json.dumps([sys.stdin.read(), os.getcwd(), *map(os.environ.get, names)]))
 sys.stderr.buffer.write(b"careful\\n")
+start_grandchild()
 sys.exit(3)
 """
     node(either, "core/one", code, env={"MODE": "快"})
@@ -39,6 +39,7 @@ sys.exit(3)
     assert json.loads(either.wait_for("seen")) == ["", directory, "2", "快", "core/one", directory]
     assert either.record()["result"]["exitCode"] == 3
     assert either.call("runs", "logs", "last").stdout == result.stdout
+    wait_until_dead(noted_pids(either))
 
 
 def test_init_add_publish_and_help_in_an_awkward_directory(either):
@@ -46,8 +47,8 @@ def test_init_add_publish_and_help_in_an_awkward_directory(either):
     project.write("greet.py", "import sys\r\nprint('hi', *sys.argv[1:])\r\n")
     project.write("tool/__main__.py", "print('packed')")
     try:
-        assert project.swaw("init").code == 0
-        assert project.swaw("core/helloworld", "世界").out == "Hello, 世界!\n"
+        assert project.call("init").code == 0
+        assert project.call("core/helloworld", "世界").out == "Hello, 世界!\n"
         for words in (
             ("skill", "add", "core/my/greet", "--script", "greet.py", "--summary", "问好"),
             ("module", "publish", "tool", "--id", "acme/tools/tool", "--version", "1.0.0"),
@@ -70,17 +71,17 @@ def test_refusals_and_a_missing_program(project):
     result = project.call("core/absent")
     assert result.code == 127
     assert "no-such-program was not found" in result.err
-    os.rename(project.map / "core/absent", project.map / "core/Absent")
-    project.refused("core/absent", code="invalid-name", says="absent")
+    project.exec("core/Capital", "python")
+    project.refused("core/capital", code="invalid-name", says="capital")
     project.refused("core\\helloworld")
 
 
-def test_a_secret_is_masked_in_output_and_logs(either):
+def test_a_secret_is_masked_in_output_and_logs(project):
     code = """
 print("it is", os.environ["TOKEN"])
 open(os.environ["SWAW_LOG"], "w").write('{"message": "%s"}\\n' % os.environ["TOKEN"])
 """
-    node(either, "core/tell", code, secrets=["TOKEN"])
-    assert either.swaw("core/tell", env={"TOKEN": "hunter2"}).out.strip() == "it is ***"
-    stored = [file.read_bytes() for file in either.runs.rglob("*") if file.is_file()]
+    node(project, "core/tell", code, secrets=["TOKEN"])
+    assert project.call("core/tell", env={"TOKEN": "hunter2"}).out.strip() == "it is ***"
+    stored = [file.read_bytes() for file in project.runs.rglob("*") if file.is_file()]
     assert not any(b"hunter2" in content for content in stored)

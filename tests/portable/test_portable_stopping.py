@@ -16,13 +16,6 @@ def on_stop(handler):
 """
 
 
-def test_what_a_node_leaves_running_is_killed(either):
-    node(either, "core/one", "start_grandchild(); print('hi')")
-    result = either.swaw("core/one")
-    assert (result.code, result.out.strip()) == (0, "hi")
-    wait_until_dead(noted_pids(either))
-
-
 def test_a_timeout_kills_a_deaf_node_and_its_child(either):
     code = ON_STOP + "on_stop(signal.SIG_IGN); start_grandchild(); idle()"
     # The limit must not come before the grandchild does, however slow the machine.
@@ -91,6 +84,6 @@ def test_a_killed_supervisor_leaves_nothing_and_its_run_resumes(either):
     wait_until_dead(pids)
     wait_until(lambda: either.call("runs", "list").code == 0 and "nodes" in either.record())
     assert states(either.record()["nodes"])["second"] == "failed/interrupted"
-    resumed = either.swaw("runs", "resume", "last", "--json")
+    resumed = either.call("runs", "resume", "last", "--json")
     assert states(resumed.json["nodes"]) == {"first": "succeeded/resumed", "second": "succeeded"}
     assert either.lines("first") == [""]

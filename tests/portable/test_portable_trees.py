@@ -8,12 +8,12 @@ def test_the_tree_modes_differ_in_what_a_failure_blocks(either):
     node(either, "core/ci", "sys.exit(4)")
     node(either, "core/ci/child")
     either.flow("core/ci", order="parent-success")
-    for method, child in (
-        (".tree", "blocked"),
-        (".tree.parent-success", "blocked"),
-        (".tree.no-structure", "succeeded"),
+    for call, method, child in (
+        (either.call, ".tree", "blocked"),
+        (either.call, ".tree.parent-success", "blocked"),
+        (either.swaw, ".tree.no-structure", "succeeded"),
     ):
-        result = either.swaw(f"core/ci/{method}", "--json")
+        result = call(f"core/ci/{method}", "--json")
         assert result.code == 1
         assert states(result.json["nodes"]) == {"ci": "failed/exit", "child": child}
 
@@ -23,7 +23,7 @@ def test_a_failure_blocks_only_its_descendants_and_resume_finishes_them(either):
     node(either, "core/ci/flaky", MARK + "sys.exit(not has('fixed'))", requires=["../base"])
     node(either, "core/ci/last", MARK, requires=["../flaky"])
     node(either, "core/ci/aside")
-    assert states(either.swaw("core/ci/.tree", "--json").json["nodes"]) == {
+    assert states(either.tree("core/ci/.tree")) == {
         "aside": "succeeded",
         "base": "succeeded",
         "flaky": "failed/exit",
@@ -47,7 +47,7 @@ open("site/deep/page", "wb").write(open(os.environ["P"] + "/src/a.txt", "rb").re
     node(either, "core/ci/use", use, inputs={"site": {"from": "../make", "output": "site"}})
     for text, state in (("one", "succeeded"), ("one", "succeeded/cached"), ("two", "succeeded")):
         either.write("src/a.txt", text)
-        result = either.swaw("core/ci/.tree", "--json")
+        result = (either.swaw if "cached" in state else either.call)("core/ci/.tree", "--json")
         assert states(result.json["nodes"]) == {"make": state, "use": "succeeded"}, result.err
         assert (either.home / "admin/export/web/site/deep/page").read_text() == text
     assert either.lines("order") == ["make", "make"]
