@@ -5,13 +5,14 @@ import sys
 
 if sys.platform == "win32":
     import msvcrt
+    from typing import Any
 
     import pywintypes
     import win32file
 
     _FAIL_AT_ONCE, _EXCLUSIVE = 1, 2
 
-    def _far_byte() -> "pywintypes.OVERLAPPEDType":
+    def _far_byte() -> Any:
         """Windows locks bar readers too, so the locked byte lies far beyond the journal's end."""
         place = pywintypes.OVERLAPPED()
         place.OffsetHigh = 0x4000_0000

@@ -6,14 +6,15 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+# ruff: noqa: E402
 assert sys.platform == "win32"
 
-from asyncio.windows_utils import PipeHandle  # noqa: E402
+from asyncio.windows_utils import PipeHandle
 
-import pywintypes  # noqa: E402
-import win32api  # noqa: E402
-import win32security  # noqa: E402
-from win32pipe import CreateNamedPipe, WaitNamedPipe  # noqa: E402
+import pywintypes
+import win32api
+import win32security
+from win32pipe import CreateNamedPipe, WaitNamedPipe
 
 OnConnection = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 

@@ -5,15 +5,16 @@ import os
 import subprocess
 import sys
 
+# ruff: noqa: E402
+assert sys.platform == "win32"
+
+import _winapi
+
 from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.supervisor.process.seam import Command, OutputSink
 from swaw_async.supervisor.process.windows_child import WindowsChild
 from swaw_async.supervisor.process.windows_jobs import Job, heed_ctrl_c
 from swaw_async.supervisor.process.windows_output import OutputPipe
-
-assert sys.platform == "win32"
-
-import _winapi  # noqa: E402
 
 # Ctrl-C can be sent only to one's own console, and a process has just one. So a messenger joins
 # the module's, by way of the first of the given processes that still lives.

@@ -6,16 +6,18 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+# ruff: noqa: E402
+assert sys.platform == "win32"
+
+import _winapi
+
+import win32event
 
 from swaw_async.supervisor.process.seam import Ended, OutputSink
 from swaw_async.supervisor.process.windows_jobs import Job
 from swaw_async.supervisor.process.windows_output import OutputPipe
-
-assert sys.platform == "win32"
-
-import _winapi  # noqa: E402
-
-import win32event  # noqa: E402
 
 # The code that a killed module has on POSIX.
 KILLED = 137
@@ -45,7 +47,7 @@ class WindowsChild:
         self._interrupt = interrupt
         self._on_closed = on_closed
         self._waiter = ThreadPoolExecutor(1, "swaw-child")
-        self._woken = win32event.CreateEvent(None, False, False, None)
+        self._woken: Any = win32event.CreateEvent(None, False, False, None)
         self._paused = self._stopped = self._killed = self._closed = False
 
     def _has_exited(self) -> bool:
