@@ -1,7 +1,6 @@
 """Decides whether a call goes to the host, and takes it there."""
 
 import os
-import sys
 import time
 
 from swaw_async.client import wire
@@ -12,7 +11,7 @@ from swaw_async.client.endpoint import (
     receive_frame,
     wait_without_limit,
 )
-from swaw_async.client.locate import locate_home
+from swaw_async.client.locate import is_owned_by_another, locate_home
 from swaw_async.client.offer import Offer
 from swaw_async.client.options import CommandLine
 from swaw_async.client.relay import Relay
@@ -76,9 +75,7 @@ def call_host(line: CommandLine, words: list[str]) -> int:
 def _looks_usable(root: str, user: str, searched: bool) -> bool:
     if not (user.replace("-", "").isalnum() and os.path.isdir(os.path.join(root, user))):
         return False
-    if searched and sys.platform != "win32":
-        return os.lstat(root).st_uid == os.stat(root).st_uid == os.geteuid()
-    return True
+    return not (searched and is_owned_by_another(root))
 
 
 def _negotiate(root: str, user: str, searched: bool, offer: bytes) -> Relay:

@@ -23,7 +23,8 @@ if sys.platform == "win32":
     def endpoint_of(root: str, user: str) -> str:
         from swaw_async.client.pipe import pipe_name
 
-        return pipe_name(root, user)
+        # The host resolves junctions, substituted drives and short names too.
+        return pipe_name(os.path.realpath(root), user)
 
     def connect(endpoint: str, patience: float | None = None) -> "Connection":
         from swaw_async.client import pipe

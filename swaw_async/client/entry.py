@@ -7,6 +7,11 @@ from swaw_async.client.calling import NoHost, call_host, is_for_host
 from swaw_async.client.options import CommandLine
 
 
+def _signed(code: int) -> int:
+    """A Windows exit code has 32 bits, and Python exits only with a signed number."""
+    return code - 2**32 if code >= 2**31 else code
+
+
 def main() -> int:
     words = sys.argv[1:]
     line, no_host = CommandLine(words), None
@@ -14,11 +19,11 @@ def main() -> int:
         if os.environ.get("SWAW_NO_HOST", "0") in ("", "0") and is_for_host(line):
             try:
                 # Nothing is buffered, and tearing the interpreter down takes as long as the call.
-                os._exit(call_host(line, words))
+                os._exit(_signed(call_host(line, words)))
             except NoHost as reason:
                 no_host = reason
         from swaw_async.launch import run_here
 
-        return run_here(line, no_host)
+        return _signed(run_here(line, no_host))
     except KeyboardInterrupt:  # It came before anything had started, or any handler was set.
         return 130

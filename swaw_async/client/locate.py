@@ -1,6 +1,7 @@
 """Finds the DataHome that a call means."""
 
 import os
+import sys
 
 HOME_NAME = ".swaw"
 
@@ -22,3 +23,11 @@ def locate_home(given: str | None, directory: str) -> tuple[str | None, bool]:
         if parent == directory:
             return None, True
         directory = parent
+
+
+def is_owned_by_another(path: str) -> bool:
+    if sys.platform == "win32":
+        from swaw_async.client.windows_owners import has_foreign_owner
+
+        return has_foreign_owner(path) or has_foreign_owner(os.path.realpath(path))
+    return {os.lstat(path).st_uid, os.stat(path).st_uid} != {os.geteuid()}

@@ -36,6 +36,8 @@ main(*sys.argv[1:4], searched=sys.argv[4] == "searched")"""
 def start_host(root: str, user: str, searched: bool, environment: Mapping[str, str]) -> None:
     """Returns when a host listens, whoever started it. Raises NoHost or OSError otherwise."""
     _check_fit_to_start()
+    if sys.platform == "win32" and "SWAW_RUN_ID" in environment:
+        raise NoHost("a host started by a module would die with it, and so would others' Runs")
     endpoint, deadline = endpoint_of(root, user), time.monotonic() + _START_SECONDS
     while not is_listening(endpoint):
         if (lock := try_lock(endpoint)) is not None:

@@ -54,19 +54,6 @@ def write_fully(descriptor: int, data: bytes) -> None:
 
 
 if sys.platform == "win32":
-
-    def _write(descriptor: int, data: memoryview) -> int:
-        import errno
-
-        try:
-            if os.isatty(descriptor):  # Only this way does a console read the bytes as UTF-8.
-                with open(descriptor, "wb", buffering=0, closefd=False) as console:
-                    return console.write(data) or os.write(descriptor, data)
-            return os.write(descriptor, data)
-        except OSError as error:
-            if error.errno == errno.EINVAL:  # The C runtime's word for a pipe with no reader.
-                raise BrokenPipeError(errno.EPIPE, "Broken pipe") from None
-            raise
-
+    from swaw_async.client.windows_console import write as _write
 else:
     _write = os.write

@@ -2,11 +2,10 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from swaw_async.client.locate import locate_home
+from swaw_async.client.locate import is_owned_by_another, locate_home
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import refuse
 
@@ -59,7 +58,7 @@ def find_layout(caller: Caller, given: str | None = None, user: str | None = Non
             f"there is no .swaw at or above {caller.directory}; "
             "run `swaw init` to create one, or name one with --home or SWAW_HOME",
         )
-    if searched and _owned_by_another(root):
+    if searched and is_owned_by_another(root):
         raise refuse(
             "foreign-home",
             "another OS user owns this DataHome, and could choose what you run; "
@@ -78,9 +77,3 @@ def find_layout(caller: Caller, given: str | None = None, user: str | None = Non
 
     check_user(root, user)
     return Layout(root, user)
-
-
-def _owned_by_another(path: str) -> bool:
-    if sys.platform == "win32":
-        return False
-    return {os.lstat(path).st_uid, os.stat(path).st_uid} != {os.geteuid()}

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from swaw_async.protocol.caller import as_system_reads
+
 EMPTY: Mapping[str, Any] = MappingProxyType({})
 MASK = "***"
 
@@ -46,7 +48,8 @@ class Settings(NamedTuple):
             shown["secrets"] = list(self.secrets)
         if self.when:
             shown["when"] = {"platform": list(self.when.platforms), "env": dict(self.when.env)}
-        for name in set(self.secrets).intersection(self.env):
+        secrets = as_system_reads(dict.fromkeys(self.secrets, MASK))
+        for name in filter(secrets.__contains__, self.env):
             shown["env"][name] = MASK
         return shown
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol.caller import as_system_reads
 from swaw_async.protocol.settings import MASK
 
 _MASK = MASK.encode()
@@ -15,8 +16,9 @@ def secret_values(nodes: Iterable[PlanNode], environment: Mapping[str, str]) -> 
     """Every module gets the caller's environment, so one node's secret is masked for all."""
     tables = {id(node.settings): node.settings for node in nodes}.values()
     names = {name for settings in tables for name in settings.secrets}
+    own = (as_system_reads(settings.env) for settings in tables)
     values = set()
-    for table in (environment, *(settings.env for settings in tables)) if names else ():
+    for table in (environment, *own) if names else ():
         for value in filter(str.strip, (table.get(name, "") for name in names)):
             # Shells drop a trailing newline, and structured logs hold the value as JSON.
             values |= {value, value.strip(), json.dumps(value)[1:-1]}
