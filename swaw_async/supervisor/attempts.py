@@ -1,6 +1,5 @@
 """One attempt of one node, from its directory to its outcome."""
 
-import asyncio
 import errno
 import os
 from collections.abc import Callable, Mapping
@@ -131,8 +130,7 @@ class Attempts:
             return ended
 
         timeout, status = node.settings.timeout, node.contract.status
-        loop = asyncio.get_running_loop()
-        timer = None if timeout is None else loop.call_later(timeout, stop.request, "timeout")
+        stop.set_timeout(timeout)
         try:
             if status is not None and data is not None:
                 checked = await call(node.fixed + status, stem + "-status", None)
@@ -144,8 +142,7 @@ class Attempts:
                 node.arguments, stem, self._feed
             )
         finally:
-            if timer is not None:
-                timer.cancel()
+            stop.set_timeout(None)
         if outcome.reason == "timeout" and timeout is not None:
             outcome.message = f"timed out after {format_duration(timeout)}"
         if outcome.reason is None and data is not None:

@@ -1,7 +1,8 @@
 """The seam between supervision and whatever runs one attempt."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -12,12 +13,13 @@ from swaw_async.supervisor.process.seam import OutputSink
 class StopRequest:
     """Asks an attempt to end: politely first, and by force after the grace time."""
 
-    __slots__ = ("_grace", "_timer", "_watcher", "forced", "reason")
+    __slots__ = ("_grace", "_timeout", "_timer", "_watcher", "forced", "reason")
 
     def __init__(self, grace: float) -> None:
         self.reason: str | None = None
         self.forced = False
         self._grace = grace
+        self._timeout: asyncio.TimerHandle | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._watcher: Callable[[bool], None] | None = None
 
@@ -30,6 +32,25 @@ class StopRequest:
             self._timer = loop.call_later(self._grace, self.request, reason, True)
         if self._watcher is not None:
             self._watcher(force)
+
+    def set_timeout(self, seconds: float | None) -> None:
+        """Makes a request for `timeout` after so long. None takes that back."""
+        if self._timeout is not None:
+            self._timeout.cancel()
+            self._timeout = None
+        if seconds is not None:
+            self._timeout = asyncio.get_running_loop().call_later(seconds, self.request, "timeout")
+
+    @contextlib.contextmanager
+    def timeout_paused(self) -> Iterator[None]:
+        """For time that is not the module's, such as a wait for a worker."""
+        now = asyncio.get_running_loop().time()
+        left = None if self._timeout is None else self._timeout.when() - now
+        self.set_timeout(None)
+        try:
+            yield
+        finally:
+            self.set_timeout(left)
 
     def watch(self, watcher: Callable[[bool], None] | None) -> None:
         """`watcher(force)` hears of every request, one made earlier included."""
