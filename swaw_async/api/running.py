@@ -81,11 +81,20 @@ class Run:
         return self._record
 
 
-def _open_executor(
+@contextlib.asynccontextmanager
+async def _open_executor(
     layout: Layout, plan: Plan, options: RunOptions
-) -> contextlib.AbstractAsyncContextManager[Executor]:
-    caller = plan.request.caller
-    return open_local_executor(caller.environment, caller.umask)
+) -> AsyncIterator[tuple[Executor, Plan]]:
+    """Also gives the plan as it will run, which on a cluster may name other releases."""
+    if options.dask is None:
+        caller = plan.request.caller
+        async with open_local_executor(caller.environment, caller.umask) as executor:
+            yield executor, plan
+    else:
+        from swaw_async.supervisor.cluster.opening import open_cluster_executor
+
+        async with open_cluster_executor(layout, plan, options.dask, options.jobs) as opened:
+            yield opened
 
 
 def _create(
@@ -120,7 +129,7 @@ async def _supervise(
         afterwards.callback(feed.end)
         afterwards.callback(ready.set)
         try:
-            async with _open_executor(layout, plan, options) as executor:
+            async with _open_executor(layout, plan, options) as (executor, plan):
                 jobs, notice = executor.concurrency(options.jobs, len(plan.nodes))
                 recorder, forecast, supplied = await anyio.to_thread.run_sync(
                     _create, layout, plan, options, jobs, rerun
