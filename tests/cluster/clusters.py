@@ -1,0 +1,109 @@
+"""A real `dask scheduler` and `dask worker` processes, all on loopback."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import distributed
+
+from tests.support import wait_until
+
+_PRIVATE = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+_DASK = (sys.executable, "-m", "dask")
+
+
+def hiding(directory):
+    """The start of a command that runs the rest where `directory` is empty."""
+    return ("unshare", "-m", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', str(directory))
+
+
+@functools.cache
+def can_hide():
+    command = [*hiding(tempfile.gettempdir()), "true"]
+    return (
+        bool(shutil.which("unshare"))
+        and not subprocess.run(command, capture_output=True).returncode
+    )
+
+
+class Cluster:
+    """Workers cannot see `hidden`. Their modules can leave notes for the test in `$NOTES`."""
+
+    def __init__(self, hidden, options=(), env=None):
+        self.root = Path(tempfile.mkdtemp(prefix="swaw-test-cluster-"))
+        self.notes = self.root / "notes"
+        self.notes.mkdir()
+        self.workers = {}
+        self._prefix = hiding(hidden) if can_hide() else ()
+        self._options = (*_PRIVATE, *options, "--scheduler-file", str(self.root / "scheduler.json"))
+        self._processes = []
+        self._env = {
+            "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
+            "NOTES": str(self.notes),
+            "DASK_TEMPORARY_DIRECTORY": str(self.root),
+            "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+            **(env or {}),
+        }
+        self.scheduler = self._start([*_DASK, "scheduler", *self._options, "--port", "0"], {})
+
+    def _start(self, command, env):
+        with open(self.root / "log", "ab") as log:
+            process = subprocess.Popen(
+                command, cwd=self.root, env=self._env | env, stdout=log, stderr=log
+            )
+        self._processes.append(process)
+        return process
+
+    def add_worker(self, name, *options, threads=2, env=None, with_swaw=True):
+        dask, env = _DASK, {"WORKER": name, **(env or {})}
+        if not with_swaw:  # Without `site`, the link to the checkout is not followed.
+            dask = (sys.executable, "-S", "-m", "dask")
+            env["PYTHONPATH"] = sysconfig.get_path("purelib")
+        own = ("--name", name, "--nthreads", str(threads), "--no-nanny", *options)
+        command = [*self._prefix, *dask, "worker", *self._options, *own]
+        self.workers[name] = self._start(command, env)
+
+    @property
+    def log(self):
+        return (self.root / "log").read_text(errors="replace")
+
+    def wait(self):
+        """Until every worker has joined."""
+        wait_until(lambda: self.log.count("Registered to:") >= len(self.workers))
+        file = self.root / "scheduler.json"
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+        return self
+
+    def client(self):
+        return distributed.Client(self.address, set_as_default=False)
+
+    def note(self, name):
+        """The words of a note, once a whole line has been written to it."""
+        file = self.notes / name
+        wait_until(lambda: file.exists() and file.read_text().endswith("\n"))
+        return file.read_text().split()
+
+    def clear_notes(self):
+        for file in self.notes.iterdir():
+            file.unlink()
+
+    def attempt_directories(self):
+        return [path for path in self.root.glob("*/worker-*/swaw/*") if len(path.name) == 16]
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+            process.wait()
+        shutil.rmtree(self.root, ignore_errors=True)
+
+
+def until_noted(name):
+    """Shell code that waits for a note."""
+    return f'until [ -e "$NOTES/{name}" ]; do sleep 0.02; done'
