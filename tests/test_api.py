@@ -112,3 +112,12 @@ async def test_a_policy_chooses_among_ready_nodes(project):
         project.sh(f"core/t/{name}", f'echo {name} >> "$P/order"')
     await project.open().run("core/t/.tree", jobs=1, policy=lambda node: ord(node.id[-1]))
     assert project.lines("order") == ["c", "b", "a"]
+
+
+async def test_bad_values_are_refused(project):
+    home = project.open()
+    assert (await home.run("core/helloworld", [project.root])).ok
+    for call in (home.prune(keep=-1), home.run("core/helloworld", timeout="10m")):
+        with pytest.raises(swaw_async.Refusal):
+            await call
+    assert len(project.run_ids()) == 1

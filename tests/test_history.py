@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from swaw_async.home import run_store
-from tests.support import finish, is_alive, states
+from tests.support import finish, is_alive, states, wait_until
 
 NOTE = 'echo "${SWAW_NODE##*/}" >> "$P/ran"; '
 
@@ -267,3 +267,56 @@ def test_a_trace_has_a_slice_for_each_attempt_and_a_lane_for_each_slot(reported)
         own = [one for one in slices if one["tid"] == lane]
         assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in itertools.pairwise(own))
     assert any(one["args"]["stdout"].startswith("</system-out>") for one in slices)
+
+
+def test_a_result_is_not_reused_once_a_later_run_was_cut_short_redoing_it(project):
+    project.exec("core/t", "-C", ".", "sh", "-c", NOTE + "[ ! -e hang ] || sleep 300")
+    project.call("core/t/.tree")
+    hang = project.write("hang", "")
+    assert project.call("runs", "resume", "last", "--timeout", "0.1").code == 1
+    hang.unlink()
+    assert resumed(project, "--reuse-all", "--timeout", "1h") == "t"
+
+
+def test_prune_spares_what_a_live_resume_reads(project):
+    project.sh("core/t", '[ -e "$P/again" ] || exit 1; echo > "$P/ready"; exec sleep 300')
+    project.call("core/t/.tree")
+    project.write("again", "")
+    project.popen("runs", "resume", "last")
+    project.wait_for("ready")
+    assert project.call("runs", "prune", "--keep", "0").out == "Removed 0 Runs\n"
+
+
+def test_a_resume_forgets_the_skip_of_a_deleted_node(project):
+    project.sh("core/t/a", NOTE)
+    project.sh("core/t/b", NOTE)
+    project.call("core/t/.tree", "--skip", "core/t/b")
+    shutil.rmtree(project.map / "core/t/b")
+    assert resumed(project) == ""
+
+
+def test_a_replay_refuses_to_leave_out_what_ran(project):
+    project.sh("core/t", when={"env": {"BRANCH": "main"}})
+    project.call("core/t/.tree", env={"BRANCH": "main"})
+    project.refused("runs", "replay", "last", code="replay-mismatch", says="would be skipped")
+
+
+def test_a_damaged_journal_and_plan_hide_no_failure(reported):
+    (directory,) = reported.runs.iterdir()
+    (directory / "plan.json").unlink()
+    (directory / "events.jsonl").write_text('{"event": "node-ended"}\n')
+    (reported.runs / ("0" * 32) / "run.json").mkdir(parents=True)
+    assert 'failures="1"' in reported.call("runs", "show", "last", "--format", "junit").out
+    assert len(reported.call("runs", "list").out.splitlines()) == 1
+
+
+def test_a_crash_is_dated_by_the_supervisors_last_sign_of_life(project):
+    project.sh("core/t", 'echo > "$P/ready"; exec sleep 300')
+    process = project.popen("core/t/.tree")
+    project.wait_for("ready")
+    (journal,) = project.runs.glob("*/events.jsonl")
+    alive_at = project.events()[-1]["atUnixMs"] + 500
+    wait_until(lambda: journal.stat().st_mtime * 1000 > alive_at + 1)
+    process.kill()
+    wait_until(lambda: "interrupted" in project.call("runs", "list").out)
+    assert project.record()["nodes"]["core/t"]["completedAtUnixMs"] >= alive_at

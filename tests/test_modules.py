@@ -225,6 +225,7 @@ def test_skill_add_and_show(project):
         (["core/helloworld", "--", "true"], "exists", "already has"),
         (["other/t", "--", "true"], "misplaced-skill", "only the map core"),
         (["core/T", "--", "true"], "invalid-target", "capitals"),
+        (["core/help.md", "--", "true"], "invalid-name", "a node's own file"),
         (["core/t"], "usage", "name what to run"),
         (["core/t", "--module", "swaw/core/exec"], "usage", "PROGRAM"),
         (["core/t", "--module", "a/b/c"], "missing-release", "module publish"),

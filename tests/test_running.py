@@ -383,3 +383,23 @@ def test_the_portable_spawn_path_gives_the_same_results(project, monkeypatch):
     assert project.call("runs", "logs", "last", "core/t/a").out.split() == [
         str(n + 1) for n in range(100000)
     ]
+
+
+def test_a_retry_gets_its_directory_back(project):
+    project.sh(
+        "core/t", 'rmdir "$SWAW_NODE_DIR"; [ "$SWAW_ATTEMPT" = 2 ]', retries=1, retry_delay=0
+    )
+    assert project.call("core/t").code == 0
+
+
+def test_exec_passes_on_variables_that_a_shell_cannot_name(project):
+    project.exec("core/own", "printenv", "spring.profile", env={"spring.profile": "x"})
+    project.exec("core/callers", "printenv", "MY-VAR")
+    assert project.call("core/own").out == "x\n"
+    assert project.call("core/callers", env={"MY-VAR": "y"}).out == "y\n"
+
+
+def test_pythons_own_locale_setting_does_not_reach_a_module(either):
+    either.sh("core/t", 'echo "${LC_CTYPE-unset}"')
+    prefix = ["env", "-u", "LC_ALL", "-u", "LC_CTYPE", "LANG=C"]
+    assert either.swaw("core/t", prefix=prefix).out == "unset\n"

@@ -67,9 +67,11 @@ def check_replay(plan: Plan, record: RunRecord) -> None:
     differences = {}
     for node in (node for node in plan.nodes if node.callable):
         old = then.pop(node.id, None)
-        if node.release is None:
+        if node.skipped and old and not old.get("skipped"):
+            differences[node.id] = f"ran then, and would be skipped now ({node.skipped})"
+        if node.skipped or node.release is None:
             continue
-        if old is None or not old.get("moduleRelease"):
+        if old is None or old.get("skipped") or not old.get("moduleRelease"):
             differences[node.id] = "did not run then, and would now"
             continue
         fixed = old["arguments"][: len(old["arguments"]) - len(old.get("dynamicArguments", ()))]
@@ -80,7 +82,7 @@ def check_replay(plan: Plan, record: RunRecord) -> None:
         elif fixed != list(node.fixed):
             differences[node.id] = f"had the fixed arguments {fixed}, and now has {[*node.fixed]}"
     differences |= dict.fromkeys(then, "took part then, and no longer does")
-    step = f"restore the map, or run {record.target} anew"
+    step = f"restore the map and the variables that `when` tests, or run {record.target} anew"
     problems = [
         Problem("replay-mismatch", f"{node_id} {difference}; {step}", (node_id,))
         for node_id, difference in differences.items()

@@ -46,7 +46,7 @@ async def off_loop(work: Callable[[], Result]) -> Result:
 
 
 def _words(words: Sequence[str]) -> tuple[str, ...]:
-    return (words,) if isinstance(words, str) else tuple(words)
+    return (words,) if isinstance(words, str) else tuple(map(os.fspath, words))
 
 
 class DataHome:
@@ -208,6 +208,8 @@ class DataHome:
         cache_size: int = DEFAULT_SIZE,
     ) -> history.Pruned:
         """Removes ended Runs, and cache entries that no remaining Run has used."""
+        if min(keep or 0, older_than or 0, cache_size) < 0:
+            raise refuse("usage", "keep, older_than and cache_size cannot be negative")
         return await off_loop(lambda: history.prune(self._layout, keep, older_than, cache_size))
 
 

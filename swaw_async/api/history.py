@@ -1,7 +1,7 @@
 """Following, cancelling, pruning and planning again the Runs on record."""
 
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from swaw_async.home.run_store import RunStore, is_live
 from swaw_async.home.skill_maps import SkillMaps
 from swaw_async.planner.build import make_plan
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import Refusal, did_you_mean, refuse
+from swaw_async.protocol.errors import did_you_mean, refuse
 from swaw_async.protocol.names import is_within
 from swaw_async.protocol.records import Event
 from swaw_async.supervisor.data.earlier import reusable_nodes
@@ -88,23 +88,13 @@ def prune(layout: Layout, keep: int | None, older_than: float | None, cache_size
     return Pruned(removed, CacheStore(layout).prune(unused_since, cache_size))
 
 
-def _chain(store: RunStore, record: RunRecord) -> Iterator[RunRecord]:
-    while True:
-        yield record
-        source = record.events[0].get("sourceRunId") if record.events else None
-        if source is None or source >= record.id:
-            return
-        try:
-            record = store.find(source)
-        except Refusal:
-            return
-
-
 def plan_resume(
     layout: Layout, caller: Caller, record: RunRecord, rerun: Sequence[str], reuse_all: bool
 ) -> Rerun:
     request, options = recorded_call(layout, record, caller)
-    plan = make_plan(SkillMaps(layout), request)
+    maps = SkillMaps(layout)
+    # A skipped node may have been deleted since, and a resume has no way to take --skip back.
+    plan = make_plan(maps, replace(request, skip=tuple(filter(maps.exists, request.skip))))
     ids = [node.id for node in plan.nodes if node.callable]
     forced: list[str] = []
     for root in rerun:
@@ -115,7 +105,7 @@ def plan_resume(
                 "unknown-node", f"--rerun {root} matches no node of this Run; {step}", root
             )
         forced += [root] if root in matches else matches
-    reusable = reusable_nodes(plan, _chain(RunStore(layout), record), set(forced), reuse_all)
+    reusable = reusable_nodes(plan, RunStore(layout).chain(record), set(forced), reuse_all)
     return Rerun(plan, options, record.id, reusable, tuple(forced))
 
 

@@ -99,10 +99,7 @@ async def _open_executor(
 
 def _create(
     layout: Layout, plan: Plan, options: RunOptions, jobs: int, rerun: Rerun | None
-) -> tuple[Recorder, Forecast, Mapping[str, Product]]:
-    supplied = {}
-    if plan.request.from_run is not None:
-        supplied = supplied_products(plan, RunStore(layout).find(plan.request.from_run))
+) -> tuple[Recorder, Forecast]:
     forecast = Forecast(layout, plan, jobs, options.policy)
     facts: dict[str, Any] = {
         "callables": sum(node.callable for node in plan.nodes),
@@ -112,7 +109,7 @@ def _create(
     }
     if rerun is not None:
         facts |= {"sourceRunId": rerun.source_run_id, "rerun": list(rerun.forced)}
-    return Recorder(layout, plan, facts), forecast, supplied
+    return Recorder(layout, plan, facts), forecast
 
 
 async def _supervise(
@@ -129,9 +126,14 @@ async def _supervise(
         afterwards.callback(feed.end)
         afterwards.callback(ready.set)
         try:
+            supplied: Mapping[str, Product] = {}
+            if source := plan.request.from_run:
+                supplied = await anyio.to_thread.run_sync(
+                    lambda: supplied_products(plan, RunStore(layout).find(source))
+                )
             async with _open_executor(layout, plan, options) as (executor, plan):
                 jobs, notice = executor.concurrency(options.jobs, len(plan.nodes))
-                recorder, forecast, supplied = await anyio.to_thread.run_sync(
+                recorder, forecast = await anyio.to_thread.run_sync(
                     _create, layout, plan, options, jobs, rerun
                 )
                 reusable = rerun.reusable if rerun else {}

@@ -2,12 +2,16 @@
 
 import contextlib
 import json
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.records import STDERR, STDOUT
+
+# `timeout` and its like signal a process and then its group, and mean one request by that.
+_ECHO_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +63,14 @@ class Interrupts:
 
     def __init__(self) -> None:
         self.received: list[int] = []
+        self._last_at = 0.0
         self._handlers: list[Callable[[], None]] = []
 
     def deliver(self, signal_number: int) -> None:
+        now = time.monotonic()
+        if self.received[-1:] == [signal_number] and now - self._last_at < _ECHO_SECONDS:
+            return
+        self._last_at = now
         self.received.append(signal_number)
         if self._handlers:
             self._handlers[-1]()

@@ -15,6 +15,7 @@ import anyio
 from swaw_async.cli.console import Console, Interrupts, Terminal
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.main import Command, run_command_line
+from swaw_async.client.environment import given_environment
 from swaw_async.client.options import CommandLine
 from swaw_async.client.streams import (
     CLOSED_OUTPUT,
@@ -87,16 +88,20 @@ async def _run(line: CommandLine, caller: Caller, command: Command | None) -> in
     code = await run_command_line(Invocation(line, caller, console, interrupts), command)
     with anyio.move_on_after(0.5):  # After an interrupt, a stuck reader is not waited for.
         await console.drain()
+    if interrupts.received and command is None:
+        os._exit(code)  # Python would wait for threads whose work was given up.
     return code
 
 
 def run_in_process(line: CommandLine, command: Command | None = None) -> int:
     fill_standard_descriptors()
     try:
-        caller = Caller.current()
+        caller = Caller(os.getcwd(), given_environment())
     except FileNotFoundError:
         os.write(2, b"[ERROR] the current directory no longer exists; change to one that does\n")
         return 1
     # Planning allocates many objects and frees none, so frequent collections only cost time.
     gc.set_threshold(100_000, 50, 100)
-    return anyio.run(_run, line, caller, command)
+    code = anyio.run(_run, line, caller, command)
+    gc.freeze()  # The collection at exit would walk every object for nothing.
+    return code

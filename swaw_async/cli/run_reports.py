@@ -45,7 +45,7 @@ def as_text(record: RunRecord) -> str:
         f"Result     {result} ({format_duration(_seconds(record))})",
         f"Directory  {record.directory}",
     ]
-    if source := record.events and record.events[0].get("sourceRunId"):
+    if source := record.source_run_id:
         lines.append(f"Repeats    {source}")
     for name, mount in record.plan.get("mounts", {}).items():
         age = format_duration(max(0, record.started_at_ms - mount["syncedAtUnixMs"]) / 1000)

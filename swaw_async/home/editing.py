@@ -12,6 +12,7 @@ from swaw_async.home.authoring import source_directory, source_path, sync_module
 from swaw_async.home.builtins import BUILTINS, DEFAULT_SKILLS
 from swaw_async.home.files import hash_file, staging, under, write_atomically, write_new
 from swaw_async.home.layout import Layout
+from swaw_async.home.listing import NODE_FILES
 from swaw_async.home.publishing import open_source
 from swaw_async.home.releases import installed_versions
 from swaw_async.home.resolver import highest_release
@@ -96,6 +97,9 @@ def add_skill(layout: Layout, new: NewSkill) -> Skill:
     if not new.id.startswith(CORE + "/"):
         message = f"only the map {CORE} chooses executables; add {CORE}/{new.id.partition('/')[2]}"
         raise refuse("misplaced-skill", message, new.id)
+    if taken := set(new.id.split("/")).intersection(NODE_FILES):
+        message = f"{min(taken)} is the name of a node's own file; choose another id"
+        raise refuse("invalid-name", message, new.id)
     module = new.module or (_module_for(new.id) if new.script else EXEC_MODULE)
     if fault := module_id_fault(module):
         raise refuse("invalid-module", f"the module id is not valid: {fault}")

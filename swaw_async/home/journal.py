@@ -7,9 +7,17 @@ import time
 
 from swaw_async.home import run_lock
 from swaw_async.home.files import O_BINARY, write_all
-from swaw_async.protocol.records import Event
+from swaw_async.protocol.records import Event, NodeResult
 
 JOURNAL_FILE = "events.jsonl"
+_ALL = {"event", "atUnixMs"}
+# What readers rely on. A line without it is damaged, and is passed over.
+_FIELDS = {
+    "node-started": {*_ALL, "node", "attempt"},
+    "node-retrying": {*_ALL, "node", "attempt"},
+    "node-ended": {*_ALL, "node", *NodeResult("failed").to_json()},
+    "run-ended": {*_ALL, "result"},
+}
 
 
 def now_ms() -> int:
@@ -44,14 +52,15 @@ class Journal:
         self._length += len(self._unwritten)
         self._unwritten = bytearray()
 
-    @property
-    def is_synced(self) -> bool:
-        return self._synced == self._length
-
     def sync(self) -> None:
+        """Also dates the file, which tells how long a supervisor lived that was killed."""
         length = self._length
-        os.fsync(self.descriptor)
-        self._synced = length
+        if length > self._synced:
+            os.fsync(self.descriptor)
+            self._synced = length
+        else:
+            with contextlib.suppress(OSError):
+                os.utime(self.path)
 
     def close(self) -> None:
         run_lock.release(self.descriptor)
@@ -67,7 +76,7 @@ def decode_events(raw: bytes) -> tuple[list[Event], int]:
             event = json.loads(line)
         except (ValueError, RecursionError):
             continue  # A power cut can leave a run of zeros.
-        if isinstance(event, dict) and "event" in event:
+        if isinstance(event, dict) and event.keys() >= _FIELDS.get(str(event.get("event")), _ALL):
             events.append(event)
     return events, whole
 

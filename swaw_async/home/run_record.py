@@ -24,6 +24,8 @@ PLAN_FILE = "plan.json"
 # No map can have these names, so they never meet a node's directory.
 LOGS = "_logs"
 CANCEL_FILE = "_cancel"
+# Ends the name of a structured log that may still hold secrets.
+UNMASKED = ".unmasked"
 _NODES_BEGIN = b',\n "nodes": {\n'
 _HEAD_BYTES = 4096
 
@@ -150,7 +152,7 @@ class RunRecord:
 
     @functools.cached_property
     def plan(self) -> dict[str, Any]:
-        """`plan.json`. Runs of Swaw Harness have none, and get one with their one node."""
+        """`plan.json`. Without one, as in Swaw Harness's Runs, it lists the known nodes."""
         try:
             with open(os.path.join(self.directory, PLAN_FILE), "rb") as file:
                 plan: dict[str, Any] = json.load(file)
@@ -158,13 +160,20 @@ class RunRecord:
                 return plan
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             pass
-        node = {"id": self.call.node, "callable": True, "role": "selected"}
-        return {"nodes": [node] if self.call.method == "node" else [], "edges": []}
+        ids = [self.call.node] if self.call.method == "node" else self.nodes
+        nodes = [{"id": one, "callable": True, "role": "selected"} for one in ids]
+        return {"nodes": nodes, "edges": []}
 
     @property
     def callables(self) -> list[str]:
         """Every callable that takes part, in the plan's order."""
         return [node["id"] for node in self.plan["nodes"] if node["callable"]]
+
+    @property
+    def source_run_id(self) -> str | None:
+        """The Run that this one resumes or replays."""
+        source: str | None = self.events[0].get("sourceRunId") if self.events else None
+        return source
 
     @functools.cached_property
     def attempts(self) -> dict[str, int]:

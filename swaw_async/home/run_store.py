@@ -1,6 +1,7 @@
 """The `runs` space: finding Runs, settling those whose supervisor is gone, and pruning."""
 
 import contextlib
+import glob
 import os
 import re
 import time
@@ -11,13 +12,15 @@ from swaw_async.home.files import is_link, remove_tree, replace
 from swaw_async.home.journal import JOURNAL_FILE, encode_event, now_ms, read_events
 from swaw_async.home.layout import Layout
 from swaw_async.home.run_record import (
+    LOGS,
     RUN_FILE,
+    UNMASKED,
     RunRecord,
     ended_nodes,
     read_run_document,
     write_run_document,
 )
-from swaw_async.protocol.errors import Refusal, quoted, refuse
+from swaw_async.protocol.errors import Refusal, io_refusal, quoted, refuse
 from swaw_async.protocol.records import Event, NodeResult, ended_document, run_result
 
 INTERRUPTED = "interrupted: the supervisor ended before the Run did"
@@ -87,9 +90,24 @@ class RunStore:
                 yield self.open(run_id)
             except (FileNotFoundError, NotADirectoryError):
                 continue  # It is being created or pruned.
-            except Refusal as refusal:
+            except (Refusal, OSError) as error:
                 if damaged is not None:
-                    damaged.append(refusal)
+                    damaged.append(error if isinstance(error, Refusal) else io_refusal(error))
+
+    def chain(self, record: RunRecord) -> Iterator[RunRecord]:
+        """The Run, the one that it resumes, and so on back, as far as they are on record."""
+        with contextlib.suppress(Refusal):
+            yield record
+            while (source := record.source_run_id) and source < record.id:
+                yield (record := self.find(source))
+
+    def _in_use(self, run_ids: list[str]) -> set[str]:
+        """The live Runs, and those that they may still copy results from."""
+        found = {one for one in run_ids if is_live(os.path.join(self.root, one))}
+        for run_id in list(found):
+            with contextlib.suppress(Refusal, OSError):
+                found.update(record.id for record in self.chain(self.open(run_id)))
+        return found
 
     def _settle(self, directory: str) -> RunRecord:
         with contextlib.ExitStack() as stack:
@@ -101,6 +119,9 @@ class RunStore:
                 return running
             events, length = read_events(directory)
             closing = _closing_events(running, events)
+            for unmasked in glob.glob(f"*{UNMASKED}", root_dir=os.path.join(directory, LOGS)):
+                with contextlib.suppress(OSError):
+                    os.unlink(os.path.join(directory, LOGS, unmasked))
             events += closing
             nodes = ended_nodes(events)
             nodes = {one: nodes[one] for one in running.callables if one in nodes} | nodes
@@ -124,11 +145,11 @@ class RunStore:
         # A supervisor that died while creating its Run left a directory without a record.
         abandoned = set(self.ids()).difference(recorded)
         doomed += [one for one in abandoned if _created_ms(one) < now_ms() - 3_600_000]
-        removed = []
+        removed, in_use = [], self._in_use(self.ids())
         for run_id in doomed:
             directory = os.path.join(self.root, run_id)
             with contextlib.suppress(FileNotFoundError):
-                if is_link(os.lstat(directory)) or not is_live(directory):
+                if is_link(os.lstat(directory)) or run_id not in in_use:
                     # Renamed first, so that nobody reads a half-removed Run.
                     replace(directory, os.path.join(self.root, _DOOMED + run_id))
                     removed.append(run_id)
@@ -143,7 +164,8 @@ def _closing_events(running: RunRecord, events: list[Event]) -> list[Event]:
     """What a dead supervisor left unsaid. Its last sign of life stands for the Run's end."""
     if events and events[-1]["event"] == "run-ended":
         return []
-    at = events[-1]["atUnixMs"] if events else running.started_at_ms
+    dated_ms = os.stat(os.path.join(running.directory, JOURNAL_FILE)).st_mtime_ns // 1_000_000
+    at = max(dated_ms, events[-1]["atUnixMs"] if events else running.started_at_ms)
     begun: dict[str, NodeResult] = {}
     for event in (event for event in events if event["event"] == "node-started"):
         first = NodeResult("failed", "interrupted", started_at_ms=event["atUnixMs"])

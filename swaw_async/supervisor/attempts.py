@@ -16,13 +16,14 @@ from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.settings import EMPTY, input_variable
-from swaw_async.supervisor.capture import SUFFIXES, Capture, mask_file, wait_for_room
+from swaw_async.supervisor.capture import SUFFIXES, Capture, wait_for_room
 from swaw_async.supervisor.data.flow import DataFlow
 from swaw_async.supervisor.data.node import NodeData
 from swaw_async.supervisor.executor import Attempt, Executor, Exit, NodeFailure, StopRequest
 from swaw_async.supervisor.feed import Feed
 from swaw_async.supervisor.masking import secret_values
 from swaw_async.supervisor.recorder import Recorder, storage_error
+from swaw_async.supervisor.structured_log import MaskedLog
 
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EROFS, errno.EIO, getattr(errno, "EDQUOT", 0))
 
@@ -48,12 +49,14 @@ class Attempts:
         executor: Executor,
         data: DataFlow,
         feed: Feed,
+        emit: Callable[[str, Mapping[str, Any]], None],
         on_storage_error: Callable[[OSError], None],
     ) -> None:
         self._recorder = recorder
         self._executor = executor
         self._data = data
         self._feed = feed
+        self._emit = emit
         self._on_storage_error = on_storage_error
         self._verified: dict[str, Release] = {}
         self._secrets = secret_values(plan.nodes, plan.request.caller.environment)
@@ -103,6 +106,8 @@ class Attempts:
                 await self._show_again(node.id, shortcut.logs, stem, stop)
             outcome.succeeded, outcome.reason, outcome.exit_code = True, shortcut.reason, 0
             return
+        if number == 1 and node.id in self._data.reusable:
+            self._emit("reuse-declined", {"id": node.id})
         inputs = data.inputs if data else EMPTY
         variables = {
             **node.settings.env,
@@ -123,14 +128,16 @@ class Attempts:
                 ended = await self._executor.run(attempt)
             finally:
                 capture.close()
-            if self._secrets:
-                await anyio.to_thread.run_sync(mask_file, stem + ".jsonl", self._secrets)
             if capture.error is not None:
                 return Exit("cancelled", ended.code, storage_error(capture.error))
             return ended
 
         timeout, status = node.settings.timeout, node.contract.status
         stop.set_timeout(timeout)
+        masked_log = None
+        if self._secrets:
+            masked_log = MaskedLog(variables["SWAW_LOG"], self._secrets, self._on_storage_error)
+            variables["SWAW_LOG"] = masked_log.path
         try:
             if status is not None and data is not None:
                 checked = await call(node.fixed + status, stem + "-status", None)
@@ -143,6 +150,8 @@ class Attempts:
             )
         finally:
             stop.set_timeout(None)
+            if masked_log is not None:
+                await masked_log.close()
         if outcome.reason == "timeout" and timeout is not None:
             outcome.message = f"timed out after {format_duration(timeout)}"
         if outcome.reason is None and data is not None:

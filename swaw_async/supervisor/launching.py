@@ -14,6 +14,7 @@ from swaw_async import home
 
 _WINDOWS_EXEC = os.path.join(os.path.dirname(home.__file__), "programs", "exec.py")
 _INVALID_DIRECTORY = 267
+_SHELL_EXEC = b"#!/bin/sh\n# The built-in module swaw/core/exec"
 _HEAD = 64 * 1024
 _is_python = re.compile(r"(python|pypy)[0-9.]*[tw]?(\.exe)?").fullmatch
 
@@ -71,6 +72,14 @@ def launch_prefix(path: str, search_path: str | None) -> tuple[str, ...]:
         and shutil.which(interpreter, path=search_path or os.defpath) is not None
     )
     return (path,) if works else (sys.executable, path)
+
+
+def prefix_keeping_variables(path: str) -> tuple[str, ...] | None:
+    """For the built-in `exec`: dash drops variables such as `a.b`, and bash passes them on."""
+    with open(path, "rb") as file:
+        is_exec = file.read(len(_SHELL_EXEC)) == _SHELL_EXEC
+    bash = shutil.which("bash", path=os.defpath) if is_exec else None
+    return (bash, "-p", path) if bash else None
 
 
 def missing_interpreter(path: str, search_path: str | None) -> str | None:

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import signal
 import sys
 import time
@@ -12,11 +13,17 @@ import anyio
 
 from swaw_async.protocol.caller import as_system_reads
 from swaw_async.supervisor.executor import Attempt, Exit, StopRequest
-from swaw_async.supervisor.launching import explain_spawn_error, launch_prefix, missing_interpreter
+from swaw_async.supervisor.launching import (
+    explain_spawn_error,
+    launch_prefix,
+    missing_interpreter,
+    prefix_keeping_variables,
+)
 from swaw_async.supervisor.process.seam import Command, OutputSink, Spawner, open_spawner
 
 # For how many seconds a spawn is tried again after an error that tends to pass.
 _PATIENCE = {errno.ETXTBSY: 3, errno.EAGAIN: 30, errno.EMFILE: 30, errno.ENFILE: 30}
+_is_shell_name = re.compile("[A-Za-z_][A-Za-z0-9_]*").fullmatch
 
 
 def usable_cpus() -> int:
@@ -42,6 +49,7 @@ class Launcher:
             for name, value in as_system_reads(environment).items()
             if not name.startswith("SWAW_INPUT_")
         }
+        self._has_odd_names = not all(map(_is_shell_name, self._environment))
 
     def _prefix(self, path: str) -> tuple[str, ...] | str:
         """The start of the command line, or why there can be none."""
@@ -72,6 +80,8 @@ class Launcher:
                 prefix = self._prefix(path)
                 if isinstance(prefix, str):
                     return Exit("spawn", None, f"cannot start {path}: {prefix}")
+                if self._has_odd_names or not all(map(_is_shell_name, variables)):
+                    prefix = prefix_keeping_variables(path) or prefix
                 command = Command((*prefix, *arguments), directory, environment, self._umask)
                 child = self._spawner.spawn(command, output)
                 break

@@ -24,7 +24,9 @@ class RunOptions:
     show: str | None = None
 
     def __post_init__(self) -> None:
-        if self.jobs is not None and self.jobs < 1:
-            raise refuse("usage", f"jobs is {self.jobs}; give a whole number from 1")
+        if self.jobs is not None and not (isinstance(self.jobs, int) and self.jobs >= 1):
+            raise refuse("usage", f"jobs is {self.jobs!r}; give a whole number from 1")
+        if not all(isinstance(one, int | float) for one in (self.grace, self.timeout or 0)):
+            raise refuse("usage", "timeout and grace are numbers of seconds")
         if not (self.grace >= 0 and (self.timeout is None or self.timeout > 0)):
             raise refuse("usage", "the timeout must be above 0, and the grace time 0 or more")

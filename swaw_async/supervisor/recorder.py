@@ -78,17 +78,18 @@ class Recorder:
     def make_directory(self, node_id: str) -> str:
         """A parent's module may have made it already, but not as a file or a link."""
         path = under(self.directory, node_id)
-        if node_id not in self._made:
-            self.make_directory(node_id.rpartition("/")[0])
-            try:
-                os.mkdir(path)
-            except FileNotFoundError:  # A parent's module has emptied its directory.
-                os.makedirs(path)
-            except FileExistsError:
-                status = os.lstat(path)
-                if is_link(status) or not stat.S_ISDIR(status.st_mode):
-                    raise
-            self._made.add(node_id)
+        parent = node_id.rpartition("/")[0]
+        if parent not in self._made:
+            self.make_directory(parent)
+        try:
+            os.mkdir(path)
+        except FileNotFoundError:  # A module has removed a directory above it.
+            os.makedirs(path)
+        except FileExistsError:
+            status = os.lstat(path)
+            if is_link(status) or not stat.S_ISDIR(status.st_mode):
+                raise
+        self._made.add(node_id)
         return path
 
     def complete(
@@ -96,8 +97,9 @@ class Recorder:
     ) -> tuple[RunRecord, Event]:
         """The final record and the last event. If they cannot be stored, both say so."""
         for node_id in (*nodes, *self._plan.empty_categories):
-            with contextlib.suppress(OSError):
-                self.make_directory(node_id)
+            if node_id not in self._made:
+                with contextlib.suppress(OSError):
+                    self.make_directory(node_id)
         result = run_result(now_ms(), exit_code, error)
         event = {"event": "run-ended", "atUnixMs": result["completedAtUnixMs"], "result": result}
         try:

@@ -36,6 +36,8 @@ from swaw_async.supervisor.scheduler import (
 
 _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0
+# How long clean-ups may go on after the whole Run has timed out.
+CLEANUP_SECONDS = 60.0
 _WITHOUT_A_PROCESS = ("resumed", "cached")
 
 
@@ -57,7 +59,9 @@ class Supervisor:
         self._scheduler = Scheduler(
             forecast.tasks, forecast.priorities, forecast.jobs, options.fail_fast
         )
-        self._attempts = Attempts(layout, plan, recorder, executor, data, feed, self._halt_soon)
+        self._attempts = Attempts(
+            layout, plan, recorder, executor, data, feed, self._emit, self._halt_soon
+        )
         self._tasks = anyio.create_task_group()
         self._loop = asyncio.get_running_loop()
         self._finished = anyio.Event()
@@ -118,10 +122,12 @@ class Supervisor:
 
     async def _keep_watch(self) -> None:
         timeout, journal = self._options.timeout, self._recorder.journal
-        timer = None
+        timers = []
         if timeout is not None:
             why = f"the Run timed out after {format_duration(timeout)}"
-            timer = self._loop.call_later(timeout, self.cancel, why)
+            at_last = timeout + self._options.grace + CLEANUP_SECONDS
+            timers.append(self._loop.call_later(timeout, self.cancel, why))
+            timers.append(self._loop.call_later(at_last, lambda: self.cancel(why, force=True)))
         cancel_file = os.path.join(self._recorder.directory, CANCEL_FILE)
         cancels_heard, synced_at = 0, time.monotonic()
         while not self._scheduler.finished:
@@ -132,13 +138,13 @@ class Supervisor:
                 if (cancels := os.stat(cancel_file).st_size) > cancels_heard:
                     cancels_heard = cancels
                     self.cancel("cancelled by `swaw runs cancel`", force=cancels > 1)
-            if time.monotonic() - synced_at > _SYNC_SECONDS and not journal.is_synced:
+            if time.monotonic() - synced_at > _SYNC_SECONDS:
                 try:
                     await anyio.to_thread.run_sync(journal.sync)
                 except OSError as error:
                     self._halt_soon(error)
                 synced_at = time.monotonic()
-        if timer is not None:
+        for timer in timers:
             timer.cancel()
 
     def _carry_out(self, instructions: Iterable[Instruction], keep: bool = False) -> Start | None:
@@ -182,6 +188,8 @@ class Supervisor:
         self._stops[index] = StopRequest(self._options.grace)
         self._begun[index] = (self._begun[index][0] if start.attempt > 1 else now, start.attempt)
         fields = {"node": self._plan.nodes[index].id, "attempt": start.attempt}
+        if start.attempt == 1 and fields["node"] in self._data.reusable:
+            fields["reusing"] = True
         self._emit("node-started", fields, now)
 
     def _note_delay(self, delay: Delay) -> None:

@@ -1,6 +1,7 @@
 """Faults of other runners that concern size, descriptors and disk space."""
 
 import asyncio
+import cProfile
 import os
 import shutil
 import subprocess
@@ -9,6 +10,10 @@ import threading
 import psutil
 import pytest
 
+from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.planner.build import make_plan
+from swaw_async.planner.plan import PlanRequest
+from swaw_async.protocol.names import Target
 from tests.support import states, wait_until
 
 
@@ -116,3 +121,18 @@ def test_a_run_of_10000_nodes_leaks_nothing(project):
     threads = set(threading.enumerate())
     asyncio.run(run())
     wait_until(lambda: set(threading.enumerate()) <= threads)
+
+
+def test_fault_5_planning_a_fan_takes_a_linear_number_of_calls(project):
+    def calls(width):
+        names = [f"core/t{width}/middle/n{number}" for number in range(width)]
+        project.sh(f"core/t{width}/last", requires=names)
+        for name in names:
+            project.sh(name, requires="core/helloworld")
+        request = PlanRequest(Target(f"core/t{width}", "tree"), project.caller())
+        with cProfile.Profile() as profile:
+            make_plan(SkillMaps(project.open().layout), request)
+        return sum(entry.callcount for entry in profile.getstats())
+
+    calls(1)  # The first plan also builds the validators.
+    assert calls(1000) < 10.5 * calls(100)

@@ -139,3 +139,14 @@ printf '3t-value b'; echo "$TOKEN $OWN" >&2; echo "$TOKEN" >> "$SWAW_LOG"; print
     stored = b"".join(path.read_bytes() for path in either.runs.rglob("*") if path.is_file())
     for secret in (b"s3cr3t-value", b"from-the-file"):
         assert secret not in stored + result.stderr
+
+
+def test_the_structured_log_shows_no_secret_while_it_grows_or_after_a_crash(project):
+    project.sh("core/t", 'echo "is $TOKEN" >> "$SWAW_LOG"; exec sleep 300', secrets="TOKEN")
+    process = project.popen("core/t", env={"TOKEN": "hunter2"})
+    assert (
+        wait_until(lambda: project.call("runs", "logs", "last", "--structured").out) == "is ***\n"
+    )
+    process.kill()
+    wait_until(lambda: "interrupted" in project.call("runs", "list").out)
+    assert not any(b"hunter2" in path.read_bytes() for path in project.runs.glob("*/_logs/*"))

@@ -8,6 +8,8 @@ import time
 import psutil
 import pytest
 
+from swaw_async.cli.console import Interrupts
+from swaw_async.supervisor import run
 from tests.support import REPOSITORY, finish, is_alive, states, wait_until
 
 
@@ -47,6 +49,8 @@ def test_a_supervisor_killed_inside_a_spawn_leaks_no_child(project):
 import os, sys
 from swaw_async.client.entry import main
 from swaw_async.supervisor.process.guardian import Guardian
+from swaw_async.cli.console import Interrupts
+from swaw_async.supervisor import run
 from tests.support import wait_until
 def die(*_):
     wait_until(lambda: os.path.exists("pid") and os.path.getsize("pid"))
@@ -63,18 +67,18 @@ main()
 
 
 def test_a_killed_guardian_is_replaced(project):
-    os.mkfifo(project.root / "gate")
-    project.sh("core/t/a", 'echo > "$P/ready"; read line < "$P/gate"')
-    project.sh("core/t/b", 'echo $$ > "$P/pid"; exec sleep 300', requires="../a")
-    process = project.popen("core/t/.tree")
-    project.wait_for("ready")
-    (guardian,) = [
-        p for p in psutil.Process(process.pid).children() if "guardian" in str(p.cmdline())
-    ]
-    guardian.kill()
-    wait_until(lambda: not is_alive(guardian.pid))
-    project.write("gate", "\n")
+    project.sh("core/t", 'echo $$ > "$P/pid"; exec sleep 300')
+    process = project.popen("core/t")
     (module,) = pids(project, "pid")
+
+    def guardians():
+        others = (one for one in psutil.Process(process.pid).children() if one.pid != module)
+        return [one for one in others if is_alive(one.pid)]
+
+    (first,) = guardians()
+    first.kill()
+    # Its sixth descriptor is the Run's lock, which it takes after reading its notes.
+    wait_until(lambda: [one for one in guardians() if one != first and one.num_fds() > 5])
     process.kill()
     wait_until(lambda: not is_alive(module))
 
@@ -122,12 +126,27 @@ def test_a_second_interrupt_kills_at_once(either):
     (pid,) = pids(either, "pid")
     process.send_signal(signal.SIGINT)
     either.wait_for("termed")
-    process.send_signal(signal.SIGINT)
+    wait_until(lambda: process.send_signal(signal.SIGINT) or not is_alive(pid))
     assert finish(process).code == 130 and not is_alive(pid)
     assert states(either.record()["nodes"]) == {
         "t": "failed/cancelled",
         "down": "skipped/cancelled",
     }
+
+
+def test_one_request_sent_to_the_process_and_its_group_counts_once():
+    interrupts = Interrupts()
+    for number in (15, 15, 2):
+        interrupts.deliver(number)
+    assert interrupts.received == [15, 2]
+
+
+def test_a_hung_clean_up_does_not_outlast_the_runs_timeout_for_ever(project, monkeypatch):
+    monkeypatch.setattr(run, "CLEANUP_SECONDS", 0.1)
+    project.sh("core/t/up", "sleep 300", cleanup="../down")
+    project.sh("core/t/down", "sleep 300")
+    nodes = project.tree("core/t/.tree", "--timeout", "0.1", "--grace", "0.1")
+    assert nodes["core/t/down"]["reason"] == "cancelled"
 
 
 def test_fault_3_what_a_node_leaves_running_is_killed(either):

@@ -24,7 +24,11 @@ case ${1--} in
     ;;
 esac
 command -v -- "$1" >/dev/null 2>&1 || {
-  printf 'exec: %s was not found; install it, or put its directory on PATH\n' "$1" >&2
+  case $1 in
+    [!/]*/*) step="a relative path starts at $PWD; -C . starts it at the project" ;;
+    *) step='install it, or put its directory on PATH' ;;
+  esac
+  printf 'exec: %s was not found; %s\n' "$1" "$step" >&2
   exit 127
 }
 exec "$@"

@@ -1,6 +1,6 @@
 """What earlier Runs offer this one: results to resume from, and inputs for a lone node."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from swaw_async.home.run_record import RunRecord
@@ -48,6 +48,17 @@ def _may_be_reused(node: PlanNode, reuse_all: bool) -> bool:
     return reuse_all or not reads_project or bool(node.contract.sources)
 
 
+def _superseded(record: RunRecord) -> Iterator[str]:
+    """Nodes that a Run began to run for real, or was told to. No older result of theirs counts."""
+    for event in record.events:
+        if event["event"] == "run-started":
+            yield from event.get("rerun", ())
+        elif event["event"] == "reuse-declined":
+            yield event["id"]
+        elif event["event"] == "node-started" and not event.get("reusing"):
+            yield event["node"]
+
+
 def reusable_nodes(
     plan: Plan, chain: Iterable[RunRecord], rerun: Collection[str], reuse_all: bool
 ) -> dict[str, Reusable]:
@@ -65,14 +76,7 @@ def reusable_nodes(
         planned = {node["id"]: node for node in record.plan["nodes"]}
         children = _children_in(record)
         for event in record.events:
-            if event["event"] != "node-ended" or event["node"] not in undecided:
-                continue
-            if event["state"] != "succeeded":
-                if event["state"] == "failed" and event["reason"] not in (
-                    "cancelled",
-                    "interrupted",
-                ):
-                    del undecided[event["node"]]
+            if event.get("state") != "succeeded" or event["node"] not in undecided:
                 continue
             node = undecided.pop(event["node"])
             now, then = node.to_json(), planned.get(node.id, {})
@@ -83,7 +87,7 @@ def reusable_nodes(
                     event.get("executedIn", record.id),
                     event.get("basis"),
                 )
-        for node_id in record.events[0].get("rerun", ()) if record.events else ():
+        for node_id in _superseded(record):
             undecided.pop(node_id, None)
     return found
 

@@ -110,6 +110,7 @@ class PosixSpawner:
             guardian.spawned(pid)
         self._running.add(pid)
         self._ended.discard(pid)
+        self._schedule_review()
         pipes = {ends[0]: STDOUT, ends[2]: STDERR}
         return PosixChild(process, pipes, output, self._shared.watcher, self._reaped)
 
@@ -119,7 +120,7 @@ class PosixSpawner:
         self._schedule_review()
 
     def _schedule_review(self) -> None:
-        if self._review is None and self._ended:
+        if self._review is None and (self._running or self._ended):
             loop = asyncio.get_running_loop()
             self._review = loop.call_later(_REVIEW_SECONDS, self._forget_empty_sessions)
 
@@ -127,8 +128,10 @@ class PosixSpawner:
         """An empty session's number can pass to a stranger, whom the sweep must not hit."""
         self._review = None
         with contextlib.suppress(OSError):
-            empty = self._ended.difference(living_members(self._ended).values())
+            living = living_members(self._ended).values() if self._ended else ()
+            empty = self._ended.difference(living)
             self._ended -= empty
+            # Even an empty note finds out whether the guardian has been killed, and replaces it.
             self._shared.guardian.forget(empty)
         self._schedule_review()
 

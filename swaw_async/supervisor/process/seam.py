@@ -60,6 +60,7 @@ def open_spawner() -> AbstractContextManager[Spawner]:
         from swaw_async.supervisor.process.windows import open_windows_spawner
 
         return open_windows_spawner()
-    from swaw_async.supervisor.process.posix import open_posix_spawner
+    else:  # noqa: RET505 (mypy follows a platform test only through `else`)
+        from swaw_async.supervisor.process.posix import open_posix_spawner
 
-    return open_posix_spawner()
+        return open_posix_spawner()
