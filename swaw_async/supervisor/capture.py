@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable
 
-from swaw_async.home.files import O_BINARY, write_all
+from swaw_async.home.files import O_BINARY, replace, scratch_name, write_all
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.supervisor.executor import StopRequest
 from swaw_async.supervisor.feed import Feed
@@ -73,3 +73,15 @@ async def wait_for_room(feed: Feed, stop: StopRequest) -> None:
         stop.watch(lambda _: woken.set())
         await woken.wait()
         stop.watch(None)
+
+
+def mask_file(path: str, secrets: tuple[bytes, ...]) -> None:
+    """For a structured log on a worker, before it travels."""
+    if not os.path.isfile(path):
+        return
+    masker, scratch = Masker(secrets), scratch_name(path)
+    with open(path, "rb") as source, open(scratch, "xb") as masked:
+        while chunk := source.read(256 * 1024):
+            masked.write(masker.feed(chunk))
+        masked.write(masker.finish())
+    replace(scratch, path)

@@ -17,9 +17,9 @@ import socket
 import sys
 import time
 
-from swaw_async.supervisor.process.sessions import all_pids, ps, signal_sessions
-
 assert sys.platform != "win32"
+
+from swaw_async.supervisor.process.sessions import all_pids, ps, signal_sessions
 
 KEY_BYTES = 16
 _NAP_MS = 50

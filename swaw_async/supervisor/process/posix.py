@@ -11,14 +11,14 @@ import threading
 import time
 from collections.abc import Iterator
 
+assert sys.platform != "win32"
+
 from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.supervisor.process.guardian import Guardian
 from swaw_async.supervisor.process.posix_child import PosixChild
 from swaw_async.supervisor.process.seam import Command, OutputSink
 from swaw_async.supervisor.process.sessions import living_members, signal_sessions
 from swaw_async.supervisor.process.watchers import best_watcher
-
-assert sys.platform != "win32"
 
 # Two pipes, a pidfd and two logs; the reserve covers a spawn, the records and hashing.
 _DESCRIPTORS_PER_CHILD = 5

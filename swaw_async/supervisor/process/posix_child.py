@@ -10,11 +10,11 @@ import sys
 import time
 from collections.abc import Callable
 
+assert sys.platform != "win32"
+
 from swaw_async.supervisor.process.seam import Ended, OutputSink
 from swaw_async.supervisor.process.sessions import signal_sessions
 from swaw_async.supervisor.process.watchers import PortableWatcher
-
-assert sys.platform != "win32"
 
 _SMALL_READ = 64 * 1024
 _LARGE_READ = 1024 * 1024

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 
-# ruff: noqa: E402
 assert sys.platform == "win32"
 
 import _winapi

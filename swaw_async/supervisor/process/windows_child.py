@@ -8,7 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-# ruff: noqa: E402
 assert sys.platform == "win32"
 
 import _winapi

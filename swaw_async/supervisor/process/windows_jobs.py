@@ -13,7 +13,7 @@ from typing import Any
 
 assert sys.platform == "win32"
 
-import win32job  # noqa: E402
+import win32job
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 

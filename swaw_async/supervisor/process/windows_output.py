@@ -6,7 +6,7 @@ import sys
 
 assert sys.platform == "win32"
 
-import _winapi  # noqa: E402
+import _winapi
 
 _BUFFER = 64 * 1024
 _LOCAL_CLIENTS_ONLY = 0x8
