@@ -70,6 +70,16 @@ def test_beginnings_accents_and_options_among_the_words(project):
     assert search(project, "core", "--limit", "1")["more"]
 
 
+def test_a_noun_finds_its_verb_and_any_beginning_its_word(project):
+    node(project, "core/verbs", "Deploy, configure, validate, install, execute, repeat, format")
+    node(project, "core/python3", "Testing the requirements with sha256")
+    nouns = "deployment configuration validations installation execution"
+    for word in [*nouns.split(), "validating", "repeated", "formatting"]:
+        assert ids(project, word) == ["core/verbs"], word
+    for word in ("python", "sha", "testi", "requireme", "required"):
+        assert ids(project, word) == ["core/python3"], word
+
+
 def test_chinese_words_are_found_inside_sentences(project):
     node(project, "core/check", "Run the unit tests")
     node(project, "core/check", "运行项目的单元测试，并生成HTML报告", "help.zh.md")

@@ -12,7 +12,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.search_terms import beginnings, text_terms
 
 # A row is removed by naming its terms again, so whatever changes the terms changes the version.
-VERSION = 1000 + int(unicodedata.unidata_version.partition(".")[0])
+VERSION = 2000 + int(unicodedata.unidata_version.partition(".")[0])
 # Where a term stands, each place within the next. A term is stored once for each, behind its
 # letter, since a column filter would read all the matches of a common word.
 NAME, ID, HEAD, ANYWHERE = PLACES = "n", "i", "h", "a"
@@ -64,7 +64,7 @@ def terms_by_place(entry: Entry) -> dict[str, set[str]]:
     in_name = text_terms(name)
     in_id = in_name | text_terms(parents)
     in_head = in_id | text_terms(entry.summaries)
-    anywhere = in_head | beginnings(in_head) | text_terms(entry.body)
+    anywhere = in_head | beginnings(f"{entry.id} {entry.summaries}") | text_terms(entry.body)
     return {NAME: in_name, ID: in_id, HEAD: in_head, ANYWHERE: anywhere}
 
 

@@ -3,13 +3,17 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable
 
 # Scripts written without spaces. No tokenizer of FTS5 finds a word inside such a sentence.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
 _RUN = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|(?<![su])s)$")
+_VERB_IN_ATE = re.compile(r"(?<=[a-z]{3}[^eo])at(?:e|es|ed|ing)$")
+_NOUN_ENDING = re.compile(
+    r"(?:(?<=[a-z]{5})e?ment(?:ation)?|(?<=[a-z]{3}[^eo])ation|(?<=[a-z]{4}[st])ion)$"
+)
+_LETTERS = re.compile(r"[^\W\d_]{0,12}")
 _DOUBLED = re.compile(r"(?<=[a-z]{2})([b-df-hj-np-tv-z])\1$")
 _LONGEST_TERM = 64
 _FILLERS = frozenset(
@@ -25,10 +29,11 @@ def _runs(text: str) -> list[tuple[str, str]]:
 
 @functools.lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
-    """Makes `test`, `tests` and `testing` one term. The result need not be a word."""
+    """Makes `tests` and `testing` one term, and `validate` and `validation`. It may be no word."""
     if len(word) > 4 and word.endswith(("ies", "ied")):
         return word[:-3] + "y"
-    return _DOUBLED.sub(r"\1", _ENDING.sub("", word.replace("ings", "ing")))
+    word = _ENDING.sub("", _VERB_IN_ATE.sub("ation", word.replace("ings", "ing")))
+    return _DOUBLED.sub(r"\1", _NOUN_ENDING.sub("", word))
 
 
 def _pairs(run: str) -> list[str]:
@@ -55,6 +60,12 @@ def query_terms(text: str) -> list[str]:
     return list(dict.fromkeys(terms))
 
 
-def beginnings(terms: Iterable[str]) -> set[str]:
+def beginnings(text: str) -> set[str]:
     """They let `hello` find `helloworld`. A prefix query of FTS5 would read every match."""
-    return {term[:end] for term in terms if term.isalpha() for end in range(3, min(len(term), 13))}
+    leading = (_LETTERS.match(word) for _, word in _runs(text))
+    return {term for letters in leading if letters for term in _beginnings_of(letters[0])}
+
+
+@functools.lru_cache(maxsize=50_000)
+def _beginnings_of(letters: str) -> tuple[str, ...]:
+    return tuple(_stem(letters[:end]) for end in range(3, len(letters) + 1))
