@@ -8,7 +8,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from swaw_async.mcp import progress
-from swaw_async.mcp.allowance import Allowance
+from swaw_async.mcp.allowance import Allowance, read_allowance
 from swaw_async.mcp.paging import RESULT_BYTES
 from swaw_async.mcp.server import build_server
 from swaw_async.mcp.tools import Tools
@@ -137,16 +137,30 @@ def test_the_end_of_the_server_cancels_its_runs(project, how):
 
 
 @pytest.mark.asyncio
-async def test_a_run_that_is_not_waited_for_can_be_followed_and_cancelled(project):
+async def test_a_run_that_is_not_waited_for_can_be_followed_and_cancelled(project, monkeypatch):
     project.sh("core/slow/one", f"echo begun; {SLEEPER}")
+    project.sh("core/slow/two", requires=["../one"])
+    monkeypatch.setattr(progress, "_HEARTBEAT_SECONDS", 0.01)
     async with connect(project) as agent:
         run = await agent("run", target="core/slow/.tree", wait=False)
         assert (run["state"], run["ok"]) == ("running", None)
         pid = await sleeper_pid(project)
         status = await agent("status", run=run["runId"], waitSeconds=0.05)
-        assert status["nodes"] == [{"id": "core/slow/one", "state": "running"}]
+        assert status["nodes"][0] == {"id": "core/slow/one", "state": "running"}
         assert (await agent("logs", run=run["runId"]))["stdout"]["text"] == "begun\n"
-        ended = await agent("cancel", run=run["runId"])
+        reported_again = anyio.Event()
+
+        async def on_progress(value, total, message):
+            if value:
+                reported_again.set()
+
+        async with anyio.create_task_group() as waiting:
+            arguments = {"run": "last", "waitSeconds": 600}
+            waiting.start_soon(agent.call, "status", False, arguments, on_progress)
+            with anyio.fail_after(60):
+                await reported_again.wait()
+            ended = await agent("cancel", run=run["runId"])
+        assert ended["error"] == "cancelled by the MCP client"
         assert (ended["nodes"][0]["reason"], is_alive(pid)) == ("cancelled", False)
         assert (await agent.refused("cancel", run="last"))["code"] == "not-running"
 
@@ -224,6 +238,25 @@ async def test_allow_hides_the_runs_of_other_nodes(project):
         assert [run["runId"] for run in (await agent("status"))["runs"]] == [own.id]
         assert (await agent("status", run="last"))["runId"] == own.id
         assert (await agent("find", words="secret"))["matches"][0]["allowed"] is False
+
+
+@pytest.mark.asyncio
+async def test_likely_slips_are_understood_or_explained(project):
+    allowance = await read_allowance(project.open(), ["core/helloworld/.tree"])
+    assert allowance.roots == ("core/helloworld",)
+    async with connect(project) as agent:
+        assert (await agent("help", node="core/helloworld/.tree"))["id"] == "core/helloworld"
+        message = (await agent.refused("run", target="core/helloworld", fail_fast=True))["message"]
+        assert "no argument 'fail_fast'" in message
+        assert "failFast" in message
+
+
+def test_a_missing_sdk_is_explained(project):
+    without = "import sys; sys.modules['mcp'] = None; del sys.argv[1:4]; import runpy; "
+    without += "runpy.run_module('swaw_async', run_name='__main__')"
+    missing = project.swaw("mcp", prefix=[SWAW[0], "-c", without])
+    assert missing.code == 1
+    assert "pip install 'swaw-async[mcp]'" in missing.err
 
 
 def test_a_mistyped_allow_stops_the_server_at_once(project):

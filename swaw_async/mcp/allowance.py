@@ -9,7 +9,7 @@ from swaw_async.home.run_record import RunRecord
 from swaw_async.home.skill_maps import SkillMaps
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import refuse
-from swaw_async.protocol.names import is_within, parse_node_id
+from swaw_async.protocol.names import METHODS, is_within, parse_node_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +49,14 @@ class Allowance:
         return f", but this server allows only {allowed}; ask the user to add an --allow"
 
 
+def node_of(word: str) -> str:
+    """Whoever has just run `core/ci/.tree` will name the node so too."""
+    node, _, method = word.rpartition("/.")
+    return node if method in METHODS else word
+
+
 async def read_allowance(home: DataHome, given: Sequence[str]) -> Allowance:
     """A mistyped node is refused at once, and not when the agent first needs it."""
-    roots = tuple(dict.fromkeys(parse_node_id(one, allow_map=True) for one in given))
+    roots = tuple(dict.fromkeys(parse_node_id(node_of(one), allow_map=True) for one in given))
     await off_loop(lambda: [SkillMaps(home.layout).require(root) for root in roots])
     return Allowance(roots)

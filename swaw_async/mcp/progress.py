@@ -1,18 +1,30 @@
 """Progress notifications for a Run that a request waits for."""
 
+import itertools
 from collections.abc import Awaitable, Callable
 
 import anyio
 
+from swaw_async.api.history import wait_until_over
 from swaw_async.api.running import Run
 from swaw_async.cli.run_progress import Progress
 from swaw_async.cli.run_text import some_of
+from swaw_async.home.run_record import RunRecord
 
-Report = Callable[[float, float, str], Awaitable[None]]
+Report = Callable[[float, float | None, str], Awaitable[None]]
 
 _TICK_SECONDS = 0.1
 # Clients give up on a request that stays silent, so a long node is reported again and again.
 _HEARTBEAT_SECONDS = 5.0
+
+
+async def report_waiting(record: RunRecord, report: Report) -> None:
+    """Returns when the Run has ended, wherever it was started."""
+    for beat in itertools.count():
+        await report(beat, None, f"Run {record.id} is still going")
+        with anyio.move_on_after(_HEARTBEAT_SECONDS):
+            await wait_until_over(record)
+            return
 
 
 async def report_until_ended(run: Run, report: Report) -> None:

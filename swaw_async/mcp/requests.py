@@ -119,7 +119,7 @@ class Logs(Request):
     """
 
     run: RunName
-    node: str | None = Field(None, description="Default: the only node, or the first that failed.")
+    node: str | None = Field(None, description="Default: the first that failed, else that runs.")
     stream: Literal["stdout", "stderr", "structured"] | None = None
     offset: int | None = Field(None, ge=0, description="In bytes. Default: the end is shown.")
     limit: int = Field(8192, ge=4, le=24_576, description="Bytes of each stream.")

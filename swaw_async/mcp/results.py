@@ -118,7 +118,8 @@ def _chosen_node(record: RunRecord, given: str | None) -> str:
     nodes = record.callables
     if given is None:
         failed = (node_id for node_id, node in record.nodes.items() if node.state == "failed")
-        if chosen := nodes[0] if len(nodes) == 1 else next(failed, None):
+        running = (node_id for node_id in record.attempts if node_id not in record.nodes)
+        if chosen := nodes[0] if len(nodes) == 1 else next(itertools.chain(failed, running), None):
             return chosen
         raise refuse("usage", "no node of this Run has failed; name one, as `status` lists them")
     if given not in nodes:

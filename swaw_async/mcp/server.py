@@ -65,6 +65,19 @@ def _describe(name: str, tool: _Tool) -> types.Tool:
     )
 
 
+def _bad_arguments(name: str, error: pydantic.ValidationError) -> Refusal:
+    known = [field.alias or key for key, field in _TOOLS[name].request.model_fields.items()]
+    faults, step = [], f"see the schema of `{name}`"
+    for one in error.errors():
+        place = ".".join(map(str, one["loc"]))
+        if one["type"] == "extra_forbidden":
+            faults.append(f"there is no argument {quoted(place)}")
+            step = f"`{name}` takes {', '.join(known)}"
+        else:
+            faults.append(f"{place}: {one['msg']}")
+    return refuse("usage", "; ".join([*faults, step]))
+
+
 async def _answer(tools: Tools, name: str, arguments: Document, report: Report) -> Document:
     if name not in _TOOLS:
         step = did_you_mean(name, _TOOLS, f"use one of {', '.join(_TOOLS)}")
@@ -72,8 +85,7 @@ async def _answer(tools: Tools, name: str, arguments: Document, report: Report) 
     try:
         request = _TOOLS[name].request.model_validate(arguments)
     except pydantic.ValidationError as error:
-        faults = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
-        raise refuse("usage", f"{'; '.join(faults)}; see the schema of `{name}`") from None
+        raise _bad_arguments(name, error) from None
     try:
         return await _TOOLS[name].carry_out(tools, request, report)
     except OSError as error:

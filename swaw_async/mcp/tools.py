@@ -12,9 +12,9 @@ from swaw_async.api.running import Rerun, Run
 from swaw_async.home.run_record import RunRecord
 from swaw_async.home.run_store import RunStore
 from swaw_async.mcp import requests, results
-from swaw_async.mcp.allowance import Allowance
+from swaw_async.mcp.allowance import Allowance, node_of
 from swaw_async.mcp.paging import Document, paged
-from swaw_async.mcp.progress import Report, report_until_ended
+from swaw_async.mcp.progress import Report, report_until_ended, report_waiting
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_target
@@ -46,7 +46,7 @@ class Tools:
         return paged(head, "matches", matches, request.offset, total)
 
     async def help(self, request: requests.Help, _: Report) -> Document:
-        node = await self._home.describe(request.node.removesuffix("/.help"), request.language)
+        node = await self._home.describe(node_of(request.node), request.language)
         node["allowed"] = self._allowance.covers(node["id"])
         return await off_loop(lambda: results.help_page(self._home.layout, node, request))
 
@@ -65,13 +65,13 @@ class Tools:
         )
         return await self._execute(work, request, report)
 
-    async def status(self, request: requests.Status, _: Report) -> Document:
+    async def status(self, request: requests.Status, report: Report) -> Document:
         if request.run is None:
             return await off_loop(lambda: self._list_runs(request.offset))
         record = await self._record(request.run)
         if record.state == "running" and request.wait_seconds:
             with anyio.move_on_after(request.wait_seconds):
-                await wait_until_over(record)
+                await report_waiting(record, report)
             record = await self._home.record(record.id)
         return await off_loop(lambda: results.status_page(record, request.offset))
 
@@ -81,7 +81,12 @@ class Tools:
 
     async def cancel(self, request: requests.Cancel, _: Report) -> Document:
         record = await self._record(request.run)
-        ended = await self._home.cancel(record.id, force=request.force)
+        if own := next((run for run in self._live if run.id == record.id), None):
+            own.cancel("cancelled by the MCP client", force=request.force)
+            await wait_until_over(record)
+            ended = await self._home.record(record.id)
+        else:
+            ended = await self._home.cancel(record.id, force=request.force)
         return await off_loop(lambda: results.status_page(ended, 0))
 
     def _visible_runs(self) -> Iterator[RunRecord]:
