@@ -16,6 +16,11 @@ _TAG = re.compile(r"^\[(OK|FAILED|RETRY|STOPPING|KILLING)\]", re.MULTILINE)
 _TAG_COLOURS = {"OK": 32, "FAILED": 31, "KILLING": 31, "RETRY": 33, "STOPPING": 33}
 
 
+def without_sequences(text: str) -> str:
+    """Drops colours too."""
+    return _COLOUR.sub("", _OTHER_SEQUENCE.sub("", text))
+
+
 def harmless(lines: bytes, *, colour: bool) -> bytes:
     """Colours are kept, up to the end of their line. Other control is dropped or spelled out."""
     text = lines.decode(errors="replace")
@@ -24,7 +29,7 @@ def harmless(lines: bytes, *, colour: bool) -> bytes:
     elif colour:
         text = "\n".join(map(_coloured_line, _OTHER_SEQUENCE.sub("", text).split("\n")))
     else:
-        text = printable(_COLOUR.sub("", _OTHER_SEQUENCE.sub("", text)))
+        text = printable(without_sequences(text))
     if colour:
         text = _TAG.sub(lambda tag: f"\x1b[{_TAG_COLOURS[tag[1]]}m{tag[0]}{_RESET}", text)
     return text.encode()

@@ -1,14 +1,13 @@
 """One page of a log, however large the file is."""
 
 import os
-import re
 from typing import Any, BinaryIO
 
+from swaw_async.cli.live_text import without_sequences
 from swaw_async.protocol.errors import printable
 
 PAGE_BYTES = 64 * 1024
 _LONGEST_LINE = 4096
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def read_page(path: str, start: int | None, end: int | None) -> dict[str, Any]:
@@ -38,6 +37,6 @@ def _boundary(file: BinaryIO, offset: int) -> int:
 
 
 def _shown(raw: bytes) -> str:
-    """Colours are dropped. Other controls, and bytes that are no UTF-8, are shown as escapes."""
-    text = _TERMINAL_CODES.sub("", raw.decode(errors="backslashreplace"))
+    """Escape sequences are dropped. Other controls, and bytes that are no UTF-8, are spelled."""
+    text = without_sequences(raw.decode(errors="backslashreplace"))
     return printable(text.replace("\r\n", "\n").replace("\r", "\n"))

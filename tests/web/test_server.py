@@ -95,6 +95,9 @@ def test_log_pages_meet_exactly_in_both_directions(tmp_path, text):
 def test_a_log_shows_odd_bytes_and_drops_colours(tmp_path):
     (log := tmp_path / "log").write_bytes(b"\x1b[31mred\x1b[0m\r\n\xff\x07")
     assert read_page(log, None, None)["text"] == "red\n\\xff\\x07"
+    # What `tput sgr0` ends a colour with, a colour in the form with colons, and a link.
+    log.write_bytes(b"\x1b[38:5:1mred\x1b(B\x1b[m \x1b]8;;file:///a\x1b\\link\x1b]8;;\x07")
+    assert read_page(log, None, None)["text"] == "red link"
 
 
 def test_interrupts_cancel_its_runs_and_the_browser_gets_a_ticket(project):
