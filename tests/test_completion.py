@@ -27,6 +27,7 @@ def offered(project, line, **options):
 
 
 def test_what_is_offered(mapped):
+    assert mapped.call("space", "create", "data").code == 0
     for line, expected in {
         "comp": ["completion"],
         "cor": ["core/"],
@@ -50,6 +51,12 @@ def test_what_is_offered(mapped):
         "skill show core/h": ["core/helloworld"],
         "module publish ": [":files"],
         "mcp --allow core/c": ["core/ci/"],
+        "skill expand core/c": ["core/ci/"],
+        "space ls ex": ["export"],
+        "space ls export ": [],
+        "space sync da": ["data"],
+        "space create da": [],
+        "space mount more ": [":files"],
         "completion z": ["zsh"],
         "nonsense x": [],
         "runs nonsense ": [],
@@ -98,8 +105,9 @@ def test_tab_in_a_real_shell(mapped, name):
         options = {"cwd": mapped.root, "env": env, "start_new_session": True}
         with subprocess.Popen(command, **options, **streams) as process:
             try:
-                pty.type(f'{setup}eval "$(cat script)"; echo loaded$((1+1))\n')
-                pty.shows("loaded2")
+                # Keys typed before the prompt would be echoed, and push the line over the edge.
+                pty.type(f'{setup}eval "$(cat script)"; PS1="ready$((1+1)) "\n')
+                pty.shows("ready2")
                 pty.type("swaw core/c\t.tree --output=gr\t--skip core/ci/t\t-- some-f\t")
                 pty.shows(
                     "swaw core/ci/.tree --output=grouped --skip core/ci/test -- some-file.txt"
@@ -150,6 +158,8 @@ def test_a_mistyped_word_suggests_the_nearest(project):
         "plays": "`swaw plays/.help`",
         "chekc": "did you mean 'check'?",
         "run": "leave it out",
+        "status": "`swaw runs list`",
+        "replay": "`swaw runs replay`",
         ".tree": "a method follows its node",
         "qqqq": "swaw find",
     }.items():

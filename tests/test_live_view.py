@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import re
 import signal
@@ -8,10 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swaw_async.cli.console import Terminal
+from swaw_async.cli import live
+from swaw_async.cli.console import Console, Terminal
+from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.live_frame import Painter
 from swaw_async.cli.live_text import harmless
+from swaw_async.cli.main import run_command_line
 from swaw_async.cli.run_progress import Activity, Progress
+from swaw_async.client.options import CommandLine
+from tests.support import CollectingOutlet
 from tests.terminal import Pty
 
 GATE = "until [ -e $P/go ]; do sleep 0.02; done"
@@ -94,12 +100,26 @@ def test_the_time_left_is_shown_and_an_interrupt_leaves_a_clean_terminal(project
     assert pty.raw.rindex(b"\x1b[?7h") > pty.raw.rindex(b"\x1b[?7l")
 
 
-@pytest.mark.parametrize(("words", "term"), [((), "dumb"), (("--events",), "xterm")])
-def test_a_dumb_terminal_and_events_get_plain_lines(project, pty, words, term):
-    project.sh("core/ci/one", "sleep 0.5")
-    assert pty.finish(start(project, pty, *words, env={"TERM": term})) == 0
-    assert "1 succeeded" in pty.text
-    assert b"\x1b" not in pty.raw
+@pytest.mark.parametrize(
+    ("words", "term", "is_terminal", "has_view"),
+    [
+        ([], "xterm", True, True),
+        ([], "xterm", False, False),
+        ([], "dumb", True, False),
+        (["--events"], "xterm", True, False),
+    ],
+)
+def test_only_a_capable_terminal_gets_the_view(
+    project, monkeypatch, words, term, is_terminal, has_view
+):
+    monkeypatch.setattr(live, "_FIRST_FRAME_SECONDS", 0)
+    project.sh("core/ci/one")
+    outlet, caller = CollectingOutlet(), project.caller(ENV | {"TERM": term})
+    console = Console(outlet, Terminal(is_terminal, is_terminal))
+    call = Invocation(CommandLine(["core/ci/.tree", *words]), caller, console)
+    assert asyncio.run(run_command_line(call)) == 0
+    assert b"1 succeeded" in outlet.streams[2]
+    assert (b"\x1b" in outlet.streams[2], b"0/1" in outlet.streams[2]) == (has_view, has_view)
 
 
 @pytest.mark.parametrize(("columns", "rows"), [(80, 24), (40, 12), (20, 6), (2, 2)])

@@ -25,7 +25,8 @@ _GLOBAL_OPTIONS = {
     "--no-host": "run in this process",
 }
 _GLOBAL_VALUES = {"--home": "DIR", "--user": "USER"}
-_PATHS = frozenset(("DIR", "FILE", "PATH", "SRC", "OUT", "SOURCE", "URL"))
+_NODES = frozenset(("TARGET", "NODE", "TEMPLATE", "ID"))
+_PATHS = frozenset(("DIR", "FILE", "PATH", "SRC", "OUT", "SOURCE", "URL", "DIR|URL"))
 
 
 async def candidates(call: Invocation, words: list[str], current: str) -> Candidates:
@@ -79,23 +80,29 @@ async def _grammar(call: Invocation, line: CommandLine) -> tuple[Grammar, list[s
     return grammar, line.after
 
 
+def _takes_existing_spaces(line: CommandLine) -> bool:
+    return line.head == "space" and not {"create", "mount"}.intersection(line.after[:1])
+
+
 async def _values(call: Invocation, line: CommandLine, kind: str, text: str) -> Candidates:
     if kind.startswith("{"):
         return dict.fromkeys(kind.strip("{}").split(","), "")
     if kind == "MODE":
         return dict.fromkeys(OUTPUT_MODES, "")
-    if kind in _PATHS:
+    if kind in _PATHS and (line.head, kind) != ("space", "PATH"):  # That one lies in a space.
         return FILES
     # The ids of atoms and of users are no node ids.
-    is_node = kind in ("TARGET", "NODE") or (kind == "ID" and line.head not in ("atoms", "user"))
-    if not is_node and kind != "RUN":
+    is_node = kind in _NODES and (kind != "ID" or line.head not in ("atoms", "user"))
+    is_space = kind == "SPACE" or (kind == "NAME" and _takes_existing_spaces(line))
+    if not is_node and not is_space and kind != "RUN":
         return {}
-    from swaw_async.cli.completion_names import node_names, run_names
+    from swaw_async.cli.completion_names import node_names, run_names, space_names
 
     home = line.home
     if home and home.startswith("~/") and "HOME" in call.caller.environment:
         home = os.path.join(call.caller.environment["HOME"], home[2:])
-    names = functools.partial(node_names, as_target=kind == "TARGET") if is_node else run_names
+    nodes = functools.partial(node_names, as_target=kind == "TARGET")
+    names = nodes if is_node else space_names if is_space else run_names
     try:
         return await anyio.to_thread.run_sync(
             lambda: names(find_layout(call.caller, home, line.user), text)

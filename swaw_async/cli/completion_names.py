@@ -1,4 +1,4 @@
-"""Node ids, methods and Run ids that begin with some text. These functions read files."""
+"""Node ids, methods, spaces and Run ids that begin with some text. These functions read files."""
 
 import contextlib
 import itertools
@@ -9,6 +9,7 @@ from swaw_async.home.files import entry_is_link, is_plain_directory, read_bounde
 from swaw_async.home.layout import Layout
 from swaw_async.home.run_record import RunRecord, read_run_document
 from swaw_async.home.run_store import RunStore
+from swaw_async.home.spaces import BASE_SPACES, derived_names
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.help_text import HELP_LIMIT, LANGUAGES, parse_help, summary_of
 from swaw_async.protocol.names import ancestors, id_fault, is_segment
@@ -73,6 +74,10 @@ def node_names(layout: Layout, text: str, *, as_target: bool) -> dict[str, str]:
         methods = _METHODS if "/" in parent else {".help": _METHODS[".help"]}
         found |= {f"{parent}/{name}": meaning for name, meaning in methods.items()}
     return found
+
+
+def space_names(layout: Layout, text: str) -> dict[str, str]:
+    return {name: "" for name in (*derived_names(layout), *BASE_SPACES) if name.startswith(text)}
 
 
 def run_names(layout: Layout, text: str) -> dict[str, str]:

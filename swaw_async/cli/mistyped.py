@@ -15,7 +15,11 @@ _HABITS = {
     "search": "did you mean 'find'?",
     "version": "did you mean --version?",
     **dict.fromkeys(("list", "ls"), f"`swaw {CORE}/.help` lists the nodes"),
-    **{name: f"did you mean `swaw runs {name}`?" for name in ("logs", "resume", "cancel")},
+    **dict.fromkeys(("status", "history"), "did you mean `swaw runs list`?"),
+    **{
+        name: f"did you mean `swaw runs {name}`?"
+        for name in ("logs", "resume", "cancel", "replay", "prune")
+    },
     **{
         word: f"a method follows its node, as in `swaw {CORE}/NODE/.{name}`"
         for name in METHODS
