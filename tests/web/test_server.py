@@ -118,7 +118,7 @@ def test_interrupts_cancel_its_runs_and_the_browser_gets_a_ticket(project):
     ui.process.send_signal(signal.SIGINT)
     project.wait_for("asked")
     assert ui.post("start", **order)["error"]["code"] == "stopping"
-    ui.process.send_signal(signal.SIGINT)
+    ui.process.send_signal(signal.SIGTERM)  # The same signal again so soon would count as one.
     assert finish(ui.process).code == 130
     wait_until(lambda: not is_alive(pid))
     nodes = states(project.record()["nodes"])
