@@ -122,3 +122,18 @@ def test_a_locked_history_is_neither_waited_for_nor_lost(project, layout):
         assert set(states(project.tree("core/t/.tree", "-j", 1)).values()) == {"succeeded"}
         assert started(project) == ["a", "b", "c"]
     assert read_durations(layout, IDS) == stored
+
+
+@pytest.mark.asyncio
+async def test_the_time_left_leaves_out_what_a_failure_dooms(project, layout):
+    project.sh("core/t/fails", "exit 1")
+    project.sh("core/t/runs", "sleep 300")
+    project.sh("core/t/doomed", requires=["../fails", "../runs"])
+    store_durations(layout, {"core/t/fails": 1.0, "core/t/runs": 100.0, "core/t/doomed": 5000.0})
+    home = project.open()
+    async with home.start(await home.plan("core/t/.tree"), jobs=2) as run:
+        async for event in run.events():
+            if event.get("reason") == "exit":
+                left = run.time_left()
+                run.cancel()
+    assert left <= 100

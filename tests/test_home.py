@@ -150,6 +150,7 @@ def test_unknown_nodes_and_categories_cannot_be_run(project):
     project.sh("core/ci/test")
     project.refused("core/ci/tset", code="unknown-node", says="did you mean core/ci/test?")
     project.refused("core/test", code="unknown-node", says="did you mean core/ci/test?")
+    project.refused("core/ci.tree", code="unknown-node", says="did you mean core/ci/.tree?")
     project.refused("core/ci", code="not-callable", says="core/ci/.tree")
 
 

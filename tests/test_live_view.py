@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import re
 import signal
+import threading
 import time
 from types import SimpleNamespace
 
@@ -148,3 +149,15 @@ def test_nothing_but_colour_reaches_the_terminal(data, colour):
     plain = COLOUR.sub(b"", safe) if colour else safe
     assert plain.decode().replace("\n", "").isprintable()
     assert all(line.endswith(b"\x1b[0m") for line in safe.split(b"\n") if b"\x1b" in line)
+
+
+def test_a_job_in_the_background_prints_plain_lines(project, pty):
+    project.sh("core/ci/t", GATE)
+    # The wrapper keeps the terminal's foreground, as a shell does for `swaw ... &`.
+    code = "import fcntl, subprocess, sys, termios; fcntl.ioctl(2, termios.TIOCSCTTY, 0); "
+    code += "subprocess.run(sys.argv[1:], process_group=0)"
+    process = start(project, pty, prefix=["python", "-c", code], start_new_session=True)
+    pty.shows("[RUN]")
+    threading.Timer(1, project.write, ("go", "")).start()  # Time enough for a view to appear.
+    pty.finish(process)
+    assert b"1 succeeded" in pty.raw and b"\x1b" not in pty.raw

@@ -117,7 +117,7 @@ def test_a_single_node_as_json(project):
 
 def test_a_subtree_is_one_run_with_a_summary(either):
     either.sh("core/t/build", "echo built")
-    either.sh("core/t/test", "seq 50; echo why >&2; exit 3", requires="../build")
+    either.sh("core/t/test", r"seq 50; printf '\033[31mwhy\n' >&2; exit 3", requires="../build")
     either.sh("core/t/ship", requires="../test")
     either.flow("core/t/empty")
     result = either.swaw("core/t/.tree", "--json")

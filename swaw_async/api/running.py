@@ -104,7 +104,7 @@ def _create(
     facts: dict[str, Any] = {
         "callables": sum(node.callable for node in plan.nodes),
         "jobs": jobs,
-        "expectedSeconds": forecast.time_left((), {}),
+        "expectedSeconds": forecast.time_left({}, {}),
         "call": describe_call(layout, plan.request, options),
     }
     if rerun is not None:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.live_text import without_sequences
 from swaw_async.home.run_record import RunRecord
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.durations import format_duration
@@ -79,7 +80,7 @@ def swaw_command(call: Invocation, *words: str) -> str:
 def last_lines(record: RunRecord, node_id: str) -> list[str]:
     lines = []
     for kind in ("stdout", "stderr"):
-        text = record.log_tail(node_id, kind).decode(errors="replace")
+        text = without_sequences(record.log_tail(node_id, kind).decode(errors="replace"))
         lines += [line[-300:] for line in text.splitlines() if line.strip()][-_SHOWN_LINES:]
     return lines
 

@@ -29,8 +29,16 @@ def measure_terminal() -> tuple[bool, bool, int, int]:
             columns, rows = os.get_terminal_size(descriptor)
         except OSError:
             continue
-        return os.isatty(1), os.isatty(2), columns or 80, rows or 24
+        return os.isatty(1), os.isatty(2) and _is_in_foreground(), columns or 80, rows or 24
     return False, False, 80, 24
+
+
+def _is_in_foreground() -> bool:
+    """A job in the background must not draw over the shell's prompt."""
+    try:
+        return sys.platform == "win32" or os.tcgetpgrp(2) == os.getpgrp()
+    except OSError:
+        return True
 
 
 def interrupting_signals() -> list[int]:

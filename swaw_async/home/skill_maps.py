@@ -21,7 +21,7 @@ from swaw_async.protocol.flow import (
     Flow,
     parse_flow,
 )
-from swaw_async.protocol.names import CORE, MAX_DEPTH, id_fault
+from swaw_async.protocol.names import CORE, MAX_DEPTH, METHODS, id_fault
 from swaw_async.protocol.skill import SKILL_FILE, SKILL_LIMIT, Skill, parse_skill
 
 Parsed = TypeVar("Parsed")
@@ -104,10 +104,17 @@ class SkillMaps:
         node = self.find(node_id)
         if node is None:
             self.raise_problems()
-            match = self.nearest_id(node_id)
+            match = self._method_meant(node_id) or self.nearest_id(node_id)
             step = f"did you mean {match}?" if match else f"`swaw {CORE}/.help` lists the nodes"
             raise refuse("unknown-node", f"there is no node {node_id}; {step}", node_id)
         return node
+
+    def _method_meant(self, node_id: str) -> str | None:
+        for method in METHODS:
+            stem = node_id.removesuffix(method)
+            if stem != node_id and stem[-1:] in (".", "/") and self.exists(stem[:-1]):
+                return f"{stem[:-1]}/.{method}"
+        return None
 
     def children(self, node: Node) -> list[Node]:
         found = []

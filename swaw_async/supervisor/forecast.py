@@ -1,10 +1,11 @@
 """What earlier Runs suggest about this one: who goes first, and how long it will take."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 
 from swaw_async.home.durations import read_durations
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.workload import (
     Policy,
     expected_durations,
@@ -24,12 +25,18 @@ class Forecast:
         self.durations = expected_durations(self.tasks, known)
         self.priorities = priorities(self.tasks, self.durations, policy)
 
-    def time_left(self, ended: Container[str], elapsed: Mapping[int, float]) -> float | None:
+    def time_left(
+        self, ended: Mapping[str, NodeResult], elapsed: Mapping[int, float]
+    ) -> float | None:
         """Seconds, or None without any history. The cost grows with the plan."""
         if not self._has_history:
             return None
-        left = [
-            0.0 if task.id in ended else max(0.0, seconds - elapsed.get(index, 0.0))
-            for index, (task, seconds) in enumerate(zip(self.tasks, self.durations, strict=True))
-        ]
+        left: list[float] = []
+        doomed: set[int] = set()
+        for index, (task, seconds) in enumerate(zip(self.tasks, self.durations, strict=True)):
+            result = ended.get(task.id)
+            if index in doomed or (result and result.state != "succeeded"):
+                doomed.update(task.hard)
+            is_over = result or index in doomed
+            left.append(0.0 if is_over else max(0.0, seconds - elapsed.get(index, 0.0)))
         return lower_bound(self.tasks, left, self.jobs)

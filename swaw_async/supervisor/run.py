@@ -100,7 +100,7 @@ class Supervisor:
     def time_left(self) -> float | None:
         now = now_ms()
         elapsed = {index: (now - self._begun[index][0]) / 1000 for index in self._stops}
-        return self._forecast.time_left(self._results.keys(), elapsed)
+        return self._forecast.time_left(self._results, elapsed)
 
     def _halt_soon(self, error: OSError) -> None:
         """Nothing may start that cannot be recorded, not even a clean-up."""
