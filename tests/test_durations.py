@@ -126,12 +126,12 @@ def test_a_locked_history_is_neither_waited_for_nor_lost(project, layout):
 
 @pytest.mark.asyncio
 async def test_the_time_left_leaves_out_what_a_failure_dooms(project, layout):
-    project.sh("core/t/fails", "exit 1")
-    project.sh("core/t/runs", "sleep 300")
-    project.sh("core/t/doomed", requires=["../fails", "../runs"])
-    store_durations(layout, {"core/t/fails": 1.0, "core/t/runs": 100.0, "core/t/doomed": 5000.0})
+    project.sh("core/u/fails", "exit 1")
+    project.sh("core/u/runs", "sleep 300")
+    project.sh("core/u/doomed", requires=["../fails", "../runs"])
+    store_durations(layout, {"core/u/fails": 1.0, "core/u/runs": 100.0, "core/u/doomed": 5000.0})
     home = project.open()
-    async with home.start(await home.plan("core/t/.tree"), jobs=2) as run:
+    async with home.start(await home.plan("core/u/.tree"), jobs=2) as run:
         async for event in run.events():
             if event.get("reason") == "exit":
                 left = run.time_left()
