@@ -148,13 +148,13 @@ def put_in_place(staged: str, destination: str) -> None:
     replaces_a_tree = os.path.isdir(destination) or os.path.isdir(staged)
     if not (replaces_a_tree and os.path.lexists(destination)):
         replace(staged, destination)
-    elif not _exchange(staged, destination):
+    elif not exchange(staged, destination):
         os.rename(destination, old := scratch_name(destination))
         os.rename(staged, destination)
         os.rename(old, staged)
 
 
-def _exchange(one: str, other: str) -> bool:
+def exchange(one: str, other: str) -> bool:
     """Swaps two paths in one step, where the system can."""
     if sys.platform != "linux":
         return False
