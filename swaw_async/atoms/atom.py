@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from swaw_async.atoms.ids import id_fault
 from swaw_async.atoms.values import Items, Place, Table, Text, Value
 from swaw_async.graph.edges import MUST_AVOID, MUST_INCLUDE, TypedEdge
-from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted
+from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, nearest, quoted
 from swaw_async.protocol.verbs import KINDS, VERBS
 
 _VERB_SPELLINGS = {verb: verb for verb in VERBS} | {"related-atoms": "related"}
+_CLAUSES = (MUST_INCLUDE, MUST_AVOID)
 
 
 @dataclass(slots=True)
@@ -25,6 +26,16 @@ class Atom:
     edges: list[TypedEdge] = field(default_factory=list)
     contract: list[TypedEdge] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    # The edges and clauses whose slug fits several atoms, each with its finding.
+    ambiguous: dict[TypedEdge, Problem] = field(default_factory=dict)
+
+    @property
+    def findings(self) -> list[Problem]:
+        return [*self.problems, *self.ambiguous.values()]
+
+    def warn(self, place: Place, message: str) -> None:
+        problem = place.problem(message, self.file)
+        self.problems.append(replace(problem, nodes=(self.id,), severity="warning"))
 
     def complain(self, place: Place, message: str, file: str | None = None) -> None:
         self.problems.append(replace(place.problem(message, file or self.file), nodes=(self.id,)))
@@ -41,7 +52,7 @@ class Atom:
         if isinstance(value, Text):
             # Commas are optional, so bare words on one line are several slugs.
             for target in [value.text.strip()] if value.is_quoted else value.text.split():
-                yield TypedEdge(self.id, verb, target, self.file, value.place.line)
+                yield TypedEdge(self.id, verb, target.strip('"'), self.file, value.place.line)
         elif isinstance(value, Items):
             for item in value.items:
                 yield from self.edges_to(verb, item)
@@ -70,8 +81,20 @@ def read_atom(body: Table, file: str) -> Atom:
     atom = Atom(ids[0].text, file, ids[0].place)
     atom.version, atom.description = body.text("version"), body.text("description")
     for key, value in body.fields:
-        if key in ("contract", "composition") and isinstance(value, Table):
-            for clause, targets in value.fields:
-                if (verb := clause.replace("_", "-")) in (MUST_INCLUDE, MUST_AVOID):
-                    atom.contract += atom.edges_to(verb, targets)
+        if key in ("contract", "composition"):
+            _read_contract(atom, key, value)
     return atom
+
+
+def _read_contract(atom: Atom, key: str, value: Value) -> None:
+    if not isinstance(value, Table):
+        if not isinstance(value, Items) or value.items:
+            step = f"write {key}: {{ must-include: [...], must-avoid: [...] }}"
+            atom.warn(value.place, f"{key} is not an object, so it binds nothing; {step}")
+        return
+    for clause, targets in value.fields:
+        if (verb := clause.replace("_", "-")) in _CLAUSES:
+            atom.contract += atom.edges_to(verb, targets)
+        # Published contracts have further keys of their own, so only a near miss is reported.
+        elif meant := nearest(verb, _CLAUSES, cutoff=0.65):
+            atom.warn(targets.place, f"{quoted(clause)} binds nothing; did you mean {meant!r}?")

@@ -1,6 +1,7 @@
 """Opens a corpus in either form, and checks it."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,8 +9,10 @@ from typing import NamedTuple
 from swaw_async.atoms.atom import Atom
 from swaw_async.atoms.compiled import CompiledCorpus, atom_directories
 from swaw_async.atoms.corpus import Corpus
-from swaw_async.atoms.sources import SourceCorpus, is_source
+from swaw_async.atoms.sources import SourceCorpus, is_passed_over, is_source
+from swaw_async.atoms.unfinished import RECORD
 from swaw_async.graph.checker import TypedEdge, check_graph
+from swaw_async.home.files import entry_is_link, under
 from swaw_async.protocol.errors import Problem, Severity, refuse
 
 
@@ -39,12 +42,25 @@ def open_corpus(path: str) -> Corpus:
 
 def _is_compiled(root: str) -> bool:
     """Sources that lie beside compiled atoms win, as they are the newer of the two."""
-    if not any(atom_directories(root)):
-        return False
-    scopes = [entry.path for entry in list(os.scandir(root)) if entry.name.startswith("@")]
-    directories = [root, *filter(os.path.isdir, scopes)]
-    entries = (entry for directory in directories for entry in list(os.scandir(directory)))
-    return not any(is_source(entry.name) and entry.is_file() for entry in entries)
+    has_output = any(atom_directories(root)) or os.path.lexists(under(root, RECORD))
+    return has_output and not _holds_sources(root)
+
+
+def _holds_sources(root: str) -> bool:
+    """The atoms' own directories are not searched: a load must not visit them all."""
+    pending = [(root, True)]
+    while pending:
+        directory, goes_deeper = pending.pop()
+        try:
+            entries = [entry for entry in os.scandir(directory) if not is_passed_over(entry.name)]
+        except OSError:
+            continue
+        for entry in entries:
+            if is_source(entry.name) and entry.is_file():
+                return True
+            if goes_deeper and entry.is_dir() and not entry_is_link(entry):
+                pending.append((entry.path, directory != root or entry.name[0] != "@"))
+    return False
 
 
 def check_corpus(corpus: Corpus, kind_severity: Severity = "error") -> Report:
@@ -59,10 +75,11 @@ def check_corpus(corpus: Corpus, kind_severity: Severity = "error") -> Report:
 def _case_twins(atoms: dict[str, Atom]) -> Iterator[Problem]:
     spellings: dict[str, str] = {}
     for atom in atoms.values():
-        if (twin := spellings.setdefault(atom.id.lower(), atom.id)) != atom.id:
+        folded = unicodedata.normalize("NFC", atom.id.lower())
+        if (twin := spellings.setdefault(folded, atom.id)) != atom.id:
             message = (
-                f"{atom.id} and {twin} differ only in letter case, so they cannot both be "
-                "compiled on Windows or macOS; rename one"
+                f"{atom.id} and {twin} differ only in letter case or in how a mark is encoded, "
+                "so some systems cannot compile both; rename one"
             )
             problem = atom.place.problem(message, atom.file, "duplicate-id")
             yield replace(problem, nodes=(atom.id, twin), severity="warning")

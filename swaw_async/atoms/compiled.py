@@ -9,6 +9,7 @@ from swaw_async.atoms.atom import Atom, read_atom, verb_named
 from swaw_async.atoms.corpus import Contents, Corpus, read_text, reading
 from swaw_async.atoms.ids import id_fault
 from swaw_async.atoms.metadata import parse_yaml
+from swaw_async.atoms.unfinished import left_unfinished, unfinished_problem
 from swaw_async.atoms.values import SYNTAX, Items, Table, Text, Value
 from swaw_async.graph.edges import TypedEdge
 from swaw_async.home.files import is_link, link_problem, under
@@ -51,28 +52,38 @@ class CompiledCorpus(Corpus):
     def __init__(self, root: str) -> None:
         super().__init__(root)
         self._atoms: dict[str, Atom] = {}
+        self._unfinished = dict.fromkeys(left_unfinished(root))
 
     @cached_property
     def _ids(self) -> Collection[str]:
-        return dict.fromkeys(atom_directories(self.root))
+        return dict.fromkeys(atom_directories(self.root)) | self._unfinished
 
     def ids(self) -> Collection[str]:
         return self._ids
 
+    def has(self, atom_id: str) -> bool:
+        if atom_id in self._unfinished:
+            return True
+        return not id_fault(atom_id) and _holds_metadata(under(self.root, atom_id))
+
     def get(self, atom_id: str) -> Atom | None:
+        if atom_id in self._unfinished:
+            raise Refusal(unfinished_problem(self.root, [atom_id]))
         if atom_id not in self._atoms:
-            if id_fault(atom_id) or not _holds_metadata(under(self.root, atom_id)):
+            if not self.has(atom_id):
                 return None
             self._atoms[atom_id] = self._read(atom_id)
         return self._atoms[atom_id]
 
     def read_all(self) -> Contents:
         atoms: dict[str, Atom] = {}
-        problems: list[Problem] = []
+        problems = [unfinished_problem(self.root, self._unfinished)] if self._unfinished else []
         for atom_id in self.ids():
+            if atom_id in self._unfinished:
+                continue
             try:
                 atoms[atom_id] = self._read(atom_id)
-                problems += atoms[atom_id].problems
+                problems += atoms[atom_id].findings
             except Refusal as refusal:
                 problems += refusal.problems
         return Contents(atoms, problems)
@@ -110,7 +121,9 @@ class CompiledCorpus(Corpus):
         if listed is None and (schema == SCHEMA or os.path.lexists(graph_file)):
             with reading(file := graph_file, atom_id):
                 refuse_links(under(self.root, atom_id), GRAPH_FILE)
-                listed = _edge_list(parse_yaml(read_text(file, MAX_COMPILED_BYTES)))
+                graph = parse_yaml(read_text(file, MAX_COMPILED_BYTES))
+            _check_graph_keys(atom, graph, file, is_ours=schema == SCHEMA)
+            listed = _edge_list(graph)
         if listed is not None:
             atom.edges = list(_read_edges(atom, listed, file))
         self._resolve(atom)
@@ -126,6 +139,22 @@ class CompiledCorpus(Corpus):
 
 def _edge_list(metadata: Table) -> Value | None:
     return metadata.get("edges") or metadata.get("relations")
+
+
+def _check_graph_keys(atom: Atom, graph: Table, file: str, *, is_ours: bool) -> None:
+    """An edge written anywhere but in the list would be lost unseen."""
+    list_key = "relations" if graph.get("relations") and not graph.get("edges") else "edges"
+    is_published = not is_ours and list_key == "relations"
+    strays = [
+        (key, value)
+        for key, value in graph.fields
+        if key not in (list_key, "atom") and (not is_published or verb_named(key))
+    ]
+    step = f"list each edge under {list_key}:, with a target and one of {', '.join(VERBS)}"
+    for key, value in strays:
+        atom.complain(value.place, f"{quoted(key)} is not a key of {GRAPH_FILE}; {step}", file)
+    if not strays and not graph.get(list_key) and (is_ours or not graph.get("atom")):
+        atom.complain(graph.place, "there is no list of edges; write edges: [] for none", file)
 
 
 def _read_edges(atom: Atom, listed: Value, file: str) -> Iterator[TypedEdge]:

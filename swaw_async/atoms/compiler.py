@@ -1,12 +1,14 @@
 """Writes checked atoms in the compiled layout.
 
 Everything is written to a staging directory first and then renamed into place, so a failure leaves
-the output as it was. Only directories whose `atom.yaml` names our schema are replaced or removed.
+the output as it was, and a kill leaves a record of the atoms in doubt.
+Only directories whose `atom.yaml` names our schema are replaced or removed.
 """
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import filelock
@@ -25,13 +27,15 @@ from swaw_async.atoms.compiled import (
     refuse_links,
 )
 from swaw_async.atoms.corpus import Corpus
+from swaw_async.atoms.unfinished import LOCK, read_unfinished, record_unfinished
+from swaw_async.home.artifacts import exchange
 from swaw_async.home.files import read_bounded, remove_tree, replace, under, write_new
 from swaw_async.protocol.errors import Refusal, refuse
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _FILES = (BODY_FILE, GRAPH_FILE, ATOM_FILE)
 _STAGING = ".swaw-compile"
-_LOCK = ".swaw-compile.lock"
+_Undo = list[Callable[[], object]]
 
 
 class Compiled(NamedTuple):
@@ -40,31 +44,53 @@ class Compiled(NamedTuple):
     removed: list[str]
 
 
+class _Move(NamedTuple):
+    """Puts `new` at `path`, or with None only clears it. `aside` is a place for what was there."""
+
+    path: str
+    new: str | None
+    aside: str
+
+
 def compile_atoms(corpus: Corpus, atoms: Mapping[str, Atom], out: str) -> Compiled:
-    """Makes the atoms that swaw compiled into `out` equal to `atoms`."""
+    """Writes `atoms`, and removes those that swaw compiled earlier into the same scopes."""
     if os.path.realpath(out) == os.path.realpath(corpus.root):
         raise refuse("usage", "the output is the corpus itself; give -o another directory")
     os.makedirs(out, exist_ok=True)
-    refuse_links(out, _LOCK)
+    refuse_links(out, LOCK)
     staging = under(out, _STAGING)
-    with filelock.FileLock(under(out, _LOCK)):
+    # One file says nothing about which other atoms its scope should have.
+    mirrored = set() if os.path.isfile(corpus.root) else set(map(_scope, atoms))
+    with filelock.FileLock(under(out, LOCK)):
         remove_tree(staging)  # Left by a compile that was killed.
         try:
             os.mkdir(staging)
-            result = _stage(corpus, atoms, out, staging)
-            _move_all(list(_moves(result, out, staging)))
+            in_doubt = read_unfinished(out)
+            result = _stage(corpus, atoms, out, mirrored, set(in_doubt))
+            _move_all(result, out, in_doubt)
+            others = [one for one in in_doubt if one not in atoms and _scope(one) not in mirrored]
+            record_unfinished(out, others)
         finally:
             remove_tree(staging)
         for atom_id in result.removed:
-            for emptied in (f"{atom_id}/{CHUNKS}", atom_id, atom_id.partition("/")[0]):
+            for emptied in (f"{atom_id}/{CHUNKS}", atom_id, _scope(atom_id)):
                 with contextlib.suppress(OSError):
                     os.rmdir(under(out, emptied))
     return result
 
 
-def _stage(corpus: Corpus, atoms: Mapping[str, Atom], out: str, staging: str) -> Compiled:
-    earlier = dict.fromkeys(one for one in atom_directories(out) if _is_ours(out, one))
-    result = Compiled([], [], [atom_id for atom_id in earlier if atom_id not in atoms])
+def _scope(atom_id: str) -> str:
+    return atom_id.partition("/")[0]
+
+
+def _stage(
+    corpus: Corpus, atoms: Mapping[str, Atom], out: str, mirrored: set[str], in_doubt: set[str]
+) -> Compiled:
+    # A killed compile may have left some of an atom's files without its `atom.yaml`.
+    earlier = {one for one in atom_directories(out) if _is_ours(out, one)}
+    earlier |= {one for one in in_doubt if _is_headless(out, one)}
+    gone = [one for one in sorted(earlier) if one not in atoms and _scope(one) in mirrored]
+    result = Compiled([], [], gone)
     for atom in atoms.values():
         refuse_links(out, f"{atom.id}/{BODY_FILE}")
         files = _render(atom, corpus.content(atom))
@@ -76,7 +102,7 @@ def _stage(corpus: Corpus, atoms: Mapping[str, Atom], out: str, staging: str) ->
         elif all(_bytes_of(paths[name]) == data for name, data in files.items()):
             result.unchanged.append(atom.id)
             continue
-        directory = under(staging, f"new/{atom.id}")
+        directory = under(out, f"{_STAGING}/new/{atom.id}")
         os.makedirs(under(directory, CHUNKS))
         for name, data in files.items():
             write_new(under(directory, name), data)
@@ -128,8 +154,14 @@ def _is_ours(out: str, atom_id: str) -> bool:
     return metadata.startswith(f"schema: {SCHEMA_FAMILY}".encode())
 
 
-def _moves(result: Compiled, out: str, staging: str) -> Iterator[tuple[str, str]]:
-    """The renames that take the old out of the output and the new into it."""
+def _is_headless(out: str, atom_id: str) -> bool:
+    refuse_links(out, f"{atom_id}/{CHUNKS}")
+    directory = under(out, atom_id)
+    return os.path.isdir(directory) and not os.path.lexists(under(directory, ATOM_FILE))
+
+
+def _moves(result: Compiled, out: str) -> Iterator[_Move]:
+    staging = under(out, _STAGING)
     written = set(result.written)
     for atom_id in (*result.removed, *result.written):
         # A directory is swapped whole, unless someone keeps files of their own in it.
@@ -139,10 +171,8 @@ def _moves(result: Compiled, out: str, staging: str) -> Iterator[tuple[str, str]
             if is_shared and os.path.isdir(path):
                 message = "a directory is in the place of a compiled file; move it away"
                 raise refuse("output-taken", message, atom_id, file=path)
-            if os.path.lexists(path):
-                yield path, under(staging, f"old/{unit}")
-            if atom_id in written:
-                yield under(staging, f"new/{unit}"), path
+            new = under(staging, f"new/{unit}") if atom_id in written else None
+            yield _Move(path, new, under(staging, f"old/{unit}"))
 
 
 def _holds_other_files(directory: str) -> bool:
@@ -153,11 +183,38 @@ def _holds_other_files(directory: str) -> bool:
     return not {(CHUNKS, True), *((name, False) for name in _FILES)}.issuperset(found)
 
 
-def _move_all(moves: list[tuple[str, str]]) -> None:
-    """All of the renames, or none."""
-    with contextlib.ExitStack() as undo:
-        for source, destination in moves:
-            os.makedirs(os.path.dirname(destination), exist_ok=True)
-            replace(source, destination)
-            undo.callback(replace, destination, source)
-        undo.pop_all()
+def _move_all(result: Compiled, out: str, in_doubt: list[str]) -> None:
+    """All of the renames, or none. If even undoing them fails, the record says so."""
+    moves = list(_moves(result, out))
+    record_unfinished(out, dict.fromkeys((*in_doubt, *result.removed, *result.written)))
+    undo: _Undo = []
+    try:
+        for move in moves:
+            _make(move, undo)
+    except BaseException:
+        for step in reversed(undo):
+            step()
+        record_unfinished(out, in_doubt)
+        raise
+
+
+def _make(move: _Move, undo: _Undo) -> None:
+    path, new, aside = move
+    if os.path.lexists(path):
+        if new and exchange(new, path):
+            undo.append(partial(_exchange_back, new, path))
+            return
+        _rename(path, aside, undo)
+    if new:
+        _rename(new, path, undo)
+
+
+def _exchange_back(old: str, path: str) -> None:
+    if not exchange(old, path):
+        raise refuse("io", "the earlier version could not be put back; compile again", file=path)
+
+
+def _rename(source: str, destination: str, undo: _Undo) -> None:
+    os.makedirs(os.path.dirname(destination), exist_ok=True)
+    replace(source, destination)
+    undo.append(partial(replace, destination, source))

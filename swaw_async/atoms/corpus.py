@@ -3,6 +3,7 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +32,10 @@ class Corpus(ABC):
         """All ids, with those of atoms that cannot be read."""
 
     @abstractmethod
+    def has(self, atom_id: str) -> bool:
+        """Whether the id is among `ids`, without listing or reading them."""
+
+    @abstractmethod
     def get(self, atom_id: str) -> Atom | None:
         """One atom with its slugs resolved. One that is there but cannot be read is refused."""
 
@@ -57,7 +62,7 @@ class Corpus(ABC):
                 found = self.slugs.candidates(edge.target, atom.id, atom.kind)
                 if len(found) > 1:
                     message = ambiguity(edge.target, found)
-                    atom.problems.append(edge.problem("missing-reference", message))
+                    atom.ambiguous[edge] = edge.problem("missing-reference", message)
                     continue
                 edge = edge._replace(target=found[0]) if found else edge
             merged.setdefault((edge.verb, edge.target), edge)
@@ -65,7 +70,20 @@ class Corpus(ABC):
 
 
 def read_text(path: str, limit: int) -> str:
-    return decode_text(read_bounded(path, limit, SYNTAX), SYNTAX)
+    return decode(read_bounded(path, limit, SYNTAX))
+
+
+def decode(raw: bytes) -> str:
+    """UTF-8, or a refusal with the line and column of the first byte that is not."""
+    try:
+        return decode_text(raw, SYNTAX)
+    except Refusal as refusal:
+        before = ""
+        if isinstance(error := refusal.__context__, UnicodeDecodeError):
+            before = raw[: error.start].decode("utf-8-sig")
+        lines = before.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        problem = replace(refusal.problems[0], line=len(lines), column=len(lines[-1]) + 1)
+        raise Refusal(problem) from None
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Atom ids, and the bare slugs that stand for them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from swaw_async.protocol.errors import quoted
@@ -14,17 +15,22 @@ _device = re.compile(r"(?i)(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:\.|$)").match
 
 def id_fault(atom_id: str) -> str | None:
     """Why a text is no id. An id is also a path, which must be safe on every system."""
-    parts = _shape(atom_id)
+    parts = _shape(atom_id if atom_id.isascii() else _marks_as_hyphens(atom_id))
     if not parts:
         return (
             f"{quoted(atom_id)} is not an id; write @scope/name, each part of letters, digits "
             "and _ . + -, with a letter or digit first and no dot last"
         )
-    if max(len(parts[1].encode()), len(parts[2].encode())) > _LONGEST_PART:
+    if max(len(part.encode()) for part in atom_id[1:].split("/")) > _LONGEST_PART:
         return f"a part of {quoted(atom_id)} is longer than {_LONGEST_PART} bytes; shorten it"
     if _device(parts[2]):
         return f"{quoted(parts[2])} is a device name on Windows; choose another"
     return None
+
+
+def _marks_as_hyphens(text: str) -> str:
+    """Like a hyphen, a combining mark may stand anywhere in a part but first."""
+    return "".join("-" if unicodedata.category(sign)[0] == "M" else sign for sign in text)
 
 
 class Slugs:

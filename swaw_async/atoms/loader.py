@@ -24,6 +24,7 @@ from swaw_async.protocol.verbs import EXCLUSION_CODES
 
 # Each clash costs a walk along two chains.
 _EXPLAINED_CLASHES = 50
+_EXCLUDING = (MUST_AVOID, *EXCLUSION_CODES)
 
 
 class Loaded(NamedTuple):
@@ -38,6 +39,9 @@ def load(corpus: Corpus, names: Sequence[str], *, enhance: bool = False) -> Load
     composition = _Composition(corpus)
     composition.add([find_atom(corpus, name) for name in names])
     skipped = []
+    for atom in composition.atoms.values() if enhance else ():
+        unclear = (found for edge, found in atom.ambiguous.items() if edge.verb == "enhances")
+        skipped += [replace(problem, severity="note") for problem in unclear]
     edges = (edge for atom in composition.atoms.values() for edge in atom.edges)
     offers = {edge.target: edge for edge in edges if enhance and edge.verb == "enhances"}
     for edge in [edge for edge in offers.values() if edge.target not in composition.atoms]:
@@ -63,8 +67,12 @@ def find_atom(corpus: Corpus, name: str) -> Atom:
 def _follow(corpus: Corpus, edge: TypedEdge) -> Atom:
     if atom := corpus.get(edge.target):
         return atom
+    raise Refusal(_missing(edge))
+
+
+def _missing(edge: TypedEdge) -> Problem:
     cause = f"{edge.source} {edge.verb} {quoted(edge.target)}, which does not exist"
-    raise Refusal(edge.problem("missing-reference", f"{cause}; add it or correct the reference"))
+    return edge.problem("missing-reference", f"{cause}; add it or correct the reference")
 
 
 class _Composition:
@@ -84,8 +92,16 @@ class _Composition:
 
         new, reached_by = self._reach(roots, lambda atom: leaving(atom, (MUST_INCLUDE, *COMPOSING)))
         touched = (new | {root.id: root for root in roots}).values()
-        excluding = [e for atom in touched for e in leaving(atom, (MUST_AVOID, *EXCLUSION_CODES))]
-        problems = [problem for atom in new.values() for problem in atom.problems]
+        excluding = [edge for atom in touched for edge in leaving(atom, _EXCLUDING)]
+        problems = [
+            one for atom in new.values() for one in atom.problems if one.severity == "error"
+        ]
+        # A reference must resolve where it decides what is loaded or what must stay out.
+        problems += [_missing(edge) for edge in excluding if not self._corpus.has(edge.target)]
+        for atom in touched:
+            clauses = (MUST_INCLUDE, MUST_AVOID) if atom.id in contracts else ()
+            deciding = (*COMPOSING, *EXCLUSION_CODES, *clauses)
+            problems += [found for edge, found in atom.ambiguous.items() if edge.verb in deciding]
         problems += find_cycles([edge for atom in new.values() for edge in atom.edges])
         chains = ChainMap(reached_by, self._reached_by)
         for clash in islice(self._clashes(new, excluding), _EXPLAINED_CLASHES):

@@ -1,40 +1,19 @@
-"""The `.prime` language: from text to declarations, or to the first syntax error."""
+"""The `.prime` language: from text to declarations and syntax errors."""
 
-import re
 import textwrap
 from bisect import bisect_right
-from itertools import accumulate
+from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from swaw_async.atoms import grammar
+from swaw_async.atoms.recovery import skim
 from swaw_async.atoms.values import MAX_NESTING, TOO_DEEP, Items, Place, Table, Text, Value
 from swaw_async.protocol.errors import Problem, quoted
 
-# Every repetition is possessive or bounded, so no pattern backtracks far.
-_COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"
-_STRING_BODY = r'(?:[^"\\]++|\\(?s:.))*+'
-_LINE_STRING_BODY = r'(?:[^"\\\n]++|\\.)*+'
-_KEY = rf'(?:([\w@$#%*.+-][\w@$#%*.+/?-]*+)|"({_LINE_STRING_BODY})")[^\S\n]*+'
-_NEXT_KEY = rf'{_KEY}:(?=[\s"@\[{{])'  # Not `3:1` or `https://`.
-_END = r"[\n,\]}]|//|/\*|\Z"
-
-_gap = re.compile(rf"(?:\s++|{_COMMENT})*+").match
-_gap_or_commas = re.compile(rf"(?:[\s,]++|{_COMMENT})*+").match
-_header = re.compile(r"([\w-]++)(?:\s++([\w.-]++))?").match
-_key = re.compile(rf"{_KEY}(?::|(?=\{{))").match
-_next_key = re.compile(_NEXT_KEY).match
-_string = re.compile(rf'"({_STRING_BODY})"').match
-_line_string = re.compile(rf'"{_LINE_STRING_BODY}"').match
-_long_string = re.compile(r'"""((?s:.*?))"""(?!")').match
-_word = re.compile(r"@?[\w.+-]++(?:/[\w.+-]++)*+").match
-_block_start = re.compile(r"\|[+-]?[^\S\n]*+(?://[^\n]*+)?\n").match
-_line = re.compile(r"([^\S\n]*+)([^\n]*+)\n?").match
-# What may follow a whole value on its line. Commas are optional, so the next item may.
-_ends_field = re.compile(rf"[^\S\n]*+(?:{_END}|{_NEXT_KEY})").match
-_ends_word_item = re.compile(rf"[^\S\n]*+(?:{_END})").match
-_ends_item = re.compile(rf'[^\S\n]*+(?:{_END})|[^\S\n]++["@\[{{]').match
-_continues_type = re.compile(r"\[\]|[^\S\n]*+(?:[|&?]|[-=]>)").match
-_raw_mark = re.compile(r'[\n,()\[\]{}"]|(?<=\s)/[/*]|(?<=\w)<[\w ,.|<\[\]]{0,80}+>').search
-_escape = re.compile(r'\\([nt\\"])').sub
+# Finding an error may take a pass over the rest of the file.
+MAX_ERRORS = 20
+_OPEN_COMMENT = "this comment is never closed; end it with */"
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", '"': '"'}
 _CLOSERS = {"(": ")]", "[": "])", "{": "}"}  # `(0, 1]` is an interval.
 
@@ -46,12 +25,16 @@ class Declaration(NamedTuple):
     body: Table
 
 
-class Parsed(NamedTuple):
-    """The declarations before the first error, and the text from the one that has it."""
+class Broken(NamedTuple):
+    """A stretch of text with a syntax error, and the ids that it seems to declare."""
 
+    error: Problem
+    ids: list[str]
+
+
+class Parsed(NamedTuple):
     declarations: list[Declaration]
-    error: Problem | None = None
-    unread: str = ""
+    broken: list[Broken]
 
 
 def parse(text: str) -> Parsed:
@@ -72,25 +55,32 @@ class _Parser:
 
     def read_file(self) -> Parsed:
         declarations: list[Declaration] = []
+        broken: list[Broken] = []
         at = 0
-        try:
-            while (at := self._skip(at, commas=True)) < len(self._text):
-                declaration, at = self._read_declaration(at)
-                declarations.append(declaration)
-        except _Fault as fault:
-            error = self._place(fault.offset).problem(fault.message)
-            return Parsed(declarations, error, self._text[at:])
-        return Parsed(declarations)
+        while at < len(self._text):
+            try:
+                if (at := self._skip(at, commas=True)) < len(self._text):
+                    declaration, at = self._read_declaration(at)
+                    declarations.append(declaration)
+            except _Fault as fault:
+                error = self._place(fault.offset).problem(fault.message)
+                # What follows a comment that is never closed may be meant as part of it.
+                is_last = len(broken) + 1 == MAX_ERRORS or fault.message == _OPEN_COMMENT
+                ids, at = skim(self._text, at, to_the_end=is_last)
+                if is_last:
+                    error = replace(error, message=f"{error.message} (the rest is not checked)")
+                broken.append(Broken(error, ids))
+        return Parsed(declarations, broken)
 
     def _place(self, at: int) -> Place:
         line = bisect_right(self._line_starts, at)
         return Place(line, at - self._line_starts[line - 1] + 1)
 
     def _skip(self, at: int, *, commas: bool = False) -> int:
-        gap = (_gap_or_commas if commas else _gap)(self._text, at)
+        gap = (grammar.gap_or_commas if commas else grammar.gap)(self._text, at)
         at = gap.end() if gap else at
         if self._text.startswith("/*", at):
-            raise _Fault(at, "this comment is never closed; end it with */")
+            raise _Fault(at, _OPEN_COMMENT)
         return at
 
     def _expected(self, what: str, at: int, step: str) -> _Fault:
@@ -100,7 +90,7 @@ class _Parser:
 
     def _read_declaration(self, at: int) -> tuple[Declaration, int]:
         step = "write an atom as kind Name { key: value }"
-        header = _header(self._text, at)
+        header = grammar.header(self._text, at)
         if not header:
             raise self._expected("an atom", at, step)
         brace = self._skip(header.end())
@@ -115,14 +105,16 @@ class _Parser:
         while not text.startswith("}", at):
             if at == len(text):
                 raise _Fault(start, "this '{' is never closed; add the '}'")
-            key = _key(text, at)
+            key = grammar.key(text, at)
             if not key:
                 step = "use a plain colon, and put a list in [ ] and text with commas in quotes"
                 raise self._expected("key: value or '}'", at, step)
             name = key[1] or _unescaped(key[2])
             begin = self._skip(key.end())
             # Reading the next line's field as this one's raw text would lose an edge unseen.
-            takes_next_field = text.find("\n", key.end(), begin) >= 0 and _next_key(text, begin)
+            takes_next_field = text.find("\n", key.end(), begin) >= 0 and grammar.next_key(
+                text, begin
+            )
             if takes_next_field or text[begin : begin + 1] in ",]}":
                 raise _Fault(at, f"{quoted(name)} has no value; add one or remove the key")
             value, at = self._read_value(begin, depth, key_at=at)
@@ -136,65 +128,114 @@ class _Parser:
         while not text.startswith("]", at):
             if text[at : at + 1] in "}":
                 raise _Fault(start, "this '[' is never closed; add the ']'")
-            value, at = self._read_value(at, depth, key_at=None)
-            items.append(value)
-            at = self._skip(at, commas=True)
+            value, end = self._read_value(at, depth, key_at=None)
+            is_row = isinstance(value, Text) and not value.is_quoted and _has_space(value.text)
+            items += (self._split_row(at, end) if is_row else None) or [value]
+            at = self._skip(end, commas=True)
         return Items(self._place(start), items), at + 1
+
+    def _split_row(self, at: int, end: int) -> list[Value] | None:
+        """The items of `"a" b` or `a @t/b`. None for prose or code, such as `do it` or `4 px`."""
+        row: list[Text] = []
+        while at < end:
+            if not (item := grammar.row_item(self._text, at, end)):
+                return None
+            row.append(Text(self._place(at), item[2] or _unescaped(item[1]), not item[2]))
+            at = item.end()
+        plain = [not one.is_quoted and one.text[0] != "@" for one in row]
+        return None if plain[0] and any(map(all, pairwise(plain))) else [*row]
 
     def _read_value(self, at: int, depth: int, key_at: int | None) -> tuple[Value, int]:
         """`key_at` is where the value's key begins, or None in a list."""
         text = self._text
         first = text[at]
-        ends = _ends_item if key_at is None else _ends_field
         if first == '"':
             content, end = self._read_string(at)
-            if ends(text, end):
+            if self._ends(end, key_at):
                 return Text(self._place(at), content), end
             if text.find("\n", at, end) >= 0:
                 step = 'close it, or escape the quotes inside it as \\"'
                 last_line = self._place(end).line
                 raise _Fault(at, f"this string runs into other text on line {last_line}; {step}")
-            return self._read_raw(at, end)
+            return self._read_raw(at, end, up_to_field=key_at is not None)
         if first in "[{":
-            if depth >= MAX_NESTING:
-                raise _Fault(at, TOO_DEEP)
-            value, end = (self._read_items if first == "[" else self._read_table)(at, depth + 1)
-            return self._read_raw(at, end) if _continues_type(text, end) else (value, end)
-        if word := _word(text, at):
-            if key_at is None and first != "@":
-                ends = _ends_word_item
-            is_path = first != "@" and text.startswith("/", word.end())  # `src/*` is no comment.
-            if not is_path and ends(text, word.end()):
+            return self._read_bracketed(at, depth, key_at)
+        if word := grammar.word(text, at):
+            if self._ends_word(at, word.end(), key_at):
                 return Text(self._place(at), word[0], is_quoted=False), word.end()
-        elif block := _block_start(text, at):
+        elif block := grammar.block_start(text, at):
             return self._read_block(at, block.end(), at if key_at is None else key_at)
         return self._read_raw(at, at)
 
+    def _ends(self, end: int, key_at: int | None) -> bool:
+        """Whether a string, a reference or a bracket that closes at `end` is the whole value."""
+        if key_at is None:
+            return bool(grammar.ends_item(self._text, end))
+        return bool(grammar.ends_field(self._text, end) or grammar.tight_field(self._text, end))
+
+    def _ends_word(self, at: int, end: int, key_at: int | None) -> bool:
+        text = self._text
+        if text[at] == "@":
+            return self._ends(end, key_at)
+        if text.startswith("/", end):  # `src/*` is no comment.
+            return False
+        if (grammar.ends_word_item if key_at is None else grammar.ends_field)(text, end):
+            return True
+        if grammar.literal(text, at, end):
+            return self._ends(end, key_at) or bool(
+                key_at is None and grammar.next_literal(text, end)
+            )
+        # `a:x b:y` is two fields; `a: use b:hover` is one.
+        return key_at is not None and text[at - 1] == ":" and self._ends(end, key_at)
+
+    def _read_bracketed(self, at: int, depth: int, key_at: int | None) -> tuple[Value, int]:
+        """A list, an object, or raw text that begins like one. Nothing is read twice."""
+        text, in_field = self._text, key_at is not None
+        if depth >= MAX_NESTING:
+            raise _Fault(at, TOO_DEEP)
+        is_list = text[at] == "["
+        lookalike = (grammar.interval if is_list else grammar.placeholder)(text, at)
+        if lookalike and (is_list or not self._ends(lookalike.end(), key_at)):
+            return self._read_raw(at, lookalike.end(), up_to_field=in_field)
+        value, end = (self._read_items if is_list else self._read_table)(at, depth + 1)
+        if grammar.continues_type(text, end) or self._runs_on(at, end, key_at):
+            return self._read_raw(at, end, up_to_field=in_field)
+        return value, end
+
+    def _runs_on(self, at: int, end: int, key_at: int | None) -> bool:
+        """`[x] then y` is text. Around an edge or after several lines, such a tail is a mistake."""
+        text = self._text
+        if key_at is None or self._ends(end, key_at) or text.find("\n", at, end) >= 0:
+            return False
+        is_field = grammar.key(text, end) or grammar.lacks_colon(text, end)
+        return not (is_field or grammar.reserved_key(text, key_at))
+
     def _read_string(self, at: int) -> tuple[str, int]:
         if self._text.startswith('"""', at):
-            if found := _long_string(self._text, at):
+            if found := grammar.long_string(self._text, at):
                 return _dedented(found[1]), found.end()
             raise _Fault(at, 'this text is never closed; end it with """')
-        if found := _string(self._text, at):
+        if found := grammar.string(self._text, at):
             return _unescaped(found[1]), found.end()
         raise _Fault(at, "this string is never closed; end it with a quote")
 
     def _read_block(self, start: int, first_line: int, key_at: int) -> tuple[Text, int]:
         """The lines that are indented more than the line of the key."""
         text, end = self._text, first_line
-        key_line = _line(text, text.rfind("\n", 0, key_at) + 1)
+        key_line = grammar.line(text, text.rfind("\n", 0, key_at) + 1)
         margin = len(key_line[1].expandtabs(4)) if key_line else 0
-        while end < len(text) and (line := _line(text, end)):
+        while end < len(text) and (line := grammar.line(text, end)):
             if line[2] and len(line[1].expandtabs(4)) <= margin:
                 break
             end = line.end()
         return Text(self._place(start), _dedented(text[first_line:end])), end
 
-    def _read_raw(self, start: int, at: int) -> tuple[Text, int]:
+    def _read_raw(self, start: int, at: int, *, up_to_field: bool = False) -> tuple[Text, int]:
         """Up to a newline, comma, comment or closing bracket outside all brackets and strings."""
         text = self._text
         opened: list[int] = []
-        while mark := _raw_mark(text, at):
+        find_mark = grammar.raw_mark_or_field if up_to_field else grammar.raw_mark
+        while mark := find_mark(text, at):
             sign, where, at = mark[0], mark.start(), mark.end()
             if sign == '"':
                 at = self._skip_raw_string(where, may_span_lines=bool(opened))
@@ -219,13 +260,17 @@ class _Parser:
     def _skip_raw_string(self, at: int, *, may_span_lines: bool) -> int:
         if may_span_lines:
             return self._read_string(at)[1]
-        if found := _line_string(self._text, at):
+        if found := grammar.line_string(self._text, at):
             return found.end()
         raise _Fault(at, 'this quote is never closed; put the whole value between """ and """')
 
 
+def _has_space(text: str) -> bool:
+    return " " in text or "\t" in text
+
+
 def _unescaped(text: str) -> str:
-    return _escape(lambda found: _ESCAPES[found[1]], text) if "\\" in text else text
+    return grammar.escape(lambda found: _ESCAPES[found[1]], text) if "\\" in text else text
 
 
 def _dedented(text: str) -> str:

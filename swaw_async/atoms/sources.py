@@ -1,25 +1,38 @@
 """A corpus of `.prime` files."""
 
+import codecs
 import os
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from swaw_async.atoms.atom import Atom, read_atom, verb_named
-from swaw_async.atoms.corpus import Contents, Corpus, read_text, reading
-from swaw_async.atoms.ids import id_fault
+from swaw_async.atoms.corpus import Contents, Corpus, decode, reading
 from swaw_async.atoms.markdown import to_markdown
-from swaw_async.atoms.parser import Declaration, parse
+from swaw_async.atoms.parser import Broken, Declaration, Parsed, parse
+from swaw_async.atoms.recovery import skim
 from swaw_async.atoms.values import SYNTAX
-from swaw_async.home.files import entry_is_link, link_problem
+from swaw_async.home.files import entry_is_link, link_problem, read_bounded
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
 
 MAX_SOURCE_BYTES = 1024 * 1024
-_id_fields = re.compile(r'(?<![\w-])id:[ \t]*+"?(@[\w.+/-]++)').findall
 
 
 def is_source(name: str) -> bool:
     return name.lower().endswith(".prime") and not name.startswith(".")
+
+
+def is_passed_over(name: str) -> bool:
+    return name.startswith(".") or name == "node_modules"
+
+
+def _parse_bytes(raw: bytes) -> Parsed:
+    try:
+        return parse(decode(raw))
+    except Refusal as refusal:
+        is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        # Without its zero bytes, ASCII in any wide encoding is readable too.
+        text = raw.decode("utf-16" if is_wide else "utf-8", "replace").replace("\0", "")
+        return Parsed([], [Broken(refusal.problems[0], skim(text, to_the_end=True)[0])])
 
 
 class SourceCorpus(Corpus):
@@ -42,13 +55,16 @@ class SourceCorpus(Corpus):
     def ids(self) -> Collection[str]:
         return self._atoms | self._unreadable
 
+    def has(self, atom_id: str) -> bool:
+        return atom_id in self._atoms or atom_id in self._unreadable
+
     def get(self, atom_id: str) -> Atom | None:
-        if atom_id in self._unreadable:
+        if atom_id in self._unreadable and atom_id not in self._atoms:
             raise Refusal(self._unreadable[atom_id])
         return self._atoms.get(atom_id)
 
     def read_all(self) -> Contents:
-        own = [problem for atom in self._atoms.values() for problem in atom.problems]
+        own = [problem for atom in self._atoms.values() for problem in atom.findings]
         return Contents(self._atoms, self._problems + own)
 
     def content(self, atom: Atom) -> str:
@@ -67,7 +83,7 @@ class SourceCorpus(Corpus):
                 continue
             directories = []
             for entry in entries:
-                if entry.name.startswith(".") or entry.name == "node_modules":
+                if is_passed_over(entry.name):
                     continue
                 if not entry_is_link(entry):
                     if entry.is_dir():
@@ -82,14 +98,13 @@ class SourceCorpus(Corpus):
 
     def _read_file(self, path: str) -> None:
         with reading(path):
-            declarations, error, unread = parse(read_text(path, MAX_SOURCE_BYTES))
-        if error:
+            declarations, broken = _parse_bytes(read_bounded(path, MAX_SOURCE_BYTES, SYNTAX))
+        for error, ids in broken:
             # Knowing the ids in the broken text keeps edges to them from looking missing.
-            ids = [found for found in _id_fields(unread) if not id_fault(found)]
             error = replace(error, file=path, nodes=tuple(ids[:1]))
             self._unreadable |= dict.fromkeys(ids, error)
             self._problems.append(error)
-        elif not declarations:
+        if not declarations and not broken:
             message = "the file declares no atom; add one or remove the file"
             self._problems.append(Problem(SYNTAX, message, (), path, 1, 1, "warning"))
         for declaration in declarations:

@@ -1,12 +1,14 @@
 import errno
 import json
 import os
+import subprocess
 import sys
 
 import pytest
 import yaml
 
 from swaw_async.atoms import compiler
+from swaw_async.atoms.loader import load
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.verbs import VERBS
 
@@ -103,6 +105,7 @@ def test_a_failed_rename_leaves_the_output_as_it_was(bench, monkeypatch, failing
         os.replace(source, destination)
 
     monkeypatch.setattr(compiler, "replace", replace)
+    monkeypatch.setattr(compiler, "exchange", lambda *_: False)
     with pytest.raises(OSError, match="full"):
         bench.compile()
     assert files(bench.out) == before
@@ -183,3 +186,82 @@ def test_a_damaged_compiled_corpus_is_reported(bench):
     findings = bench.check(bench.out).findings
     assert [one.code for one in findings] == ["io", "duplicate-id", "syntax"]
     assert "upgrade" in findings[2].message
+
+
+def test_one_file_or_another_scope_removes_nothing(bench):
+    bench.atom("a")
+    one_file = bench.atom("b")
+    bench.compile()
+    (other := bench.root / "other").mkdir()
+    (other / "a.prime").write_text("rule A { id: @u/a }")
+    assert bench.compile(one_file).removed == bench.compile(other).removed == []
+    assert list(bench.check(bench.out).atoms) == ["@t/a", "@t/b", "@u/a"]
+
+
+def test_a_failure_undoes_exchanges_too(bench, monkeypatch):
+    bench.atom("a")
+    bench.compile()
+    before = files(bench.out)
+    bench.atom("a", "related: b"), bench.atom("b")
+
+    def replace(source, destination):
+        if source.endswith("b"):
+            raise OSError(errno.ENOSPC, "full")
+        os.replace(source, destination)
+
+    monkeypatch.setattr(compiler, "replace", replace)
+    with pytest.raises(OSError, match="full"):
+        bench.compile()
+    assert files(bench.out) == before
+
+
+DIES_AFTER_ONE_RENAME = """
+import os, sys
+from swaw_async.atoms import checking, compiler
+sources, out, how = sys.argv[1:]
+rename = getattr(compiler, how)
+compiler.exchange = lambda *_: False
+setattr(compiler, how, lambda *paths: (rename(*paths), os._exit(9)))
+corpus = checking.open_corpus(sources)
+compiler.compile_atoms(corpus, corpus.read_all().atoms, out)
+"""
+needs_exchange = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can exchange")
+
+
+@pytest.mark.parametrize("how", ["replace", pytest.param("exchange", marks=needs_exchange)])
+def test_a_killed_compile_is_reported_until_it_is_repeated(bench, how):
+    bench.atom("a"), bench.atom("b")
+    same = bench.atom("same")
+    bench.compile()
+    bench.atom("a", "related: b"), bench.atom("b", "related: a")
+    words = [sys.executable, "-c", DIES_AFTER_ONE_RENAME, bench.sources, bench.out, how]
+    assert subprocess.run(words).returncode == 9
+    if how == "exchange":
+        assert "related" in (bench.out / "@t/a/graph.yaml").read_text()
+        assert (bench.out / "@t/b/atom.yaml").exists()
+    bench.compile(same)
+    (found,) = bench.check(bench.out).findings
+    assert (found.code, found.nodes) == ("unfinished-compile", ("@t/a", "@t/b"))
+    with pytest.raises(Refusal, match="did not finish"):
+        load(bench.open(bench.out), ["a"])
+    assert len(load(bench.open(bench.out), ["same"]).atoms) == 1
+    bench.compile()
+    assert (bench.check(bench.out).findings, bench.edges(bench.out)) == ([], bench.edges())
+
+
+@pytest.mark.parametrize("graph", ["requires: [a]", "edges: []\nneeds: [x]", "", "atom: a"])
+def test_our_graph_file_holds_a_list_of_edges_and_nothing_else(bench, graph):
+    bench.atom("a")
+    bench.compile()
+    (path := bench.out / "@t/a/graph.yaml").write_text(graph)
+    (found,) = bench.check(bench.out).findings
+    assert (found.code, found.file) == ("syntax", str(path))
+    assert all(word in found.message for word in (VERBS if "[" in graph else ["edges: []"]))
+    with pytest.raises(Refusal):
+        load(bench.open(bench.out), ["a"])
+
+
+def test_a_published_graph_file_may_have_other_keys_but_no_verb(bench):
+    bench.compiled_atom("a", graph="atom: '@t/a'\nbuilt: today\nrelations: []")
+    bench.compiled_atom("b", graph="relations: []\nrequires: [a]")
+    assert [one.nodes for one in bench.check(bench.out).findings] == [("@t/b",)]

@@ -89,3 +89,20 @@ def test_loading_opens_only_the_files_of_the_composition(bench):
     assert opened == metadata
     assert "the body of b" in corpus.content(atoms[0])
     assert opened == metadata | {"@t/b/chunks/full.md"}
+
+
+@pytest.mark.parametrize("slug", ["twin", "absent"])
+@pytest.mark.parametrize(
+    "field", ["requires: %s", "contradicts: %s", "conflicts: %s", "contract: {must-avoid: %s}"]
+)
+def test_a_reference_that_decides_the_composition_must_resolve(bench, field, slug):
+    bench.atom("term-twin"), bench.atom("fact-twin"), bench.atom("a", field % slug)
+    assert refusal(bench, "a").code == "missing-reference"
+
+
+@pytest.mark.parametrize("slug", ["twin", "absent"])
+def test_other_references_and_warnings_do_not_stop_a_load(bench, slug):
+    bench.atom("term-twin"), bench.atom("fact-twin")
+    bench.atom("a", f"related: {slug} enhances: {slug} contract: [x]")
+    atoms, (skipped,) = load(bench.open(), ["a"], enhance=True)
+    assert ([atom.id for atom in atoms], skipped.severity) == (["@t/a"], "note")

@@ -114,3 +114,60 @@ def test_a_directory_without_atoms_is_refused(bench, name):
     with pytest.raises(Refusal) as refused:
         bench.open(bench.root / name)
     assert refused.value.code == "no-corpus"
+
+
+@pytest.mark.parametrize("targets", ['["@t/b" c]', '[b c "@t/b"]', '"@t/b" c', "[b @t/c]"])
+def test_references_need_no_commas(bench, targets):
+    bench.atom("a", f"requires:{targets}"), bench.atom("b"), bench.atom("c")
+    assert [edge[2] for edge in bench.edges()] == ["@t/b", "@t/c"]
+
+
+BROKEN = 'rule B {\n example: { id: "@t/fact-c" }\n "id": "@t/b" x: é, y: }'
+
+
+@pytest.mark.parametrize(
+    ("encoding", "place"), [("utf-8", (3, 21)), ("latin-1", (3, 18)), ("utf-16", (1, 1))]
+)
+def test_a_broken_file_keeps_its_own_id_and_claims_no_other(bench, encoding, place):
+    bench.file("b.prime", BROKEN.encode(encoding))
+    bench.atom("a", "requires: [@t/b, c]"), bench.atom("term-c")
+    (found,) = bench.check().findings
+    assert (found.code, found.nodes, found.line, found.column) == ("syntax", ("@t/b",), *place)
+
+
+def test_a_sound_atom_wins_over_an_id_in_broken_text(bench):
+    bench.atom("a"), bench.atom("b", 'example: """rule A { id: @t/a }"""\n x: ,')
+    assert bench.open().get("@t/a").kind == "rule"
+
+
+@pytest.mark.parametrize("name", ["हिंदी", "ชื่อ", "e\u0301"])
+def test_an_id_may_have_combining_marks(bench, name):
+    bench.file("a.prime", f"rule {name} {{ id: @t/{name} {name}: 1 related: b }}")
+    bench.atom("b", f"requires: {name}")
+    bench.compile()
+    expected = [("@t/b", "requires", f"@t/{name}"), (f"@t/{name}", "related", "@t/b")]
+    assert bench.edges(bench.out) == expected
+
+
+@pytest.mark.parametrize("name", ["\u0301e", "a\u0964", "a\u200b"])
+def test_a_leading_mark_or_foreign_punctuation_is_no_id(bench, name):
+    bench.atom(name)
+    assert "is not an id" in bench.check().findings[0].message
+
+
+@pytest.mark.parametrize(
+    "fields", ["contract: [{must-include: x}]", "composition: { must-includes: x }", "contract: x"]
+)
+def test_a_misshapen_contract_gets_a_warning(bench, fields):
+    bench.atom("a", fields), bench.atom("b", "composition: { color-required: red }")
+    (found,) = bench.check().findings
+    assert (found.severity, found.nodes, found.line) == ("warning", ("@t/a",), 3)
+    assert "must-include" in found.message
+
+
+def test_sources_beneath_the_output_win_over_it(bench):
+    bench.out = bench.root
+    bench.atom("a")
+    bench.compile()
+    bench.atom("b", "requires: nope")
+    assert [one.code for one in bench.check(bench.root).findings] == ["missing-reference"]

@@ -63,3 +63,11 @@ def test_a_graph_shows_missing_atoms(bench):
     document = drawing.to_json(picture)
     assert document["nodes"] == [{"id": "@t/a", "kind": "rule"}]
     assert document["edges"] == [{"from": "@t/a", "to": "@t/absent", "kind": "requires"}]
+
+
+def test_compile_names_what_it_removes(bench):
+    bench.atom("a")
+    gone = bench.atom("gone")
+    bench.compile()
+    gone.unlink()
+    assert bench.swaw("compile", "sources", "-o", "out").stdout.startswith("Removed @t/gone,")

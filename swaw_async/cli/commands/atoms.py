@@ -83,6 +83,8 @@ async def _compile(call: Invocation, parser: Parser, words: list[str]) -> int:
         call.console.json(totals | result._asdict())
     else:
         show_finding_lines(call.console, report.findings)
+        for atom_id in result.removed:
+            call.console.out(f"Removed {atom_id}, which is not in the sources")
         changes = ", ".join(f"{len(ids)} {name}" for name, ids in result._asdict().items())
         call.console.out(f"{counted(len(report.atoms), 'atom')} in {out}: {changes}")
     return 0
