@@ -40,6 +40,8 @@ string = re.compile(rf'"({STRING_BODY})"').match
 line_string = re.compile(rf'"{_LINE_STRING_BODY}"').match
 long_string = re.compile(r'"""((?s:.*?))"""(?!")').match
 word = re.compile(_WORD).match
+# Most values are a word or a simple string with nothing after it, and take this one match.
+simple_value = re.compile(rf'(?:"([^"\\\n]*+)"|({_WORD}))(?=[\n,\]}}])').match
 literal = re.compile(_LITERAL).fullmatch
 next_literal = re.compile(rf"{_SPACE}++{_LITERAL}(?:\s|{_END})").match
 block_start = re.compile(rf"\|[+-]?{_SPACE}*+(?://[^\n]*+)?\n").match

@@ -148,6 +148,8 @@ class _Parser:
     def _read_value(self, at: int, depth: int, key_at: int | None) -> tuple[Value, int]:
         """`key_at` is where the value's key begins, or None in a list."""
         text = self._text
+        if simple := grammar.simple_value(text, at):
+            return Text(self._place(at), simple[2] or simple[1], not simple[2]), simple.end()
         first = text[at]
         if first == '"':
             content, end = self._read_string(at)
