@@ -224,9 +224,17 @@ def test_a_bad_file_is_refused(project, content, code, says):
     project.refused("simulate", "flow.json", code=code, says=["flow.json", says])
 
 
+def test_the_table_repeats_no_row_and_ends_without_a_blank_line(project):
+    project.write("flow.json", wfformat({"a": (1, [])}))
+    lines = project.call("simulate", "flow.json", "-j", "1,01", "--skip", "a").out.splitlines()
+    assert [line.split()[:1] for line in lines[2:]] == [["slots"], ["1"]]
+
+
 def test_bad_calls_are_refused(project):
     add_graph(project)
     project.refused("simulate", "absent.json", code="io", says="no such file")
+    project.refused("simulate", "./absent", code="io", says="no such file")
+    project.refused("simulate", project.root, code="io", says="no regular file")
     project.refused("simulate", "core/t", "-j", "2,0", code="usage", says="'0'")
     project.refused("simulate", "core/t", "--policy", "firstcome", says="'first-come'?")
     project.refused("simulate", "core/t", "--fail", "core/t/lung", says="'core/t/long'?")

@@ -50,7 +50,8 @@ def subject_of_plan(plan: Plan, history: DataHome | None) -> Subject:
 
 def subject_of_file(path: str, skip: Collection[str] = ()) -> Subject:
     if not os.path.isfile(path):
-        raise refuse("io", "there is no such file; name a WfFormat file or a target", file=path)
+        cause = "this is no regular file" if os.path.exists(path) else "there is no such file"
+        raise refuse("io", f"{cause}; name a WfFormat file", file=path)
     if os.path.getsize(path) > WFFORMAT_LIMIT:
         message = f"the file is larger than {WFFORMAT_LIMIT >> 20} MiB; leave out its file lists"
         raise refuse(INVALID, message, file=path)

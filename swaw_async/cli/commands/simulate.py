@@ -33,7 +33,7 @@ def _listed(text: str) -> list[str]:
 
 
 def _slots(text: str) -> list[int]:
-    return list(map(whole_number(1), _listed(text)))
+    return list(dict.fromkeys(map(whole_number(1), _listed(text))))
 
 
 def _policies(text: str) -> list[str]:
@@ -83,7 +83,7 @@ def _names_a_file(text: str, path: str) -> bool:
     is_json = text.lower().endswith(".json")
     if text.startswith(CORE + "/"):
         return is_json and os.path.isfile(path)
-    return is_json or os.path.isfile(path)
+    return is_json or os.path.isabs(text) or text.startswith(".") or os.path.isfile(path)
 
 
 async def _read_subject(call: Invocation, options: argparse.Namespace) -> tuple[str, Subject]:
@@ -113,7 +113,8 @@ def _describe(name: str, rows: Sequence[_Row], *, has_known: bool) -> Iterator[s
     outcomes = ["\n".join(_outcome(result)) for _, result in rows]
     if len(set(outcomes)) > 1:
         yield f"\nWith -j {last.jobs} and {rows[-1][0]}:"
-    yield outcomes[-1]
+    if outcomes[-1]:
+        yield outcomes[-1]
 
 
 def _table(rows: Sequence[_Row]) -> Iterator[str]:
