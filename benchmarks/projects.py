@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
@@ -71,13 +70,14 @@ class Project:
     @contextlib.contextmanager
     def host(self) -> Iterator[None]:
         """A new resident host, so that its peak memory is that of the calls in the block."""
-        try:
-            self.swaw("host", "stop")
-            self.swaw("host", "start")
-        except Invalid as error:
-            print(f"No host, so the times include start-up. {error}", file=sys.stderr)
+        self.swaw("host", "stop")
+        started = json.loads(self.swaw("host", "start", "--json"))
         try:
             yield
+            # Calls fall back silently, and start-up on both sides would flatter a ratio.
+            ended = json.loads(self.swaw("host", "status", "--json"))
+            if ended["pid"] != started["pid"] or not ended["served"]:
+                raise Invalid(f"the warm host did not serve the calls in {self.directory}")
         finally:
             with contextlib.suppress(Invalid):
                 self.swaw("host", "stop")
