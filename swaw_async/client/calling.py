@@ -12,11 +12,12 @@ from swaw_async.client.endpoint import (
     wait_without_limit,
 )
 from swaw_async.client.locate import is_owned_by_another, locate_home
-from swaw_async.client.offer import Offer
 from swaw_async.client.options import CommandLine
-from swaw_async.client.relay import Relay
-from swaw_async.client.sandbox import describe_installation, describe_sandbox
 from swaw_async.client.streams import fill_standard_descriptors, measure_terminal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from swaw_async.client.relay import Relay
 
 # Other commands prompt, serve, or write files that are the caller's.
 HOSTED_COMMANDS = ("check", "complete", "find", "runs", "skill")
@@ -54,19 +55,9 @@ def call_host(line: CommandLine, words: list[str]) -> int:
         root, searched = locate_home(line.home or os.environ.get("SWAW_HOME"), directory)
         if root is None or not _looks_usable(root, user, searched):
             raise NoHost("")  # The engine says what is wrong with it.
-        os.umask(umask := os.umask(0o077))
-        offer = Offer(
-            describe_installation(),
-            describe_sandbox(),
-            directory,
-            umask,
-            measure_terminal(),
-            words,
-            dict(os.environ),
-        )
-        # The words went with the offer, where they have no limit.
+        # The words go with the offer, where they have no limit.
         request = wire.encode_request(user, os.path.join(root, user), ["."])
-        relay = _negotiate(root, user, searched, offer.frames())
+        relay = _negotiate(root, user, searched, directory, words)
     except (OSError, wire.WireError) as error:
         raise NoHost(str(error)) from None
     return relay.run(wire.frame(wire.REQUEST, request))
@@ -78,7 +69,17 @@ def _looks_usable(root: str, user: str, searched: bool) -> bool:
     return not (searched and is_owned_by_another(root))
 
 
-def _negotiate(root: str, user: str, searched: bool, offer: bytes) -> Relay:
+def _offer(directory: str, words: list[str]) -> bytes:
+    from swaw_async.client.offer import Offer
+    from swaw_async.client.sandbox import describe_installation, describe_sandbox
+
+    os.umask(umask := os.umask(0o077))
+    origin = (describe_installation(), describe_sandbox(), directory, umask)
+    return Offer(*origin, measure_terminal(), words, dict(os.environ)).frames()
+
+
+def _negotiate(root: str, user: str, searched: bool, directory: str, words: list[str]) -> "Relay":
+    """Each step's imports come after the host has been given the step before to work on."""
     endpoint, misses, pause = endpoint_of(root, user), 0, 0.01
     while misses < _MOST_MISSES:
         try:
@@ -90,7 +91,9 @@ def _negotiate(root: str, user: str, searched: bool, offer: bytes) -> Relay:
             start_host(root, user, searched, os.environ)
             continue
         try:
-            connection.sendall(offer)
+            connection.sendall(_offer(directory, words))
+            from swaw_async.client.relay import Relay
+
             kind, payload = receive_frame(connection)
         except ConnectionError:  # It was just leaving.
             misses += 1

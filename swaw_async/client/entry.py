@@ -1,10 +1,8 @@
 """The `swaw` command."""
 
+import gc
 import os
 import sys
-
-from swaw_async.client.calling import NoHost, call_host, is_for_host
-from swaw_async.client.options import CommandLine
 
 
 def _signed(code: int) -> int:
@@ -13,6 +11,10 @@ def _signed(code: int) -> int:
 
 
 def main() -> int:
+    gc.set_threshold(100_000)  # Imports leave no garbage, so collecting among them is waste.
+    from swaw_async.client.calling import NoHost, call_host, is_for_host
+    from swaw_async.client.options import CommandLine
+
     words = sys.argv[1:]
     line, no_host = CommandLine(words), None
     try:

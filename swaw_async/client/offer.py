@@ -8,9 +8,7 @@ import os
 
 from swaw_async.client import wire
 
-MOST_BYTES = 16 * 1024 * 1024
-_REVISION = "1"
-_FIXED_FIELDS = 7
+REVISION = "1"
 
 
 class Offer:
@@ -36,7 +34,7 @@ class Offer:
 
     def frames(self) -> bytes:
         """Fields are joined by NUL, which none can hold, and are the system's own bytes."""
-        fields = [_REVISION, self.installation, self.sandbox, self.directory, str(self.umask)]
+        fields = [REVISION, self.installation, self.sandbox, self.directory, str(self.umask)]
         fields += [" ".join([str(int(one)) for one in self.terminal]), str(len(self.words))]
         fields += self.words
         for pair in self.environment.items():
@@ -45,21 +43,3 @@ class Offer:
         *parts, last = [raw[at : at + size] for at in range(0, len(raw), size)]
         leading = [wire.frame(wire.OFFER_PART, part) for part in parts]
         return b"".join([*leading, wire.frame(wire.OFFER, last)])
-
-
-def decode_offer(raw: bytes) -> Offer | None:
-    """None if a client of another revision wrote it."""
-    if not raw.startswith(_REVISION.encode() + b"\0"):
-        return None
-    try:
-        fields = os.fsdecode(raw).split("\0")
-        _, installation, sandbox, directory, umask, terminal, count = fields[:_FIXED_FIELDS]
-        stdout, stderr, columns, rows = map(int, terminal.split())
-        cut = _FIXED_FIELDS + int(count)
-        if not (_FIXED_FIELDS <= cut <= len(fields) and 0 <= int(umask) <= 0o777):
-            raise ValueError
-        environment = dict(zip(fields[cut::2], fields[cut + 1 :: 2], strict=True))
-    except ValueError:
-        raise wire.WireError("the offer is malformed") from None
-    screen, words = (bool(stdout), bool(stderr), columns, rows), fields[_FIXED_FIELDS:cut]
-    return Offer(installation, sandbox, directory, int(umask), screen, words, environment)

@@ -16,6 +16,11 @@ _DESCRIPTORS = {wire.STDOUT: 1, wire.TEXT: 1, wire.STDERR: 2, wire.ERROR: 2}
 _TICK_SECONDS = 0.1
 _STUCK_TICKS = 20
 _PROGRESS_BYTES = 1024 * 1024
+# After a second interrupt the modules are killed at once, so a host has little left to do.
+_SILENT_TICKS = 30
+_SILENT = (
+    b"[ERROR] the host does not answer, so the Run may still be going; see `swaw host status`\n"
+)
 _LOST = (
     b"[ERROR] the host ended before this call did; "
     b"`swaw runs list` shows what became of it, and `swaw runs resume` continues a Run\n"
@@ -28,7 +33,7 @@ class Relay:
         self._interrupts: list[int] = []
         self._closed: set[int] = set()
         self._writing: int | None = None
-        self._blocked_ticks = self._written = 0
+        self._blocked_ticks = self._silent_ticks = self._written = 0
 
     def run(self, request: bytes) -> int:
         """Sends the request, and returns the call's exit code."""
@@ -54,6 +59,14 @@ class Relay:
             self._blocked_ticks += 1 if len(self._interrupts) == 1 else 10
         return self._writing is not None and self._blocked_ticks >= _STUCK_TICKS
 
+    def _leave_a_silent_host(self) -> None:
+        """Called at each tick. Otherwise only SIGKILL would end the client of a hung host."""
+        if self._writing is None and len(self._interrupts) > 1:
+            self._silent_ticks += 1
+            if self._silent_ticks == _SILENT_TICKS:
+                self._write(2, _SILENT)
+                os._exit(128 + self._interrupts[0])
+
     if sys.platform == "win32":
 
         def _on_signal(self, number: int, _: object) -> None:
@@ -68,6 +81,7 @@ class Relay:
             copier.start()
             while copier.is_alive() and not self._is_stuck():
                 copier.join(_TICK_SECONDS)
+                self._leave_a_silent_host()
             return codes[0] if codes else 1
 
     else:
@@ -82,6 +96,7 @@ class Relay:
                 # Python repeats the interrupted write, which then ends at once.
                 os.dup2(os.open(os.devnull, os.O_WRONLY), self._writing)
                 self._blocked_ticks = 0
+            self._leave_a_silent_host()
 
         def _copy_interruptibly(self) -> int:
             signals.pthread_sigmask(signals.SIG_SETMASK, ())
@@ -97,6 +112,7 @@ class Relay:
                 while length:  # Each piece is passed on as it comes, so nothing is joined.
                     data = connection.recv(length) or receive(connection, length)
                     length -= len(data)
+                    self._silent_ticks = 0
                     if kind in _DESCRIPTORS:
                         self._write(_DESCRIPTORS[kind], data)
         except (OSError, wire.WireError):

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 
 from swaw_async.client.options import CommandLine
+from swaw_async.host.reruns import runs_again
 from swaw_async.supervisor.local import usable_cpus
 
 _HOSTS_OWN = 24
@@ -30,8 +31,7 @@ def open_file_limit() -> int:
 def descriptors_needed(line: CommandLine) -> int:
     if line.names_one_node:
         return _PER_CALL + _PER_MODULE
-    runs_again = line.head == "runs" and line.after[:1] in (["resume"], ["replay"])
-    if not runs_again and "/.tree" not in (line.head or ""):
+    if not runs_again(line) and "/.tree" not in (line.head or ""):
         return _PER_CALL
     given = line.value_of("-j", "--jobs") or ""
     jobs = int(given) if given.isdecimal() and len(given) < 10 else usable_cpus()

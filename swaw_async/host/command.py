@@ -23,6 +23,7 @@ _COMMANDS = {
     "pin": "Publish this version of swaw into the DataHome, and serve from it",
     "unpin": "Serve from the installed package again",
 }
+_STARTED_UNPINNED = "this host started without following the pointer; run `swaw host stop`"
 # What --json prints, and the line that is printed without it.
 Outcome = tuple[dict[str, Any], str]
 
@@ -55,16 +56,17 @@ class _Actions:
         blank = {"running": False, "pid": None, "endpoint": self._endpoint, "version": None}
         return blank | {"pinned": None, "note": note, "calls": 0, "served": 0}
 
-    def _pointer_note(self) -> str | None:
-        """What a cold start would make of the pointer, if not simply to follow it."""
+    def _pointer_note(self, if_followed: str | None = None) -> str | None:
+        """What a cold start from here would make of the pointer."""
         if not os.path.lexists(self._layout.path("host")):
             return None
         from swaw_async.host import pointer
 
         try:
-            return pointer.choose(self._layout, searched=self._searched).note
+            choice = pointer.choose(self._layout, searched=self._searched)
         except Refusal as refusal:
             return str(refusal)
+        return if_followed if choice.release else choice.note
 
     def status(self) -> Outcome:
         try:
@@ -73,7 +75,7 @@ class _Actions:
             return self._absent(str(refusal)), "No host of ours can be reached."
         if status is None:
             return self._absent(self._pointer_note()), "No host is running."
-        notes = [status["note"] or (None if status["pinned"] else self._pointer_note())]
+        notes = [None if status["pinned"] else self._pointer_note(_STARTED_UNPINNED)]
         if names := ", ".join(differences(status.pop("sandbox"), describe_sandbox())):
             notes.append(f"calls from here run in their own process, as they differ in: {names}")
         status["note"] = "; ".join(filter(None, notes)) or None

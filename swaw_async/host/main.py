@@ -59,7 +59,7 @@ def main(
         _become([*pointer.command_of(choice.release), root, user, lock])
 
     async def serve() -> None:
-        host = Host(layout, Origin(sources, pinned, choice.note), _idle_seconds(IDLE_SECONDS))
+        host = Host(layout, Origin(sources, pinned), _idle_seconds(IDLE_SECONDS))
         # While this is open, all Runs share one guardian.
         with open_spawner():
             await anyio.to_thread.run_sync(_preload)

@@ -37,8 +37,6 @@ class Origin:
 
     sources: SourceStamp | None = None
     pinned: str | None = None
-    # Why a pointer was not followed.
-    note: str | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -183,7 +181,6 @@ class Host:
             "endpoint": self.endpoint,
             "version": swaw_async.__version__,
             "pinned": self._origin.pinned,
-            "note": self._origin.note,
             "calls": len(self._calls),
             "served": self._served,
             "sandbox": self._sandbox,

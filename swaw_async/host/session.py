@@ -11,11 +11,12 @@ from swaw_async.cli.console import Console, Terminal
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.main import run_command_line
 from swaw_async.client import wire
-from swaw_async.client.offer import MOST_BYTES, decode_offer
 from swaw_async.client.options import CommandLine
 from swaw_async.host.admission import descriptors_needed
+from swaw_async.host.decoding import Decoder, decode_offer, decode_request
 from swaw_async.host.listener import wait_until_gone
 from swaw_async.host.outlet import FrameOutlet, PlainOutlet
+from swaw_async.host.reruns import runs_again_on_dask
 from swaw_async.host.server import Call, Host
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import printable, quoted
@@ -24,6 +25,7 @@ _REQUEST_SECONDS = 10.0
 # How long a stopping host waits for a client to take the rest of its output.
 _PARTING_SECONDS = 0.5
 _SIGHUP = 1
+_MOST_OFFER_BYTES = 16 * 1024 * 1024
 
 
 class Session:
@@ -32,7 +34,7 @@ class Session:
     ) -> None:
         self._host = host
         self._reader, self._writer = reader, writer
-        self._decoder = wire.Decoder()
+        self._decoder = Decoder()
         self._outlet = FrameOutlet(writer)
         self._deadline = asyncio.get_running_loop().time() + _REQUEST_SECONDS
 
@@ -67,7 +69,7 @@ class Session:
             kind, payload = await self._frame()
             while kind == wire.OFFER_PART:
                 parts += payload
-                if len(parts) > MOST_BYTES:
+                if len(parts) > _MOST_OFFER_BYTES:
                     raise wire.WireError("the arguments and the environment are over 16 MiB")
                 kind, payload = await self._frame()
         if kind == wire.OFFER:
@@ -80,7 +82,7 @@ class Session:
             raise wire.WireError(f"a request is a frame of kind 1, not of kind {kind}")
 
     def _words_of(self, request: bytes) -> list[str]:
-        user, user_home, words = wire.decode_request(request)
+        user, user_home, words = decode_request(request)
         layout = self._host.layout
         if user != layout.user:
             raise wire.WireError(f"this host serves the user {layout.user}, not {quoted(user)}")
@@ -105,7 +107,13 @@ class Session:
     async def _serve_offer(self, raw: bytes) -> None:
         offer = decode_offer(raw)
         line = CommandLine(offer.words if offer else [])
-        answer, reason = self._host.answer(offer, line)
+        if await runs_again_on_dask(self._host.layout, line):
+            answer, reason = (
+                wire.DECLINED,
+                "that Run used Dask, which a host does not; add --no-dask",
+            )
+        else:
+            answer, reason = self._host.answer(offer, line)
         self._outlet.send(answer, reason.encode())
         if offer is None or answer != wire.READY:
             return

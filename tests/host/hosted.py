@@ -1,5 +1,6 @@
 """A project whose calls go through a host, and which leaves none behind."""
 
+import asyncio
 import contextlib
 import os
 import sys
@@ -7,10 +8,14 @@ import sys
 import psutil
 import pytest
 
+from swaw_async.cli.console import Console, Terminal
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.main import run_command_line
 from swaw_async.client.endpoint import endpoint_of
-from swaw_async.host import control
+from swaw_async.client.options import CommandLine
+from swaw_async.host import command, control
 from tests.host import table_client
-from tests.support import Project, is_alive, wait_until
+from tests.support import CollectingOutlet, Project, Result, is_alive, wait_until
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs sh, signals or sockets")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -33,6 +38,13 @@ class Hosted(Project):
 
     def stop(self):
         return control.stop_all(self.endpoint, force=True)
+
+    def command(self, *words):
+        """`swaw host ...` in this process, which saves its imports."""
+        outlet = CollectingOutlet()
+        line, console = CommandLine(["host", *map(str, words)]), Console(outlet, Terminal())
+        code = asyncio.run(run_command_line(Invocation(line, self.caller(), console), command.main))
+        return Result(code, *map(bytes, outlet.streams.values()))
 
     def plain(self, *words, **options):
         return table_client.call(self.endpoint, self.home / "admin", *words, **options)

@@ -57,7 +57,7 @@ def test_the_warm_path_imports_next_to_nothing(warm):
     others = {name for name in imported.split() if not f"{name} ".startswith(ours)}
     assert greeting == "Hello, World!"
     assert {name.partition(".")[0] for name in others} <= sys.stdlib_module_names
-    assert others == {"_socket"} or sys.platform != "linux"
+    assert others == {"_socket", "gc"} or sys.platform != "linux"
 
 
 def test_no_stale_map_or_release(warm):
@@ -223,3 +223,35 @@ def test_a_detached_run_outlives_its_client(warm):
     warm.open_gate()
     assert "late" in warm.swaw("runs", "logs", result.run_id, "--follow").out
     assert warm.swaw("runs", "show", result.run_id, "--json").json["result"]["exitCode"] == 0
+
+
+@posix_only
+def test_a_run_that_used_dask_runs_again_in_the_callers_process(warm):
+    warm.sh("core/calls/parent", "echo $PPID")
+    run_id = warm.swaw("core/calls/parent").run_id
+    assert warm.swaw("runs", "replay", run_id).out == f"{warm.pid}\n"
+    journal = warm.runs / run_id / "events.jsonl"
+    # No address, so that the call is refused before it connects anywhere.
+    journal.write_text(journal.read_text().replace('"dask": null', '"dask": "no address"'))
+    assert warm.swaw("runs", "replay", run_id, "--no-dask").out == f"{warm.pid}\n"
+    wait_until(lambda: warm.status()["calls"] == 0)
+    served = warm.status()["served"]
+    assert "--dask takes" in warm.swaw("runs", "replay", "-j", "1", run_id).err
+    assert "used Dask" in warm.swaw("--detach", "runs", "resume", "--rerun", "core/x", run_id).err
+    assert warm.status()["served"] == served
+
+
+@posix_only
+def test_a_second_interrupt_frees_the_client_of_a_hung_host(warm):
+    warm.sh("core/calls/waits", "echo $$; exec sleep 300")
+    caller = warm.popen("core/calls/waits", bufsize=0)
+    module = int(caller.stdout.readline())
+    os.kill(warm.pid, signal.SIGSTOP)
+    try:
+        caller.send_signal(signal.SIGINT)
+        caller.send_signal(signal.SIGTERM)
+        caller.wait(60)
+    finally:
+        os.kill(warm.pid, signal.SIGCONT)
+    assert (caller.returncode, "does not answer" in finish(caller).err) == (130, True)
+    wait_until(lambda: not is_alive(module))

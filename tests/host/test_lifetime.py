@@ -26,13 +26,13 @@ def test_start_status_and_stop(cold):
     cold.python("core/sleeps", "import time; print('up', flush=True); time.sleep(300)")
     caller = cold.popen("core/sleeps")
     caller.stdout.readline()
-    status = cold.swaw("host", "status", "--json").json
+    status = cold.command("status", "--json").json
     assert (status["pid"], status["calls"]) == (started["pid"], 1)
     assert "Stopped" in cold.swaw("host", "stop").out
     assert not is_alive(started["pid"])
     assert "interrupted" in json.dumps(cold.record()["result"])
     assert finish(caller).code == 143
-    status = cold.swaw("host", "status", "--json").json
+    status = cold.command("status", "--json").json
     assert (status["running"], status["pid"], status["version"]) == (False, None, None)
 
 
@@ -127,7 +127,7 @@ def test_after_a_change_of_the_code_the_old_host_only_finishes_its_runs(cold):
     second = cold.status()["pid"]
     del cold.env["PYTHONPATH"]
     third = cold.start()
-    assert sorted(cold.swaw("host", "stop", "--json").json["stopped"]) == sorted([second, third])
+    assert sorted(cold.command("stop", "--json").json["stopped"]) == sorted([second, third])
     assert cold.hosts() == []
 
 
@@ -165,18 +165,19 @@ def test_a_call_runs_here_when_no_host_can_start(cold):
 
 
 def test_a_call_with_a_refused_home_or_user_starts_no_host(cold, tmp_path):
-    assert "swaw init" in cold.swaw("--home", tmp_path, "core/helloworld").err
+    homeless = cold.popen("--home", tmp_path, "core/helloworld")
     assert "nobody" in cold.swaw("--user", "nobody", "core/helloworld").err
+    assert "swaw init" in finish(homeless).err
     assert cold.hosts() == []
 
 
 def test_each_user_has_a_host_which_checks_the_user_at_every_call(cold):
-    assert cold.swaw("core/admin/user/create", "alice").code == 0
+    assert cold.call("core/admin/user/create", "alice").code == 0
     endpoint = endpoint_of(str(cold.home), "alice")
     try:
         result = cold.swaw("--user", "alice", "core/helloworld")
         assert os.listdir(cold.home / "alice" / "runs") == [result.run_id]
-        assert control.ask(endpoint, "status")["pid"] != cold.status()["pid"]
+        assert (control.ask(endpoint, "status")["running"], cold.status()) == (True, None)
         (cold.home / "alice" / "user.json").unlink()
         assert cold.swaw("--user", "alice", "core/helloworld").code == 1
         assert os.listdir(cold.home / "alice" / "runs") == [result.run_id]

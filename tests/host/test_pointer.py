@@ -41,7 +41,7 @@ def test_a_pin_serves_its_own_code_until_it_is_removed(cold):
     assert cold.swaw("core/helloworld").out.strip() == "Hello, World!"
     assert cold.call("runs", "prune", "--keep", "0").code == 0
 
-    assert cold.swaw("host", "unpin").code == 0
+    assert cold.command("unpin").code == 0
     assert not file.exists()
     assert cold.swaw("runs", "list").err == "Upgraded.\n"
 
@@ -92,7 +92,9 @@ def test_a_linked_pointer_is_refused(project):
 
 
 def test_a_damaged_pin_is_refused_and_a_searched_one_is_not_followed(cold):
-    (publish_host(cold) / "swaw-async-host").write_bytes(b"#!/bin/ls\n")
+    executable = publish_host(cold) / "swaw-async-host"
+    sound = executable.read_bytes()
+    executable.write_bytes(b"#!/bin/ls\n")
     point(cold, "1.2.3\n")
     result = cold.swaw("--home", cold.home, "--json", "core/helloworld")
     assert (result.code, result.json["error"]["code"]) == (1, "host-pointer")
@@ -100,4 +102,6 @@ def test_a_damaged_pin_is_refused_and_a_searched_one_is_not_followed(cold):
 
     assert cold.swaw("core/helloworld").code == 0
     assert cold.status()["pinned"] is None
-    assert "searching upward" in cold.swaw("host", "status").out
+    assert "searching upward" in cold.command("status").out
+    executable.write_bytes(sound)
+    assert "run `swaw host stop`" in cold.command("status", "--home", cold.home).out

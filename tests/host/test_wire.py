@@ -8,15 +8,16 @@ from hypothesis import strategies as st
 
 from swaw_async.client import wire
 from swaw_async.client.calling import is_for_host
-from swaw_async.client.offer import Offer, decode_offer
+from swaw_async.client.offer import Offer
 from swaw_async.client.options import CommandLine
+from swaw_async.host.decoding import Decoder, decode_offer, decode_request
 from tests.host import table_client as table
 
 WORDS = ["core/a", "", "好", "😀", "\ud800", "a\udc80b", "\ufeff"]
 
 
 def decode(chunks):
-    decoder, frames = wire.Decoder(), []
+    decoder, frames = Decoder(), []
     for chunk in chunks:
         decoder.feed(chunk)
         frames += iter(decoder.take, None)
@@ -32,7 +33,7 @@ def test_the_bytes_are_those_of_the_table():
     assert wire.frame(wire.RESULT, wire.u32(258)) == b"SWAH\3\0\4\0\4\0\0\0\2\1\0\0"
     payload = table.request_payload("admin", "/h/admin", WORDS)
     assert wire.encode_request("admin", "/h/admin", WORDS) == payload
-    assert wire.decode_request(payload) == ("admin", "/h/admin", WORDS)
+    assert decode_request(payload) == ("admin", "/h/admin", WORDS)
 
 
 @given(st.lists(st.tuples(st.integers(0, 65535), st.binary(max_size=40)), max_size=5))
@@ -44,12 +45,12 @@ def test_frames_survive_whole_and_byte_by_byte(frames):
 def test_each_limit_is_reached_and_not_passed():
     assert decode([table.frame(2, bytes(262_144))]) == [(2, bytes(262_144))]
     for words in (["x"] * 64, ["x" * 32_768], ["😀" * 16_384]):
-        assert wire.decode_request(table.request_payload("u", "h", words))[2] == words
+        assert decode_request(table.request_payload("u", "h", words))[2] == words
     with pytest.raises(wire.WireError, match="256 KiB"):
         decode([table.frame(2, length=262_145)])
     for words in ([], ["x"] * 65, ["x" * 32_769], ["😀" * 16_385]):
         with pytest.raises(wire.WireError):
-            wire.decode_request(table.request_payload("u", "h", words))
+            decode_request(table.request_payload("u", "h", words))
         with pytest.raises(wire.WireError):
             wire.encode_request("u", "h", words)
 
@@ -58,7 +59,7 @@ def test_a_request_is_refused_when_cut_anywhere_or_extended():
     payload = table.request_payload("admin", "/h", WORDS)
     for broken in (*(payload[:cut] for cut in range(len(payload))), payload + b"\0"):
         with pytest.raises(wire.WireError):
-            wire.decode_request(broken)
+            decode_request(broken)
 
 
 def mutated(chance, raw):
@@ -89,7 +90,7 @@ def test_fuzzed_frames_decode_exactly_or_raise_wire_error():
         assert frames is None or b"".join(table.frame(*one) for one in frames) == raw
         payload = mutated(chance, sound[12:])
         try:
-            assert table.request_payload(*wire.decode_request(payload)) == payload
+            assert table.request_payload(*decode_request(payload)) == payload
             outcomes["request"] += 1
         except wire.WireError:
             outcomes["error"] += 1
