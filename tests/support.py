@@ -16,9 +16,11 @@ import swaw_async
 from swaw_async.cli.console import Console, Terminal
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.main import run_command_line
+from swaw_async.client.endpoint import endpoint_of
 from swaw_async.client.options import CommandLine
 from swaw_async.home.editing import flow_bytes, initialise, skill_bytes
 from swaw_async.home.layout import Layout
+from swaw_async.host.control import stop_all
 from swaw_async.protocol.skill import Skill
 
 REPOSITORY = Path(__file__).parent.parent
@@ -211,7 +213,7 @@ class Project:
             with process:
                 process.kill()
         if self.via == "host" and self.home.exists():
-            self.swaw("host", "stop")
+            stop_all(endpoint_of(str(self.home), "admin"), force=True)
 
 
 def finish(process):

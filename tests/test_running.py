@@ -403,3 +403,16 @@ def test_pythons_own_locale_setting_does_not_reach_a_module(either):
     either.sh("core/t", 'echo "${LC_CTYPE-unset}"')
     prefix = ["env", "-u", "LC_ALL", "-u", "LC_CTYPE", "LANG=C"]
     assert either.swaw("core/t", prefix=prefix).out == "unset\n"
+
+
+def test_these_tests_really_run_both_ways(either):
+    either.sh("core/t", "echo $PPID")
+    process = either.popen("core/t")
+    assert (int(finish(process).out) == process.pid) == (either.via == "no-host")
+
+
+def test_a_removed_home_is_not_brought_back(project):
+    project.sh("core/t/a", 'mv "$SWAW_HOME" "$P/gone"')
+    project.sh("core/t/b", requires="../a")
+    assert project.call("core/t/.tree").code == 1
+    assert not project.home.exists()

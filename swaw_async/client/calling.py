@@ -70,12 +70,13 @@ def _looks_usable(root: str, user: str, searched: bool) -> bool:
 
 
 def _offer(directory: str, words: list[str]) -> bytes:
+    from swaw_async.client.environment import given_environment
     from swaw_async.client.offer import Offer
     from swaw_async.client.sandbox import describe_installation, describe_sandbox
 
     os.umask(umask := os.umask(0o077))
     origin = (describe_installation(), describe_sandbox(), directory, umask)
-    return Offer(*origin, measure_terminal(), words, dict(os.environ)).frames()
+    return Offer(*origin, measure_terminal(), words, given_environment()).frames()
 
 
 def _negotiate(root: str, user: str, searched: bool, directory: str, words: list[str]) -> "Relay":

@@ -42,7 +42,8 @@ def read_durations(layout: Layout, node_ids: Sequence[str]) -> dict[str, float]:
 def store_durations(layout: Layout, durations: Mapping[str, float]) -> None:
     """Each is averaged with the one before, so that a single odd Run does not rule."""
     with contextlib.suppress(sqlite3.Error, OSError):
-        os.makedirs(layout.path("cache"), exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(layout.path("cache"))  # Not its parents: a removed DataHome stays removed.
         with _database(layout) as database:
             database.execute("BEGIN IMMEDIATE")
             database.execute(

@@ -83,7 +83,10 @@ class Recorder:
             self.make_directory(parent)
         try:
             os.mkdir(path)
-        except FileNotFoundError:  # A module has removed a directory above it.
+        except FileNotFoundError:
+            # A module may have removed a directory above it, but a removed Run stays removed.
+            if not os.path.isdir(self.directory):
+                raise
             os.makedirs(path)
         except FileExistsError:
             status = os.lstat(path)
