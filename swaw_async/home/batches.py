@@ -21,11 +21,19 @@ from swaw_async.home.batch_record import (
 )
 from swaw_async.home.files import is_plain_directory, staging, under, write_new
 from swaw_async.home.layout import Layout
-from swaw_async.home.listing import BATCH_FILE, NODE_FILES
-from swaw_async.home.moves import Move, finish_moves, move_together
+from swaw_async.home.listing import BATCH_FILE
+from swaw_async.home.moves import Move, move_together
 from swaw_async.home.skill_maps import Node, SkillMaps
 from swaw_async.home.spaces import ResourceView
-from swaw_async.home.subtrees import FILE_LIMITS, Nodes, digest_of_files, read_nodes, write_nodes
+from swaw_async.home.subtrees import (
+    FILE_LIMITS,
+    FILE_NAMES,
+    Nodes,
+    check_destination,
+    digest_of_files,
+    read_nodes,
+    write_nodes,
+)
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.flow import FLOW_FILE
 from swaw_async.protocol.names import CORE, id_fault, is_segment, is_within, relative_path_fault
@@ -35,7 +43,6 @@ from swaw_async.protocol.skill import SKILL_FILE
 MAX_COPIES = 100_000
 _LONGEST_NAME = 64
 _CLUTTER = re.compile(r"(^|/)(\.DS_Store|Thumbs\.db|[dD]esktop\.ini|\.batch\.json)$")
-_FILE_NAMES = frozenset(name.lower() for name in (*NODE_FILES, "README.md", "AGENTS.md"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +69,7 @@ def copy_name(item: str, pattern: str, taken: Collection[str] = ()) -> str:
     """The file's name if that is legal. Any other gets a hash, so no two files want one name."""
     fixed = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
     name = item.removeprefix(fixed + "/")
-    is_usable = is_segment(name) and len(name) <= _LONGEST_NAME and name not in _FILE_NAMES
+    is_usable = is_segment(name) and len(name) <= _LONGEST_NAME and name not in FILE_NAMES
     if is_usable and name not in taken:
         return name
     plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
@@ -74,7 +81,6 @@ def copy_name(item: str, pattern: str, taken: Collection[str] = ()) -> str:
 def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
     """All or nothing. `force` gives up edits to copies, and a batch of another template."""
     _check_places(batch)
-    finish_moves(layout)
     with layout.lock("map"), staging(layout.scratch) as staged:
         maps, result = SkillMaps(layout), Expansion()
         members = list(maps.walk(maps.require(batch.template)))
@@ -114,6 +120,7 @@ def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
 
 
 def _check_places(batch: Batch) -> None:
+    check_destination(batch.at)
     if not batch.at.startswith(CORE + "/"):
         message = f"only the map {CORE} chooses executables; give --at a node in {CORE}/"
         raise refuse("misplaced-skill", message, batch.at)

@@ -88,6 +88,11 @@ class Copy:
                 differences[one] = "was changed"
         return differences | dict.fromkeys(found, "was added")
 
+    def additions(self) -> list[str]:
+        """The absolute paths of files that the manifest, if there is one, does not list."""
+        found = self._found(".", "").keys() - self.files.keys() if self.files else ()
+        return [under(self.root, path) for path in sorted(found)]
+
     def _found(self, path: str, prefix: str) -> dict[str, os.stat_result]:
         """Everything but directories."""
         start = os.path.normpath(under(self.root, path))

@@ -62,13 +62,14 @@ def _children(system: Any, url: str) -> dict[str, str]:
 
 def list_http(system: Any, url: str, listing: Listing, threads: int) -> None:
     url = _encoded(url.partition("#")[0])
-    path = urlsplit(url).path
-    if path and not path.endswith("/"):
+    _, host, path, query, _ = urlsplit(url)
+    if query or (path and not path.endswith("/")):
         info = _info(system, url)
         if info is None:
             raise FileNotFoundError(url)
         if not _is_directory(info):
-            return listing.add(_decoded(path.rpartition("/")[2]), url, info)
+            name = path.rstrip("/").rpartition("/")[2] or host.partition(":")[0]
+            return listing.add(_decoded(name), url, info)
     pending, seen = [("", url.partition("?")[0].rstrip("/") + "/")], set()
     while pending:
         prefix, address = pending.pop()

@@ -133,5 +133,12 @@ class Remote:
 
         callback = Callback()
         callback.relative_update = lambda inc=1: on_bytes(inc)
+        options: dict[str, Any] = {"callback": callback}
+        if self._is_web and path.lower().endswith((".gz", ".tgz")):
+            # Some servers call such a file's own compression its Content-Encoding.
+            options |= {"auto_decompress": False, "headers": self._headers_for_stored_bytes()}
         with self._reaching(f"fetch {quoted(path)} from"):
-            self._system.get_file(file.address, destination, callback=callback)
+            self._system.get_file(file.address, destination, **options)
+
+    def _headers_for_stored_bytes(self) -> dict[str, str]:
+        return {**self._system.kwargs.get("headers", {}), "Accept-Encoding": "identity"}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from swaw_async.home.files import remove_tree, replace
 from swaw_async.home.layout import Layout
+from swaw_async.home.mount_copy import Copy
 from swaw_async.home.mount_remote import check_protocols
 from swaw_async.home.mount_sync import is_made_by_sync, revisions_in_use
 from swaw_async.home.mount_urls import anchored, local_directory
@@ -80,6 +81,13 @@ def add_mount(layout: Layout, name: str, source: str, caller: Caller) -> bool:
     return True
 
 
+def _first_unfetched(name: str, path: str, is_mount: bool) -> str | None:
+    """A file at or beneath an entry of a space's directory, that no sync put there."""
+    if not (is_mount and is_made_by_sync(os.path.basename(path))):
+        return path
+    return next(iter(Copy(name, path).additions()), None) if os.path.isdir(path) else None
+
+
 def remove_space(layout: Layout, name: str, *, delete_data: bool) -> Mount | None:
     """The mount that the space was, if any. Only `delete_data` deletes what no sync fetched."""
     if name in BASE_SPACES:
@@ -95,10 +103,11 @@ def remove_space(layout: Layout, name: str, *, delete_data: bool) -> Mount | Non
             step = f"wait for it, or run `swaw runs cancel {run_id}`"
             raise refuse("still-running", f"the Run {run_id} is reading {name}; {step}")
         held = os.listdir(directory) if os.path.isdir(directory) else []
-        if not delete_data and not all(is_mount and is_made_by_sync(one) for one in held):
+        own = (_first_unfetched(name, os.path.join(directory, one), is_mount) for one in held)
+        if not delete_data and (path := next(filter(None, own), None)):
             step = "move them out, or add --delete-data"
             message = f"the space {name} holds files that may exist nowhere else; {step}"
-            raise refuse("not-empty", message, file=directory)
+            raise refuse("not-empty", message, file=path if is_mount else directory)
         # The copy goes before the record, or a kill would leave it looking like the user's data.
         remove_tree(doomed)
         with contextlib.suppress(FileNotFoundError):

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterable, Mapping
 
 from swaw_async.home.files import read_bounded, under, write_new
-from swaw_async.home.listing import BATCH_FILE
+from swaw_async.home.listing import BATCH_FILE, NODE_FILES
 from swaw_async.home.skill_maps import Node
+from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.flow import FLOW_FILE, FLOW_LIMIT
 from swaw_async.protocol.help_text import HELP_FILES, HELP_LIMIT
 from swaw_async.protocol.skill import SKILL_FILE, SKILL_LIMIT
@@ -16,6 +17,13 @@ Nodes = dict[str, dict[str, bytes]]
 
 FILE_LIMITS = {SKILL_FILE: SKILL_LIMIT, FLOW_FILE: FLOW_LIMIT, BATCH_FILE: 32 * 1024 * 1024}
 FILE_LIMITS |= dict.fromkeys(HELP_FILES, HELP_LIMIT)
+FILE_NAMES = frozenset(name.lower() for name in (*NODE_FILES, "README.md", "AGENTS.md"))
+
+
+def check_destination(node_id: str) -> None:
+    if clash := FILE_NAMES.intersection(node_id.split("/")):
+        message = f"{min(clash)} names a file of a node, not a node; choose another --at"
+        raise refuse("invalid-name", message, node_id)
 
 
 def read_nodes(nodes: Iterable[Node]) -> Nodes:

@@ -1,6 +1,7 @@
 """Checks a callable's outputs, inputs and sources, and turns their references into ids."""
 
 import contextlib
+import os
 import posixpath
 from collections.abc import Collection
 from dataclasses import replace
@@ -11,8 +12,8 @@ from swaw_async.home.skill_maps import Node, SkillMaps
 from swaw_async.home.spaces import ResourceView, path_within
 from swaw_async.planner.references import Reference
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import Refusal, did_you_mean, quoted
-from swaw_async.protocol.names import relative_path_fault, resolve_reference
+from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
+from swaw_async.protocol.names import ancestors, is_within, relative_path_fault, resolve_reference
 from swaw_async.protocol.settings import Contract, Input, Output
 
 
@@ -22,6 +23,10 @@ class Contracts:
         self.view = ResourceView(maps.layout)
         self.resources: dict[tuple[str, str], str] = {}
         self._has_matches: dict[str, bool] = {}
+        # The first node to export to each path, and the first to export beneath it.
+        self._exports: dict[str, str] = {}
+        self._exports_beneath: dict[str, str] = {}
+        self._shared_exports: set[str] = set()
 
     def bind(self, node: Node, *, will_run: bool) -> Contract:
         """The contract with ids for references, and normalised paths."""
@@ -34,6 +39,7 @@ class Contracts:
             if fault := _project_path_fault(pattern):
                 message = f"sources {quoted(pattern)} is not valid: {fault}"
                 self._report(node, "invalid-path", message, "sources")
+        self._check_exports(node, will_run)
         return contract._replace(
             cleanup=contract.cleanup and resolve_reference(node.id, contract.cleanup),
             outputs={name: self._output(node, name) for name in contract.outputs},
@@ -42,6 +48,34 @@ class Contracts:
 
     def _report(self, node: Node, code: str, message: str, *keys: str) -> None:
         self._maps.problems.append(node.problem(code, message, *keys))
+
+    def _check_exports(self, node: Node, will_run: bool) -> None:
+        """An export replaces all that is at its path, so of two that overlap one is lost."""
+        own: dict[str, str] = {}
+        for name, output in node.flow.contract.outputs.items():
+            if not output.export or relative_path_fault(output.export):
+                continue
+            path = posixpath.normpath(output.export)
+            for other, taken in own.items():
+                if is_within(path, taken) or is_within(taken, path):
+                    message = f"the exports of {other} and {name} overlap; give each its own path"
+                    self._report(node, "invalid-path", message, "outputs", name)
+            own[name] = path
+        for name, path in own.items() if will_run else ():
+            rivals = [self._exports_beneath.get(path)]
+            rivals += map(self._exports.get, (path, *ancestors(path)))
+            rival = next((one for one in rivals if one and one != node.id), None)
+            if rival and path not in self._shared_exports:
+                self._shared_exports.add(path)
+                message = (
+                    f"the export {quoted(path)} overlaps one of {rival}, "
+                    "so the later replaces the earlier; give each its own path"
+                )
+                problem = node.problem("shared-export", message, "outputs", name)
+                self._maps.problems.append(replace(problem, severity="warning"))
+            self._exports.setdefault(path, node.id)
+            for above in ancestors(path):
+                self._exports_beneath.setdefault(above, node.id)
 
     def _output(self, node: Node, name: str) -> Output:
         output = node.flow.contract.outputs[name]
@@ -73,6 +107,8 @@ class Contracts:
         if will_run:
             try:
                 found = self.view.locate(source.space, source.path)
+                if not (os.path.isfile(found) or os.path.isdir(found)):
+                    raise refuse("invalid-path", f"{found} is no file or directory; name one")
                 self.resources[source.space, source.path] = found
             except Refusal as refusal:
                 message = f"the input {name}: {refusal}"

@@ -9,14 +9,14 @@ from swaw_async.home.builtins import BUILTINS
 from swaw_async.home.files import remove_tree, under
 from swaw_async.home.help import read_help
 from swaw_async.home.layout import Layout
-from swaw_async.home.moves import Move, finish_moves, move_together
+from swaw_async.home.moves import Move, move_together
 from swaw_async.home.pack_archive import Pack, damaged, read_pack
 from swaw_async.home.releases import Release, installed_versions, release_directory, verify_release
 from swaw_async.home.skill_maps import SkillMaps
-from swaw_async.home.subtrees import Nodes, read_nodes, write_nodes
+from swaw_async.home.subtrees import Nodes, check_destination, read_nodes, write_nodes
 from swaw_async.planner.packing import flows_as_packed
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
-from swaw_async.protocol.flow import FLOW_FILE, parse_flow
+from swaw_async.protocol.flow import FLOW_FILE, Flow, parse_flow
 from swaw_async.protocol.names import CORE, ancestors, id_fault, is_within, resolve_reference
 from swaw_async.protocol.rewriting import (
     change_references,
@@ -48,10 +48,21 @@ class Additions:
                 shown[node_id] = shlex.join([*head, *skill.arguments])
         return shown
 
+    def status_commands(self) -> dict[str, str]:
+        """A `status` call runs first, with arguments of its own."""
+        commands = self.commands()
+        return {
+            node_id: f"{commands[node_id]} {shlex.join(flow.contract.status)}".rstrip()
+            for node_id, flow in self._flows()
+            if flow.contract.status is not None and node_id in commands
+        }
+
+    def _flows(self) -> list[tuple[str, Flow]]:
+        return [(one, parse_flow(f[FLOW_FILE])) for one, f in self.nodes.items() if FLOW_FILE in f]
+
     def variables(self) -> dict[str, dict[str, str]]:
         """The `env` tables, which can change what a command does as much as its arguments."""
-        flows = {one: parse_flow(f[FLOW_FILE]) for one, f in self.nodes.items() if FLOW_FILE in f}
-        return {one: dict(f.settings["env"]) for one, f in flows.items() if f.settings.get("env")}
+        return {one: dict(f.settings["env"]) for one, f in self._flows() if f.settings.get("env")}
 
 
 class Unpacking:
@@ -60,7 +71,6 @@ class Unpacking:
     def __init__(
         self, layout: Layout, staged: str, path: str, at: str | None, allow_upgrade: bool
     ) -> None:
-        finish_moves(layout)
         self._layout, self._staged, self._allow_upgrade = layout, staged, allow_upgrade
         pack = read_pack(path, under(staged, "modules"))
         try:
@@ -236,6 +246,7 @@ def _validate(pack: Pack, apart: Layout) -> None:
 
 def _moved(pack: Pack, at: str) -> Pack:
     """The pack with its root at `at`. What the root needs from elsewhere keeps its id."""
+    check_destination(at)
     if at.startswith(CORE + "/") != pack.root.startswith(CORE + "/"):
         where = "in" if pack.root.startswith(CORE + "/") else "outside"
         message = f"{pack.root} was made {where} the map {CORE}; give --at a node {where} it"

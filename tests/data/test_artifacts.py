@@ -14,6 +14,10 @@ def bound(producer, output="out"):
     return {"from": producer, "output": output}
 
 
+def exports(*paths):
+    return {f"o{n}": {"path": f"o{n}", "export": path} for n, path in enumerate(paths)}
+
+
 def pipeline(project, consumer='cp "$SWAW_INPUT_MY_PART" "$P/seen"'):
     project.sh("core/p/make", "echo made >> $P/log; echo data > out", outputs={"out": "out"})
     project.sh("core/p/use", consumer, inputs={"my-part": bound("../make")})
@@ -74,6 +78,8 @@ def test_a_resource_is_an_input(project):
     assert project.call("core/use").out == f"{file}\n"
     file.unlink()
     project.refused("core/use", code="missing-resource", says=file.name)
+    os.mkfifo(file)
+    project.refused("core/use", code="invalid-path", says="no file or directory")
 
 
 @pytest.mark.parametrize(
@@ -90,6 +96,8 @@ def test_a_resource_is_an_input(project):
         ({"outputs": {"x": {"path": "x", "export": "../map/x"}}}, "invalid-path", "export"),
         ({"outputs": {"x": {"path": "x", "export": "."}}}, "invalid-path", "export"),
         ({"outputs": {"x": {"path": "x", "collect": "x"}}}, "invalid-document", "either"),
+        ({"outputs": exports("site/b", "site")}, "invalid-path", "overlap"),
+        ({"outputs": exports("a", "./a")}, "invalid-path", "overlap"),
         ({"sources": ["src/*.c"]}, "missing-source", "src/*.c"),
         ({"sources": ["../*"]}, "invalid-path", "leaves"),
     ],
@@ -149,8 +157,28 @@ def test_nothing_is_exported_when_another_export_cannot_be(project):
     project.write(".swaw/admin/export/file", "in the way")
     outputs = {"a": {"path": "a", "export": "a"}, "b": {"path": "b", "export": "file/b"}}
     project.sh("core/p", "touch a b", outputs=outputs)
-    assert project.call("core/p").code != 0
+    result = project.call("core/p")
+    assert result.code != 0 and "cannot export to 'file/b'" in result.err
     assert os.listdir(project.home / "admin/export") == ["file"]
+
+
+def test_a_file_exported_into_a_directory_does_not_replace_it(project):
+    earlier = project.write(".swaw/admin/export/reports/earlier", "")
+    project.sh("core/p", "touch o0", outputs=exports("reports/"))
+    result = project.call("core/p")
+    assert (result.code, "add its name" in result.err, earlier.exists()) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("paths", "warnings"),
+    [(["r/a", "r"], 1), (["r", "r/a"], 1), (["a", "a", "a"], 1), (["r/a", "r/ab", "ra"], 0)],
+)
+def test_planning_warns_of_exports_that_would_replace_each_other(project, paths, warnings):
+    for number, path in enumerate(paths):
+        project.sh(f"core/p/{number}", outputs=exports(path))
+    findings = project.call("check", "--json").json["findings"]
+    found = [(one["code"], one["severity"]) for one in findings]
+    assert found == [("shared-export", "warning")] * warnings
 
 
 def test_collect_copies_from_the_project(project):
@@ -178,6 +206,18 @@ def test_a_lone_consumer_needs_from_run(project):
     (project.runs / made / "core/p/make/out").write_text("DATA\n")
     result = project.call("--from-run", made, "core/p/use")
     assert result.code != 0 and "changed" in result.err
+
+
+def test_from_run_last_can_be_repeated_but_hides_no_failure(project):
+    pipeline(project)
+    project.call("core/p/make")
+    for _ in range(3):
+        assert project.call("--from-run", "last", "core/p/use").code == 0
+    assert (project.lines("seen"), project.lines("log")) == (["data"], ["made"])
+    project.sh("core/p/make", "exit 1")
+    assert project.call("--from-run", "last", "core/p/make").code == 1
+    refusal = project.call("--json", "--from-run", "last", "core/p/use").json["error"]
+    assert refusal["code"] == "missing-output"
 
 
 @pytest.mark.parametrize(

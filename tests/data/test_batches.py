@@ -190,3 +190,8 @@ def test_an_update_that_is_killed_halfway_is_finished(batch):
     batch.sh("core/each", "true")
     assert batch.swaw(*EXPAND, prefix=[*KILLED_AT_RENAME, "4"]).code == -9
     assert expand(batch) == {"unchanged": "a b"}
+
+
+def test_a_batch_cannot_lie_where_a_nodes_file_belongs(project):
+    words = ["core/helloworld", "--over", "context:*", "--at", "core/other/skill.toml"]
+    project.refused("skill", "expand", *words, code="invalid-name")

@@ -366,3 +366,28 @@ def test_a_kill_while_storing_leaves_the_cache_sound(project, moment):
     os.utime(leftover, (0, 0))
     project.call("runs", "prune", "--cache-size", "1G")
     assert not leftover.exists() and len(entries(project)) == 1
+
+
+def test_a_collected_file_that_an_argument_names_may_be_read_too(project):
+    project.write("tool", "")
+    script = 'tr a-z A-Z < "$1" > upper; mv upper "$1"'
+    flow = {"cache": True, "sources": "tool", "outputs": {"o": {"collect": "doc", "export": "doc"}}}
+    project.exec("core/c", "-C", ".", "sh", "-c", script, "sh", "doc", **flow)
+    for text in ("one", "two"):
+        project.write("doc", text)
+        assert state(project) == "succeeded"
+        assert project.lines(".swaw/admin/export/doc") == [text.upper()]
+    assert misses(project) == {"core/c": "file doc changed"}
+    assert state(project) == "succeeded/cached"
+    (project.root / "doc").unlink()
+    assert state(project) == "succeeded/cached"
+
+
+@pytest.mark.parametrize("word", ["child/undeclared", "@options"])
+def test_an_argument_may_name_a_childs_file_or_a_response_file(project, word):
+    project.sh("core/c/child", "cp $P/data undeclared" if "/" in word else ":")
+    project.exec("core/c", "true", word, cache=True, requires="./child")
+    changing = "data" if "/" in word else "options"
+    for text in "12":
+        project.write(changing, text)
+        assert [state(project), state(project)] == ["succeeded", "succeeded/cached"]

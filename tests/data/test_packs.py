@@ -182,6 +182,23 @@ def test_without_a_terminal_the_refusal_lists_what_would_run(packed, empty):
     refused_whole(empty, packed, code="unconfirmed", says=["--yes", "echo fetched", TOOL])
 
 
+def test_the_list_shows_what_a_status_call_would_run(project, empty):
+    project.exec("core/p", "sh", "-c", status=["echo hidden"], env={"A": "1"})
+    file = project.root / "p.pack"
+    assert project.call("pack", "core/p", "-o", file).code == 0
+    refused_whole(empty, file, code="unconfirmed", says="core/p: exec sh -c 'echo hidden'")
+    added = empty.call("unpack", file, "--yes", "--json").json
+    assert added["statusCommands"] == {"core/p": "exec sh -c 'echo hidden'"}
+    assert added["variables"] == {"core/p": {"A": "1"}}
+
+
+@pytest.mark.parametrize("file", ["-", ".swaw/admin/map/core/helloworld/skill.toml"])
+def test_a_pack_is_not_written_to_stdout_or_over_a_node(project, file):
+    before = snapshot(project)
+    project.refused("pack", "core/helloworld", "-o", file, code="usage")
+    assert snapshot(project) == before
+
+
 def test_a_node_here_that_has_moved_on_to_a_higher_release_is_named(packed, empty):
     unpack(empty, packed)
     publish(empty, "1.3.0")
@@ -203,6 +220,7 @@ def test_a_skill_here_never_moves_to_the_packs_release_unasked(packed, empty):
         (lambda home: None, ["--yes", "--at", "core/helloworld"], "exists"),
         (lambda home: None, ["--yes", "--at", "core/tools"], "exists"),
         (lambda home: None, ["--yes", "--at", "other/x"], "misplaced-skill"),
+        (lambda home: None, ["--yes", "--at", "core/helloworld/flow.toml"], "invalid-name"),
         (lambda home: publish(home, "1.2.0", "other"), ["--yes"], "version-taken"),
         (lambda home: (home.map / "core/ci").symlink_to(home.root / "x"), ["--yes"], "link"),
     ],

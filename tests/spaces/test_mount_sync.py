@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import shutil
@@ -195,6 +196,23 @@ def test_a_directory_may_be_named_without_its_slash(project, web):
     assert sync(project)["added"] == ["c"]
 
 
+def test_a_file_may_have_a_query_after_a_slash(project, web):
+    web.put({"api/index.html": "1,2"})
+    (web.control / "csv").write_text("/api/?format=csv")
+    mount(project, web.url + "api/?format=csv")
+    sync(project)
+    assert contents(copy_of(project)) == {"api": "1,2"}
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.csv"])
+def test_only_a_transfers_own_compression_is_undone(project, web, name):
+    (web.root / name).write_bytes(packed := gzip.compress(b"1,2"))
+    (web.control / "gzip").write_text(f"/{name}")
+    mount(project, web.url)
+    sync(project)
+    assert (copy_of(project) / name).read_bytes() == (packed if name.endswith(".gz") else b"1,2")
+
+
 @posix_only
 def test_a_run_keeps_its_revision_through_syncs(project, web, monkeypatch):
     first = synced(project, web)["revision"]
@@ -291,6 +309,8 @@ def test_remove_deletes_the_copy_and_nothing_else(project, web):
     web.put({"a.txt": "new"})
     sync(project)
     project.refused("space", "remove", "data", code="not-empty")
+    mine = mine.rename(copy_of(project) / "d/notes.txt")
+    project.refused("space", "remove", "data", code="not-empty", says="notes.txt")
     mine.unlink()
     web.requests()
     assert project.call("space", "remove", "data").code == 0

@@ -1,7 +1,7 @@
 """Serves a directory on loopback. Usage: web_server.py ROOT CONTROL; it prints its port.
 
 Requests are noted in CONTROL/log. While CONTROL/stall names a path, its body stops half way;
-while CONTROL/fail does, it is answered with 500.
+while CONTROL/fail does, it is answered with 500. CONTROL/gzip and CONTROL/csv set its headers.
 """
 
 import functools
@@ -21,6 +21,14 @@ class Handler(SimpleHTTPRequestHandler):
         with open(control / "log", "a") as log:
             log.write(f"{self.command} {self.path}\n")
         return self.send_error(500) if self.is_named_in("fail") else super().send_head()
+
+    def guess_type(self, path):
+        return "text/csv" if self.is_named_in("csv") else super().guess_type(path)
+
+    def end_headers(self):
+        if self.is_named_in("gzip"):
+            self.send_header("Content-Encoding", "gzip")
+        super().end_headers()
 
     def copyfile(self, source, output):
         content = source.read()

@@ -48,7 +48,8 @@ async def main(call: Invocation) -> int:
     if options.json:
         releases = [release.to_json() for release in added.releases]
         content = {"nodes": list(added.nodes), "releases": releases, "commands": added.commands()}
-        call.console.json({"root": added.root, **content})
+        more = {"statusCommands": added.status_commands(), "variables": added.variables()}
+        call.console.json({"root": added.root, **content, **more})
     else:
         done = "Unpacked" if added.nodes or added.releases else "Nothing to add to"
         command = swaw_command(call, f"{added.root}/.tree")
@@ -66,7 +67,11 @@ def _listing(added: Additions) -> Iterator[str]:
         node_id: shlex.join(f"{name}={value}" for name, value in table.items())
         for node_id, table in added.variables().items()
     }
-    for title, texts in (("Commands:", added.commands()), ("Variables:", variables)):
+    for title, texts in (
+        ("Commands:", added.commands()),
+        ("Status commands:", added.status_commands()),
+        ("Variables:", variables),
+    ):
         nodes_of: dict[str, list[str]] = {}
         for node_id, text in texts.items():
             nodes_of.setdefault(text, []).append(node_id)

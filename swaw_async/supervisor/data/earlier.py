@@ -1,9 +1,11 @@
 """What earlier Runs offer this one: results to resume from, and inputs for a lone node."""
 
+import contextlib
+import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from swaw_async.home.run_record import RunRecord
+from swaw_async.home.run_record import RunRecord, read_run_document
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.skill import Skill
@@ -92,11 +94,26 @@ def reusable_nodes(
     return found
 
 
-def supplied_products(plan: Plan, record: RunRecord) -> dict[str, Product]:
+def _suppliers(record: RunRecord) -> Iterator[RunRecord]:
+    """A lone call hands on the inputs that it was given, so `--from-run last` can be repeated."""
+    with contextlib.suppress(FileNotFoundError, LookupError):  # It was pruned, or is Harness's.
+        while True:
+            yield record
+            supplier = os.path.basename(record.events[0]["call"]["fromRun"] or "")
+            if not "" < supplier < record.id:
+                return
+            directory = os.path.join(os.path.dirname(record.directory), supplier)
+            record = RunRecord(directory, read_run_document(directory))
+
+
+def supplied_products(plan: Plan, named: RunRecord) -> dict[str, Product]:
     """The producers of a lone node's inputs, as they were in an earlier Run."""
-    node, products, children = plan.nodes[0], {}, _children_in(record)
+    node, products = plan.nodes[0], {}
+    chain = [(one, set(one.callables), _children_in(one)) for one in _suppliers(named)]
     for name, source in node.contract.inputs.items():
         for producer in node.gathers.get(name, (source.producer,) if source.producer else ()):
+            holders = (one for one in chain if producer in one[1])
+            record, _, children = next(holders, chain[0])
             result = record.nodes.get(producer)
             if result is None or source.output not in result.outputs:
                 raise refuse(

@@ -101,7 +101,10 @@ class NodeData:
         miss, key = self._why_not_cached(), readings.key
         try:
             recorded = None if miss else self._cache.lookup(key, artifacts.Hasher(self._check))
-            if recorded is not None:
+            if recorded is not None and (edited := readings.edited_output(recorded)):
+                self._cache.discard(key)  # To make room for this attempt's result.
+                miss = f"file {edited} changed"
+            elif recorded is not None:
                 with contextlib.suppress(FileNotFoundError):  # It is being pruned.
                     for name, (path, _) in self.outputs.places.items():
                         artifacts.copy(self._cache.output_path(key, name), path, (), self._check)

@@ -2,15 +2,17 @@
 
 import contextlib
 import os
+import posixpath
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from swaw_async.home import artifacts
 from swaw_async.home.files import is_link, remove_tree, scratch_name, under
 from swaw_async.home.layout import Layout
-from swaw_async.home.spaces import path_within
+from swaw_async.home.spaces import is_inside, path_within
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.errors import Refusal, quoted
+from swaw_async.protocol.names import ancestors
 from swaw_async.supervisor.executor import NodeFailure
 
 Recorded = Mapping[str, Mapping[str, Any]]
@@ -32,16 +34,12 @@ class Outputs:
             for name, output in self._declared.items()
         }
 
-    def _is_inside(self, path: str) -> bool:
-        inside = os.path.join(os.path.realpath(self._directory), "")
-        return os.path.join(os.path.realpath(path), "").startswith(inside)
-
     def clear(self) -> None:
         for path, children in self.places.values():
             if path == self._directory:
                 artifacts.empty(path, children)
             # An earlier attempt may have left a link on the way, which must not be followed out.
-            elif self._is_inside(os.path.dirname(path)):
+            elif is_inside(self._directory, os.path.dirname(path)):
                 remove_tree(path)
 
     def collect(self) -> None:
@@ -49,7 +47,7 @@ class Outputs:
             if output.collect is not None:
                 source = under(self._layout.project, output.collect)
                 self._require(name, source)
-                if os.path.realpath(self._directory).startswith(os.path.realpath(source) + os.sep):
+                if is_inside(source, self._directory):
                     message = f"the output {name} would collect the Run itself; name another path"
                     raise NodeFailure("missing-output", message)
                 remove_tree(self.places[name][0])
@@ -64,7 +62,7 @@ class Outputs:
         recorded = {}
         for name, (path, children) in self.places.items():
             self._require(name, path)
-            if not self._is_inside(path):
+            if not is_inside(self._directory, path):
                 message = f"the output {name} is a link out of the working directory; copy it in"
                 raise NodeFailure("missing-output", message)
             length, digest = artifacts.Hasher(self._check).artifact(path, children)
@@ -80,17 +78,32 @@ class Outputs:
 
     def unportable_link(self) -> str | None:
         """A link in an output that would dangle, or lead to this Run, in a copy of the output."""
-        runs = os.path.join(os.path.realpath(self._layout.path("runs")), "")
         for name, (root, children) in self.places.items():
             for relative, status in artifacts.walk(root, children) if os.path.isdir(root) else ():
                 if not is_link(status):
                     continue
                 text = os.readlink(under(root, relative))
                 target = os.path.normpath(os.path.join(os.path.dirname(relative), text))
-                into_a_run = os.path.isabs(text) and os.path.realpath(text).startswith(runs)
+                into_a_run = os.path.isabs(text) and is_inside(self._layout.path("runs"), text)
                 if into_a_run or target.split(os.sep)[0] == os.pardir:
                     return f"the link {relative} in the output {name} holds only in this Run"
         return None
+
+    def _destination(self, path: str, export: str) -> str:
+        def failure(cause: object) -> NodeFailure:
+            return NodeFailure("missing-output", f"cannot export to {quoted(export)}: {cause}")
+
+        root = self._layout.path("export")
+        if export.endswith(("/", "/.")) and not os.path.isdir(path):
+            raise failure("the output is a file, and would replace that directory; add its name")
+        try:
+            destination = path_within(root, export)
+        except Refusal as refusal:
+            raise failure(refusal) from None
+        for above in ancestors(posixpath.normpath(export)):
+            if os.path.isfile(file := under(root, above)):
+                raise failure(f"{file} is a file; remove it, or export elsewhere")
+        return destination
 
     def export(self) -> None:
         """Every copy is made before any is shown, so one that fails publishes none."""
@@ -99,11 +112,7 @@ class Outputs:
             for name, output in self._declared.items():
                 if output.export is None:
                     continue
-                try:
-                    destination = path_within(self._layout.path("export"), output.export)
-                except Refusal as refusal:
-                    message = f"cannot export to {quoted(output.export)}: {refusal}"
-                    raise NodeFailure("missing-output", message) from None
+                destination = self._destination(self.places[name][0], output.export)
                 afterwards.callback(remove_tree, staged := scratch_name(destination))
                 artifacts.copy(self.places[name][0], staged, self.places[name][1], self._check)
                 ready.append((staged, destination))

@@ -12,7 +12,7 @@ from swaw_async.planner.contracts import no_match_message
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.skill import EXEC_MODULE
 from swaw_async.supervisor.data.flow import DataFlow
-from swaw_async.supervisor.data.outputs import place_of
+from swaw_async.supervisor.data.outputs import Recorded, place_of
 from swaw_async.supervisor.executor import NodeFailure
 
 
@@ -25,6 +25,7 @@ class Readings:
         self._flow, self._node, self._directory = flow, node, directory
         self._hasher = Hasher(check)
         self.paths: dict[str, str | dict[str, str]] = {}
+        self._named_outputs: set[str] = set()
         self.ingredients = {**dict(self._inputs()), **dict(self._sources())}
         if node.settings.env:
             self.ingredients["the env table"] = digest_of([node.id, dict(node.settings.env)])
@@ -32,7 +33,7 @@ class Readings:
         if node.id in flow.keyed:
             self.ingredients.update(self._facts())
         self.key = digest_of([node.id, self.ingredients])
-        self.stamps = self._hasher.stamps
+        self.stamps = tuple(self._hasher.stamps)
 
     def _content(self, path: str) -> str:
         """The run bit counts, as a script without it behaves differently."""
@@ -107,13 +108,40 @@ class Readings:
         bases = [project, self._flow.plan.request.caller.directory, self._directory]
         if node.release and node.release.module == EXEC_MODULE and node.fixed[0] == "-C":
             bases.append(os.path.join(project, node.fixed[1]))
-        names = filter(None, (word, word.partition("=")[2], word[2:] if word[:1] == "-" else ""))
+        attached = word[2:] if word[:1] == "-" else word.removeprefix("@")
+        names = filter(None, dict.fromkeys((word, word.partition("=")[2], attached)))
         paths = [os.path.join(base, name) for name in names for base in bases]
         files = [os.path.realpath(path) for path in paths if os.path.isfile(path)]
-        collected = (output.collect for output in node.contract.outputs.values())
-        written = {os.path.realpath(under(project, one)) for one in collected if one}
+        collected = {
+            name: os.path.realpath(under(project, output.collect))
+            for name, output in node.contract.outputs.items()
+            if output.collect
+        }
+        self._named_outputs.update(name for name, path in collected.items() if path in files)
+        return [
+            one
+            for one in dict.fromkeys(files)
+            if one not in collected.values() and not self._is_own(one)
+        ]
+
+    def _is_own(self, real_path: str) -> bool:
+        """A child node's directory lies in the working directory, but is not the node's own."""
         own = os.path.join(os.path.realpath(self._directory), "")
-        return [one for one in dict.fromkeys(files) if not (one in written or one.startswith(own))]
+        first = real_path.removeprefix(own).partition(os.sep)[0]
+        return real_path.startswith(own) and first not in self._node.children
+
+    def edited_output(self, recorded: Recorded) -> str | None:
+        """A collected file that an argument names, and that is not as the stored attempt left it.
+
+        The key leaves such a file out, as the node writes it. But the node may read it first.
+        """
+        for name in sorted(self._named_outputs):
+            relative = self._node.contract.outputs[name].collect or ""
+            with contextlib.suppress(FileNotFoundError):
+                found = self._hasher.file(under(self._flow.layout.project, relative))
+                if found.sha256 != recorded[name]["sha256"]:
+                    return relative
+        return None
 
 
 def _run_bit(path: str) -> str:
