@@ -4,17 +4,19 @@ import os
 import shlex
 from dataclasses import dataclass, field
 
-from swaw_async.home.batch_record import read_record, restamp
+from swaw_async.home.batch_record import BatchRecord, read_record, restamp
 from swaw_async.home.builtins import BUILTINS
 from swaw_async.home.files import remove_tree, under
 from swaw_async.home.help import read_help
 from swaw_async.home.layout import Layout
+from swaw_async.home.listing import BATCH_FILE
 from swaw_async.home.moves import Move, move_together
 from swaw_async.home.pack_archive import Pack, damaged, read_pack
 from swaw_async.home.releases import Release, installed_versions, release_directory, verify_release
-from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.home.skill_maps import Node, SkillMaps
 from swaw_async.home.subtrees import Nodes, check_destination, read_nodes, write_nodes
 from swaw_async.planner.packing import flows_as_packed
+from swaw_async.protocol.documents import parse_json
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.flow import FLOW_FILE, Flow, parse_flow
 from swaw_async.protocol.names import CORE, ancestors, id_fault, is_within, resolve_reference
@@ -120,7 +122,7 @@ class Unpacking:
             is_same = is_exact or _behaviour(pack.nodes[node_id]) in theirs
             is_inside = is_within(node_id, pack.root)
             holds_more = any(f"{node_id}/{name}" not in pinned for name in present.children)
-            if not is_same or (is_inside and holds_more):
+            if not is_same or (is_inside and holds_more) or _lacks_copies(present, files):
                 step = "choose another place with --at NODE" if is_inside else "move yours away"
                 message = f"{node_id} exists and differs from the pack's; {step}"
                 maps.problems.append(Problem("exists", message, (node_id,), present.path))
@@ -211,6 +213,14 @@ def _behaviour(files: dict[str, bytes]) -> list[object]:
         ]
     except (Refusal, ValueError, RecursionError):
         return []
+
+
+def _lacks_copies(present: Node, files: dict[str, bytes]) -> bool:
+    """The record here stays, so `skill expand` could never remove copies that it does not list."""
+    if BATCH_FILE not in files:
+        return False
+    record, packed = read_record(present), parse_json(files[BATCH_FILE], BatchRecord)
+    return not packed.copies.keys() <= (record.copies.keys() if record else set())
 
 
 def _first_missing(map_root: str, node_id: str) -> str:

@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import sys
+import tempfile
 
 import pytest
 
@@ -245,6 +246,17 @@ def test_resume_runs_a_node_again_when_its_sources_changed(project):
     assert states(nodes) == {"a": "succeeded", "b": "succeeded", "c": "succeeded/resumed"}
 
 
+@pytest.fixture
+def runs_in_memory(project):
+    """Reading a sparse file on a disk fills the page cache with zeros, which takes seconds."""
+    with tempfile.TemporaryDirectory(
+        dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    ) as runs:
+        project.runs.symlink_to(runs)
+        yield
+
+
+@pytest.mark.usefixtures("runs_in_memory")
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
 def test_2_gib_pass_with_flat_memory_while_other_nodes_start(project):
     """The chain starts once the big file is written, and must end before that is hashed."""

@@ -258,9 +258,10 @@ def test_an_argument_may_name_a_file_from_the_working_directory(project):
     assert state(project) == "succeeded"
 
 
-def test_an_output_within_another_is_cached(project):
+@pytest.mark.parametrize("make", ["echo 1 > d/f; chmod 444 d/f", "echo 1 > d/g; ln -s g d/f"])
+def test_an_output_within_another_is_cached(project, make):
     outputs = {"all": "d", "one": "d/f"}
-    project.sh("core/c", "mkdir d; echo 1 > d/f; chmod 444 d/f", outputs=outputs, cache=True)
+    project.sh("core/c", f"mkdir d; {make}", outputs=outputs, cache=True)
     assert [state(project), state(project)] == ["succeeded", "succeeded/cached"]
 
 

@@ -170,6 +170,17 @@ def test_a_batch_travels_with_its_template_and_can_be_repeated(project, empty):
     assert (done["added"], done["updated"]) == (["core/moved/parts/b"], ["core/moved/parts/a"])
 
 
+def test_copies_are_not_added_to_a_batch_that_has_dropped_them(project):
+    project.sh("core/template")
+    items = [project.write(f".swaw/admin/context/{name}", "") for name in "ab"]
+    expand = ["skill", "expand", "core/template", "--over", "context:*", "--at", "core/batch"]
+    project.call(*expand)
+    project.call("pack", "core/batch", "-o", "b.pack")
+    items[0].unlink()
+    project.call(*expand)
+    refused_whole(project, project.root / "b.pack", "--yes", code="exists", says="core/batch")
+
+
 def test_a_higher_release_here_does_not_replace_the_packs(packed, empty):
     publish(empty, "1.3.0")
     assert "pinned" in unpack(empty, packed).err

@@ -106,8 +106,7 @@ class NodeData:
                 miss = f"file {edited} changed"
             elif recorded is not None:
                 with contextlib.suppress(FileNotFoundError):  # It is being pruned.
-                    for name, (path, _) in self.outputs.places.items():
-                        artifacts.copy(self._cache.output_path(key, name), path, (), self._check)
+                    self.outputs.restore(lambda name: self._cache.output_path(key, name))
                 if self.outputs.match(recorded):
                     self.recorded = recorded
                     with contextlib.suppress(OSError):

@@ -42,6 +42,12 @@ class Outputs:
             elif is_inside(self._directory, os.path.dirname(path)):
                 remove_tree(path)
 
+    def restore(self, stored: Callable[[str], str]) -> None:
+        """Outer outputs come first, and bring those within them as they were, links too."""
+        for name, (path, _) in sorted(self.places.items(), key=lambda item: len(item[1][0])):
+            if path == self._directory or not os.path.exists(path):
+                artifacts.copy(stored(name), path, (), self._check)
+
     def collect(self) -> None:
         for name, output in self._declared.items():
             if output.collect is not None:
