@@ -4,19 +4,21 @@ import os
 import shlex
 from dataclasses import dataclass, field
 
-from swaw_async.home.batch_record import read_record, restamp
+from swaw_async.home.batch_record import BatchRecord, read_record, restamp
 from swaw_async.home.builtins import BUILTINS
 from swaw_async.home.files import remove_tree, under
 from swaw_async.home.help import read_help
 from swaw_async.home.layout import Layout
-from swaw_async.home.moves import Move, finish_moves, move_together
+from swaw_async.home.listing import BATCH_FILE
+from swaw_async.home.moves import Move, move_together
 from swaw_async.home.pack_archive import Pack, damaged, read_pack
 from swaw_async.home.releases import Release, installed_versions, release_directory, verify_release
-from swaw_async.home.skill_maps import SkillMaps
-from swaw_async.home.subtrees import Nodes, read_nodes, write_nodes
+from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.home.subtrees import Nodes, check_destination, read_nodes, write_nodes
 from swaw_async.planner.packing import flows_as_packed
+from swaw_async.protocol.documents import parse_json
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
-from swaw_async.protocol.flow import FLOW_FILE, parse_flow
+from swaw_async.protocol.flow import FLOW_FILE, Flow, parse_flow
 from swaw_async.protocol.names import CORE, ancestors, id_fault, is_within, resolve_reference
 from swaw_async.protocol.rewriting import (
     change_references,
@@ -48,10 +50,21 @@ class Additions:
                 shown[node_id] = shlex.join([*head, *skill.arguments])
         return shown
 
+    def status_commands(self) -> dict[str, str]:
+        """A `status` call runs first, with arguments of its own."""
+        commands = self.commands()
+        return {
+            node_id: f"{commands[node_id]} {shlex.join(flow.contract.status)}".rstrip()
+            for node_id, flow in self._flows()
+            if flow.contract.status is not None and node_id in commands
+        }
+
+    def _flows(self) -> list[tuple[str, Flow]]:
+        return [(one, parse_flow(f[FLOW_FILE])) for one, f in self.nodes.items() if FLOW_FILE in f]
+
     def variables(self) -> dict[str, dict[str, str]]:
         """The `env` tables, which can change what a command does as much as its arguments."""
-        flows = {one: parse_flow(f[FLOW_FILE]) for one, f in self.nodes.items() if FLOW_FILE in f}
-        return {one: dict(f.settings["env"]) for one, f in flows.items() if f.settings.get("env")}
+        return {one: dict(f.settings["env"]) for one, f in self._flows() if f.settings.get("env")}
 
 
 class Unpacking:
@@ -60,7 +73,6 @@ class Unpacking:
     def __init__(
         self, layout: Layout, staged: str, path: str, at: str | None, allow_upgrade: bool
     ) -> None:
-        finish_moves(layout)
         self._layout, self._staged, self._allow_upgrade = layout, staged, allow_upgrade
         pack = read_pack(path, under(staged, "modules"))
         try:
@@ -110,7 +122,7 @@ class Unpacking:
             is_same = is_exact or _behaviour(pack.nodes[node_id]) in theirs
             is_inside = is_within(node_id, pack.root)
             holds_more = any(f"{node_id}/{name}" not in pinned for name in present.children)
-            if not is_same or (is_inside and holds_more):
+            if not is_same or (is_inside and holds_more) or _lacks_copies(present, files):
                 step = "choose another place with --at NODE" if is_inside else "move yours away"
                 message = f"{node_id} exists and differs from the pack's; {step}"
                 maps.problems.append(Problem("exists", message, (node_id,), present.path))
@@ -203,6 +215,14 @@ def _behaviour(files: dict[str, bytes]) -> list[object]:
         return []
 
 
+def _lacks_copies(present: Node, files: dict[str, bytes]) -> bool:
+    """The record here stays, so `skill expand` could never remove copies that it does not list."""
+    if BATCH_FILE not in files:
+        return False
+    record, packed = read_record(present), parse_json(files[BATCH_FILE], BatchRecord)
+    return not packed.copies.keys() <= (record.copies.keys() if record else set())
+
+
 def _first_missing(map_root: str, node_id: str) -> str:
     lineage = [node_id, *ancestors(node_id)][::-1]
     return next(one for one in lineage if not os.path.isdir(under(map_root, one)))
@@ -236,6 +256,7 @@ def _validate(pack: Pack, apart: Layout) -> None:
 
 def _moved(pack: Pack, at: str) -> Pack:
     """The pack with its root at `at`. What the root needs from elsewhere keeps its id."""
+    check_destination(at)
     if at.startswith(CORE + "/") != pack.root.startswith(CORE + "/"):
         where = "in" if pack.root.startswith(CORE + "/") else "outside"
         message = f"{pack.root} was made {where} the map {CORE}; give --at a node {where} it"

@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import sys
+import tempfile
 
 import pytest
 
@@ -12,6 +13,10 @@ GIB = 1024**3
 
 def bound(producer, output="out"):
     return {"from": producer, "output": output}
+
+
+def exports(*paths):
+    return {f"o{n}": {"path": f"o{n}", "export": path} for n, path in enumerate(paths)}
 
 
 def pipeline(project, consumer='cp "$SWAW_INPUT_MY_PART" "$P/seen"'):
@@ -74,6 +79,8 @@ def test_a_resource_is_an_input(project):
     assert project.call("core/use").out == f"{file}\n"
     file.unlink()
     project.refused("core/use", code="missing-resource", says=file.name)
+    os.mkfifo(file)
+    project.refused("core/use", code="invalid-path", says="no file or directory")
 
 
 @pytest.mark.parametrize(
@@ -90,6 +97,8 @@ def test_a_resource_is_an_input(project):
         ({"outputs": {"x": {"path": "x", "export": "../map/x"}}}, "invalid-path", "export"),
         ({"outputs": {"x": {"path": "x", "export": "."}}}, "invalid-path", "export"),
         ({"outputs": {"x": {"path": "x", "collect": "x"}}}, "invalid-document", "either"),
+        ({"outputs": exports("site/b", "site")}, "invalid-path", "overlap"),
+        ({"outputs": exports("a", "./a")}, "invalid-path", "overlap"),
         ({"sources": ["src/*.c"]}, "missing-source", "src/*.c"),
         ({"sources": ["../*"]}, "invalid-path", "leaves"),
     ],
@@ -149,8 +158,28 @@ def test_nothing_is_exported_when_another_export_cannot_be(project):
     project.write(".swaw/admin/export/file", "in the way")
     outputs = {"a": {"path": "a", "export": "a"}, "b": {"path": "b", "export": "file/b"}}
     project.sh("core/p", "touch a b", outputs=outputs)
-    assert project.call("core/p").code != 0
+    result = project.call("core/p")
+    assert result.code != 0 and "cannot export to 'file/b'" in result.err
     assert os.listdir(project.home / "admin/export") == ["file"]
+
+
+def test_a_file_exported_into_a_directory_does_not_replace_it(project):
+    earlier = project.write(".swaw/admin/export/reports/earlier", "")
+    project.sh("core/p", "touch o0", outputs=exports("reports/"))
+    result = project.call("core/p")
+    assert (result.code, "add its name" in result.err, earlier.exists()) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("paths", "warnings"),
+    [(["r/a", "r"], 1), (["r", "r/a"], 1), (["a", "a", "a"], 1), (["r/a", "r/ab", "ra"], 0)],
+)
+def test_planning_warns_of_exports_that_would_replace_each_other(project, paths, warnings):
+    for number, path in enumerate(paths):
+        project.sh(f"core/p/{number}", outputs=exports(path))
+    findings = project.call("check", "--json").json["findings"]
+    found = [(one["code"], one["severity"]) for one in findings]
+    assert found == [("shared-export", "warning")] * warnings
 
 
 def test_collect_copies_from_the_project(project):
@@ -180,6 +209,18 @@ def test_a_lone_consumer_needs_from_run(project):
     assert result.code != 0 and "changed" in result.err
 
 
+def test_from_run_last_can_be_repeated_but_hides_no_failure(project):
+    pipeline(project)
+    project.call("core/p/make")
+    for _ in range(3):
+        assert project.call("--from-run", "last", "core/p/use").code == 0
+    assert (project.lines("seen"), project.lines("log")) == (["data"], ["made"])
+    project.sh("core/p/make", "exit 1")
+    assert project.call("--from-run", "last", "core/p/make").code == 1
+    refusal = project.call("--json", "--from-run", "last", "core/p/use").json["error"]
+    assert refusal["code"] == "missing-output"
+
+
 @pytest.mark.parametrize(
     ("is_damaged", "made"), [(False, "succeeded/resumed"), (True, "succeeded")]
 )
@@ -205,6 +246,17 @@ def test_resume_runs_a_node_again_when_its_sources_changed(project):
     assert states(nodes) == {"a": "succeeded", "b": "succeeded", "c": "succeeded/resumed"}
 
 
+@pytest.fixture
+def runs_in_memory(project):
+    """Reading a sparse file on a disk fills the page cache with zeros, which takes seconds."""
+    with tempfile.TemporaryDirectory(
+        dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    ) as runs:
+        project.runs.symlink_to(runs)
+        yield
+
+
+@pytest.mark.usefixtures("runs_in_memory")
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
 def test_2_gib_pass_with_flat_memory_while_other_nodes_start(project):
     """The chain starts once the big file is written, and must end before that is hashed."""
