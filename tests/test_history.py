@@ -320,3 +320,11 @@ def test_a_crash_is_dated_by_the_supervisors_last_sign_of_life(project):
     process.kill()
     wait_until(lambda: "interrupted" in project.call("runs", "list").out)
     assert project.record()["nodes"]["core/t"]["completedAtUnixMs"] >= alive_at
+
+
+def test_a_reused_nodes_links_lead_into_the_new_run(project):
+    project.sh("core/t/a", 'touch real; ln -s "$PWD/real" link')
+    project.sh("core/t/b", 'echo "$SWAW_RUN_ID" >> ../a/link', requires="../a")
+    first = project.call("core/t/.tree").run_id
+    resumed(project, "--rerun", "core/t/b")
+    assert (project.runs / first / "core/t/a/real").read_text() == f"{first}\n"

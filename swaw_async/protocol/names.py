@@ -95,7 +95,7 @@ def parse_node_id(text: str, *, allow_map: bool = False) -> str:
     node = text.removesuffix("/")
     fault = id_fault(node)
     if not fault and "/" not in node and not allow_map:
-        fault = f"it needs a map and a path, such as {CORE}/{node}"
+        fault = f"it needs a map and a path, such as {CORE}/{'NAME' if node == CORE else node}"
     if fault:
         raise refuse("invalid-target", f"{quoted(text)} is not a node id: {fault}")
     return node

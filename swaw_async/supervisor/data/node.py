@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from swaw_async.home import artifacts
 from swaw_async.home.cache_store import CacheStore, DamagedEntry
-from swaw_async.home.files import write_atomically
+from swaw_async.home.files import is_link, under, write_atomically
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.settings import NO_CONTRACT
 from swaw_async.supervisor.data.flow import DataFlow
@@ -79,6 +79,7 @@ class NodeData:
         with contextlib.suppress(FileNotFoundError, PermissionError):
             if os.path.isdir(old.directory):
                 artifacts.copy(old.directory, self._directory, old.children, self._check)
+                self._retarget_links(old.directory)
                 if self.outputs.match(old.outputs):
                     for suffix in _LOG_SUFFIXES:
                         if os.path.exists(earlier.log_stem + suffix):
@@ -87,6 +88,16 @@ class NodeData:
                     return Shortcut("resumed")
         artifacts.empty(self._directory, self._node.children)
         return None
+
+    def _retarget_links(self, old_directory: str) -> None:
+        """An absolute link into the old Run would let this one work in that one's directory."""
+        depth = len(self._node.id)
+        old_run, new_run = old_directory[:-depth], self._directory[:-depth]
+        for relative, status in artifacts.walk(self._directory, self._node.children):
+            path = under(self._directory, relative)
+            if is_link(status) and (target := os.readlink(path)).startswith(old_run):
+                os.unlink(path)
+                os.symlink(new_run + target.removeprefix(old_run), path)
 
     def _why_not_cached(self) -> str | None:
         if not self._flow.use_cache:
