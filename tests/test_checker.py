@@ -91,9 +91,9 @@ def test_an_exclusion_is_an_error_only_inside_a_composition(verb, code, apart):
     assert "top -includes-> c -extends-> d" in found.message
 
 
-def test_the_composing_verbs_can_be_chosen():
-    graph = ["top includes a", "top includes b", "a conflicts b"]
-    assert codes(check(*graph, composing=("requires",))) == [("conflict", "note")]
+def test_a_self_exclusion_is_named_as_such():
+    (found,) = check("a contradicts a")
+    assert found.message.startswith("a excludes itself;")
 
 
 def test_a_contract_binds_its_own_composition():

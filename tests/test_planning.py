@@ -230,3 +230,22 @@ def test_settings_come_from_the_node_then_extends_then_the_nearest_category(proj
     assert project.call(node).out == "own base near far\n"
     (planned,) = project.call(f"{node}/.plan", "--json").json["nodes"]
     assert (planned["settings"]["retries"], planned["settings"]["timeout"]) == (2, 9)
+
+
+def test_a_skipped_node_must_name_nodes_but_they_are_not_read(project):
+    project.sh("core/t/a", requires="core/other")
+    project.refused(
+        "core/t/.tree", "--skip", "core/t/a", code="missing-reference", says="core/other"
+    )
+    project.write(project.map / "core/other/skill.toml", "not toml")
+    assert states(project.tree("core/t/.tree", "--skip", "core/t/a")) == {"a": "skipped/requested"}
+
+
+def test_an_empty_playbook_is_told_about_includes(project):
+    project.flow("books/x")
+    project.refused("books/x/.tree", code="empty-selection", says="`includes`")
+
+
+def test_the_note_of_a_lone_call_names_only_nodes_that_exist(project):
+    project.sh("core/t", requires=["../nowhere", "../helloworld"])
+    assert project.call("core/t").err.endswith("would also run core/helloworld\n")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from swaw_async.graph.edges import ACYCLIC, COMPOSING, TypedEdge, describe_chain
+from swaw_async.graph.edges import ACYCLIC, TypedEdge, describe_chain
 from swaw_async.graph.exclusions import check_exclusions
 from swaw_async.graph.walks import components_leaves_first, outgoing, shortest_chain
 from swaw_async.protocol.errors import Problem, Severity, did_you_mean, quoted
@@ -19,7 +19,6 @@ def check_graph(
     kinds: Mapping[str, str | None],
     edges: Sequence[TypedEdge],
     *,
-    composing: Collection[str] = COMPOSING,
     kind_severity: Severity = "error",
     contracts: Sequence[TypedEdge] = (),
 ) -> list[Problem]:
@@ -36,7 +35,7 @@ def check_graph(
         if fault := kind_fault(edge.verb, kinds[edge.source], kinds[edge.target]):
             message = f"{describe_chain([edge])}: {fault}; change the verb or the kind"
             findings.append(edge.problem("kind-mismatch", message, kind_severity))
-    return findings + check_exclusions(edges, contracts, composing)
+    return findings + check_exclusions(edges, contracts)
 
 
 def _merged(edges: Sequence[TypedEdge]) -> list[TypedEdge]:

@@ -9,6 +9,8 @@ ACYCLIC = ("requires", "extends")
 COMPOSING = (*ACYCLIC, "includes")
 MUST_INCLUDE = "must-include"
 MUST_AVOID = "must-avoid"
+# `id + ROLE + anything` is a further vertex for one node, and reads as its id. No id holds this.
+ROLE = "\1"
 
 
 class TypedEdge(NamedTuple):
@@ -26,6 +28,8 @@ class TypedEdge(NamedTuple):
 
 def describe_exclusion(edge: TypedEdge) -> str:
     verb = {"conflicts": "conflicts with", MUST_AVOID: "must avoid"}.get(edge.verb, edge.verb)
+    if edge.source == edge.target and edge.verb != MUST_AVOID:
+        return f"each member of {edge.source} {verb} the others"
     return f"{edge.source} {verb} {edge.target}"
 
 

@@ -5,11 +5,13 @@ gets two bits, one for each end, and the bits flow once from the leaves up the c
 The first node at which an edge's bits meet has a smallest composition that holds both ends.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from swaw_async.graph.edges import (
+    COMPOSING,
     MUST_AVOID,
     MUST_INCLUDE,
+    ROLE,
     TypedEdge,
     describe_chain,
     describe_exclusion,
@@ -27,9 +29,7 @@ _TRACING_WORK = 500_000
 _CONTRACT = "\0"
 
 
-def check_exclusions(
-    edges: Sequence[TypedEdge], contracts: Sequence[TypedEdge], composing: Collection[str]
-) -> list[Problem]:
+def check_exclusions(edges: Sequence[TypedEdge], contracts: Sequence[TypedEdge]) -> list[Problem]:
     """One finding for each excluding pair, and for each `must-avoid` that is broken."""
     pairs: dict[tuple[str, ...], TypedEdge] = {}
     for edge in edges:
@@ -38,12 +38,19 @@ def check_exclusions(
     excluding = [*pairs.values(), *(edge for edge in contracts if edge.verb == MUST_AVOID)]
     if not excluding:
         return []
-    links = [edge for edge in edges if edge.verb in composing]
+    links = [edge for edge in edges if edge.verb in COMPOSING]
     for owner in dict.fromkeys(edge.source for edge in contracts):
         links.append(TypedEdge(_CONTRACT + owner, "", owner))
     for edge in contracts:
         if edge.verb == MUST_INCLUDE:
             links.append(edge._replace(source=_CONTRACT + edge.source))
+    return find_exclusions(links, excluding)
+
+
+def find_exclusions(links: Sequence[TypedEdge], excluding: Sequence[TypedEdge]) -> list[Problem]:
+    """The findings of the excluding edges, in their order. No chain shows a link without a verb."""
+    if not excluding:
+        return []
     compositions = _Compositions(links, excluding)
     batches = (excluding[start : start + _BATCH] for start in range(0, len(excluding), _BATCH))
     return [finding for batch in batches for finding in compositions.check(batch)]
@@ -71,13 +78,17 @@ class _Compositions:
         for index, edge in enumerate(batch):
             if index not in holders:
                 if edge.verb != MUST_AVOID:
-                    yield _apart(edge)
+                    yield _apart(_plain(edge))
+                continue
+            if edge.source == edge.target and edge.verb != MUST_AVOID:
+                message = f"{_name(edge.source)} excludes itself; remove it from its {edge.verb}"
+                yield _plain(edge).problem(EXCLUSION_CODES[edge.verb], message)
                 continue
             holder = holders[index]
             chains = [self._trace(holder, edge.target, held, 1 << (width + index))]
             if edge.verb != MUST_AVOID:
                 chains.insert(0, self._trace(holder, edge.source, held, 1 << index))
-            yield _together(edge, holder.removeprefix(_CONTRACT), chains)
+            yield _together(_plain(edge), _name(holder), chains)
 
     def _spread(self, held: dict[str, int], width: int) -> dict[int, str]:
         """Gives each node the bits of all it reaches. Returns where each edge's bits first met."""
@@ -100,15 +111,22 @@ class _Compositions:
         return holders
 
     def _trace(self, holder: str, end: str, held: dict[str, int], bit: int) -> str:
-        name = holder.removeprefix(_CONTRACT)
-        if name == end:
-            return f"{end} itself"
+        if holder.removeprefix(_CONTRACT) == end:
+            return f"{_name(end)} itself"
         if self._work_left <= 0:
-            return f"{name} ... {end}"
+            return f"{_name(holder)} ... {_name(end)}"
         chain, work = shortest_chain(self._leaving, holder, end, lambda node: held[node] & bit)
         self._work_left -= work
-        chain[0] = chain[0]._replace(source=name)
-        return describe_chain(chain if chain[0].verb else chain[1:])
+        shown = [_plain(edge) for edge in chain if edge.verb]
+        return describe_chain(shown) if shown else f"{_name(holder)} itself"
+
+
+def _name(vertex: str) -> str:
+    return vertex.removeprefix(_CONTRACT).partition(ROLE)[0]
+
+
+def _plain(edge: TypedEdge) -> TypedEdge:
+    return edge._replace(source=_name(edge.source), target=_name(edge.target))
 
 
 def _together(edge: TypedEdge, holder: str, chains: Sequence[str]) -> Problem:

@@ -17,9 +17,10 @@ from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.links import LinkGraph
 from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
-from swaw_async.planner.references import Reference, follow, references_of
+from swaw_async.planner.references import Reference, follow, references_of, with_categories
 from swaw_async.planner.structure import structural_edges
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.protocol.names import CORE, is_within
 from swaw_async.protocol.platforms import PLATFORM
 from swaw_async.protocol.settings import NO_CONTRACT
 from swaw_async.protocol.skill import SKILL_FILE
@@ -54,10 +55,10 @@ def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
         nodes, edges = planner.plan_tree([target])
         if not any(node.callable for node in planner.who.selected.values()):
             maps.raise_problems()
-            message = (
-                f"{target.id} holds no callable; add one with `swaw skill add {target.id}/NAME`"
-            )
-            raise refuse("empty-selection", message, target.id)
+            step = f"add one with `swaw skill add {target.id}/NAME`"
+            if not is_within(target.id, CORE):
+                step = f"name skills of {CORE} with `includes` in its flow.toml"
+            raise refuse("empty-selection", f"{target.id} holds no callable; {step}", target.id)
     maps.raise_problems()
     return Plan(
         request,
@@ -73,17 +74,19 @@ def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
 class Planner:
     """Problems join `maps.problems`; the nodes and edges are sound only if it has no error."""
 
-    def __init__(self, maps: SkillMaps, request: PlanRequest) -> None:
+    def __init__(self, maps: SkillMaps, request: PlanRequest, unconditional: bool = False) -> None:
         self._maps = maps
         self._request = request
         self.inheritance = Inheritance(maps)
         self._resolver = Resolver(maps.layout)
         self._refused_releases: set[Problem] = set()
-        self.who = Participants(maps, request, self.inheritance)
+        self.who = Participants(maps, request, self.inheritance, unconditional)
         self.contracts = Contracts(maps)
+        self._links = LinkGraph()
 
-    def plan_tree(self, roots: Iterable[Node]) -> tuple[list[PlanNode], list[Edge]]:
-        who, problems, links = self.who, self._maps.problems, LinkGraph()
+    def link(self, roots: Iterable[Node]) -> tuple[Ends, ExplicitEdges, list[str]]:
+        """Gathers the participants, joins them with edges, and puts them in order."""
+        who, problems, links = self.who, self._maps.problems, self._links
         who.gather(roots)
         structure = structural_edges(self._maps, who, self._request.target.method)
         links.graph.add_nodes_from(who.callables)
@@ -98,9 +101,17 @@ class Planner:
         if order is None:
             problems += links.cycles(self._request.target.method)
             order = sorted(links.graph)
+        return ends, explicit, order
+
+    def plan_tree(
+        self, roots: Iterable[Node], *, as_one_run: bool = True
+    ) -> tuple[list[PlanNode], list[Edge]]:
+        who, links = self.who, self._links
+        ends, explicit, order = self.link(roots)
         edges = links.edges_in(order)
         skipped = _spread_skips(who.skipped, edges)
-        problems += ends.exclusion_problems(skipped)
+        if as_one_run:
+            self._maps.problems += ends.exclusion_problems(skipped)
 
         nodes = []
         for node_id in order:
@@ -139,19 +150,15 @@ class Planner:
         return planned
 
     def _mention_requirements(self, node: Node) -> None:
-        wanted = []
-        declarer: Node | None = node
-        while declarer:
-            if declarer is node or not declarer.callable:
-                wanted += [one for one in references_of(declarer) if one.key in PULLING]
-            declarer = declarer.parent
+        declared = (one for declarer in with_categories(node) for one in references_of(declarer))
+        wanted = [one for one in declared if one.key in PULLING]
         inputs = [one for one in wanted if one.key == "inputs"]
         if inputs and self._request.from_run is None:
             step = f"run {node.id}/.tree, or put --from-run RUN before the target"
             self._maps.problems.append(inputs[0].problem("needs-inputs", f"needs a Run; {step}"))
-        elif names := list(
-            dict.fromkeys(o.target_id or o.text for o in wanted if o.key != "inputs")
-        ):
+            return
+        named = dict.fromkeys(one.target_id or "" for one in wanted if one.key != "inputs")
+        if names := [one for one in named if "/" in one and self._maps.exists(one)]:
             listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
             message = f"{node.id} runs alone; {node.id}/.tree would also run {listed}"
             self._maps.problems.append(Problem("runs-alone", message, (node.id,), severity="note"))
@@ -202,7 +209,7 @@ class Planner:
                 found = self.contracts.producers(reference, source.output, members)
                 if not producer.callable:
                     bound = (
-                        ends.members(producer, as_target=True)
+                        set(ends.awaited(producer, as_target=True))
                         if ends
                         else {one.id for one in members if not self.who.is_ruled_out(one)}
                     )

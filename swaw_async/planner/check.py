@@ -8,6 +8,7 @@ from swaw_async.home.help import read_help
 from swaw_async.home.layout import Layout
 from swaw_async.home.skill_maps import Node, SkillMaps
 from swaw_async.planner.build import Planner
+from swaw_async.planner.compositions import Compositions
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import follow, references_of
 from swaw_async.protocol.caller import Caller
@@ -19,6 +20,7 @@ from swaw_async.protocol.verbs import EXCLUSION_CODES, VERBS
 
 # `extends` brings a skill's settings, not the skill, so it is part of no composition here.
 _COMPOSING = ("requires", "includes")
+_FAULTS_OF_EDGES = ("cycle", "self-dependency", "not-callable")
 
 
 class CheckReport(NamedTuple):
@@ -33,12 +35,14 @@ def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) 
     roots = [root for root in found if root]
     nodes = [node for root in roots for node in maps.walk(root)]
 
-    def plan(mode: str) -> Planner:
-        planner = Planner(maps, PlanRequest(Target(node_id or "", mode), caller))
-        planner.plan_tree(roots)
-        return planner
+    def faults_of_edges(mode: str) -> list[Problem]:
+        """With every `when` taken as true, as it may be for another caller."""
+        maps.problems = []
+        Planner(maps, PlanRequest(Target(node_id or "", mode), caller), True).link(roots)
+        return [one for one in maps.problems if one.code in _FAULTS_OF_EDGES]
 
-    planner = plan("tree")
+    planner = Planner(maps, PlanRequest(Target(node_id or "", "tree"), caller))
+    planner.plan_tree(roots, as_one_run=False)
     for node in nodes:
         read_help(maps, node)
         when = planner.inheritance.settings(node).when
@@ -46,28 +50,32 @@ def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) 
         if node.id in planner.who.skipped and when and PLATFORM in (when.platforms or (PLATFORM,)):
             planner.release_of(node)
     kinds_of, edges = _typed_edges(maps, nodes)
-    # A whole map is never one Run, so whether two nodes meet is for the checker to say.
-    findings = [one for one in maps.problems if one.code not in EXCLUSION_CODES.values()]
-    findings += planner.warnings()
-    in_a_cycle = {node for one in findings if one.code == "cycle" for node in one.nodes}
-    maps.problems = []
-    plan("tree.parent-success")
-    findings += [
-        replace(one, severity="warning")
-        for one in maps.problems
-        if one.code == "cycle" and in_a_cycle.isdisjoint(one.nodes)
-    ]
+    exclusions = Compositions(maps, planner.who).findings(nodes)
+    findings = maps.problems + planner.warnings()
+    if planner.who.skipped or planner.who.required_roots:
+        findings += _new(faults_of_edges("tree"), findings)
+    forced = [one for one in faults_of_edges("tree.parent-success") if one.code == "cycle"]
+    findings += [replace(one, severity="warning") for one in _new(forced, findings)]
     checked = check_graph(
         kinds_of,
-        edges,
-        composing=_COMPOSING,
+        [edge for edge in edges if edge.verb not in EXCLUSION_CODES],
         kind_severity="warning" if kinds == "warn" else "error",
     )
-    findings += [one for one in checked if one.code != "cycle" or in_a_cycle.isdisjoint(one.nodes)]
+    findings += _new(checked, findings) + exclusions
+    # To the checker, a node that requires itself is a cycle.
+    loops = {one.nodes[0] for one in findings if one.code == "cycle" and len(one.nodes) == 1}
+    loops &= {edge.source for edge in edges if edge[1:3] == ("requires", edge.source)}
+    findings = [o for o in findings if o.code != "self-dependency" or o.nodes[0] not in loops]
     unique = {
         (one.code, one.file, one.line, one.message.partition(";")[0]): one for one in findings[::-1]
     }
     return CheckReport(len(nodes), len(edges), list(unique.values())[::-1])
+
+
+def _new(problems: list[Problem], known: list[Problem]) -> list[Problem]:
+    """Without the cycles that touch a known one."""
+    in_a_cycle = {node for one in known if one.code == "cycle" for node in one.nodes}
+    return [one for one in problems if one.code != "cycle" or in_a_cycle.isdisjoint(one.nodes)]
 
 
 def _typed_edges(

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator
 
 from swaw_async.home.skill_maps import Node
+from swaw_async.planner.idle import idle_members
 from swaw_async.planner.links import Link, LinkGraph
 from swaw_async.planner.participants import Participants
 from swaw_async.planner.references import Reference
 from swaw_async.protocol.errors import Problem
+from swaw_async.protocol.names import is_within
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
 
@@ -35,6 +37,16 @@ class Ends:
             }
         return self._sets[node.id, as_target]
 
+    def awaited(self, category: Node, *, as_target: bool) -> list[str]:
+        """The members that whoever comes after a category waits for."""
+        who, bound = self._who, self.members(category, as_target=as_target)
+        if as_target:
+            every = who.members(category)
+        else:
+            every = [who.callables[one] for one in who.beneath(category.id)]
+        idle = idle_members(every, who.is_ruled_out, self._dropped_variants.__contains__)
+        return [one for one in bound if one not in idle]
+
     def vertex(self, node: Node, kind: str, *, as_target: bool, later: bool) -> str:
         """Where the edge is attached: the callable, or a join before or after the members."""
         if node.callable:
@@ -46,7 +58,7 @@ class Ends:
         if join not in self._links.joins:
             self._links.joins.add(join)
             link = Link(kind, True, f"through the category {node.id}", is_membership=True)
-            for one in members:
+            for one in members if later else self.awaited(node, as_target=as_target):
                 self._links.add(*((join, one) if later else (one, join)), link)
         return join
 
@@ -58,10 +70,9 @@ class Ends:
         return [one.id for one in self._who.members(node) if one.id in self._who.callables]
 
     def _sides(self, reference: Reference, target: Node) -> tuple[list[str], list[str]]:
-        return (
-            self._taking_part(reference.source, as_target=False),
-            self._taking_part(target, as_target=True),
-        )
+        these, those = self._who.sides(reference.source, target)
+        taking_part = self._who.callables
+        return [o for o in these if o in taking_part], [o for o in those if o in taking_part]
 
     def _find_dropped_variants(self) -> set[str]:
         """Nodes that `--skip` took out of a conflict, with all beneath them."""
@@ -79,15 +90,30 @@ class Ends:
         reported: set[frozenset[str]] = set()
         for reference, target in self._exclusions:
             these, those = (
-                [o for o in end if o not in skipped][:2] for end in self._sides(reference, target)
+                [o for o in end if o not in skipped] for end in self._sides(reference, target)
             )
-            pair = next(((a, b) for a in these for b in those if a != b), None)
+            pair = next(((a, b) for a in these[:2] for b in those[:2] if a != b), None)
             if pair and frozenset(pair) not in reported:
                 reported.add(frozenset(pair))
                 first, second = pair
-                message = (
-                    f"forbids running both {first} and {second}; "
-                    f"choose with --skip {first} or --skip {second}"
+                choices = (
+                    self._choice(reference, reference.source, these, first, keeping=second),
+                    self._choice(reference, target, those, second, keeping=first),
                 )
-                code = EXCLUSION_CODES[reference.key]
-                yield reference.problem(code, message, *pair)
+                offered = " or ".join(f"--skip {one}" for one in choices if one)
+                step = f"choose with {offered}" if all(choices) else "one needs the other, so "
+                if not all(choices):
+                    step += "remove one of these edges" + f", or use {offered}" * bool(offered)
+                message = f"forbids running both {first} and {second}; {step}"
+                yield reference.problem(EXCLUSION_CODES[reference.key], message, *pair)
+
+    def _choice(
+        self, reference: Reference, end: Node, running: list[str], member: str, *, keeping: str
+    ) -> str | None:
+        """What `--skip` must name to drop one end, unless `keeping` would go with it."""
+        name, lost = end.id, set(running)
+        if keeping in lost or is_within(keeping, name) or self._who.is_requested(name):
+            name, lost = member, {member}
+        lost.update(self._who.beneath(name))
+        is_needed = self._links.needs(keeping, lost, through_sets=reference.key != "conflicts")
+        return None if is_needed else name

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from swaw_async.planner.ends import Ends
 from swaw_async.planner.links import Link, LinkGraph
 from swaw_async.planner.participants import Declared, Participants
+from swaw_async.planner.references import Reference
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
@@ -20,8 +21,8 @@ class ExplicitEdges:
         self._links = links
         self._problems = problems
         self._validations: list[Declared] = []
-        # For each clean-up, the nodes that name it.
-        self.owners: dict[str, list[str]] = {}
+        # For each clean-up, the nodes that name it, and where.
+        self.owners: dict[str, dict[str, Reference]] = {}
 
     def add_verbs(self) -> None:
         callables, add = self._who.callables, self._links.add
@@ -45,7 +46,7 @@ class ExplicitEdges:
         if both := [one for one in fewer if one in more]:
             self._report_self_dependency(declared, both)
         elif key == "cleanup":
-            self.owners.setdefault(target.id, []).append(source.id)
+            self.owners.setdefault(target.id, {})[source.id] = reference
         else:
             kind = "requires" if key == "inputs" else key
             source_is_later = key in _TARGET_FIRST
@@ -74,44 +75,58 @@ class ExplicitEdges:
         groups: dict[tuple[Declared, ...], list[str]] = {}
         for one, found in sorted(validators_of.items()):
             groups.setdefault(tuple(found), []).append(one)
+        # All is worked out before any gate is added, so no gate can exempt a node from another.
+        gateable, gates = self._gateable_joins() if groups else set(), []
         for validations, validated in groups.items():
             validators = {
                 v for _, target in validations for v in self._ends.members(target, as_target=True)
             }
-            dependents = self._dependents(validated, self._upstream(validators, set(validated)))
+            exempt = self._upstream(validators, validated)
+            gates.append((validations, self._dependents(validated, exempt, gateable)))
+        for validations, dependents in gates:
             for reference, target in validations if dependents else ():
                 link = Link("validates-with", True, reference)
                 gate = self._ends.vertex(target, link.kind, as_target=True, later=False)
                 for dependent in dependents:
                     self._links.add(gate, dependent, link)
 
-    def _upstream(self, validators: set[str], validated: set[str]) -> set[str]:
+    def _gateable_joins(self) -> set[str]:
+        """Joins that may take a gate for all behind them: no soft edge or gate leaves these."""
+        validators = {target.id for _, target in self._validations}
+        return {
+            join
+            for join in self._links.joins
+            if join.removesuffix("/.included") not in validators
+            and all(link.hard for _, link in self._links.out_of(join))
+        }
+
+    def _upstream(self, validators: set[str], validated: list[str]) -> set[str]:
         """The validators and their prerequisites, which could never wait for them."""
         found, pending = set(validators), list(validators)
+        if len(validated) == 1:
+            found.update(validated)  # What precedes it is none of its dependents.
         while pending:
             for before in self._links.graph.pred[pending.pop()]:
                 if before not in found:
                     found.add(before)
-                    if before not in validated:
-                        pending.append(before)
+                    pending.append(before)
         return found
 
-    def _dependents(self, validated: list[str], exempt: set[str]) -> list[str]:
+    def _dependents(self, validated: list[str], exempt: set[str], gateable: set[str]) -> list[str]:
         seen, pending = set(validated), list(validated)
         found: list[str] = []
         while pending:
             for after, link in self._links.out_of(pending.pop()):
                 if link.hard and after not in seen and after not in self.owners:
                     seen.add(after)
-                    # A join is looked through, since a soft edge may leave it.
-                    is_passed = after in exempt or after in self._links.joins
-                    (pending if is_passed else found).append(after)
+                    takes_gate = after in gateable or after not in self._links.joins
+                    (found if takes_gate and after not in exempt else pending).append(after)
         return found
 
     def add_cleanups(self) -> None:
         for cleanup, owners in self.owners.items():
-            for owner in owners:
-                link = Link("cleanup", False, f"as {owner} names {cleanup} as its clean-up")
+            for owner, reference in owners.items():
+                link = Link("cleanup", False, reference)
                 for user in (owner, *self._users_of(owner, cleanup)):
                     if user != cleanup:
                         self._links.add(user, cleanup, link)
@@ -122,8 +137,7 @@ class ExplicitEdges:
         seen, pending = {owner}, [owner]
         while pending:
             for after, link in self._links.out_of(pending.pop()):
-                names_it = link.is_membership or link.kind in ("requires", "validates-with")
-                if after in seen or not names_it:
+                if after in seen or not link.is_use:
                     continue
                 seen.add(after)
                 if after not in self._links.joins:

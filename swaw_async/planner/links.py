@@ -1,5 +1,6 @@
 """The one graph in which structural and explicit edges meet."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,11 @@ class Link:
     hard: bool
     origin: Reference | str
     is_membership: bool = False
+
+    @property
+    def is_use(self) -> bool:
+        """Whether the later node uses the earlier, so that the earlier's clean-up waits for it."""
+        return self.is_membership or self.kind in ("requires", "validates-with")
 
     def explain(self) -> str:
         if isinstance(self.origin, str):
@@ -43,13 +49,28 @@ class LinkGraph:
         self.graph.clear()
 
     def add(self, before: str, after: str, link: Link) -> None:
-        """Two nodes have one edge: the first that was added, unless a later one is harder."""
+        """Two nodes have one edge: the first that was added, unless a later one says more."""
         present = self.graph.get_edge_data(before, after)
-        if present is None or (link.hard and not present["link"].hard):
+        if present is None or (link.hard, link.is_use) > (
+            present["link"].hard,
+            present["link"].is_use,
+        ):
             self.graph.add_edge(before, after, link=link)
 
     def out_of(self, node_id: str) -> list[tuple[str, Link]]:
         return [(after, data["link"]) for after, data in self.graph.succ[node_id].items()]
+
+    def needs(self, later: str, earlier: Collection[str], *, through_sets: bool) -> bool:
+        """Whether hard edges lead to `later`. `through_sets`: also as members of a category."""
+        seen, pending = set(earlier), list(earlier)
+        while pending and later not in seen:
+            before = pending.pop()
+            for after, link in self.out_of(before):
+                has_left = link.is_membership and not through_sets and before in earlier
+                if link.hard and not has_left and after not in seen:
+                    seen.add(after)
+                    pending.append(after)
+        return later in seen
 
     def soften_into(self, node_id: str) -> None:
         for data in self.graph.pred[node_id].values():
@@ -99,4 +120,6 @@ class LinkGraph:
             lines.append(f"  {before} -> {after}: {link.explain()}")
         structural = any(link.kind == "structure" for link in links)
         lines.append("  Remove one of these edges" + ", or run /.tree.no-structure" * structural)
-        return Problem("cycle", "\n".join(lines), tuple(loop))
+        written = (one.origin for one in links if isinstance(one.origin, Reference))
+        place = next((one.problem("", "") for one in written), Problem("", ""))
+        return Problem("cycle", "\n".join(lines), tuple(loop), place.file, place.line)

@@ -1,35 +1,64 @@
 """Who takes part in a Run: the selection, and whatever that pulls in."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.planner.idle import idle_members
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.plan import PlanRequest
-from swaw_async.planner.references import Reference, confirm, follow, references_of
+from swaw_async.planner.references import (
+    Reference,
+    confirm,
+    follow,
+    references_of,
+    with_categories,
+)
 from swaw_async.protocol.errors import Problem, nearest, refuse
 from swaw_async.protocol.flow import NO_FLOW
-from swaw_async.protocol.names import ancestors, resolve_reference
+from swaw_async.protocol.names import ancestors, is_within, resolve_reference
 from swaw_async.protocol.platforms import PLATFORM
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
 MAX_SELECTION = 250_000
 PULLING = frozenset(("requires", "inputs", "validates-with", "cleanup"))
-_AFFECT_THE_PLAN = PULLING | {"enhances", "supplies-to", *EXCLUSION_CODES}
+_ORDERING = PULLING | {"enhances", "supplies-to"}
+_AFFECT_THE_PLAN = _ORDERING | {*EXCLUSION_CODES}
 
 
 # A reference that bears on the plan, and the node it names.
 Declared = tuple[Reference, Node]
 
 
+@dataclass(slots=True)
+class _Reach:
+    """What lies beneath some roots, or beneath what those include."""
+
+    roots: list[Node]
+    callables: list[Node] = field(default_factory=list)
+    categories: list[Node] = field(default_factory=list)
+    # What only skipped playbooks include.
+    withheld: list[Node] = field(default_factory=list)
+
+
 class Participants:
-    def __init__(self, maps: SkillMaps, request: PlanRequest, inheritance: Inheritance) -> None:
+    """`unconditional` takes every `when` as true."""
+
+    def __init__(
+        self, maps: SkillMaps, request: PlanRequest, inheritance: Inheritance, unconditional: bool
+    ) -> None:
+        self._unconditional = unconditional
         self._maps = maps
         self._request = request
         self._inheritance = inheritance
         self._skip = frozenset(request.skip)
         self._unread: list[Node] = []
         self._read: set[str] = set()
-        self._members: dict[str, list[Node]] = {}
+        # Categories whose references were looked at without a running callable beneath them.
+        self._examined: set[str] = set()
+        self._reaches: dict[str, _Reach] = {}
+        # The categories that the selection and the requirements reach.
+        self._categories: dict[str, Node] = {}
         self._beneath: dict[str, list[str]] | None = None
         self.selected: dict[str, Node] = {}
         self.selection_roots: list[Node] = []
@@ -41,7 +70,9 @@ class Participants:
         self.empty_categories: list[str] = []
 
     def gather(self, roots: Iterable[Node]) -> None:
-        for node in self._with_included(roots, self.selection_roots):
+        selection = _Reach(self.selection_roots)
+        selection.roots += roots
+        for node in self._explore(selection):
             self.selected[node.id] = node
             if len(self.selected) > MAX_SELECTION:
                 message = f"the selection has over {MAX_SELECTION:,} nodes; run a smaller subtree"
@@ -57,14 +88,20 @@ class Participants:
                 self._read.add(node.id)
                 if not node.callable:
                     self._read_references(node)
+        reaches = [selection, *(self._reaches[one] for one in self.required_roots)]
+        for reach in reaches:
+            self._join_withheld(reach.withheld, are_selected=reach is selection)
+        self._categories = {one.id: one for reach in reaches for one in reach.categories}
         self._read_skipped()
+        for category in self._categories.values():
+            self._examine(category)
         self._check_skips()
 
     def join(self, node: Node) -> None:
         if node.id in self.callables:
             return
         self.callables[node.id] = node
-        if self._skip and self._is_requested(node.id):
+        if self._skip and self.is_requested(node.id):
             self.skipped[node.id] = "requested"
         elif self.is_ruled_out(node):
             self.skipped[node.id] = "condition"
@@ -72,15 +109,24 @@ class Participants:
             self._unread.append(node)
 
     def is_ruled_out(self, node: Node) -> bool:
-        when = self._inheritance.settings(node).when
+        when = None if self._unconditional else self._inheritance.settings(node).when
         return bool(when and when.unmet(PLATFORM, self._request.caller.environment))
 
     def members(self, category: Node) -> list[Node]:
         """The callables that a category stands for as the target of a reference."""
-        if category.id not in self._members:
-            found = self._with_included([category], [])
-            self._members[category.id] = [node for node in found if node.callable]
-        return self._members[category.id]
+        reach = self._reach(category)
+        return reach.callables + reach.withheld if reach.withheld else reach.callables
+
+    def sides(self, source: Node, target: Node) -> tuple[list[str], list[str]]:
+        """The callables at each end of an exclusion. What two playbooks share is on no side."""
+        these, those = (
+            [end.id] if end.callable else [one.id for one in self.members(end)]
+            for end in (source, target)
+        )
+        shared = set(these).intersection(those)
+        if len(shared) in (0, len(these), len(those)):
+            return these, those
+        return [o for o in these if o not in shared], [o for o in those if o not in shared]
 
     def beneath(self, node_id: str) -> list[str]:
         """The participating callables below a node."""
@@ -91,27 +137,49 @@ class Participants:
                     self._beneath.setdefault(ancestor, []).append(one)
         return self._beneath.get(node_id, [])
 
-    def _with_included(self, roots: Iterable[Node], reached: list[Node]) -> Iterator[Node]:
+    def is_requested(self, node_id: str) -> bool:
+        skip = self._skip
+        return bool(skip) and (node_id in skip or not skip.isdisjoint(ancestors(node_id)))
+
+    def _reach(self, category: Node) -> _Reach:
+        if category.id not in self._reaches:
+            reach = self._reaches[category.id] = _Reach([category])
+            reach.callables += (node for node in self._explore(reach) if node.callable)
+        return self._reaches[category.id]
+
+    def _explore(self, reach: _Reach) -> Iterator[Node]:
         """Each node at or beneath the roots, or beneath what those include, once."""
         seen: set[str] = set()
-        reached += roots
-        for root in reached:
-            for node in () if root.id in seen else self._maps.walk(root):
-                if node.id in seen:
-                    continue
-                seen.add(node.id)
-                yield node
-                if "includes" in node.flow.edges and not self._is_left_out(node):
-                    references = (
-                        Reference(node, "includes", t) for t in node.flow.edges["includes"]
-                    )
-                    reached += filter(None, (follow(self._maps, one) for one in references))
+        skipped_roots: list[Node] = []
+        for roots in (reach.roots, skipped_roots):
+            for root in roots:
+                for node in () if root.id in seen else self._maps.walk(root):
+                    if node.id in seen:
+                        continue
+                    seen.add(node.id)
+                    if not node.callable:
+                        reach.categories.append(node)
+                    if roots is not skipped_roots:
+                        yield node
+                    elif node.callable:
+                        reach.withheld.append(node)
+                    if "includes" in node.flow.edges:
+                        more = skipped_roots if self.is_requested(node.id) else roots
+                        more += self._included_by(node)
 
-    def _is_requested(self, node_id: str) -> bool:
-        return node_id in self._skip or not self._skip.isdisjoint(ancestors(node_id))
+    def _included_by(self, node: Node) -> list[Node]:
+        if node.callable and (self.is_requested(node.id) or self.is_ruled_out(node)):
+            return []
+        references = (Reference(node, "includes", one) for one in node.flow.edges["includes"])
+        return [found for one in references if (found := follow(self._maps, one))]
 
-    def _is_left_out(self, node: Node) -> bool:
-        return self._is_requested(node.id) or (node.callable and self.is_ruled_out(node))
+    def _join_withheld(self, withheld: list[Node], *, are_selected: bool) -> None:
+        for node in withheld:
+            if node.id not in self.callables:
+                self.callables[node.id] = node
+                self.skipped[node.id] = "requested"
+                if are_selected:
+                    self.selected[node.id] = node
 
     def _read_empty_categories(self) -> None:
         occupied: set[str] = set()
@@ -123,7 +191,8 @@ class Participants:
         for node in self.selected.values():
             if not node.callable and node.id not in occupied:
                 self.empty_categories.append(node.id)
-                if not self._is_requested(node.id):
+                if not self.is_requested(node.id):
+                    self._examined.add(node.id)
                     self._read_references(node)
 
     def _read_references(self, node: Node) -> None:
@@ -153,7 +222,7 @@ class Participants:
             return True
         else:
             self.required_roots[target.id] = target
-            wanted = [node for node in self.members(target) if not self.is_ruled_out(node)]
+            wanted = self._pulled_by(target)
         for node in wanted:
             if self._request.closed and node.id not in self.selected:
                 message = f"needs {node.id}, outside the selection; drop --closed or select more"
@@ -162,28 +231,68 @@ class Participants:
             self.join(node)
         return True
 
+    def _pulled_by(self, category: Node) -> list[Node]:
+        reach = self._reach(category)
+        withheld = {one.id for one in reach.withheld}
+        # A skipped member is either a dropped variant, or skips all who wait for the category.
+        idle = idle_members(
+            self.members(category),
+            self.is_ruled_out,
+            lambda one: one in withheld or self.is_requested(one),
+        )
+        return [
+            node
+            for node in reach.callables
+            if not self.is_ruled_out(node)
+            and (node.id not in idle or node.children or self.is_requested(node.id))
+        ]
+
     def _read_skipped(self) -> None:
         """A skipped node pulls nothing in, but keeps its edges to those who take part anyway."""
-        passed: set[str] = set()
         for node_id in self.skipped:
             node: Node | None = self.callables[node_id]
             while node and (node.id == node_id or node.id not in self._read):
-                if node.id not in passed and (node.id == node_id or not node.callable):
-                    passed.add(node.id)
+                if node.id not in self._examined and (node.id == node_id or not node.callable):
+                    self._examined.add(node.id)
                     self._keep_edges(node)
                 node = node.parent
 
     def _keep_edges(self, node: Node) -> None:
         for reference in references_of(node):
+            if not confirm(self._maps, reference) or reference.key not in _AFFECT_THE_PLAN:
+                continue
             target_id = reference.target_id or ""
             takes_part = target_id in self.callables or self.beneath(target_id)
-            target = self._maps.find(target_id) if takes_part else None
-            if target and reference.key in _AFFECT_THE_PLAN:
+            # A playbook has no callable beneath it, yet it may be one end of an exclusion.
+            is_playbook = reference.key in EXCLUSION_CODES and target_id in self._categories
+            if (takes_part or is_playbook) and (target := self._maps.find(target_id)):
                 self.declared.append((reference, target))
+
+    def _examine(self, category: Node) -> None:
+        """What a playbook includes is bound by its exclusions, but by none of its other verbs."""
+        if category.flow is NO_FLOW:
+            return
+        for node in with_categories(category) if "includes" in category.flow.edges else [category]:
+            if node.id not in self._read and node.id not in self._examined:
+                self._examined.add(node.id)
+                for reference in references_of(node):
+                    if reference.key not in EXCLUSION_CODES:
+                        confirm(self._maps, reference)
+                    elif target := follow(self._maps, reference):
+                        self.declared.append((reference, target))
+        ordering = [one for one in references_of(category) if one.key in _ORDERING]
+        if ordering and not any(node.callable for node in self._maps.walk(category)):
+            message = (
+                f"orders nothing: {category.id} has no callable beneath it, and what a node "
+                "includes does not count; declare it on the skills themselves"
+            )
+            found = (one.problem("unbound-edge", message) for one in ordering)
+            self._maps.problems += (replace(one, severity="warning") for one in found)
 
     def _check_skips(self) -> None:
         for node_id in self._request.skip:
-            if not (node_id in self.selected or node_id in self.callables or self.beneath(node_id)):
+            is_reached = node_id in self.callables or self.beneath(node_id)
+            if not is_reached and not any(is_within(one, node_id) for one in self._categories):
                 match = nearest(node_id, list({**self.selected, **self.callables})[:5000])
                 step = f"did you mean {match}?" if match else "`/.plan` lists the nodes"
                 message = f"--skip {node_id} matches no node of this Run; {step}"

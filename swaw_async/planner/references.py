@@ -1,5 +1,6 @@
 """Resolves the references in `flow.toml` files, and reports those that name no node."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from swaw_async.home.skill_maps import Node, SkillMaps
@@ -41,6 +42,15 @@ def references_of(node: Node) -> list[Reference]:
         if contract.cleanup is not None:
             found.append(Reference(node, "cleanup", contract.cleanup))
     return found
+
+
+def with_categories(node: Node) -> Iterator[Node]:
+    """The node, and the categories above it, whose references bind it too."""
+    yield node
+    while node.parent:
+        node = node.parent
+        if not node.callable:
+            yield node
 
 
 def follow(maps: SkillMaps, reference: Reference) -> Node | None:
