@@ -101,9 +101,10 @@ class Ends:
                     self._choice(reference, target, those, second, keeping=first),
                 )
                 offered = " or ".join(f"--skip {one}" for one in choices if one)
-                step = f"choose with {offered}" if all(choices) else "one needs the other, so "
+                step = f"choose with {offered}"
                 if not all(choices):
-                    step += "remove one of these edges" + f", or use {offered}" * bool(offered)
+                    step = "one needs or holds the other, so remove this reference"
+                    step += f", or use {offered}" * bool(offered)
                 message = f"forbids running both {first} and {second}; {step}"
                 yield reference.problem(EXCLUSION_CODES[reference.key], message, *pair)
 
