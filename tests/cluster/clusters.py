@@ -48,6 +48,10 @@ class Cluster:
             "NOTES": str(self.notes),
             "DASK_TEMPORARY_DIRECTORY": str(self.root),
             "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+            # An idle Dask process otherwise checks on itself sixty times a second.
+            "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+            "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "60s",
+            "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "60s",
             **(env or {}),
         }
         self.scheduler = self._start([*_DASK, "scheduler", *self._options, "--port", "0"], {})

@@ -117,6 +117,14 @@ def test_every_kind_of_input_arrives_and_every_kind_of_file_returns(project, das
     assert '"hi"' in project.call("runs", "logs", "last", "core/a/use", "--structured").out
 
 
+def test_an_input_may_link_to_its_makers_other_files(project, dask):
+    links = 'ln -s ../data t/near; ln -s "$PWD/data" t/far; ln -s /bin/sh t/system'
+    project.sh("core/a/make", f"mkdir t; echo x > data; {links}", outputs={"t": "t"})
+    read = 'cd "$SWAW_INPUT_T" && [ "$(cat near far)" = "x\nx" ] && [ -L system ]'
+    project.sh("core/a/use", read, inputs={"t": {"from": "../make", "output": "t"}})
+    assert set(states(project.tree("core/a/.tree", *dask)).values()) == {"succeeded"}
+
+
 def test_a_retry_and_a_status_call_leave_their_files_for_the_next_call(project, dask):
     project.sh(
         "core/a/retry",

@@ -2,16 +2,21 @@
 
 import contextlib
 import json
+import shlex
 import shutil
+import signal
 import socket
 import sys
 
 import distributed
 import pytest
+from dask.config import collect_env
 
 import swaw_async
 from swaw_async.protocol.platforms import platform_target_id
-from tests.support import states
+from swaw_async.supervisor.cluster.placement import _how_to_offer
+from tests.cluster.clusters import until_noted
+from tests.support import finish, states
 
 QUICK = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.3s"}
 FOREIGN = "riscv64gc-unknown-freebsd"
@@ -76,6 +81,28 @@ def test_a_worker_with_another_version(project, cluster, dask):
         project.refused("core/a/.tree", *dask, code="dask-version", says=says)
 
 
+def test_a_worker_that_does_not_answer_is_named(project, cluster, dask, monkeypatch):
+    monkeypatch.setattr("swaw_async.supervisor.cluster.fleet._LEAST_PROBE_SECONDS", 0)
+    cluster.workers["gpu"].send_signal(signal.SIGSTOP)
+    try:
+        says = ["the worker tcp://", "does not answer"]
+        project.refused("core/a/.tree", *dask, code="dask-unreachable", says=says, env=QUICK)
+    finally:
+        cluster.workers["gpu"].send_signal(signal.SIGCONT)
+
+
+def test_settings_that_keep_dask_from_being_imported(project):
+    env = {"DASK_CONFIG": str(project.write("dask.yaml", "a: ["))}
+    result = project.swaw("core/a/.tree", "--dask", "127.0.0.1:1", "--json", env=env)
+    assert result.json["error"]["code"] == "dask-config" and "dask.yaml" in result.err
+
+
+def test_a_local_cluster_names_the_variable_that_gives_it_a_resource():
+    step = _how_to_offer({"GPU": 1}, "GPU=1", is_own_cluster=True)
+    given = dict([shlex.split(step)[1].split("=", 1)])
+    assert collect_env(given)["distributed"]["worker"]["resources"] == {"GPU": 1}
+
+
 def test_a_resource_that_no_single_worker_has(project, dask):
     project.flow("core/a", resources={"gpu": 2})
     project.refused("core/a/.tree", *dask, code="dask-resources", says=["core/a/node", "gpu=2"])
@@ -128,6 +155,16 @@ def test_tls_secrets_and_unfit_clusters(project, new_cluster, tmp_path_factory):
     assert "hunter2" not in cluster.log
     assert not [f for f in project.runs.rglob("*") if f.is_file() and b"hunter2" in f.read_bytes()]
 
+    # Unfit workers that join are all that is idle, so Dask hands them the waiting nodes.
+    for name in "pqrstu":
+        project.sh(f"core/b/{name}", f'echo >> "$NOTES/busy"; {until_noted("go")}')
+    process = project.popen("core/b/.tree", *call[1:], "-j", 6, "--timeout", 40, env=env)
+    cluster.note("busy")
+    (old := directory / "old.py").write_text("import swaw_async; swaw_async.__version__ = '0'")
+    cluster.add_worker("old", "--preload", str(old))
     cluster.add_worker("bare", with_swaw=False)
     cluster.wait()
+    (cluster.notes / "go").touch()
+    result = finish(process)
+    assert result.code == 0, result.err
     project.refused(*call, code="dask-version", says="has no swaw", env=env)

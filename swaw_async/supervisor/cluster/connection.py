@@ -15,6 +15,7 @@ from distributed.versions import VersionMismatchWarning
 
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, refuse
+from swaw_async.supervisor.cluster.settings_error import bad_settings
 
 _CONNECT = "distributed.comm.timeouts.connect"
 # Dask's 30 s would make a mistyped address look like a hang.
@@ -101,8 +102,7 @@ async def connect(
             raise ValueError("a tls:// address needs distributed.comm.tls.ca-file")
         credentials = security.get_connection_args("client")  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError, KeyError) as error:
-        step = "correct the DASK_* variables or Dask's configuration files"
-        raise refuse("dask-config", f"Dask's settings do not work: {error}; {step}") from None
+        raise bad_settings(error) from None
     with _quiet():
         async with contextlib.AsyncExitStack() as stack:
             try:

@@ -59,7 +59,8 @@ async def open_executor_at(
                 await fleet.open(connection.start_seconds)
             except (OSError, ValueError) as error:  # ValueError: it has blocked a handler.
                 raise unreachable(address, error) from None
-            placement.check_resources([link.offer for link in fleet.links.values()])
+            offers = [link.offer for link in fleet.links.values()]
+            placement.check_resources(offers, is_own_cluster=keys is not None)
             plan = await anyio.to_thread.run_sync(placement.plan_for, fleet.platform)
             async with open_local_executor(caller.environment, caller.umask) as here:
                 yield ClusterExecutor(fleet, placement, plan, here), plan

@@ -6,7 +6,7 @@ import itertools
 import os
 import pkgutil
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import anyio
@@ -18,6 +18,7 @@ from swaw_async.supervisor.cluster.link import Link, Offer
 
 _WATCH_SECONDS = 0.25
 _PROBE_SECONDS = 30.0
+_LEAST_PROBE_SECONDS = 5.0
 _CLOSE_SECONDS = 3.0
 _VERSION = "swaw_async:__version__"
 _INSTALL = f"install swaw-async[dask]=={swaw_async.__version__} there"
@@ -33,10 +34,15 @@ class Holder(Protocol):
 
     def lose(self, why: str) -> None: ...
 
+    def place(self) -> None:
+        """Takes a new ticket in place of one that no worker has claimed."""
+
 
 def _version_fault(who: str, found: object) -> str | None:
     if isinstance(found, ImportError):
         return f"{who} has no swaw; {_INSTALL}"
+    if isinstance(found, OSError):
+        raise found  # It says nothing of the worker's swaw, and may pass.
     if isinstance(found, Exception):
         return f"{who} cannot be asked for its version of swaw ({found}); check its log"
     if found != swaw_async.__version__:
@@ -53,6 +59,8 @@ class Fleet:
         self._tickets = itertools.count(1)
         self._holders: dict[int, Holder] = {}
         self._unfit: dict[str, Problem] = {}
+        # The workers that tasks may go to. None, while all are fit, leaves Dask a free hand.
+        self._allowed: list[str] | None = None
         self._unserved_since: dict[frozenset[tuple[str, float]], float] = {}
         self._watching: asyncio.Task[None] | None = None
         self._admitting: dict[str, asyncio.Task[None]] = {}
@@ -70,9 +78,9 @@ class Fleet:
             await asyncio.sleep(0.05)
         async with asyncio.timeout(_PROBE_SECONDS):
             await self._check_scheduler()
-            await self._admit(addresses)
+        await asyncio.gather(*map(self._admit_in_time, addresses))
         if self._unfit:
-            raise Refusal(*self._unfit.values())
+            raise Refusal(*(self._unfit[address] for address in sorted(self._unfit)))
         self._watching = asyncio.create_task(self._watch())
 
     async def _check_scheduler(self) -> None:
@@ -85,35 +93,42 @@ class Fleet:
         except ValueError:
             pass
 
-    async def _admit(self, addresses: Iterable[str]) -> None:
-        ask = self._client.run
-        versions = await ask(
-            pkgutil.resolve_name, _VERSION, workers=[*addresses], on_error="return"
-        )
-        for address, found in versions.items():
-            if fault := _version_fault(f"the worker {address}", found):
-                self._unfit[address] = Problem("dask-version", fault)
-        fit = sorted(versions.keys() - self._unfit.keys())
-        offers = await ask(task.prepare_worker, workers=fit, on_error="return") if fit else {}
-        for address, found in offers.items():
-            if isinstance(found, Exception):
-                fault = f"the worker {address} cannot run modules ({found}); check its log"
-                self._unfit[address] = Problem("dask-version", fault)
-                continue
-            offer = Offer(**found)
-            self.platform = self.platform or offer.platform
-            if offer.platform != self.platform:
-                fault = f"the worker {address} is {offer.platform}, but others are {self.platform}"
-                step = "a Run needs workers of one platform"
-                self._unfit[address] = Problem("dask-platform", f"{fault}; {step}")
-                continue
-            link = self.links[address] = Link(self._client, self._run, address, offer, self._direct)
+    async def _examine(self, address: str) -> Offer | Problem:
+        async def ask(*call: object) -> Any:
+            return (await self._client.run(*call, workers=[address], on_error="return"))[address]
+
+        who = f"the worker {address}"
+        if fault := _version_fault(who, await ask(pkgutil.resolve_name, _VERSION)):
+            return Problem("dask-version", fault)
+        if isinstance(found := await ask(task.prepare_worker), Exception):
+            return Problem("dask-version", f"{who} cannot run modules ({found}); check its log")
+        offer = Offer(**found)
+        self.platform = self.platform or offer.platform
+        if offer.platform != self.platform:
+            fault = f"{who} is {offer.platform}, but others are {self.platform}"
+            return Problem("dask-platform", f"{fault}; a Run needs workers of one platform")
+        return offer
+
+    async def _admit(self, address: str) -> None:
+        found = await self._examine(address)
+        if isinstance(found, Problem):
+            self._unfit[address] = found
+        else:
+            link = self.links[address] = Link(self._client, self._run, address, found, self._direct)
             link.listen(self._hear, self._drop)
+
+    async def _admit_in_time(self, address: str) -> None:
+        try:
+            await asyncio.wait_for(self._admit(address), max(self._patience, _LEAST_PROBE_SECONDS))
+        except OSError:
+            cause = f"the worker {address} does not answer the scheduler"
+            step = "restart it, or check that the scheduler can reach that address"
+            self._unfit[address] = Problem("dask-unreachable", f"{cause}; {step}")
 
     async def _admit_newcomer(self, address: str) -> None:
         """Each has its own task, since asking one that has just died takes long."""
         with contextlib.suppress(Exception):  # The next round asks again.
-            await asyncio.wait_for(self._admit([address]), _PROBE_SECONDS)
+            await asyncio.wait_for(self._admit(address), _PROBE_SECONDS)
         del self._admitting[address]
 
     def _hear(self, link: Link, ticket: int, kind: str, *details: Any) -> None:
@@ -144,7 +159,24 @@ class Fleet:
             self._unfit = {one: why for one, why in self._unfit.items() if one in present}
             for new in set(present).difference(self.links, self._unfit, self._admitting):
                 self._admitting[new] = asyncio.create_task(self._admit_newcomer(new))
+            self._steer_clear_of_the_unfit()
             self._give_up_on_the_unserved()
+
+    def _steer_clear_of_the_unfit(self) -> None:
+        """A task that Dask gave to an unfit worker would never be claimed."""
+        # To Dask an empty list means any worker, so ours names one that does not exist.
+        allowed = (sorted(self.links) or [self._run]) if self._unfit else None
+        if allowed != self._allowed:
+            self._allowed = allowed
+            for holder in [one for one in self._holders.values() if one.link is None]:
+                holder.place()
+
+    async def await_newcomers(self) -> None:
+        """Until the workers that have joined by now are checked, and the unfit are avoided."""
+        await asyncio.sleep(2 * _WATCH_SECONDS)
+        if self._admitting:
+            await asyncio.wait(list(self._admitting.values()))
+        await asyncio.sleep(2 * _WATCH_SECONDS)
 
     def _is_connected(self) -> bool:
         return bool(self._client.status == "running")
@@ -176,8 +208,8 @@ class Fleet:
             return None
         ticket = next(self._tickets)
         options: dict[str, Any] = {"resources": dict(holder.needs)} if holder.needs else {}
-        if self._unfit and self.links:
-            options |= {"workers": list(self.links), "allow_other_workers": not holder.needs}
+        if self._allowed is not None:
+            options["workers"] = self._allowed
         key = (self._run, node_id, ticket)
         future = self._client.submit(task.hold_thread, *key, key=key, **options)
         self._holders[ticket] = holder

@@ -7,7 +7,7 @@ from swaw_async.home.files import is_link, remove_tree, replace, scratch_name, u
 from swaw_async.home.releases import Release
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.settings import input_variable
-from swaw_async.supervisor.cluster.parcels import BadParcel, Parcel, Source, Unpacker
+from swaw_async.supervisor.cluster.parcels import ANYWHERE, BadParcel, Parcel, Source, Unpacker
 from swaw_async.supervisor.cluster.wire import INPUTS, LOG, WORK, Order, ReleaseName
 from swaw_async.supervisor.executor import Attempt
 
@@ -49,13 +49,16 @@ class Outfitter:
     def _inputs(self, attempt: Attempt) -> tuple[dict[str, str | dict[str, str]], list[Source]]:
         places: dict[str, str | dict[str, str]] = {}
         sources: list[Source] = []
+        runs = os.path.dirname(attempt.variables["SWAW_RUN_DIR"])
 
         def take(path: str, producer: str | None, output: str | None) -> str:
             maker = self._nodes.get(producer or "")
             is_whole = maker is not None and maker.contract.outputs[output or ""].path == "."
             name = f"{INPUTS}/{len(sources)}/{os.path.basename(os.path.normpath(path))}"
             without = maker.children if maker and is_whole else ()
-            sources.append(Source(name, path, without, follow_links=output is None))
+            # An output may link to its maker's other files, which the worker does not have.
+            bound = ANYWHERE if output is None else os.path.realpath(runs)
+            sources.append(Source(name, path, without, bound))
             return name
 
         for name, bound in attempt.inputs.items():

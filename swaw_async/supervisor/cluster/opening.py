@@ -1,6 +1,9 @@
 """From `--dask ADDRESS` to an executor. This file works without Dask installed."""
 
+import atexit
 import contextlib
+import functools
+import gc
 import importlib
 import importlib.util
 import re
@@ -12,6 +15,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import refuse
 from swaw_async.supervisor.cluster.own import own_cluster
+from swaw_async.supervisor.cluster.settings_error import bad_settings
 from swaw_async.supervisor.executor import Executor
 from swaw_async.supervisor.local import usable_cpus
 
@@ -34,6 +38,17 @@ def _check(address: str) -> None:
             raise refuse("missing-extra", f"--dask needs the package {name}; {step}")
 
 
+@functools.cache
+def _import_dask() -> None:
+    try:
+        importlib.import_module("distributed")
+    except (OSError, ValueError, TypeError, KeyError) as error:  # It reads its settings by now.
+        raise bad_settings(error) from None
+    importlib.import_module(f"{__package__}.executor")
+    # Collecting Dask's modules at exit would take nearly as long as importing them.
+    atexit.register(gc.freeze)
+
+
 @contextlib.asynccontextmanager
 async def open_cluster_executor(
     layout: Layout, plan: Plan, address: str, jobs: int | None
@@ -46,7 +61,7 @@ async def open_cluster_executor(
             threads = jobs or usable_cpus()
             own = await stack.enter_async_context(own_cluster(plan.request.caller, threads))
         # The import takes most of a second, in which a host has other Runs to look after.
-        await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.executor")
+        await anyio.to_thread.run_sync(_import_dask)
         from swaw_async.supervisor.cluster.executor import open_executor_at
 
         if own is not None:

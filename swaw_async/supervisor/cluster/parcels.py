@@ -10,6 +10,7 @@ from swaw_async.home.artifacts import walk
 from swaw_async.home.files import O_BINARY, is_link, under, write_all
 
 PARCEL_BYTES = 2 * 1024 * 1024
+ANYWHERE = ""
 _CHUNK = 512 * 1024
 _ENTRY_WEIGHT = 512
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | O_BINARY
@@ -27,13 +28,14 @@ class Parcel(NamedTuple):
 class Source(NamedTuple):
     """A file or a directory, and its name at the other end.
 
-    With `follow_links`, a link that leads out of the directory travels as what it leads to.
+    A link that leads out of the directory travels as what it leads to, if that lies in
+    `follow_into`. ANYWHERE sets no such bound.
     """
 
     name: str
     path: str
     without: Collection[str] = ()
-    follow_links: bool = False
+    follow_into: str | None = None
 
 
 class BadParcel(Exception):
@@ -64,8 +66,10 @@ def _tree(source: Source, above: frozenset[str] = frozenset()) -> Iterator[Entry
         if is_link(status):
             text, real = os.readlink(path), os.path.realpath(path)
             is_content = os.path.isfile(real) or (os.path.isdir(real) and real not in above)
-            if source.follow_links and is_content and not _is_within(real, root):
-                yield from _tree(Source(name, real, (), True), above | {root})
+            bound = source.follow_into
+            is_followed = bound is not None and (bound == ANYWHERE or _is_within(real, bound))
+            if is_followed and is_content and not _is_within(real, root):
+                yield from _tree(Source(name, real, (), bound), above | {root})
             elif os.path.isabs(text) and _is_within(os.path.normpath(text), root):
                 inner = os.path.relpath(text, root).replace(os.sep, "/")
                 yield "inner-link", name, source.name, inner

@@ -1,7 +1,9 @@
 """Decides which nodes stay on the caller's machine, and checks that the rest suit the cluster."""
 
+import json
 import os
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from swaw_async.home.layout import Layout
@@ -27,6 +29,13 @@ def _tie_to_project(layout: Layout, node: PlanNode) -> str | None:
     if node.contract.sources:
         return "sources"
     return "path-args" if node.contract.path_args and node.dynamic else None
+
+
+def _how_to_offer(needs: Mapping[str, float], written: str, is_own_cluster: bool) -> str:
+    if not is_own_cluster:
+        return f"start one with `dask worker --resources {written}`"
+    # Dask lowers the case of a name that is part of the variable's, but not of one in its value.
+    return f"set DASK_DISTRIBUTED__WORKER__RESOURCES={shlex.quote(json.dumps(dict(needs)))}"
 
 
 class Placement:
@@ -60,22 +69,19 @@ class Placement:
             f"{more}; `local = true` in flow.toml says so without this note"
         )
 
-    def check_resources(self, offers: Collection[Offer]) -> None:
+    def check_resources(self, offers: Collection[Offer], is_own_cluster: bool) -> None:
         unmet: dict[str, list[str]] = {}
         for node in self.remote.values():
             needs = node.settings.resources
             if needs and not any(offer.meets(needs) for offer in offers):
                 written = ",".join(f"{name}={amount:g}" for name, amount in sorted(needs.items()))
                 unmet.setdefault(written, []).append(node.id)
-        problems = [
-            Problem(
-                "dask-resources",
-                f"{ids[0]} needs {written}, which no worker has; start one with "
-                f"`dask worker --resources {written}`, or change resources in flow.toml",
-                tuple(ids),
-            )
-            for written, ids in unmet.items()
-        ]
+        problems = []
+        for written, ids in unmet.items():
+            offer = _how_to_offer(self.remote[ids[0]].settings.resources, written, is_own_cluster)
+            cause = f"{ids[0]} needs {written}, which no worker has"
+            step = f"{offer}, or change resources in flow.toml"
+            problems.append(Problem("dask-resources", f"{cause}; {step}", tuple(ids)))
         if problems:
             raise Refusal(*problems)
 

@@ -27,6 +27,8 @@ class RemoteAttempt:
         self.needs = attempt.node.settings.resources
         self.link: Link | None = None
         self._ticket = 0
+        # Dask's future for the ticket, and our task that waits for it.
+        self._placed: tuple[Any, asyncio.Task[None]] | None = None
         self._scope = anyio.CancelScope()
         self._claimed = asyncio.Event()
         self._exited = asyncio.Event()
@@ -86,21 +88,32 @@ class RemoteAttempt:
         elif force and reason != "timeout" and not self._exit[1].is_last:
             self._scope.cancel()
 
+    def place(self) -> None:
+        self._withdraw()
+        if submitted := self._fleet.submit(self, self._attempt.node.id):
+            self._ticket, future = submitted
+            self._placed = future, asyncio.create_task(self._watch_task(future))
+        else:
+            self.lose(self._fleet.failure or "")
+
+    def _withdraw(self) -> None:
+        if self._placed is not None:
+            (future, watching), self._placed = self._placed, None
+            watching.cancel()
+            self._fleet.withdraw(self._ticket, future)
+
     async def run(self) -> Exit:
         stop = self._attempt.stop
         if stop.reason is not None:
             return Exit(stop.reason)
-        submitted = self._fleet.submit(self, self._attempt.node.id)
-        if submitted is None:
-            return Exit("lost", None, self._fleet.failure)
-        self._ticket, future = submitted
-        task_end = asyncio.create_task(self._watch_task(future))
+        self.place()
         try:
             with self._scope:
                 stop.watch(self._on_stop)
                 ended = await self._converse()
+                assert self._placed is not None
                 # Until Dask knows that the thread is free, it would queue the next node elsewhere.
-                await asyncio.wait([task_end], timeout=_SETTLE_SECONDS)
+                await asyncio.wait([self._placed[1]], timeout=_SETTLE_SECONDS)
                 return ended
         except Lost as error:
             self._loss = self._loss or str(error)
@@ -110,8 +123,7 @@ class RemoteAttempt:
             raise NodeFailure("missing-output", f"its files cannot come back: {error}") from None
         finally:
             stop.watch(None)
-            task_end.cancel()
-            self._fleet.withdraw(self._ticket, future)
+            self._withdraw()
         if self._loss is None and self._is_launched and self._exit is None:
             self._loss = "its worker did not confirm that the module has ended"
         return Exit(stop.reason or "lost", None, self._loss)
@@ -119,6 +131,8 @@ class RemoteAttempt:
     async def _watch_task(self, future: Any) -> None:
         error = await future.exception()
         if future.status == "error":
+            if self.link is None:  # If a newcomer without swaw got it, `place` ends this wait.
+                await self._fleet.await_newcomers()
             self.lose(f"Dask could not place it: {error}")
         elif future.status == "cancelled":
             self.lose("its Dask task was cancelled, or the scheduler is gone")
