@@ -85,8 +85,8 @@ def test_a_worker_that_does_not_answer_is_named(project, cluster, dask, monkeypa
     monkeypatch.setattr("swaw_async.supervisor.cluster.fleet._LEAST_PROBE_SECONDS", 0)
     cluster.workers["gpu"].send_signal(signal.SIGSTOP)
     try:
-        says = ["the worker tcp://", "does not answer"]
-        project.refused("core/a/.tree", *dask, code="dask-unreachable", says=says, env=QUICK)
+        says, brief = ["the worker tcp://", "does not answer"], dict.fromkeys(QUICK, "1.5s")
+        project.refused("core/a/.tree", *dask, code="dask-unreachable", says=says, env=brief)
     finally:
         cluster.workers["gpu"].send_signal(signal.SIGCONT)
 
@@ -140,7 +140,8 @@ def test_tls_secrets_and_unfit_clusters(project, new_cluster, tmp_path_factory):
     env = {f"DASK_DISTRIBUTED__COMM__TLS__{name}": value for name, value in tls.items()}
     project.write("key", keys.tls_client_key)  # Its path starts at the caller's directory.
     project.refused(*call, code="dask-config", says="ca-file")
-    project.refused(*call, code="dask-no-workers", says="dask worker", env=env | QUICK)
+    brief = dict.fromkeys(QUICK, "1.5s")  # A busy machine needs some of it for the handshake.
+    project.refused(*call, code="dask-no-workers", says="dask worker", env=env | brief)
     cluster.add_worker("good")
     stranger = project.write("stranger", distributed.Security.temporary().tls_ca_file)
     distrust = env | {"DASK_DISTRIBUTED__COMM__TLS__CA_FILE": str(stranger)}
