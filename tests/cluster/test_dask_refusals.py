@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import platform
 import shlex
 import shutil
 import signal
@@ -24,6 +25,7 @@ FOREIGN = "riscv64gc-unknown-freebsd"
 
 @pytest.fixture(autouse=True)
 def a_node(project):
+    platform.processor()  # Else the first client runs `uname`, which `refused` takes for a module.
     project.sh("core/a/node", "echo ran > out", outputs={"out": "out"})
 
 
