@@ -55,7 +55,8 @@ def test_an_installed_copy_runs_a_tree(origin, tmp_path):
         "built",
         **here,
     )
-    assert (
-        run("swaw", "core/ci/.tree", **here)
-        == "[core/helloworld] Hello, World!\n[core/ci/build] built\n"
-    )
+    try:
+        shown = run("swaw", "core/ci/.tree", **here)
+    finally:
+        run("swaw", "host", "stop", **here)
+    assert shown == "[core/helloworld] Hello, World!\n[core/ci/build] built\n"

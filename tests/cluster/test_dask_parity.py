@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from tests.oracle import MODES, check_history, check_states, expect, random_world
-from tests.scenarios.runner import copy_scenario, run_step, steps_of
+from tests.scenarios.runner import NAMES, copy_scenario, run_step, steps_of
 from tests.support import states
 
 
@@ -27,7 +27,7 @@ def node_directory(project, node_id):
     return project.runs / project.run_ids()[-1] / node_id
 
 
-@pytest.mark.parametrize("name", ["release", "modes", "database", "flaky"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "refusals"])
 def test_a_scenario_gives_the_same_results(name, dask, tmp_path):
     found = []
     for words in ((), dask):
