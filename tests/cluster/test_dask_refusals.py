@@ -170,4 +170,6 @@ def test_tls_secrets_and_unfit_clusters(project, new_cluster, tmp_path_factory):
     (cluster.notes / "go").touch()
     result = finish(process)
     assert result.code == 0, result.err
-    project.refused(*call, code="dask-version", says="has no swaw", env=env)
+    # Problems come in the order of the workers' ports, which is chance.
+    problems = json.dumps(project.refused(*call, code="dask-version", env=env))
+    assert "has no swaw" in problems and "has swaw 0," in problems
