@@ -66,6 +66,26 @@ main()
     wait_until(lambda: not is_alive(*pids(project, "pid")))
 
 
+def test_the_guardian_spares_the_session_of_its_supervisor():
+    """Even if a process in it looks like the child that was being spawned."""
+    code = """
+import os, subprocess
+from swaw_async.supervisor.process.guardian import Guardian
+guardian, out = Guardian(), subprocess.DEVNULL
+marked = {"env": os.environ | {"MARK": str(os.getpid())}, "stdout": out, "stderr": out}
+bystander = subprocess.Popen(["sleep", "300"], **marked)
+child = subprocess.Popen(["sleep", "300"], start_new_session=True, **marked)
+guardian.about_to_spawn(os.pipe()[1], b"MARK=%d" % os.getpid())
+print(guardian._process.pid, bystander.pid, child.pid, flush=True)
+os._exit(0)
+"""
+    said = subprocess.check_output(["python", "-c", code], start_new_session=True)
+    guardian, bystander, child = map(int, said.split())
+    wait_until(lambda: not is_alive(guardian))
+    assert not is_alive(child) and is_alive(bystander)
+    os.kill(bystander, signal.SIGKILL)
+
+
 def test_a_killed_guardian_is_replaced(project):
     project.sh("core/t", 'echo $$ > "$P/pid"; exec sleep 300')
     process = project.popen("core/t")

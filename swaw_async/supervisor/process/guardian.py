@@ -14,7 +14,7 @@ assert sys.platform != "win32"
 _START = (
     "import sys; sys.path.append(sys.argv[1]);"
     "from swaw_async.supervisor.process.guardian_main import main;"
-    "main(int(sys.argv[2]), int(sys.argv[3]))"
+    "main(*map(int, sys.argv[2:]))"
 )
 
 
@@ -31,9 +31,10 @@ class Guardian:
         self._socket, theirs = socket.socketpair()
         package_root = os.path.dirname(os.path.dirname(swaw_async.__file__))
         descriptors = (reader, theirs.fileno())
+        numbers = map(str, (*descriptors, os.getsid(0)))
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-IS", "-c", _START, package_root, *map(str, descriptors)],
+                [sys.executable, "-IS", "-c", _START, package_root, *numbers],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

@@ -86,7 +86,7 @@ def _sessions_of_unconfirmed(inode: bytes, mark: bytes) -> set[int]:
     return sessions
 
 
-def main(notes: int, locks: int) -> None:
+def main(notes: int, locks: int, supervisor_session: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     ledger = Ledger(socket.socket(fileno=locks))
@@ -104,7 +104,9 @@ def main(notes: int, locks: int) -> None:
     if ledger.unconfirmed:
         inode, mark = ledger.unconfirmed
         for _ in range(2):  # While an exec is under way, /proc may show neither mark.
-            ledger.sessions |= _sessions_of_unconfirmed(inode, bytes.fromhex(mark.decode()))
+            found = _sessions_of_unconfirmed(inode, bytes.fromhex(mark.decode()))
+            # No module is in these, and the user's shell or the system is.
+            ledger.sessions |= found - {0, 1, supervisor_session}
             signal_sessions(ledger.sessions, signal.SIGKILL)
             time.sleep(0.01)
     while signal_sessions(ledger.sessions, signal.SIGKILL):
