@@ -3,11 +3,10 @@
 import contextlib
 import errno
 import os
-import re
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 
 import anyio
 
@@ -23,7 +22,11 @@ from swaw_async.supervisor.process.seam import Command, OutputSink, Spawner, ope
 
 # For how many seconds a spawn is tried again after an error that tends to pass.
 _PATIENCE = {errno.ETXTBSY: 3, errno.EAGAIN: 30, errno.EMFILE: 30, errno.ENFILE: 30}
-_is_shell_name = re.compile("[A-Za-z_][A-Za-z0-9_]*").fullmatch
+
+
+def _has_odd_name(names: Collection[str]) -> bool:
+    """Whether a shell would drop one of these variables."""
+    return not (all(map(str.isidentifier, names)) and all(map(str.isascii, names)))
 
 
 def usable_cpus() -> int:
@@ -49,7 +52,7 @@ class Launcher:
             for name, value in as_system_reads(environment).items()
             if not name.startswith("SWAW_INPUT_")
         }
-        self._has_odd_names = not all(map(_is_shell_name, self._environment))
+        self._has_odd_names = _has_odd_name(self._environment)
 
     def _prefix(self, path: str) -> tuple[str, ...] | str:
         """The start of the command line, or why there can be none."""
@@ -80,7 +83,7 @@ class Launcher:
                 prefix = self._prefix(path)
                 if isinstance(prefix, str):
                     return Exit("spawn", None, f"cannot start {path}: {prefix}")
-                if self._has_odd_names or not all(map(_is_shell_name, variables)):
+                if self._has_odd_names or _has_odd_name(variables):
                     prefix = prefix_keeping_variables(path) or prefix
                 command = Command((*prefix, *arguments), directory, environment, self._umask)
                 child = self._spawner.spawn(command, output)

@@ -95,10 +95,14 @@ def test_a_killed_guardian_is_replaced(project):
         others = (one for one in psutil.Process(process.pid).children() if one.pid != module)
         return [one for one in others if is_alive(one.pid)]
 
+    def holds_the_lock(guardian):
+        """It takes the lock after reading its notes. Before its exec, it has the supervisor's."""
+        has_started = "guardian_main" in " ".join(guardian.cmdline())
+        return has_started and any(f.path.endswith("events.jsonl") for f in guardian.open_files())
+
     (first,) = guardians()
     first.kill()
-    # Its sixth descriptor is the Run's lock, which it takes after reading its notes.
-    wait_until(lambda: [one for one in guardians() if one != first and one.num_fds() > 5])
+    wait_until(lambda: any(holds_the_lock(one) for one in guardians() if one != first))
     process.kill()
     wait_until(lambda: not is_alive(module))
 

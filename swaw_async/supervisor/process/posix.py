@@ -5,7 +5,6 @@ import contextlib
 import os
 import resource
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -18,6 +17,7 @@ from swaw_async.supervisor.process.guardian import Guardian
 from swaw_async.supervisor.process.posix_child import PosixChild
 from swaw_async.supervisor.process.seam import Command, OutputSink
 from swaw_async.supervisor.process.sessions import living_members, signal_sessions
+from swaw_async.supervisor.process.starter import best_starter
 from swaw_async.supervisor.process.watchers import best_watcher
 
 # Two pipes, a pidfd and two logs; the reserve covers a spawn, the records and hashing.
@@ -65,6 +65,7 @@ def _no_ignored_signals() -> Iterator[None]:
 class PosixSpawner:
     def __init__(self, shared: _Shared) -> None:
         self._shared = shared
+        self._starter = best_starter()
         self._lock: bytes | None = None
         self._running: set[int] = set()
         # Sessions whose leader has ended, and which may still have members.
@@ -92,17 +93,7 @@ class PosixSpawner:
             # SWAW_LOG differs for every attempt, so it tells this child from all others.
             mark = os.fsencode(f"SWAW_LOG={command.environment.get('SWAW_LOG')}")
             guardian.about_to_spawn(ends[1], mark)
-            # Without a preexec_fn, Popen uses vfork, whose cost does not grow with our memory.
-            process = subprocess.Popen(
-                command.argv,
-                stdin=self._shared.null,
-                stdout=ends[1],
-                stderr=ends[3],
-                cwd=command.directory,
-                env=command.environment,
-                start_new_session=True,
-                umask=-1 if command.umask is None else command.umask,
-            )
+            process = self._starter.start(command, self._shared.null, ends[1], ends[3])
             pid = process.pid
         finally:
             for end in ends[1::2] if pid else ends:

@@ -5,7 +5,6 @@ import contextlib
 import fcntl
 import os
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ assert sys.platform != "win32"
 
 from swaw_async.supervisor.process.seam import Ended, OutputSink
 from swaw_async.supervisor.process.sessions import signal_sessions
+from swaw_async.supervisor.process.starter import Process
 from swaw_async.supervisor.process.watchers import PortableWatcher
 
 _SMALL_READ = 64 * 1024
@@ -27,7 +27,7 @@ _POLL_SECONDS = 0.005
 class PosixChild:
     def __init__(
         self,
-        process: "subprocess.Popen[bytes]",
+        process: Process,
         pipes: dict[int, int],
         output: OutputSink,
         watcher: PortableWatcher,

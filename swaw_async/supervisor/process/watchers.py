@@ -3,12 +3,13 @@
 import asyncio
 import os
 import select
-import subprocess
 import sys
 import threading
 from collections.abc import Callable
 
 assert sys.platform != "win32"
+
+from swaw_async.supervisor.process.starter import Process
 
 
 class PortableWatcher:
@@ -23,7 +24,7 @@ class PortableWatcher:
     def unwatch(self, descriptor: int) -> None:
         self._loop.remove_reader(descriptor)
 
-    def watch_exit(self, process: "subprocess.Popen[bytes]", on_exit: Callable[[], None]) -> None:
+    def watch_exit(self, process: Process, on_exit: Callable[[], None]) -> None:
         def wait() -> None:
             process.wait()
             self._loop.call_soon_threadsafe(on_exit)
@@ -59,9 +60,7 @@ if sys.platform == "linux":
             if self._callbacks.pop(descriptor, None):
                 self._epoll.unregister(descriptor)
 
-        def watch_exit(
-            self, process: "subprocess.Popen[bytes]", on_exit: Callable[[], None]
-        ) -> None:
+        def watch_exit(self, process: Process, on_exit: Callable[[], None]) -> None:
             def exited(pidfd: int) -> None:
                 self.unwatch(pidfd)
                 os.close(pidfd)
