@@ -170,6 +170,8 @@ def test_tls_secrets_and_unfit_clusters(project, new_cluster, tmp_path_factory):
     (cluster.notes / "go").touch()
     result = finish(process)
     assert result.code == 0, result.err
-    # Problems come in the order of the workers' ports, which is chance.
+    # `bare` has shut down if it was handed a task.
+    cluster.add_worker("late", with_swaw=False)
+    cluster.wait()
     problems = json.dumps(project.refused(*call, code="dask-version", env=env))
     assert "has no swaw" in problems and "has swaw 0," in problems
