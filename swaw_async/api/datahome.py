@@ -20,7 +20,7 @@ from swaw_async.home.layout import Layout, find_layout
 from swaw_async.home.run_record import RunRecord
 from swaw_async.home.run_store import RunStore
 from swaw_async.home.skill_maps import SkillMaps
-from swaw_async.planner.build import make_plan
+from swaw_async.planner.build import read_and_plan
 from swaw_async.planner.plan import Plan, PlanRequest
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import io_refusal, refuse
@@ -126,7 +126,7 @@ class DataHome:
             closed,
             None if from_run is None else (await self.record(from_run)).id,
         )
-        return await off_loop(lambda: make_plan(SkillMaps(self._layout), request))
+        return await off_loop(lambda: read_and_plan(self._layout, request))
 
     def start(
         self, plan: Plan | Rerun, *, output: bool = False, **options: Any

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from swaw_async.home.authoring import stale_source_warning
 from swaw_async.home.batch_record import batch_warnings
+from swaw_async.home.layout import Layout
 from swaw_async.home.releases import Release
 from swaw_async.home.resolver import Resolver
 from swaw_async.home.skill_maps import Node, SkillMaps
@@ -40,6 +41,12 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@_collector_paused()
+def read_and_plan(layout: Layout, request: PlanRequest) -> Plan:
+    """The map's nodes are freed before the pause ends, so no collection walks them."""
+    return make_plan(SkillMaps(layout), request)
 
 
 @_collector_paused()

@@ -18,9 +18,12 @@ class Inheritance:
         self._settings: dict[str, Settings] = {}
 
     def settings(self, node: Node) -> Settings:
+        defaults, flow = self._defaults_beneath(node.parent), node.flow
+        if not (defaults or flow.settings or "extends" in flow.edges):
+            return DEFAULTS
         found = self._settings.get(node.id)
         if found is None:
-            layer = overlay(self._defaults_beneath(node.parent), self._own(node))
+            layer = overlay(defaults, self._own(node))
             found = self._settings[node.id] = Settings(**layer) if layer else DEFAULTS
         return found
 

@@ -33,14 +33,26 @@ class Link:
 
 
 if TYPE_CHECKING:
-    _Graph = nx.DiGraph[str]
+    _DiGraph = nx.DiGraph[str]
 else:
-    _Graph = nx.DiGraph
+    _DiGraph = nx.DiGraph
+
+
+class _Graph(_DiGraph):
+    """An edge's data is its Link: a dictionary around each would cost a tenth of a large plan."""
+
+    _succ: dict[str, dict[str, Link]]
+    _pred: dict[str, dict[str, Link]]
+
+    def links(self) -> tuple[dict[str, dict[str, Link]], dict[str, dict[str, Link]]]:
+        """Those that leave each node, and those that enter it. A change must go into both."""
+        return self._succ, self._pred
 
 
 class LinkGraph:
     def __init__(self) -> None:
         self.graph = _Graph()
+        self._leaving, self._entering = self.graph.links()
         self.joins: set[str] = set()
 
     def __del__(self) -> None:
@@ -50,15 +62,15 @@ class LinkGraph:
 
     def add(self, before: str, after: str, link: Link) -> None:
         """Two nodes have one edge: the first that was added, unless a later one says more."""
-        present = self.graph.get_edge_data(before, after)
-        if present is None or (link.hard, link.is_use) > (
-            present["link"].hard,
-            present["link"].is_use,
-        ):
-            self.graph.add_edge(before, after, link=link)
+        if before not in self._leaving or after not in self._leaving:
+            self.graph.add_nodes_from((before, after))
+        leaving = self._leaving[before]
+        present = leaving.get(after)
+        if present is None or (link.hard, link.is_use) > (present.hard, present.is_use):
+            leaving[after] = self._entering[after][before] = link
 
     def out_of(self, node_id: str) -> list[tuple[str, Link]]:
-        return [(after, data["link"]) for after, data in self.graph.succ[node_id].items()]
+        return list(self._leaving[node_id].items())
 
     def needs(self, later: str, earlier: Collection[str], *, through_sets: bool) -> bool:
         """Whether hard edges lead to `later`. `through_sets`: also as members of a category."""
@@ -73,8 +85,9 @@ class LinkGraph:
         return later in seen
 
     def soften_into(self, node_id: str) -> None:
-        for data in self.graph.pred[node_id].values():
-            data["link"] = replace(data["link"], hard=False)
+        entering = self._entering[node_id]
+        for before, link in entering.items():
+            entering[before] = self._leaving[before][node_id] = replace(link, hard=False)
 
     def ordered(self) -> list[str] | None:
         """Layer by layer, each in byte order; None if there is a cycle."""
@@ -86,13 +99,13 @@ class LinkGraph:
             return None
 
     def edges_in(self, order: list[str]) -> list[Edge]:
-        successors = dict(self.graph.adjacency())
         edges = []
         for before in order:
-            leaving = successors[before]
+            leaving = self._leaving[before]
             for after in sorted(leaving):
-                link = leaving[after]["link"]
-                edges.append(Edge(before, after, link.kind, link.hard))
+                link = leaving[after]
+                # Half the cost of `Edge(...)`, which is a Python function.
+                edges.append(tuple.__new__(Edge, (before, after, link.kind, link.hard)))
         return edges
 
     def cycles(self, mode: str) -> list[Problem]:
@@ -114,7 +127,7 @@ class LinkGraph:
 
     def _describe(self, loop: list[str], mode: str) -> Problem:
         pairs = list(zip(loop, [*loop[1:], loop[0]], strict=True))
-        links: list[Link] = [self.graph.edges[pair]["link"] for pair in pairs]
+        links = [self._leaving[before][after] for before, after in pairs]
         lines = [f"under /.{mode} these nodes wait in a cycle: {' -> '.join([*loop, loop[0]])}"]
         for (before, after), link in zip(pairs, links, strict=True):
             lines.append(f"  {before} -> {after}: {link.explain()}")

@@ -40,9 +40,9 @@ def picture_of(plan: Plan) -> Picture:
 
 
 def _text(plan: Plan) -> str:
-    waits: dict[str, list[str]] = {}
+    waits: dict[str, list[str]] = {node.id: [] for node in plan.nodes}
     for before, after, kind, _ in plan.edges:
-        waits.setdefault(after, []).append(f"    after {before} ({kind})")
+        waits[after].append(f"    after {before} ({kind})")
     callables = sum(node.callable for node in plan.nodes)
     lines = [f"{plan.request.target}: {callables} callable{'s' * (callables != 1)}"]
     for node in plan.nodes:
@@ -52,5 +52,5 @@ def _text(plan: Plan) -> str:
         if node.fixed or node.dynamic:
             line += "  " + printable(shlex.join(node.arguments)).replace("\n", "\\n")
         lines.append(line)
-        lines += waits.get(node.id, ())
+        lines += waits[node.id]
     return "\n".join([*lines, ""])
