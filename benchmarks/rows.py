@@ -52,7 +52,7 @@ def run(bench: Bench) -> None:
     project = bench.project(graph)
     ours = [project.run("swaw", "-j 2"), project.run(NO_HOST, "-j 2 --no-host")]
     with project.host():
-        timings = bench.race([*ours, *peer_entrants(bench.root, graph, ["make", "ninja"], 2)], 7)
+        timings = bench.race([*ours, *peer_entrants(bench.root, graph, ["make", "ninja"], 2)], 15)
     bench.report.ratio(timings, "swaw", "ninja", 1.0)
     bench.report.ratio(timings, "swaw", "make")
     bench.report.ratio(timings, NO_HOST, "ninja", 2.0)
@@ -75,7 +75,7 @@ def plan(bench: Bench) -> None:
     project = bench.project(graph)
     peers = peer_entrants(bench.root, graph, ["make", "ninja"], 2, dry_run=True)
     with project.host():
-        timings = bench.race([project.plan("swaw"), *peers], 7)
+        timings = bench.race([project.plan("swaw"), *peers], 15)
     bench.report.ratio(timings, "swaw", "ninja -n", 6)
     bench.report.ratio(timings, "swaw", "make -n")
 
