@@ -249,3 +249,12 @@ def test_an_empty_playbook_is_told_about_includes(project):
 def test_the_note_of_a_lone_call_names_only_nodes_that_exist(project):
     project.sh("core/t", requires=["../nowhere", "../helloworld"])
     assert project.call("core/t").err.endswith("would also run core/helloworld\n")
+
+
+def test_the_text_plan_says_that_a_clean_up_outlives_a_failed_requirement(project):
+    project.sh("core/db/up", cleanup="../down")
+    project.sh("core/db/test")
+    project.sh("core/db/down", requires="../test")
+    lines = project.call("core/db/.plan").out.splitlines()
+    assert "    after core/db/test (requires, even if it fails)" in lines
+    assert "    after core/db/up (cleanup)" in lines

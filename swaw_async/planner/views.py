@@ -41,8 +41,9 @@ def picture_of(plan: Plan) -> Picture:
 
 def _text(plan: Plan) -> str:
     waits: dict[str, list[str]] = {node.id: [] for node in plan.nodes}
-    for before, after, kind, _ in plan.edges:
-        waits[after].append(f"    after {before} ({kind})")
+    for before, after, kind, hard in plan.edges:
+        is_softened = not hard and kind not in ("cleanup", "enhances")
+        waits[after].append(f"    after {before} ({kind}{', even if it fails' * is_softened})")
     callables = sum(node.callable for node in plan.nodes)
     lines = [f"{plan.request.target}: {callables} callable{'s' * (callables != 1)}"]
     for node in plan.nodes:

@@ -1,6 +1,7 @@
 """Problems, and the refusal that carries them to the user."""
 
 import difflib
+import errno
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import Any, Literal
 Severity = Literal["error", "warning", "note"]
 
 _SHOWN_PROBLEMS = 50
+RAISE_THE_FILE_LIMIT = "raise the limit with `ulimit -n`"
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -85,7 +87,10 @@ def refuse(
 def io_refusal(error: OSError) -> Refusal:
     file = error.filename if isinstance(error.filename, str) else None
     cause = error.strerror or str(error)
-    return refuse("io", f"{cause}; check the path, its permissions and the free space", file=file)
+    step = "check the path, its permissions and the free space"
+    if error.errno == errno.EMFILE:
+        step = RAISE_THE_FILE_LIMIT
+    return refuse("io", f"{cause}; {step}", file=file)
 
 
 def printable(text: str) -> str:

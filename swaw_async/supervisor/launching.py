@@ -11,6 +11,7 @@ import warnings
 import zipfile
 
 from swaw_async import home
+from swaw_async.protocol.errors import RAISE_THE_FILE_LIMIT
 
 _WINDOWS_EXEC = os.path.join(os.path.dirname(home.__file__), "programs", "exec.py")
 _INVALID_DIRECTORY = 267
@@ -109,6 +110,8 @@ def explain_spawn_error(path: str, error: OSError) -> str:
         if error.errno == errno.ENOEXEC:
             return "it is no program for Windows; publish a binary, a batch file or Python"
         return cause
+    if error.errno == errno.EMFILE:
+        return f"{cause}; {RAISE_THE_FILE_LIMIT}"
     try:
         with open(path, "rb") as file:
             line = file.readline(512)

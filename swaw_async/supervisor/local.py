@@ -52,6 +52,8 @@ class Launcher:
             for name, value in as_system_reads(environment).items()
             if not name.startswith("SWAW_INPUT_")
         }
+        # Errors that outlasted their patience, until a spawn works: every node would wait in vain.
+        self._lasting_errors: set[int | None] = set()
         self._has_odd_names = _has_odd_name(self._environment)
 
     def _prefix(self, path: str) -> tuple[str, ...] | str:
@@ -87,12 +89,15 @@ class Launcher:
                     prefix = prefix_keeping_variables(path) or prefix
                 command = Command((*prefix, *arguments), directory, environment, self._umask)
                 child = self._spawner.spawn(command, output)
+                self._lasting_errors.clear()
                 break
             except UnicodeError:
                 cause = "an argument or variable cannot be written in this system's encoding"
                 return Exit("spawn", None, f"cannot start {path}: {cause}")
             except OSError as error:
-                if time.monotonic() - began >= _PATIENCE.get(error.errno or 0, 0):
+                is_overdue = time.monotonic() - began >= _PATIENCE.get(error.errno or 0, 0)
+                if is_overdue or error.errno in self._lasting_errors:
+                    self._lasting_errors.add(error.errno)
                     cause = explain_spawn_error(path, error)
                     return Exit("spawn", None, f"cannot start {path}: {cause}")
             await anyio.sleep(0.02)

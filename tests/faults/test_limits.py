@@ -38,6 +38,33 @@ def test_fault_6_the_head_of_a_long_chain_fails(either):
     assert result.code == 1 and len(result.err) < 600
 
 
+def test_only_one_node_waits_for_descriptors_that_never_come(project):
+    trivial_nodes(project, 3)
+    code = """
+import os, resource, sys
+from swaw_async.client.entry import main
+from swaw_async.supervisor import local
+async def nap(seconds):
+    print("waiting", flush=True)
+    local._PATIENCE = dict.fromkeys(local._PATIENCE, 0)
+def guard(*_):
+    os.close(lowest_free := os.dup(0))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free + 2, 1024))
+def explain(*words, explain=local.explain_spawn_error):
+    local._PATIENCE = dict.fromkeys(local._PATIENCE, 30)
+    return explain(*words)
+local.anyio.sleep, local.LocalExecutor.guard, local.explain_spawn_error = nap, guard, explain
+sys.argv[1:] = ["core/t/.tree", "-j", "1"]
+main()
+"""
+    here = {"cwd": project.root, "env": project.env, "capture_output": True, "text": True}
+    result = subprocess.run(["python", "-c", code], **here)
+    assert result.stdout == "waiting\n", result.stderr
+    nodes = project.record()["nodes"].values()
+    assert [node["reason"] for node in nodes] == ["spawn"] * 3
+    assert "ulimit -n" in result.stderr
+
+
 def test_fault_14_few_descriptors_lower_the_concurrency(either):
     trivial_nodes(either, 1900)
     for number in range(100):
