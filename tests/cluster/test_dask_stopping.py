@@ -1,10 +1,15 @@
 """Nothing outlives a stop or a death, and nothing runs twice."""
 
 import asyncio
+import io
+import logging
 import signal
 
+import distributed.metrics
 import pytest
 
+from swaw_async.protocol.caller import Caller
+from swaw_async.supervisor.cluster.connection import connect
 from tests.cluster.clusters import can_hide, until_noted
 from tests.support import finish, is_alive, states, wait_until
 
@@ -146,3 +151,20 @@ def test_only_retries_run_a_lost_node_again_and_newcomers_are_used(project, new_
     doomed.note("twice")
     doomed.workers["three"].kill()
     assert "no worker is left that can run it" in finish(process).err
+
+
+@pytest.mark.asyncio
+async def test_a_message_left_over_for_a_lost_scheduler_prints_nothing(cluster, monkeypatch):
+    terminal = io.StringIO()
+    handlers = [logging.StreamHandler(terminal)]
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", handlers)
+    async with connect(cluster.address, Caller.current(), None) as connection:
+        sender = connection.client.scheduler_comm
+        # Dask sends in batches. This one is not due until after the connection has been closed.
+        sender.next_deadline = distributed.metrics.time() + 60
+        sender.send({"op": "heartbeat-client"})
+        sender.comm.abort()
+    sender.next_deadline = None
+    sender.waker.set()
+    await asyncio.wait_for(sender.stopped.wait(), 30)
+    assert terminal.getvalue() == ""

@@ -118,8 +118,10 @@ async def connect(
                         security=security,
                         timeout=max(patience, _FIRST_CONNECT_SECONDS),
                     )
-                stack.push_async_callback(_close, client)
+                senders: list[Any] = []
+                stack.push_async_callback(_close, client, senders)
                 await client
+                senders.append(client.scheduler_comm)
             except Exception as error:  # Whatever answers there may not be Dask at all.
                 raise unreachable(address, error) from None
             # What other users' tasks print through Dask would appear in our output.
@@ -129,6 +131,11 @@ async def connect(
             yield Connection(client, direct, start_seconds, patience)
 
 
-async def _close(client: Any) -> None:
+async def _close(client: Any, senders: list[Any]) -> None:
     with contextlib.suppress(Exception):
         await asyncio.wait_for(client.close(), _CLOSE_SECONDS)
+    # Dask leaves the sender of a lost connection running. It would print a traceback once unmuted.
+    for sender in filter(None, [*senders, client.scheduler_comm]):
+        sender.abort()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(sender.stopped.wait(), _CLOSE_SECONDS)
