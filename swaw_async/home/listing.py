@@ -3,7 +3,6 @@
 import itertools
 import os
 import stat
-import sys
 
 from swaw_async.home.files import entry_is_link, is_leftover, is_link, link_problem
 from swaw_async.protocol.errors import Problem, nearest
@@ -16,8 +15,6 @@ NODE_FILES = (SKILL_FILE, FLOW_FILE, *HELP_FILES)
 # The record that `swaw skill expand` keeps beside the copies it made.
 BATCH_FILE = ".batch.json"
 _NODE_FILES = frozenset((*NODE_FILES, BATCH_FILE))
-# Elsewhere, what `is_file` accepts is no link.
-_HAS_REPARSE_POINTS = sys.platform == "win32"
 _RIGHT_SPELLING = {name.lower(): name for name in (*NODE_FILES, "README.md", "AGENTS.md")}
 
 
@@ -41,9 +38,7 @@ class Listing:
         for entry in entries:
             name = entry.name
             if name in _NODE_FILES:
-                if entry.is_file(follow_symlinks=False) and not (
-                    _HAS_REPARSE_POINTS and entry_is_link(entry)
-                ):
+                if entry.is_file(follow_symlinks=False) and not entry_is_link(entry):
                     self.files.append(name)
                 else:
                     self.problems += (_irregular(entry.path, node_id),)
