@@ -17,7 +17,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.run_record import CANCEL_FILE, RunRecord
 from swaw_async.home.run_store import RunStore, is_live
 from swaw_async.home.skill_maps import SkillMaps
-from swaw_async.planner.build import make_plan
+from swaw_async.planner.build import make_plan, read_and_plan
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import did_you_mean, refuse
 from swaw_async.protocol.names import is_within
@@ -111,7 +111,7 @@ def plan_resume(
 
 def plan_replay(layout: Layout, caller: Caller, record: RunRecord) -> Rerun:
     request, options = recorded_call(layout, record, caller)
-    plan = make_plan(SkillMaps(layout), replace(request, pins=recorded_versions(record)))
+    plan = read_and_plan(layout, replace(request, pins=recorded_versions(record)))
     check_replay(plan, record)
     everything = tuple(node.id for node in plan.nodes if node.callable)
     return Rerun(plan, replace(options, cache=False), record.id, forced=everything)
