@@ -91,18 +91,20 @@ def test_a_self_dependency(project, declarer, reference):
     project.refused("core/t/.tree", code="self-dependency", says=says)
 
 
-def test_fault_7_an_edge_against_tree_order_is_a_cycle_in_one_mode(project):
-    project.sh("core/t", requires="./mid/leaf")
-    project.sh("core/t/mid")
-    project.sh("core/t/mid/leaf")
+def test_fault_7_an_edge_against_tree_order_is_a_cycle_in_one_mode(either):
+    either.sh("core/t", requires="./mid/leaf")
+    either.sh("core/t/mid")
+    either.sh("core/t/mid/leaf")
     says = [
         "core/t -> core/t/mid -> core/t/mid/leaf -> core/t",
         "core/t -> core/t/mid: structure",
-        f"core/t/mid/leaf -> core/t: requires './mid/leaf' in {project.map}/core/t/flow.toml:2",
+        f"core/t/mid/leaf -> core/t: requires './mid/leaf' in {either.map}/core/t/flow.toml:2",
     ]
-    error = project.refused("core/t/.tree.parent-success", code="cycle", says=says)
+    error = either.refused("core/t/.tree.parent-success", code="cycle", says=says)
     assert error["nodes"] == ["core/t", "core/t/mid", "core/t/mid/leaf"]
-    assert project.call("core/t/.tree.no-structure").code == 0
+    result = either.swaw("core/t/.tree.parent-success", "--json")
+    assert (result.code, result.json["error"], either.run_ids()) == (1, error, [])
+    assert either.swaw("core/t/.tree.no-structure").code == 0
 
 
 def test_all_problems_come_together(project):
@@ -145,13 +147,13 @@ def test_category_to_category_costs_n_plus_m_edges(project):
     assert len(project.tree("core/t/test/n0/.tree")) == 31
 
 
-def test_fault_5_a_wide_fan_out_and_fan_in(project):
+def test_fault_5_a_wide_fan_out_and_fan_in(either):
     names = [f"core/t/middle/n{number}" for number in range(2000)]
-    project.sh("core/t/first")
-    project.sh("core/t/last", requires=names)
+    either.sh("core/t/first")
+    either.sh("core/t/last", requires=names)
     for name in names:
-        project.sh(name, requires="core/t/first")
-    plan = project.call("core/t/.plan", "--json").json
+        either.sh(name, requires="core/t/first")
+    plan = either.swaw("core/t/.plan", "--json").json
     assert (len(plan["nodes"]), len(plan["edges"])) == (2002, 4000)
     assert (plan["nodes"][0]["id"], plan["nodes"][-1]["id"]) == ("core/t/first", "core/t/last")
 

@@ -253,11 +253,11 @@ def test_fault_15_a_busy_executable_is_tried_again(either):
         ("echo no first line\n", "must begin with a #! line"),
     ],
 )
-def test_fault_15_a_failed_spawn_names_its_cause(project, content, says):
-    project.publish(content)
-    project.skill("core/t/bad", "acme/tools/tool", "tool", retries=3)
-    project.sh("core/t/good")
-    result = project.call("core/t/.tree", "--json")
+def test_fault_15_a_failed_spawn_names_its_cause(either, content, says):
+    either.publish(content)
+    either.skill("core/t/bad", "acme/tools/tool", "tool", retries=3)
+    either.sh("core/t/good")
+    result = either.swaw("core/t/.tree", "--json")
     assert states(result.json["nodes"]) == {"bad": "failed/spawn", "good": "succeeded"}
     assert says in result.err and result.json["nodes"]["core/t/bad"]["attempts"] == 1
 
