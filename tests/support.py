@@ -194,6 +194,11 @@ class Project:
     def record(self, run_id=None):
         return json.loads((self.runs / (run_id or self.run_ids()[-1]) / "run.json").read_bytes())
 
+    def settled(self):
+        """The last Run's record once its dead supervisor's guardian has let go of it, too."""
+        wait_until(lambda: self.call("runs", "show", "last", "--json").json["result"]["error"])
+        return self.record()
+
     def events(self, run_id=None):
         journal = self.runs / (run_id or self.run_ids()[-1]) / "events.jsonl"
         return [json.loads(line) for line in journal.read_bytes().splitlines()]

@@ -166,6 +166,7 @@ def test_dask_local_is_private_and_ends_with_its_supervisor(project):
     process.kill()
     wait_until(lambda: not any(is_alive(one.pid) for one in family))
     assert os.listdir(env["TMPDIR"]) == ["file"]
+    assert states(project.settled()["nodes"])["waits"] == "failed/interrupted"
 
     project.sh("core/a/waits")
     resumed = project.call("runs", "resume", "last", "--no-dask", "--json")

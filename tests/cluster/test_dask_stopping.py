@@ -62,8 +62,7 @@ def test_the_supervisors_death_kills_the_remote_tree(project, cluster, dask):
     assert living(pids) == pids
     process.kill()
     wait_until(lambda: not living(pids) and not cluster.attempt_directories(), 20)
-    shown = project.call("runs", "show", "last", "--json")
-    assert states(shown.json["nodes"]) == {"tree": "failed/interrupted"}
+    assert states(project.settled()["nodes"]) == {"tree": "failed/interrupted"}
 
 
 @pytest.mark.skipif(not can_hide(), reason="mount namespaces are not allowed here")

@@ -28,12 +28,12 @@ def test_fault_1_modules_die_with_a_killed_supervisor(either):
     process = either.popen("core/t/.tree")
     supervisor, *descendants = pids(either, "pids")
     os.kill(supervisor, signal.SIGKILL)
-    wait_until(lambda: either.call("runs", "show", "last", "--json").json["result"]["error"])
+    record = either.settled()
     # The guardian holds the Run's lock until they are dead.
     assert not any(map(is_alive, descendants))
     assert finish(process).code != 0
-    assert either.record()["result"]["state"] == "failed"
-    assert states(either.record()["nodes"]) == {
+    assert record["result"]["state"] == "failed"
+    assert states(record["nodes"]) == {
         "first": "succeeded",
         "hangs": "failed/interrupted",
         "last": "skipped/interrupted",

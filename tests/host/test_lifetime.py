@@ -84,7 +84,7 @@ def test_after_a_kill_one_new_host_serves_ten_clients(cold):
     new = cold.status()["pid"]
     assert [(one.code, one.out) for one in results] == [(0, f"{new}\n")] * 10
     assert cold.hosts() == [new] != [old]
-    assert "interrupted" in cold.swaw("runs", "show", lost.run_id).out
+    wait_until(lambda: "interrupted" in cold.swaw("runs", "show", lost.run_id).out)
 
 
 def test_an_installer_that_replaces_the_package_is_noticed(project):

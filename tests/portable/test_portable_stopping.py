@@ -82,8 +82,7 @@ def test_a_killed_supervisor_leaves_nothing_and_its_run_resumes(either):
         process.kill()
     assert finish(process).code != 0
     wait_until_dead(pids)
-    wait_until(lambda: either.call("runs", "list").code == 0 and "nodes" in either.record())
-    assert states(either.record()["nodes"])["second"] == "failed/interrupted"
+    assert states(either.settled()["nodes"])["second"] == "failed/interrupted"
     resumed = either.call("runs", "resume", "last", "--json")
     assert states(resumed.json["nodes"]) == {"first": "succeeded/resumed", "second": "succeeded"}
     assert either.lines("first") == [""]
