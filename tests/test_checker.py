@@ -126,6 +126,7 @@ def test_findings_agree_with_building_every_composition():
         assert {(verb, frozenset((a, b))) for a, verb, b in blamed} == expected, edges
 
 
+@pytest.mark.slow
 def test_long_chains_with_many_conflicts_give_one_short_finding_each():
     length = 5000
     chain = [f"n{n} requires n{n + 1}" for n in range(length)]

@@ -17,6 +17,7 @@ def run(*command, **options):
     return result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_runs_a_tree(origin, tmp_path):
     source, venv, project = tmp_path / "source", tmp_path / "venv", tmp_path / "project"

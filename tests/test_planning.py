@@ -147,6 +147,7 @@ def test_category_to_category_costs_n_plus_m_edges(project):
     assert len(project.tree("core/t/test/n0/.tree")) == 31
 
 
+@pytest.mark.slow
 def test_fault_5_a_wide_fan_out_and_fan_in(either):
     names = [f"core/t/middle/n{number}" for number in range(2000)]
     either.sh("core/t/first")

@@ -170,6 +170,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(60)
 @pytest.mark.parametrize(
     "piece", [*PIECES, "a<", "a /", '\\"', "a:", '"a" ', "1 ", "[0, 1) ", "{a} ", " /*"]

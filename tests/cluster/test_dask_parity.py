@@ -27,6 +27,7 @@ def node_directory(project, node_id):
     return project.runs / project.run_ids()[-1] / node_id
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "refusals"])
 def test_a_scenario_gives_the_same_results(name, dask, tmp_path):
     found = []

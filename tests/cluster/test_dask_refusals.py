@@ -128,6 +128,7 @@ def test_workers_of_another_platform_need_their_own_release(project, cluster, da
     assert node["moduleRelease"]["platformTargetId"] == FOREIGN
 
 
+@pytest.mark.slow
 def test_tls_secrets_and_unfit_clusters(project, new_cluster, tmp_path_factory):
     keys, directory = distributed.Security.temporary(), tmp_path_factory.mktemp("keys")
     (directory / "cert").write_text(keys.tls_client_cert)

@@ -115,6 +115,7 @@ def peak_memory(pid):
         return next(int(line.split()[1]) for line in file if line.startswith("VmHWM")) * 1024
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_large_artifacts_and_output_do_not_become_memory(project, cluster, dask):
     size = 96 * MIB

@@ -65,6 +65,7 @@ def test_the_supervisors_death_kills_the_remote_tree(project, cluster, dask):
     assert states(project.settled()["nodes"]) == {"tree": "failed/interrupted"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not can_hide(), reason="mount namespaces are not allowed here")
 def test_a_worker_dies_then_the_scheduler_and_a_resume_finishes(project, cluster, new_cluster):
     doomed = new_cluster()
@@ -121,6 +122,7 @@ def test_a_worker_dies_then_the_scheduler_and_a_resume_finishes(project, cluster
     assert "core/a/first" not in cluster.note("starts")
 
 
+@pytest.mark.slow
 def test_only_retries_run_a_lost_node_again_and_newcomers_are_used(project, new_cluster):
     """Each time there is an idle worker, to which Dask by itself hands the lost task."""
     doomed = new_cluster()

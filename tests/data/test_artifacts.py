@@ -256,6 +256,7 @@ def runs_in_memory(project):
         yield
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("runs_in_memory")
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
 def test_2_gib_pass_with_flat_memory_while_other_nodes_start(project):

@@ -28,6 +28,7 @@ def under(limit):
     return ["sh", "-c", f'ulimit {limit}; exec "$@"', "sh"]
 
 
+@pytest.mark.slow
 def test_fault_6_the_head_of_a_long_chain_fails(either):
     either.sh("core/t/n0", "exit 1")
     for number in range(1, 5000):
@@ -65,6 +66,7 @@ main()
     assert "ulimit -n" in result.stderr
 
 
+@pytest.mark.slow
 def test_fault_14_few_descriptors_lower_the_concurrency(either):
     trivial_nodes(either, 1900)
     for number in range(100):
@@ -132,6 +134,7 @@ def test_fault_16_the_disk_fills(small_disk):
     assert project.lines("a") == ["ran"]
 
 
+@pytest.mark.slow
 def test_a_run_of_10000_nodes_leaks_nothing(project):
     trivial_nodes(project, 10_000)
     us = psutil.Process()

@@ -32,6 +32,7 @@ for at in range(0, len(data), 997):
     assert shown == {f"[core/t/{name}] {name * n}.": 20 for name in "abcdefgh" for n in range(300)}
 
 
+@pytest.mark.slow
 def test_fault_11_a_gibibyte_without_a_newline(either):
     peak = 'grep VmHWM "/proc/$PPID/status" >&2'
     either.sh("core/t", f"head -c {1024**3} /dev/zero; {peak}")

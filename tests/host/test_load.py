@@ -3,6 +3,7 @@
 import contextlib
 
 import psutil
+import pytest
 
 from swaw_async.host.admission import open_file_limit
 from tests.host.hosted import posix_only
@@ -12,6 +13,7 @@ from tests.support import finish, wait_until
 pytestmark = posix_only
 
 
+@pytest.mark.slow
 def test_200_concurrent_clients_get_their_own_output_and_run_id(warm):
     import fcntl
 
@@ -49,6 +51,7 @@ def test_calls_queue_under_a_low_limit_and_nested_calls_do_not_deadlock(cold):
     assert [finish(one).out.split()[0] for one in outers] == ["inner", "inner"]
 
 
+@pytest.mark.slow
 def test_hundreds_of_plain_clients_queue_and_silent_ones_bar_nobody(cold):
     cold.start(prefix=["sh", "-c", 'ulimit -n 256; exec "$@"', "sh"])
     cold.sh("core/echo", "echo $1")
@@ -74,6 +77,7 @@ def test_a_caller_that_the_running_ones_wait_for_gets_its_turn(cold):
     assert finish(waiting).code == 0
 
 
+@pytest.mark.slow
 def test_memory_and_descriptors_stay_flat(warm):
     warm.sh("core/load/true", "echo out")
     host = psutil.Process(warm.pid)

@@ -65,6 +65,7 @@ def test_only_changes_are_fetched_and_the_copy_works_offline(project, remote):
     assert S3.SECRET.encode() not in stored
 
 
+@pytest.mark.slow
 def test_a_listing_of_more_than_a_thousand_objects(project, remote):
     files = {f"{number % 50}/{number}.csv": str(number) for number in range(1005)}
     assert synced(project, remote, files)["files"] == 1005

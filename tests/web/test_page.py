@@ -164,6 +164,7 @@ def test_a_run_started_elsewhere_is_followed_paged_and_cancelled(ui, page):
     assert "cancelled" in finish(process).json["error"]
 
 
+@pytest.mark.slow
 def test_ten_thousand_nodes_keep_the_document_small(ui, page):
     project = ui.project
     project.sh("core/big/head", "exit 1")
