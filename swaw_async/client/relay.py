@@ -31,15 +31,20 @@ class Relay:
     def __init__(self, connection: "Connection") -> None:
         self._connection = connection
         self._interrupts: list[int] = []
+        # The host takes no interrupt before the request, so until then they wait here.
+        self._held_back: list[bytes] | None = []
         self._closed: set[int] = set()
         self._writing: int | None = None
         self._blocked_ticks = self._silent_ticks = self._written = 0
 
     def run(self, request: bytes) -> int:
         """Sends the request, and returns the call's exit code."""
-        self._send(request)
         for number in interrupting_signals():
             signals.signal(number, self._on_signal)
+        self._send(request)
+        held_back, self._held_back = self._held_back, None
+        for frame in held_back or ():
+            self._send(frame)
         code = self._copy_interruptibly()
         return 128 + self._interrupts[0] if self._interrupts else code
 
@@ -51,7 +56,11 @@ class Relay:
 
     def _interrupt(self, number: int) -> None:
         self._interrupts.append(number)
-        self._send(wire.frame(wire.INTERRUPT, wire.u32(number)))
+        frame = wire.frame(wire.INTERRUPT, wire.u32(number))
+        if self._held_back is None:
+            self._send(frame)
+        else:
+            self._held_back.append(frame)
 
     def _is_stuck(self) -> bool:
         """Called at each tick."""
