@@ -36,6 +36,12 @@ def wait_until(condition, seconds=60):
     return value
 
 
+def growing_limits(first):
+    """Timeouts to try until one leaves a module time enough, however busy the machine is."""
+    yield from (first, 3, 12, 40)
+    raise AssertionError("no timeout was long enough")
+
+
 def is_alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
@@ -201,7 +207,9 @@ class Project:
 
     def events(self, run_id=None):
         journal = self.runs / (run_id or self.run_ids()[-1]) / "events.jsonl"
-        return [json.loads(line) for line in journal.read_bytes().splitlines()]
+        # A live Run may be in the middle of a line.
+        whole = wait_until(lambda: (raw := journal.read_bytes()).endswith(b"\n") and raw)
+        return [json.loads(line) for line in whole.splitlines()]
 
     def wait_for(self, name):
         """The text of a project file, once a whole line has been written to it."""

@@ -10,6 +10,12 @@ from tests.terminal import Pty
 SUMMARY = "Test: $(touch ran) `touch ran` (touch ran) [x]"
 
 
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """On a busy machine, the time limit would cut any list short."""
+    monkeypatch.setattr("swaw_async.cli.completion_names._SCAN_SECONDS", 3600)
+
+
 @pytest.fixture
 def mapped(project):
     project.sh("core/ci/build")

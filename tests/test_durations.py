@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import time
 
 import pytest
 
@@ -28,7 +29,8 @@ def started(project):
 
 
 def test_a_second_run_starts_the_slow_node_first(project, layout):
-    project.sh("core/t/c", "sleep 0.5")
+    # It outlasts all that came before it, however long that took.
+    project.python("core/t/c", f"import time; time.sleep(time.time() - {time.time()} + 0.5)")
     project.tree("core/t/.tree", "-j", 1)
     assert started(project) == ["a", "b", "c"]
     assert project.events()[0]["expectedSeconds"] is None

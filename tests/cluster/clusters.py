@@ -88,11 +88,19 @@ class Cluster:
     def client(self):
         return distributed.Client(self.address, set_as_default=False)
 
+    def has_note(self, name):
+        file = self.notes / name
+        return file.exists() and file.read_text().endswith("\n")
+
     def note(self, name):
         """The words of a note, once a whole line has been written to it."""
-        file = self.notes / name
-        wait_until(lambda: file.exists() and file.read_text().endswith("\n"))
-        return file.read_text().split()
+        wait_until(lambda: self.has_note(name))
+        return (self.notes / name).read_text().split()
+
+    def gets_note(self, name, process):
+        """Whether the note comes before the process ends."""
+        wait_until(lambda: self.has_note(name) or process.poll() is not None)
+        return self.has_note(name)
 
     def clear_notes(self):
         for file in self.notes.iterdir():

@@ -17,7 +17,7 @@ import swaw_async
 from swaw_async.protocol.platforms import platform_target_id
 from swaw_async.supervisor.cluster.placement import _how_to_offer
 from tests.cluster.clusters import until_noted
-from tests.support import finish, states
+from tests.support import finish, growing_limits, states
 
 QUICK = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "0.3s"}
 FOREIGN = "riscv64gc-unknown-freebsd"
@@ -85,10 +85,11 @@ def test_a_worker_with_another_version(project, cluster, dask):
 
 def test_a_worker_that_does_not_answer_is_named(project, cluster, dask, monkeypatch):
     monkeypatch.setattr("swaw_async.supervisor.cluster.fleet._LEAST_PROBE_SECONDS", 0)
+    monkeypatch.setattr("swaw_async.supervisor.cluster.connection._timeouts", lambda: (60, 1))
     cluster.workers["gpu"].send_signal(signal.SIGSTOP)
     try:
-        says, brief = ["the worker tcp://", "does not answer"], dict.fromkeys(QUICK, "1.5s")
-        project.refused("core/a/.tree", *dask, code="dask-unreachable", says=says, env=brief)
+        says = ["the worker tcp://", "does not answer"]
+        project.refused("core/a/.tree", *dask, code="dask-unreachable", says=says)
     finally:
         cluster.workers["gpu"].send_signal(signal.SIGCONT)
 
@@ -143,8 +144,11 @@ def test_tls_secrets_and_unfit_clusters(project, new_cluster, tmp_path_factory):
     env = {f"DASK_DISTRIBUTED__COMM__TLS__{name}": value for name, value in tls.items()}
     project.write("key", keys.tls_client_key)  # Its path starts at the caller's directory.
     project.refused(*call, code="dask-config", says="ca-file")
-    brief = dict.fromkeys(QUICK, "1.5s")  # A busy machine needs some of it for the handshake.
-    project.refused(*call, code="dask-no-workers", says="dask worker", env=env | brief)
+    for seconds in growing_limits(1):  # The same limit holds for the handshake.
+        brief = dict.fromkeys(QUICK, f"{seconds}s")
+        if (error := project.refused(*call, env=env | brief))["code"] != "dask-unreachable":
+            break
+    assert error["code"] == "dask-no-workers" and "dask worker" in error["message"]
     cluster.add_worker("good")
     stranger = project.write("stranger", distributed.Security.temporary().tls_ca_file)
     distrust = env | {"DASK_DISTRIBUTED__COMM__TLS__CA_FILE": str(stranger)}

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.cluster.clusters import can_hide, until_noted
-from tests.support import finish, is_alive, states, wait_until
+from tests.support import finish, growing_limits, is_alive, states, wait_until
 
 MIB = 1024 * 1024
 
@@ -21,6 +21,11 @@ def variables_of(project, node_id):
     return dict(line.split("=", 1) for line in stdout_of(project, node_id).splitlines())
 
 
+def alone(seconds):
+    """Shell code that fails if another node is in the same code."""
+    return f'set -C; echo > "$NOTES/lock" && sleep {seconds} && rm "$NOTES/lock"'
+
+
 def test_jobs_default_to_the_clusters_threads_and_all_are_used(project, dask):
     everyone = "; ".join(until_noted(number) for number in range(4))
     for number in range(4):
@@ -30,21 +35,32 @@ def test_jobs_default_to_the_clusters_threads_and_all_are_used(project, dask):
 
 
 def test_local_nodes_are_bounded_by_the_cpus_and_do_not_time_out_waiting(
-    project, dask, monkeypatch
+    project, cluster, dask, monkeypatch
 ):
     monkeypatch.setattr("swaw_async.supervisor.local.usable_cpus", lambda: 1)
-    alone = 'mkdir "$P/lock" && sleep $1 && rmdir "$P/lock"'
-    project.exec("core/a/first", "sh", "-c", alone, "sh", "1.2", local=True)
-    project.exec("core/a/second", "sh", "-c", alone, "sh", "0", local=True, timeout=1)
-    assert set(states(project.tree("core/a/.tree", *dask)).values()) == {"succeeded"}
+    project.env["NOTES"] = str(cluster.notes)
+    for seconds in growing_limits(1):
+        cluster.clear_notes()
+        project.sh("core/a/first", alone(seconds + 0.2), local=True)
+        project.sh("core/a/second", alone(0), local=True, timeout=seconds)
+        ended = states(project.tree("core/a/.tree", *dask))
+        if ended["second"] != "failed/timeout":
+            break
+    assert set(ended.values()) == {"succeeded"}
 
 
 def test_resources_choose_the_worker_and_waiting_for_them_uses_no_timeout(project, cluster, dask):
-    alone = 'mkdir "$NOTES/lock" && echo "$WORKER" && sleep {} && rmdir "$NOTES/lock"'
-    project.sh("core/a/first", 'touch "$NOTES/held"; ' + alone.format(1.2), resources={"gpu": 1})
+    began, gpu = 'echo "$WORKER"; touch "$NOTES/held"; ', {"gpu": 1}
     project.sh("core/a/gate", until_noted("held"))
-    project.sh("core/a/next", alone.format(0), resources={"gpu": 1}, timeout=1, requires="../gate")
-    assert set(states(project.tree("core/a/.tree", *dask)).values()) == {"succeeded"}
+    for seconds in growing_limits(1):
+        cluster.clear_notes()
+        project.sh("core/a/first", began + alone(seconds + 0.2), resources=gpu)
+        waits = {"timeout": seconds, "requires": "../gate"}
+        project.sh("core/a/next", began + alone(0), resources=gpu, **waits)
+        ended = states(project.tree("core/a/.tree", *dask))
+        if ended["next"] != "failed/timeout":
+            break
+    assert set(ended.values()) == {"succeeded"}
     assert stdout_of(project, "core/a/first") == stdout_of(project, "core/a/next") == "gpu\n"
 
 
@@ -141,8 +157,11 @@ def test_large_artifacts_and_output_do_not_become_memory(project, cluster, dask)
 
 
 def test_a_stuck_reader_pauses_the_module_and_does_not_hold_up_its_timeout(project, cluster, dask):
-    project.sh("core/a", 'echo $$ > "$NOTES/pid"; exec yes', timeout=1)
-    process = project.popen(*dask, "core/a")
+    for seconds in growing_limits(1):
+        project.sh("core/a", 'echo y; echo $$ > "$NOTES/pid"; exec yes', timeout=seconds)
+        process = project.popen(*dask, "core/a")
+        if cluster.gets_note("pid", process):
+            break
     (pid,) = cluster.note("pid")
     wait_until(lambda: not is_alive(int(pid)))
     result = finish(process)

@@ -10,8 +10,8 @@ import pytest
 
 from swaw_async.protocol.caller import Caller
 from swaw_async.supervisor.cluster.connection import connect
-from tests.cluster.clusters import can_hide, until_noted
-from tests.support import finish, is_alive, states, wait_until
+from tests.cluster.clusters import can_hide
+from tests.support import finish, growing_limits, is_alive, states, wait_until
 
 # The second child is in a process group of its own, and the whole tree ignores TERM.
 TREE = (
@@ -25,9 +25,12 @@ def living(pids):
 
 
 def test_a_timeout_kills_the_remote_tree_and_keeps_its_files(project, cluster, dask):
-    project.sh("core/a/tree", f"echo so far > partial; {TREE}", timeout=0.5)
-    nodes = project.tree("core/a/.tree", *dask, "--grace", "0.1")
-    assert states(nodes) == {"tree": "failed/timeout"}
+    for seconds in growing_limits(0.5):
+        project.sh("core/a/tree", f"echo so far > partial; {TREE}", timeout=seconds)
+        nodes = project.tree("core/a/.tree", *dask, "--grace", "0.1")
+        assert states(nodes) == {"tree": "failed/timeout"}
+        if cluster.has_note("pids"):
+            break
     assert living(cluster.note("pids")) == []
     assert list(project.runs.glob("*/core/a/tree/partial"))
 
@@ -36,9 +39,7 @@ def test_a_timeout_kills_the_remote_tree_and_keeps_its_files(project, cluster, d
 async def test_a_cancel_kills_the_tree_drops_the_queue_and_cleans_up(project, cluster):
     project.sh("core/a/tree", TREE, resources={"gpu": 1}, cleanup="../down")
     project.sh("core/a/down", 'echo > "$NOTES/cleaned"')
-    polite = 'trap "echo bye; exit" TERM; echo > "$NOTES/polite"; while :; do sleep 0.02; done'
-    project.sh("core/a/polite", polite)
-    project.sh("core/a/gate", f"{until_noted('pids')}; {until_noted('polite')}")
+    project.sh("core/a/gate", 'until [ -s "$NOTES/pids" ]; do sleep 0.02; done')
     project.sh("core/a/queued", 'touch "$NOTES/ran"', resources={"gpu": 1}, requires="../gate")
     home = project.open()
     async with home.start(await home.plan("core/a/.tree"), dask=cluster.address, grace=0.3) as run:
@@ -47,12 +48,22 @@ async def test_a_cancel_kills_the_tree_drops_the_queue_and_cleans_up(project, cl
                 await asyncio.sleep(0)
                 run.cancel()
     assert states(project.record()["nodes"]) == {
-        **dict.fromkeys(("tree", "polite", "queued"), "failed/cancelled"),
+        **dict.fromkeys(("tree", "queued"), "failed/cancelled"),
         **dict.fromkeys(("gate", "down"), "succeeded"),
     }
     assert living(cluster.note("pids")) == []
-    assert (await run.wait()).log_tail("core/a/polite", "stdout", 100) == b"bye\n"
-    assert {file.name for file in cluster.notes.iterdir()} == {"pids", "polite", "cleaned"}
+    assert {file.name for file in cluster.notes.iterdir()} == {"pids", "cleaned"}
+
+
+def test_a_cancel_gives_the_grace_time_and_keeps_the_last_words(project, cluster, dask):
+    script = 'trap "echo bye; exit" TERM; echo > "$NOTES/ready"; while :; do sleep 0.02; done'
+    project.sh("core/a/polite", script)
+    process = project.popen("core/a/.tree", *dask, "--grace", "1h")
+    cluster.note("ready")
+    process.terminate()
+    assert finish(process).code == 143
+    assert states(project.record()["nodes"]) == {"polite": "failed/cancelled"}
+    assert project.call("runs", "logs", "last", "core/a/polite").out == "bye\n"
 
 
 def test_the_supervisors_death_kills_the_remote_tree(project, cluster, dask):
@@ -147,9 +158,11 @@ def test_only_retries_run_a_lost_node_again_and_newcomers_are_used(project, new_
 
     # With the last such worker gone, the retry gives up after Dask's connect timeout.
     doomed.clear_notes()
-    quick = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
-    process = project.popen("--dask", doomed.address, "core/a/twice", env=quick)
-    doomed.note("twice")
+    for seconds in growing_limits(1):
+        quick = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": f"{seconds}s"}
+        process = project.popen("--dask", doomed.address, "core/a/twice", env=quick)
+        if doomed.gets_note("twice", process):
+            break
     doomed.workers["three"].kill()
     assert "no worker is left that can run it" in finish(process).err
 

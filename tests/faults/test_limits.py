@@ -2,6 +2,7 @@
 
 import asyncio
 import cProfile
+import gc
 import os
 import shutil
 import subprocess
@@ -140,13 +141,14 @@ def test_a_run_of_10000_nodes_leaks_nothing(project):
     us = psutil.Process()
 
     def held():
-        return set(os.listdir("/dev/fd")), {child.pid for child in us.children()}
+        return {*os.listdir("/dev/fd"), *us.children()}
 
     async def run():
+        gc.collect()  # What earlier tests left behind must not close during the Run.
         before = held()
         record = await project.open().run("core/t/.tree", jobs=4)
         assert record.counts["succeeded"] == 10_000
-        assert held() == before
+        assert held() <= before
 
     threads = set(threading.enumerate())
     asyncio.run(run())

@@ -11,7 +11,7 @@ import termios
 
 import pytest
 
-from tests.support import Project, finish, is_alive, wait_until
+from tests.support import Project, finish, growing_limits, is_alive, wait_until
 
 
 def test_fault_10_flooded_lines_stay_whole_and_labelled(either):
@@ -67,17 +67,14 @@ def test_fault_12_progress_shows_before_the_node_ends(either, target, shown):
     assert finish(process).code == 0
 
 
-def wait_until_full(pipe):
-    def unread():
-        return struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, b"    "))[0]
-
-    wait_until(lambda: unread() > 32 * 1024)
+def is_full(pipe):
+    return struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, b"    "))[0] > 32 * 1024
 
 
 def test_fault_13_a_slow_reader_gets_every_byte(either):
     either.sh("core/t", 'seq 3000000; touch "$P/done"')
     process = either.popen("core/t")
-    wait_until_full(process.stdout)
+    wait_until(lambda: is_full(process.stdout))
     assert not (either.root / "done").exists()
     expected = "".join(f"{n + 1}\n" for n in range(3000000)).encode()
     assert hashlib.sha256(finish(process).stdout).digest() == hashlib.sha256(expected).digest()
@@ -93,14 +90,18 @@ def test_fault_13_a_closed_stdout_leaves_no_orphan(either, target):
 
 
 def test_a_stuck_reader_holds_up_neither_a_timeout_nor_an_interrupt(either):
-    either.sh("core/t/flood", "yes", timeout=0.3)
     either.sh("core/t/sleep", "sleep 300")
-    process = either.popen("core/t/.tree", "-j", "2")
-    wait_until_full(process.stdout)
-    wait_until(lambda: any(event.get("reason") == "timeout" for event in either.events()))
-    process.send_signal(signal.SIGTERM)
-    assert process.wait(60) == 143
-    assert either.record()["counts"]["failed"] == 2
+    for seconds in growing_limits(0.3):
+        either.sh("core/t/flood", "yes", timeout=seconds)
+        process = either.popen("core/t/.tree", "-j", "2")
+        assert process.stderr.readline().startswith(b"[RUN]")
+        wait_until(lambda: any(event.get("reason") == "timeout" for event in either.events()))
+        was_stuck = is_full(process.stdout)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 143
+        assert either.record()["counts"]["failed"] == 2
+        if was_stuck:
+            break
 
 
 def test_fault_18_an_awkward_path_in_the_c_locale(via, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 from swaw_async.cli.console import Interrupts
 from swaw_async.supervisor import run
-from tests.support import REPOSITORY, finish, is_alive, states, wait_until
+from tests.support import REPOSITORY, finish, growing_limits, is_alive, states, wait_until
 
 
 def pids(project, name):
@@ -225,10 +225,13 @@ def test_fault_9_a_timed_out_attempt_is_dead_before_its_retry(either):
 if [ "$SWAW_ATTEMPT" = 1 ]; then trap '' TERM; sleep 300 & echo $$ $! > "$P/first"; wait; fi
 test -s "$P/first" && ! ps -o stat= -p "$(tr ' ' , < "$P/first")" | grep -v Z
 """
-    either.sh("core/t", script, timeout=1, retries=1, retry_delay=0)
-    node = either.swaw("core/t/.tree", "-j", "1", "--grace", "0.1", "--json").json["nodes"][
-        "core/t"
-    ]
+    for seconds in growing_limits(1):
+        either.write("first", "")
+        either.sh("core/t", script, timeout=seconds, retries=1, retry_delay=0)
+        either.swaw("core/t/.tree", "-j", "1", "--grace", "0.1")
+        node = either.record()["nodes"]["core/t"]
+        if either.lines("first") and node["reason"] != "timeout":
+            break
     assert (node["state"], node["attempts"]) == ("succeeded", 2)
 
 

@@ -22,7 +22,9 @@ def idle():
         time.sleep(0.05)
 def start_grandchild():
     import subprocess
-    child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(150)"])
+    code = "import os, time; os.write(2, b'.'); time.sleep(150)"
+    child = subprocess.Popen([sys.executable, "-S", "-c", code], stderr=subprocess.PIPE)
+    child.stderr.read(1)  # While it is starting, it could miss a Ctrl-C.
     note("pids", f"{os.getpid()} {child.pid}")
 """
 

@@ -8,7 +8,7 @@ from tests.portable.programs import (
     press_ctrl_c,
     wait_until_dead,
 )
-from tests.support import finish, is_alive, states, wait_until
+from tests.support import finish, growing_limits, is_alive, states, wait_until
 
 ON_STOP = """
 def on_stop(handler):
@@ -18,8 +18,7 @@ def on_stop(handler):
 
 def test_a_timeout_kills_a_deaf_node_and_its_child(either):
     code = ON_STOP + "on_stop(signal.SIG_IGN); start_grandchild(); idle()"
-    # The limit must not come before the grandchild does, however slow the machine.
-    for seconds in (2, 10, 40) if WINDOWS else (0.3, 2, 10, 40):
+    for seconds in growing_limits(2 if WINDOWS else 0.3):
         node(either, "core/ci/slow", code, timeout=seconds)
         either.popen("core/ci/.tree", "--grace", "0.1s").communicate(timeout=100)
         assert states(either.record()["nodes"]) == {"slow": "failed/timeout"}

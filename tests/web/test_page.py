@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support import finish
+from tests.support import finish, wait_until
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -99,6 +99,7 @@ def test_open_plan_run_fail_read_cancel_and_resume(ui, page):
     expect(page.get_by_label("Log text")).to_have_text(MARKUP)
     press(page, "Cancel")
     expect(page.locator(".verdict")).to_have_text("cancelled")
+    wait_until(lambda: project.record()["result"]["state"] != "running")
 
     project.write("fixed", "")
     press(page, "Resume")

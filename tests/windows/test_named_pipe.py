@@ -11,6 +11,7 @@ import win32security
 
 from swaw_async.client import pipe as client
 from swaw_async.host.pipe import start_pipe_server
+from tests.support import wait_until
 
 pytestmark = pytest.mark.asyncio
 
@@ -129,7 +130,12 @@ async def test_a_signal_gets_through_a_blocked_recv_and_nothing_is_lost(name):
     previous = signal.signal(signal.SIGBREAK, interrupt)
     async with serving(name):
         with connected(name) as connection:
-            threading.Timer(0.2, signal.raise_signal, (signal.SIGBREAK,)).start()
+
+            def signal_the_reader():
+                wait_until(lambda: connection._reading is not None)
+                signal.raise_signal(signal.SIGBREAK)
+
+            threading.Thread(target=signal_the_reader).start()
             with pytest.raises(Interrupted):
                 connection.recv(10)
             connection.sendall(b"after")
