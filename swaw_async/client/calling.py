@@ -60,7 +60,7 @@ def call_host(line: CommandLine, words: list[str]) -> int:
         relay = _negotiate(root, user, searched, directory, words)
     except (OSError, wire.WireError) as error:
         raise NoHost(str(error)) from None
-    return relay.run(wire.frame(wire.REQUEST, request))
+    return relay.run(wire.frame(wire.REQUEST, request), detaches=line.has_option("--detach"))
 
 
 def _looks_usable(root: str, user: str, searched: bool) -> bool:

@@ -12,12 +12,12 @@ def _signed(code: int) -> int:
 
 def main() -> int:
     gc.set_threshold(100_000)  # Imports leave no garbage, so collecting among them is waste.
-    from swaw_async.client.calling import NoHost, call_host, is_for_host
-    from swaw_async.client.options import CommandLine
-
-    words = sys.argv[1:]
-    line, no_host = CommandLine(words), None
     try:
+        from swaw_async.client.calling import NoHost, call_host, is_for_host
+        from swaw_async.client.options import CommandLine
+
+        words = sys.argv[1:]
+        line, no_host = CommandLine(words), None
         if os.environ.get("SWAW_NO_HOST", "0") in ("", "0") and is_for_host(line):
             try:
                 # Nothing is buffered, and tearing the interpreter down takes as long as the call.

@@ -37,7 +37,7 @@ class Relay:
         self._writing: int | None = None
         self._blocked_ticks = self._silent_ticks = self._written = 0
 
-    def run(self, request: bytes) -> int:
+    def run(self, request: bytes, *, detaches: bool) -> int:
         """Sends the request, and returns the call's exit code."""
         for number in interrupting_signals():
             signals.signal(number, self._on_signal)
@@ -46,6 +46,8 @@ class Relay:
         for frame in held_back or ():
             self._send(frame)
         code = self._copy_interruptibly()
+        if detaches and code == 0:
+            return 0  # The Run goes on, whatever came too late to stop it.
         return 128 + self._interrupts[0] if self._interrupts else code
 
     def _send(self, data: bytes) -> None:

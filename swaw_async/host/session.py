@@ -148,7 +148,7 @@ class Session:
     ) -> None:
         def detach() -> None:
             call.is_detached = True
-            self._outlet.end(0)
+            self._outlet.end(call.interrupts.exit_code or 0)
             if not self._writer.transport.get_write_buffer_size():
                 self._writer.close()
 

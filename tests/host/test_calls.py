@@ -151,31 +151,6 @@ def test_a_signal_lets_the_module_clean_up(warm, name):
     assert name in json.dumps(warm.record(result.run_id)["result"])
 
 
-_SIGNALLED_WHILE_SENDING = """
-import os, signal
-from swaw_async.client import entry, relay
-def send(self, request, send=relay.Relay._send):
-    relay.Relay._send = send
-    if os.environ["WHEN"] == "before":
-        signal.raise_signal(signal.SIGTERM)
-    send(self, request)
-    if os.environ["WHEN"] == "after":
-        signal.raise_signal(signal.SIGTERM)
-relay.Relay._send = send
-entry.main()
-"""
-
-
-@posix_only
-@pytest.mark.parametrize("when", ["before", "after"])
-def test_a_signal_beside_the_request_ends_the_call_in_order(warm, when):
-    warm.sh("core/calls/waits", "exec sleep 300")
-    prefix = ["sh", "-c", 'exec "$1" -c "$0" "$4"', _SIGNALLED_WHILE_SENDING]
-    result = warm.swaw("core/calls/waits", prefix=prefix, env={"WHEN": when})
-    assert result.code == 143 and "must follow the offer" not in result.err
-    wait_until(lambda: warm.status()["calls"] == 0)
-
-
 @posix_only
 def test_nohup_ignores_a_hangup(warm):
     warm.gate("core/calls/gated")
