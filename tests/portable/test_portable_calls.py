@@ -48,7 +48,8 @@ def test_init_add_publish_and_help_in_an_awkward_directory(either):
     project.write("tool/__main__.py", "print('packed')")
     try:
         assert project.call("init").code == 0
-        assert project.call("core/helloworld", "世界").out == "Hello, 世界!\n"
+        greeted = project.call("core/helloworld", "世界")
+        assert greeted.out == "Hello, 世界!\n", greeted
         for words in (
             ("skill", "add", "core/my/greet", "--script", "greet.py", "--summary", "问好"),
             ("module", "publish", "tool", "--id", "acme/tools/tool", "--version", "1.0.0"),
