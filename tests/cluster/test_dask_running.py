@@ -41,7 +41,7 @@ def test_local_nodes_are_bounded_by_the_cpus_and_do_not_time_out_waiting(
     project.env["NOTES"] = str(cluster.notes)
     for seconds in growing_limits(1):
         cluster.clear_notes()
-        project.sh("core/a/first", alone(seconds + 0.2), local=True)
+        project.sh("core/a/first", alone(2 * seconds), local=True)
         project.sh("core/a/second", alone(0), local=True, timeout=seconds)
         ended = states(project.tree("core/a/.tree", *dask))
         if ended["second"] != "failed/timeout":
@@ -54,7 +54,7 @@ def test_resources_choose_the_worker_and_waiting_for_them_uses_no_timeout(projec
     project.sh("core/a/gate", until_noted("held"))
     for seconds in growing_limits(1):
         cluster.clear_notes()
-        project.sh("core/a/first", began + alone(seconds + 0.2), resources=gpu)
+        project.sh("core/a/first", began + alone(2 * seconds), resources=gpu)
         waits = {"timeout": seconds, "requires": "../gate"}
         project.sh("core/a/next", began + alone(0), resources=gpu, **waits)
         ended = states(project.tree("core/a/.tree", *dask))
@@ -158,15 +158,16 @@ def test_large_artifacts_and_output_do_not_become_memory(project, cluster, dask)
 
 def test_a_stuck_reader_pauses_the_module_and_does_not_hold_up_its_timeout(project, cluster, dask):
     for seconds in growing_limits(1):
-        project.sh("core/a", 'echo y; echo $$ > "$NOTES/pid"; exec yes', timeout=seconds)
+        cluster.clear_notes()
+        project.sh("core/a", 'echo $$ > "$NOTES/pid"; exec yes', timeout=seconds)
         process = project.popen(*dask, "core/a")
         if cluster.gets_note("pid", process):
+            wait_until(lambda: not is_alive(int(*cluster.note("pid"))))
+        result = finish(process)
+        assert "timed out after" in result.err
+        if len(result.stdout) > MIB:  # More than the pipe holds, so the reader was stuck.
             break
-    (pid,) = cluster.note("pid")
-    wait_until(lambda: not is_alive(int(pid)))
-    result = finish(process)
-    assert "timed out after" in result.err
-    assert 0 < len(result.stdout) < 16 * MIB
+    assert len(result.stdout) < 16 * MIB
 
 
 def test_dask_local_is_private_and_ends_with_its_supervisor(project):

@@ -163,6 +163,7 @@ def test_only_retries_run_a_lost_node_again_and_newcomers_are_used(project, new_
         process = project.popen("--dask", doomed.address, "core/a/twice", env=quick)
         if doomed.gets_note("twice", process):
             break
+        assert "cannot use the scheduler" in finish(process).err
     doomed.workers["three"].kill()
     assert "no worker is left that can run it" in finish(process).err
 
