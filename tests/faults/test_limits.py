@@ -140,15 +140,13 @@ def test_a_run_of_10000_nodes_leaks_nothing(project):
     trivial_nodes(project, 10_000)
     us = psutil.Process()
 
-    def held():
-        return {*os.listdir("/dev/fd"), *us.children()}
-
     async def run():
         gc.collect()  # What earlier tests left behind must not close during the Run.
-        before = held()
+        descriptors, children = set(os.listdir("/dev/fd")), set(us.children())
         record = await project.open().run("core/t/.tree", jobs=4)
         assert record.counts["succeeded"] == 10_000
-        assert held() <= before
+        assert set(os.listdir("/dev/fd")) == descriptors
+        assert set(us.children()) <= children  # Popen may reap an earlier test's child.
 
     threads = set(threading.enumerate())
     asyncio.run(run())

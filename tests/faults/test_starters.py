@@ -51,7 +51,7 @@ def test_sigpipe_is_restored_and_a_signal_is_negative(run):
 
 def test_a_failure_names_its_cause_and_leaks_nothing(run, tmp_path):
     gc.collect()  # What earlier tests left behind must not close meanwhile.
-    gone, before = str(tmp_path / "gone"), set(os.listdir("/dev/fd"))
+    gone, before = str(tmp_path / "gone"), os.listdir("/dev/fd")
     for program, directory in ((gone, tmp_path), ("/bin/sh", gone)):
         with pytest.raises(OSError) as caught:
             run(program, directory=directory)
@@ -59,4 +59,4 @@ def test_a_failure_names_its_cause_and_leaks_nothing(run, tmp_path):
     for environment in ({"a=b": ""}, {"a": "\0"}):
         with pytest.raises(ValueError):
             run("/bin/sh", environment=environment)
-    assert set(os.listdir("/dev/fd")) <= before
+    assert os.listdir("/dev/fd") == before
