@@ -42,6 +42,10 @@ def growing_limits(first):
     raise AssertionError("no timeout was long enough")
 
 
+def has_whole_line(file):
+    return file.exists() and file.read_text().endswith("\n")
+
+
 def is_alive(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
@@ -172,14 +176,19 @@ class Project:
     def swaw(self, *words, **options):
         return finish(self.popen(*words, **options))
 
-    def refused(self, *words, code=None, says=(), **options):
-        """Checks a refusal: its code and message, and that no Run and no process came of it."""
+    def refused(self, *words, code=None, says=(), unless=None, **options):
+        """Checks a refusal: its code and message, and that no Run and no process came of it.
+
+        One whose message holds `unless` is not the awaited one, and gives None.
+        """
         before = self.run_ids()
         with _spawns() as spawned:
             result = self.call("--json", *words, **options)
         assert result.code == 1, result.err
         assert result.err.startswith("[ERROR] ")
         error = result.json["error"]
+        if unless and unless in error["message"]:
+            return None
         assert code in (None, error["code"]), error
         for text in [says] if isinstance(says, str) else says:
             assert text in error["message"]
@@ -214,7 +223,7 @@ class Project:
     def wait_for(self, name):
         """The text of a project file, once a whole line has been written to it."""
         file = self.root / name
-        wait_until(lambda: file.exists() and file.read_text().endswith("\n"))
+        wait_until(lambda: has_whole_line(file))
         return file.read_text()
 
     def lines(self, name):

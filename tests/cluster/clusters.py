@@ -12,7 +12,7 @@ from pathlib import Path
 
 import distributed
 
-from tests.support import wait_until
+from tests.support import has_whole_line, wait_until
 
 _PRIVATE = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 _DASK = (sys.executable, "-m", "dask")
@@ -89,8 +89,7 @@ class Cluster:
         return distributed.Client(self.address, set_as_default=False)
 
     def has_note(self, name):
-        file = self.notes / name
-        return file.exists() and file.read_text().endswith("\n")
+        return has_whole_line(self.notes / name)
 
     def note(self, name):
         """The words of a note, once a whole line has been written to it."""

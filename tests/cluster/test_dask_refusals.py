@@ -83,13 +83,20 @@ def test_a_worker_with_another_version(project, cluster, dask):
         project.refused("core/a/.tree", *dask, code="dask-version", says=says)
 
 
+def refused_once_connected(project, *words, env=(), **expected):
+    """With a short connect timeout, which must still leave time to reach the scheduler."""
+    for seconds in growing_limits(1):
+        brief = dict(env) | dict.fromkeys(QUICK, f"{seconds}s")
+        if project.refused(*words, env=brief, unless="cannot use the scheduler", **expected):
+            break
+
+
 def test_a_worker_that_does_not_answer_is_named(project, cluster, dask, monkeypatch):
     monkeypatch.setattr("swaw_async.supervisor.cluster.fleet._LEAST_PROBE_SECONDS", 0)
-    monkeypatch.setattr("swaw_async.supervisor.cluster.connection._timeouts", lambda: (60, 1))
     cluster.workers["gpu"].send_signal(signal.SIGSTOP)
     try:
         says = ["the worker tcp://", "does not answer"]
-        project.refused("core/a/.tree", *dask, code="dask-unreachable", says=says)
+        refused_once_connected(project, "core/a/.tree", *dask, code="dask-unreachable", says=says)
     finally:
         cluster.workers["gpu"].send_signal(signal.SIGCONT)
 
@@ -144,11 +151,7 @@ def test_tls_secrets_and_unfit_clusters(project, new_cluster, tmp_path_factory):
     env = {f"DASK_DISTRIBUTED__COMM__TLS__{name}": value for name, value in tls.items()}
     project.write("key", keys.tls_client_key)  # Its path starts at the caller's directory.
     project.refused(*call, code="dask-config", says="ca-file")
-    for seconds in growing_limits(1):  # The same limit holds for the handshake.
-        brief = dict.fromkeys(QUICK, f"{seconds}s")
-        if (error := project.refused(*call, env=env | brief))["code"] != "dask-unreachable":
-            break
-    assert error["code"] == "dask-no-workers" and "dask worker" in error["message"]
+    refused_once_connected(project, *call, code="dask-no-workers", says="dask worker", env=env)
     cluster.add_worker("good")
     stranger = project.write("stranger", distributed.Security.temporary().tls_ca_file)
     distrust = env | {"DASK_DISTRIBUTED__COMM__TLS__CA_FILE": str(stranger)}

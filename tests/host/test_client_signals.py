@@ -1,5 +1,7 @@
 """Signals at the moments when the thin client is least ready for them."""
 
+import sys
+
 import pytest
 
 from tests.host.hosted import posix_only
@@ -31,8 +33,8 @@ sys.addaudithook(hook)
 def call_after(project, preparation, *words):
     """The real client, in a process that has run `preparation` first."""
     code = f"import signal, sys\n{preparation}\nfrom swaw_async.client import entry\n"
-    shell = 'python=$1; shift 3; exec "$python" -c "$0" "$@"'
-    return project.swaw(*words, prefix=["sh", "-c", shell, code + "sys.exit(entry.main())"])
+    code += f"sys.argv[1:] = {words!r}; sys.exit(entry.main())"
+    return project.swaw(prefix=[sys.executable, "-c", code])
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
