@@ -1,0 +1,112 @@
+"""Every released command and flag still gets past the real parser.
+
+The calls name a DataHome that is not there. So one that is understood is refused for just that,
+or needs none and succeeds, and nothing is ever run.
+"""
+
+import contextlib
+import shlex
+
+import pytest
+
+from tests.compat.releases import RELEASES
+from tests.compat.sample import succeed
+from tests.support import Project, finish
+
+_UNKNOWN_FLAG = "--no-release-has-this"
+
+
+def _calls(*, server):
+    return [
+        pytest.param(call, command, id=f"{release} {call}")
+        for release in RELEASES
+        for command in release.read("commands.toml")["command"]
+        if command.get("server", False) == server
+        for call in command["calls"]
+    ]
+
+
+def _words(call, flags):
+    before, after = call.split("{}")
+    return [*shlex.split(before), *flags, *shlex.split(after)]
+
+
+def _uses(command):
+    """A switch refuses a value that is joined to it, where it might pass a separate one on."""
+    yield from ([switch] for switch in command.get("switches", ()))
+    for flag, values in command.get("values", {}).items():
+        yield from ([flag, value] for value in values)
+        yield [flag + "=" * flag.startswith("--") + values[0]]
+
+
+@pytest.fixture
+def project(tmp_path):
+    with contextlib.closing(Project(tmp_path, create=False)) as made:
+        made.env["SWAW_HOME"] = str(made.root / "absent")
+        made.write("term.prime", 'term Term { id: "@a/term" }')
+        yield made
+
+
+@pytest.fixture
+def is_understood(project):
+    no_home = project.call("check", "--json")
+    assert no_home.json["error"]["code"] == "no-home"
+    return lambda result: result.code == 0 or result.err == no_home.err
+
+
+@pytest.mark.parametrize(("call", "command"), _calls(server=False))
+def test_a_command_takes_its_released_flags(project, is_understood, call, command):
+    def refusal(*flags):
+        result = project.call(*_words(call, flags))
+        return (
+            None
+            if is_understood(result)
+            else f"swaw {shlex.join(_words(call, flags))}: {result.err}"
+        )
+
+    assert not refusal(), "the command is gone"
+    assert refusal(_UNKNOWN_FLAG), "the call ends before its flags are read, so it proves nothing"
+    lost = list(filter(None, (refusal(*use) for use in (*_uses(command), ["-h"], ["--help"]))))
+    assert not lost, "".join(lost)
+    # If abbreviations were taken, `--all` would still pass after becoming `--all-runs`.
+    for flag, *value in _uses(command):
+        if flag.startswith("--") and "=" not in flag:
+            assert refusal(flag[:-1], *value), f"{flag[:-1]} passes for {flag}"
+
+
+@pytest.mark.parametrize(("call", "command"), _calls(server=True))
+def test_a_server_takes_its_released_flags(project, is_understood, call, command):
+    """All flags go in one call, since each call is a process."""
+    words = _words(call, [word for use in _uses(command) for word in use])
+    result = project.swaw(*words)
+    assert is_understood(result), f"swaw {shlex.join(words)}: {result.err}"
+
+
+def test_servers_read_their_flags_first_and_take_no_abbreviations(project, is_understood):
+    """Otherwise the test above would pass though a flag were gone."""
+    calls = (("host", "stop", "--forc"), ("mcp", "--allo", "core"), ("ui", "--no-brows"))
+    for words, process in [(words, project.popen(*words)) for words in calls]:
+        assert not is_understood(finish(process)), words
+
+
+def test_the_version_and_the_overview_are_printed(project):
+    assert project.call("--version").out.startswith("swaw ")
+    for word in ("help", "-h", "--help"):
+        result = project.call(word)
+        assert (result.code, "runs" in result.out) == (0, True), word
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["--line=swaw runs resu"], "resume"),
+        (["--current=resu", "--", "runs"], "resume"),
+        (["--current=core/hello", "--"], "core/helloworld"),
+        (["--current=", "--", "unpack"], ":files"),
+    ],
+)
+def test_installed_completion_scripts_get_their_answers(project, words, expected):
+    del project.env["SWAW_HOME"]
+    succeed(project, "init")
+    lines = project.call("complete", *words).out.splitlines()
+    assert expected in [line.partition("\t")[0] for line in lines]
