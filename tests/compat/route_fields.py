@@ -3,7 +3,6 @@
 import http.client
 import json
 import re
-import signal
 from urllib.parse import urlencode, urlsplit
 
 from tests.compat.fields import Fields
@@ -52,7 +51,7 @@ def route_fields(project):
     routes.add("swaw ui --json", json.loads(line))
     _maps(routes)
     _runs(routes, project)
-    server.send_signal(signal.SIGINT)
+    server.terminate()
     finish(server)
     return routes.to_json()
 

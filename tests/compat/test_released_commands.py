@@ -16,14 +16,10 @@ from tests.support import Project, finish
 _UNKNOWN_FLAG = "--no-release-has-this"
 
 
-def _calls(*, server):
-    return [
-        pytest.param(call, command, id=f"{release} {call}")
-        for release in RELEASES
-        for command in release.read("commands.toml")["command"]
-        if command.get("server", False) == server
-        for call in command["calls"]
-    ]
+def _calls(release, *, server):
+    for command in release.read("commands.toml")["command"]:
+        if command.get("server", False) == server:
+            yield from ((call, command) for call in command["calls"])
 
 
 def _words(call, flags):
@@ -54,7 +50,14 @@ def is_understood(project):
     return lambda result: result.code == 0 or result.err == no_home.err
 
 
-@pytest.mark.parametrize(("call", "command"), _calls(server=False))
+@pytest.mark.parametrize(
+    ("call", "command"),
+    [
+        pytest.param(call, command, id=f"{release} {call}")
+        for release in RELEASES
+        for call, command in _calls(release, server=False)
+    ],
+)
 def test_a_command_takes_its_released_flags(project, is_understood, call, command):
     def refusal(*flags):
         result = project.call(*_words(call, flags))
@@ -64,7 +67,7 @@ def test_a_command_takes_its_released_flags(project, is_understood, call, comman
             else f"swaw {shlex.join(_words(call, flags))}: {result.err}"
         )
 
-    assert not refusal(), "the command is gone"
+    assert not refusal(), refusal()
     assert refusal(_UNKNOWN_FLAG), "the call ends before its flags are read, so it proves nothing"
     lost = list(filter(None, (refusal(*use) for use in (*_uses(command), ["-h"], ["--help"]))))
     assert not lost, "".join(lost)
@@ -74,12 +77,15 @@ def test_a_command_takes_its_released_flags(project, is_understood, call, comman
             assert refusal(flag[:-1], *value), f"{flag[:-1]} passes for {flag}"
 
 
-@pytest.mark.parametrize(("call", "command"), _calls(server=True))
-def test_a_server_takes_its_released_flags(project, is_understood, call, command):
-    """All flags go in one call, since each call is a process."""
-    words = _words(call, [word for use in _uses(command) for word in use])
-    result = project.swaw(*words)
-    assert is_understood(result), f"swaw {shlex.join(words)}: {result.err}"
+def test_the_servers_take_their_released_flags(release, project, is_understood):
+    """Each call is a process, so it gets all its flags at once, and the calls run side by side."""
+    started = {}
+    for call, command in _calls(release, server=True):
+        words = _words(call, [word for use in _uses(command) for word in use])
+        started[shlex.join(words)] = project.popen(*words)
+    results = {line: finish(process) for line, process in started.items()}
+    lost = [f"swaw {line}: {one.err}" for line, one in results.items() if not is_understood(one)]
+    assert not lost, "".join(lost)
 
 
 def test_servers_read_their_flags_first_and_take_no_abbreviations(project, is_understood):
