@@ -15,11 +15,11 @@ import sys
 import tempfile
 import time
 
-from swaw_async.home import search_refresh
 from swaw_async.home.layout import Layout
-from swaw_async.home.search_index import Entry, SearchIndex
-from swaw_async.home.search_ranking import rank
-from swaw_async.home.search_refresh import Refresher
+from swaw_async.home.search import refresh as search_refresh
+from swaw_async.home.search.index import Entry, SearchIndex
+from swaw_async.home.search.ranking import rank
+from swaw_async.home.search.refresh import Refresher
 
 LIMIT_MS = 100
 VERBS = ["build", "check", "deploy", "report", "fetch", "convert", "clean", "publish"]

@@ -14,9 +14,9 @@ import psutil
 from benchmarks.graphs import Graph
 from benchmarks.peers import program_path
 from benchmarks.timing import ENVIRONMENT, Entrant, Invalid
-from swaw_async.home.editing import initialise, skill_bytes
 from swaw_async.home.layout import Layout
-from swaw_async.home.publishing import publish
+from swaw_async.home.maps.editing import initialise, skill_bytes
+from swaw_async.home.modules.publishing import publish
 from swaw_async.protocol.flow import FLOW_SCHEMA
 from swaw_async.protocol.skill import Skill
 

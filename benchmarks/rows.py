@@ -15,7 +15,7 @@ from benchmarks.peers import peer_entrants, program_path
 from benchmarks.projects import SWAW, Project
 from benchmarks.report import MIB, Report
 from benchmarks.timing import Entrant, Timing, race, time_once
-from swaw_async.home.run_store import new_run_id
+from swaw_async.home.runs.store import new_run_id
 
 NO_HOST = "swaw --no-host"
 

@@ -29,7 +29,7 @@ __all__ = [
 
 _MODULES = {
     "Caller": "protocol.caller",
-    "Candidate": "supervisor.workload",
+    "Candidate": "supervisor.scheduling.workload",
     "DataHome": "api.datahome",
     "NodeOutput": "protocol.records",
     "NodeResult": "protocol.records",
@@ -39,10 +39,10 @@ _MODULES = {
     "Rerun": "api.running",
     "Run": "api.running",
     "RunOptions": "supervisor.options",
-    "RunRecord": "home.run_record",
-    "Simulation": "supervisor.simulation",
-    "critical_path": "supervisor.workload",
-    "first_come": "supervisor.workload",
+    "RunRecord": "home.runs.record",
+    "Simulation": "supervisor.scheduling.simulation",
+    "critical_path": "supervisor.scheduling.workload",
+    "first_come": "supervisor.scheduling.workload",
     "open_home": "api.datahome",
     "render_plan": "planner.views",
     "simulate": "api.simulate",
@@ -53,15 +53,15 @@ if TYPE_CHECKING:
     from swaw_async.api.datahome import DataHome, open_home
     from swaw_async.api.running import Rerun, Run
     from swaw_async.api.simulate import simulate
-    from swaw_async.home.run_record import RunRecord
+    from swaw_async.home.runs.record import RunRecord
     from swaw_async.planner.plan import Plan
     from swaw_async.planner.views import render_plan
     from swaw_async.protocol.caller import Caller
     from swaw_async.protocol.errors import Problem, Refusal
     from swaw_async.protocol.records import NodeOutput, NodeResult
     from swaw_async.supervisor.options import RunOptions
-    from swaw_async.supervisor.simulation import Simulation
-    from swaw_async.supervisor.workload import Candidate, critical_path, first_come
+    from swaw_async.supervisor.scheduling.simulation import Simulation
+    from swaw_async.supervisor.scheduling.workload import Candidate, critical_path, first_come
 else:
 
     def __getattr__(name: str) -> object:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from swaw_async.api.datahome import DataHome, off_loop
-from swaw_async.home.help import HelpEntry, read_help
-from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.home.maps.help import HelpEntry, read_help
+from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.help_text import summary_of
 from swaw_async.protocol.names import parse_node_id

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.run_record import RunRecord
+from swaw_async.home.runs.record import RunRecord
 from swaw_async.planner.plan import Plan, PlanRequest
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem, Refusal, refuse

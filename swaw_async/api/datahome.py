@@ -14,12 +14,12 @@ import anyio.to_thread
 from swaw_async.api import history
 from swaw_async.api.running import Rerun, Run, start_run
 from swaw_async.api.skills import describe_node
-from swaw_async.home.cache_store import DEFAULT_SIZE
-from swaw_async.home.help import HelpEntry, list_help
+from swaw_async.home.cache.store import DEFAULT_SIZE
 from swaw_async.home.layout import Layout, find_layout
-from swaw_async.home.run_record import RunRecord
-from swaw_async.home.run_store import RunStore
-from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.home.maps.help import HelpEntry, list_help
+from swaw_async.home.maps.reader import SkillMaps
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.home.runs.store import RunStore
 from swaw_async.planner.build import read_and_plan
 from swaw_async.planner.plan import Plan, PlanRequest
 from swaw_async.protocol.caller import Caller
@@ -30,7 +30,7 @@ from swaw_async.supervisor.options import RunOptions
 
 if TYPE_CHECKING:
     from swaw_async.api.search import Found
-    from swaw_async.planner.check import CheckReport
+    from swaw_async.planner.check.maps import CheckReport
 
 Result = TypeVar("Result")
 # A dead supervisor's guardian holds the Run's lock for the moment it takes to kill the modules.
@@ -96,7 +96,7 @@ class DataHome:
 
     async def check(self, node: str | None = None, *, kinds: str = "error") -> "CheckReport":
         """Every problem in one subtree, or in all the maps. `kinds` may be `warn`."""
-        from swaw_async.planner.check import check_maps
+        from swaw_async.planner.check.maps import check_maps
 
         node_id = None if node is None else parse_node_id(node, allow_map=True)
         caller = self._current_caller()

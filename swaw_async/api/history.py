@@ -11,18 +11,19 @@ import anyio.to_thread
 
 from swaw_async.api.calls import check_replay, recorded_call, recorded_versions
 from swaw_async.api.running import Rerun
-from swaw_async.home.cache_store import CacheStore
-from swaw_async.home.journal import JOURNAL_FILE, decode_events, now_ms
+from swaw_async.home.cache.store import CacheStore
 from swaw_async.home.layout import Layout
-from swaw_async.home.run_record import CANCEL_FILE, RunRecord
-from swaw_async.home.run_store import RunStore, is_live
-from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.home.maps.reader import SkillMaps
+from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events
+from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
+from swaw_async.home.runs.store import RunStore, is_live
 from swaw_async.planner.build import make_plan, read_and_plan
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import did_you_mean, refuse
 from swaw_async.protocol.names import is_within
 from swaw_async.protocol.records import Event
-from swaw_async.supervisor.data.earlier import reusable_nodes
+from swaw_async.supervisor.data.reuse import reusable_nodes
+from swaw_async.system.clock import now_ms
 
 POLL_SECONDS = 0.05
 _CHUNK = 256 * 1024

@@ -10,20 +10,20 @@ import anyio.to_thread
 
 from swaw_async.api.calls import describe_call
 from swaw_async.home.layout import Layout
-from swaw_async.home.run_record import RunRecord
-from swaw_async.home.run_store import RunStore
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.home.runs.store import RunStore
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import io_refusal
 from swaw_async.protocol.records import Event, NodeOutput
-from swaw_async.supervisor.data.earlier import Product, Reusable, supplied_products
-from swaw_async.supervisor.data.flow import DataFlow
-from swaw_async.supervisor.executor import Executor
-from swaw_async.supervisor.feed import Feed
-from swaw_async.supervisor.forecast import Forecast
-from swaw_async.supervisor.local import open_local_executor
+from swaw_async.supervisor.data.reuse import Product, Reusable, supplied_products
+from swaw_async.supervisor.data.run_state import DataFlow
+from swaw_async.supervisor.executors.base import Executor
+from swaw_async.supervisor.executors.local import open_local_executor
 from swaw_async.supervisor.options import RunOptions
+from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.recorder import Recorder
 from swaw_async.supervisor.run import Supervisor
+from swaw_async.supervisor.scheduling.forecast import Forecast
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +91,7 @@ async def _open_executor(
         async with open_local_executor(caller.environment, caller.umask) as executor:
             yield executor, plan
     else:
-        from swaw_async.supervisor.cluster.opening import open_cluster_executor
+        from swaw_async.supervisor.executors.dask.opening import open_cluster_executor
 
         async with open_cluster_executor(layout, plan, options.dask, options.jobs) as opened:
             yield opened

@@ -5,12 +5,12 @@ import sqlite3
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from swaw_async.home.files import is_plain_directory
 from swaw_async.home.layout import Layout
-from swaw_async.home.search_index import SearchIndex, discard_index
-from swaw_async.home.search_ranking import rank
-from swaw_async.home.search_refresh import Refresher
-from swaw_async.home.search_terms import query_terms
+from swaw_async.home.reading import is_plain_directory
+from swaw_async.home.search.index import SearchIndex, discard_index
+from swaw_async.home.search.ranking import rank
+from swaw_async.home.search.refresh import Refresher
+from swaw_async.home.search.terms import query_terms
 from swaw_async.protocol.errors import quoted, refuse
 from swaw_async.protocol.help_text import LANGUAGES
 

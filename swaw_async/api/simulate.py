@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from swaw_async.api.datahome import DataHome, off_loop
-from swaw_async.home.durations import read_durations
+from swaw_async.home.cache.durations import read_durations
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.documents import INVALID
 from swaw_async.protocol.durations import MAX_SECONDS
 from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
 from swaw_async.protocol.wfformat import WFFORMAT_LIMIT, parse_wfformat
-from swaw_async.supervisor.simulation import Simulation, simulate_tasks
-from swaw_async.supervisor.workload import Policy, Task, critical_path, tasks_of
+from swaw_async.supervisor.scheduling.simulation import Simulation, simulate_tasks
+from swaw_async.supervisor.scheduling.workload import Policy, Task, critical_path, tasks_of
 
 _SUGGESTION_CANDIDATES = 5000
 

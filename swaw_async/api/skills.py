@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from swaw_async.home.help import read_help
-from swaw_async.home.resolver import Resolver
-from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.home.maps.help import read_help
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.modules.resolver import Resolver
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.references import references_of
 from swaw_async.protocol.errors import Refusal

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from swaw_async.atoms.ids import id_fault
 from swaw_async.atoms.values import Items, Place, Table, Text, Value
-from swaw_async.graph.edges import MUST_AVOID, MUST_INCLUDE, TypedEdge
+from swaw_async.graph.checks.edges import MUST_AVOID, MUST_INCLUDE, TypedEdge
 from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, nearest, quoted
 from swaw_async.protocol.verbs import KINDS, VERBS
 

@@ -11,9 +11,9 @@ from swaw_async.atoms.compiled import CompiledCorpus, atom_directories
 from swaw_async.atoms.corpus import Corpus
 from swaw_async.atoms.sources import SourceCorpus, is_passed_over, is_source
 from swaw_async.atoms.unfinished import RECORD
-from swaw_async.graph.checker import TypedEdge, check_graph
-from swaw_async.home.files import entry_is_link, under
+from swaw_async.graph.checks.checker import TypedEdge, check_graph
 from swaw_async.protocol.errors import Problem, Severity, refuse
+from swaw_async.system.files import entry_is_link, under
 
 
 class Report(NamedTuple):

@@ -11,10 +11,11 @@ from swaw_async.atoms.ids import id_fault
 from swaw_async.atoms.metadata import parse_yaml
 from swaw_async.atoms.unfinished import left_unfinished, unfinished_problem
 from swaw_async.atoms.values import SYNTAX, Items, Table, Text, Value
-from swaw_async.graph.edges import TypedEdge
-from swaw_async.home.files import is_link, link_problem, under
+from swaw_async.graph.checks.edges import TypedEdge
+from swaw_async.home.reading import link_problem
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.verbs import VERBS
+from swaw_async.system.files import is_link, under
 
 ATOM_FILE, GRAPH_FILE, CHUNKS, BODY_FILE = "atom.yaml", "graph.yaml", "chunks", "chunks/full.md"
 SCHEMA_FAMILY = "swaw.async.atom/"

@@ -28,9 +28,10 @@ from swaw_async.atoms.compiled import (
 )
 from swaw_async.atoms.corpus import Corpus
 from swaw_async.atoms.unfinished import LOCK, read_unfinished, record_unfinished
-from swaw_async.home.artifacts import exchange
-from swaw_async.home.files import read_bounded, remove_tree, replace, under, write_new
+from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.errors import Refusal, refuse
+from swaw_async.system.files import remove_tree, replace, under, write_new
+from swaw_async.system.trees import exchange
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _FILES = (BODY_FILE, GRAPH_FILE, ATOM_FILE)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from swaw_async.atoms.atom import Atom
 from swaw_async.atoms.ids import Slugs, ambiguity
 from swaw_async.atoms.values import SYNTAX
-from swaw_async.graph.edges import TypedEdge
-from swaw_async.home.files import read_bounded
+from swaw_async.graph.checks.edges import TypedEdge
+from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.documents import decode_text
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
 

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from swaw_async.atoms.corpus import Corpus
-from swaw_async.graph.picture import Arrow, Box, Picture
+from swaw_async.graph.drawing.picture import Arrow, Box, Picture
 from swaw_async.protocol.errors import Refusal
 
 _MISSING = "missing"

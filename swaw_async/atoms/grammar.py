@@ -5,7 +5,7 @@ Every repetition is possessive or bounded, so no pattern backtracks far.
 
 import re
 
-from swaw_async.graph.edges import MUST_AVOID, MUST_INCLUDE
+from swaw_async.graph.checks.edges import MUST_AVOID, MUST_INCLUDE
 from swaw_async.protocol.verbs import VERBS
 
 # `\w` leaves out combining marks. These ranges hold them all; `id_fault` is exact.

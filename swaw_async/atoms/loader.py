@@ -9,8 +9,8 @@ from typing import NamedTuple
 from swaw_async.atoms.atom import Atom
 from swaw_async.atoms.corpus import Corpus
 from swaw_async.atoms.ids import ambiguity
-from swaw_async.graph.checker import find_cycles
-from swaw_async.graph.edges import (
+from swaw_async.graph.checks.checker import find_cycles
+from swaw_async.graph.checks.edges import (
     ACYCLIC,
     COMPOSING,
     MUST_AVOID,

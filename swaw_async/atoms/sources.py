@@ -11,8 +11,9 @@ from swaw_async.atoms.markdown import to_markdown
 from swaw_async.atoms.parser import Broken, Declaration, Parsed, parse
 from swaw_async.atoms.recovery import skim
 from swaw_async.atoms.values import SYNTAX
-from swaw_async.home.files import entry_is_link, link_problem, read_bounded
+from swaw_async.home.reading import link_problem, read_bounded
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
+from swaw_async.system.files import entry_is_link
 
 MAX_SOURCE_BYTES = 1024 * 1024
 

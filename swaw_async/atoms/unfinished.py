@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from swaw_async.atoms.corpus import read_text, reading
 from swaw_async.atoms.ids import id_fault
-from swaw_async.home.files import remove_tree, under, write_atomically
 from swaw_async.protocol.errors import Problem
+from swaw_async.system.files import remove_tree, under, write_atomically
 
 LOCK = ".swaw-compile.lock"
 RECORD = ".swaw-compile.unfinished"

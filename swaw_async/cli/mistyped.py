@@ -5,7 +5,7 @@ import difflib
 
 from swaw_async.cli.invocation import Invocation
 from swaw_async.home.layout import find_layout
-from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
 from swaw_async.protocol.names import CORE, METHODS
 

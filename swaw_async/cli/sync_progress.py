@@ -5,7 +5,7 @@ from rich.filesize import decimal
 
 from swaw_async.cli.console import Console
 from swaw_async.cli.findings import counted
-from swaw_async.home.mount_sync import Progress, Synced
+from swaw_async.home.spaces.mounts.sync import Progress, Synced
 from swaw_async.protocol.errors import Problem, quoted
 from swaw_async.protocol.records import STDERR
 

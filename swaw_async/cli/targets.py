@@ -4,8 +4,8 @@ import functools
 
 from swaw_async.api.datahome import off_loop
 from swaw_async.cli.invocation import Invocation, Parser, split_at_dashes, whole_number
-from swaw_async.cli.run_options import add_run_options, add_selection_options
-from swaw_async.cli.running import run_plan, show_warnings
+from swaw_async.cli.run.execute import run_plan, show_warnings
+from swaw_async.cli.run.options import add_run_options, add_selection_options
 from swaw_async.planner.views import FORMATS, render_plan
 from swaw_async.protocol.help_text import LANGUAGES
 from swaw_async.protocol.names import MODE_NAMES, Target, parse_target

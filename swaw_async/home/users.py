@@ -7,9 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from swaw_async.home.files import hash_file, is_link, is_plain_directory, link_problem, read_bounded
+from swaw_async.home.reading import is_plain_directory, link_problem, read_bounded
 from swaw_async.protocol.documents import Document, parse_json
 from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
+from swaw_async.system.files import hash_file, is_link
 
 _RECORD_FILE = "user.json"
 _RECORD_LIMIT = 16 * 1024

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from swaw_async.client.options import CommandLine
 from swaw_async.host.reruns import runs_again
-from swaw_async.supervisor.local import usable_cpus
+from swaw_async.supervisor.executors.local import usable_cpus
 
 _HOSTS_OWN = 24
 # The connection, the journal and a file being read; for a module, two pipes, a pidfd and two logs.

@@ -60,10 +60,10 @@ class _Actions:
         """What a cold start from here would make of the pointer."""
         if not os.path.lexists(self._layout.path("host")):
             return None
-        from swaw_async.host import pointer
+        from swaw_async.host import pinning
 
         try:
-            choice = pointer.choose(self._layout, searched=self._searched)
+            choice = pinning.choose(self._layout, searched=self._searched)
         except Refusal as refusal:
             return str(refusal)
         return if_followed if choice.release else choice.note
@@ -112,17 +112,17 @@ class _Actions:
             return
 
     def pin(self) -> Outcome:
-        from swaw_async.host import pointer
+        from swaw_async.host import pinning
 
-        release = pointer.pin(self._layout)
+        release = pinning.pin(self._layout)
         self._retire()
         document = {"pinned": release.version, "note": self._pointer_note()}
         return document, f"Pinned the host to {release}."
 
     def unpin(self) -> Outcome:
-        from swaw_async.host import pointer
+        from swaw_async.host import pinning
 
-        if was_pinned := pointer.unpin(self._layout):
+        if was_pinned := pinning.unpin(self._layout):
             self._retire()
         text = "Removed the host pointer." if was_pinned else "There is no host pointer."
         return {"pinned": None, "note": None}, text

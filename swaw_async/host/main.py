@@ -18,8 +18,8 @@ from swaw_async.host.sources import SourceStamp
 # An upgrade must not leave a live Run to import new code, so what calls import late comes now.
 _PRELOADED = (
     *(f"swaw_async.cli.commands.{name}" for name in HOSTED_COMMANDS),
-    *(f"swaw_async.cli.{name}" for name in ("targets", "live_frame", "completion_names")),
-    *("swaw_async.api.search", "swaw_async.planner.check", "swaw_async.home.users"),
+    *(f"swaw_async.cli.{name}" for name in ("targets", "live.frame", "completion.names")),
+    *("swaw_async.api.search", "swaw_async.planner.check.maps", "swaw_async.home.users"),
     "filelock",
 )
 
@@ -41,22 +41,22 @@ def main(
     import anyio
 
     from swaw_async.home.layout import find_layout
-    from swaw_async.host import pointer
+    from swaw_async.host import pinning
     from swaw_async.host.server import IDLE_SECONDS, Host, Origin
     from swaw_async.host.session import Session
     from swaw_async.protocol.caller import Caller
     from swaw_async.protocol.errors import Refusal
-    from swaw_async.supervisor.process.seam import open_spawner
+    from swaw_async.supervisor.process.base import open_spawner
 
     # If this is refused we just end, and the call meets the same refusal in its own process.
     layout = find_layout(Caller.current(), os.path.realpath(root), user)
     try:
-        choice = pointer.Choice() if pinned else pointer.choose(layout, searched=searched)
+        choice = pinning.Choice() if pinned else pinning.choose(layout, searched=searched)
     except Refusal as refusal:
         _report(f"refused {refusal.code} {refusal.lines()[0]}")
         os._exit(1)
     if choice.release is not None:
-        _become([*pointer.command_of(choice.release), root, user, lock])
+        _become([*pinning.command_of(choice.release), root, user, lock])
 
     async def serve() -> None:
         host = Host(layout, Origin(sources, pinned), _idle_seconds(IDLE_SECONDS))

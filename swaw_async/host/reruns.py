@@ -6,11 +6,11 @@ import os
 import anyio.to_thread
 
 from swaw_async.cli.invocation import HelpShown, Parser
-from swaw_async.cli.run_options import add_run_options
+from swaw_async.cli.run.options import add_run_options
 from swaw_async.client.options import CommandLine
-from swaw_async.home.journal import JOURNAL_FILE, decode_events
 from swaw_async.home.layout import Layout
-from swaw_async.home.run_store import RunStore
+from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events
+from swaw_async.home.runs.store import RunStore
 from swaw_async.protocol.errors import Refusal
 
 

@@ -19,8 +19,8 @@ from swaw_async.client.options import CommandLine
 from swaw_async.client.sandbox import describe_installation, describe_sandbox, differences
 from swaw_async.home.layout import Layout
 from swaw_async.host.admission import Admission, descriptors_needed, open_file_limit
-from swaw_async.host.listener import Listener, OnConnection, listen
 from swaw_async.host.sources import SourceStamp
+from swaw_async.host.transport.base import Listener, OnConnection, listen
 
 IDLE_SECONDS = 15 * 60.0
 # A host that has been idle this long makes way when it must turn a caller down.

@@ -14,10 +14,10 @@ from swaw_async.client import wire
 from swaw_async.client.options import CommandLine
 from swaw_async.host.admission import descriptors_needed
 from swaw_async.host.decoding import Decoder, decode_offer, decode_request
-from swaw_async.host.listener import wait_until_gone
-from swaw_async.host.outlet import FrameOutlet, PlainOutlet
+from swaw_async.host.output import FrameOutlet, PlainOutlet
 from swaw_async.host.reruns import runs_again_on_dask
 from swaw_async.host.server import Call, Host
+from swaw_async.host.transport.base import wait_until_gone
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import printable, quoted
 

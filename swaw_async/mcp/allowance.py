@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from swaw_async.api.datahome import DataHome, off_loop
-from swaw_async.cli.run_text import some_of
-from swaw_async.home.run_record import RunRecord
-from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.home.maps.reader import SkillMaps
+from swaw_async.home.runs.record import RunRecord
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import METHODS, is_within, parse_node_id
+from swaw_async.reports.text import some_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,9 @@ import anyio
 
 from swaw_async.api.history import wait_until_over
 from swaw_async.api.running import Run
-from swaw_async.cli.run_progress import Progress
-from swaw_async.cli.run_text import some_of
-from swaw_async.home.run_record import RunRecord
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.reports.progress import Progress
+from swaw_async.reports.text import some_of
 
 Report = Callable[[float, float | None, str], Awaitable[None]]
 

@@ -3,10 +3,10 @@
 import itertools
 from typing import Any
 
-from swaw_async.home.help import read_help
 from swaw_async.home.layout import Layout
-from swaw_async.home.run_record import RunRecord
-from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.home.maps.help import read_help
+from swaw_async.home.maps.reader import SkillMaps
+from swaw_async.home.runs.record import RunRecord
 from swaw_async.mcp import requests
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, log_page, paged, text_page
 from swaw_async.planner.plan import Plan, PlanNode

@@ -9,8 +9,8 @@ from anyio.abc import TaskGroup, TaskStatus
 from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.api.history import wait_until_over
 from swaw_async.api.running import Rerun, Run
-from swaw_async.home.run_record import RunRecord
-from swaw_async.home.run_store import RunStore
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.home.runs.store import RunStore
 from swaw_async.mcp import requests, results
 from swaw_async.mcp.allowance import Allowance, node_of
 from swaw_async.mcp.paging import Document, paged

@@ -9,8 +9,8 @@ from typing import Any
 
 import anyio
 
-from swaw_async.home.files import write_all
-from swaw_async.home.workers import on_a_thread
+from swaw_async.system.files import write_all
+from swaw_async.system.threads import on_a_thread
 
 
 class Wire(anyio.AsyncFile[str]):

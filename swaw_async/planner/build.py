@@ -5,21 +5,21 @@ import gc
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from swaw_async.home.authoring import stale_source_warning
-from swaw_async.home.batch_record import batch_warnings
 from swaw_async.home.layout import Layout
-from swaw_async.home.releases import Release
-from swaw_async.home.resolver import Resolver
-from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.home.maps.batch_record import batch_warnings
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.modules.authoring import stale_source_warning
+from swaw_async.home.modules.releases import Release
+from swaw_async.home.modules.resolver import Resolver
 from swaw_async.planner.contracts import Contracts, with_absolute_paths
-from swaw_async.planner.ends import Ends
-from swaw_async.planner.explicit import ExplicitEdges
+from swaw_async.planner.edges.endpoints import Ends
+from swaw_async.planner.edges.explicit import ExplicitEdges
+from swaw_async.planner.edges.graph import LinkGraph
+from swaw_async.planner.edges.structure import structural_edges
 from swaw_async.planner.inheritance import Inheritance
-from swaw_async.planner.links import LinkGraph
 from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
 from swaw_async.planner.references import Reference, follow, references_of, with_categories
-from swaw_async.planner.structure import structural_edges
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.names import CORE, is_within
 from swaw_async.protocol.platforms import PLATFORM

@@ -6,10 +6,10 @@ import posixpath
 from collections.abc import Collection
 from dataclasses import replace
 
-from swaw_async.home.batch_record import ITEM, read_record
-from swaw_async.home.globs import matching_sources
-from swaw_async.home.skill_maps import Node, SkillMaps
-from swaw_async.home.spaces import ResourceView, path_within
+from swaw_async.home.maps.batch_record import ITEM, read_record
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.sources import matching_sources
+from swaw_async.home.spaces.resources import ResourceView, path_within
 from swaw_async.planner.references import Reference
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from swaw_async.home.skill_maps import Node
+from swaw_async.home.maps.reader import Node
 from swaw_async.planner.references import references_of, with_categories
 
 

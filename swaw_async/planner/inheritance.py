@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.references import Reference, follow
 from swaw_async.protocol.settings import DEFAULTS, EMPTY, Settings, overlay
 

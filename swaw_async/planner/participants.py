@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.idle import idle_members
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.plan import PlanRequest

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from swaw_async.home.releases import Release
-from swaw_async.home.spaces import MountRevision
+from swaw_async.home.modules.releases import Release
+from swaw_async.home.spaces.resources import MountRevision
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.names import Target

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from swaw_async.home.skill_maps import Node, SkillMaps
+from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.protocol.errors import Problem, quoted
 from swaw_async.protocol.names import id_fault, resolve_reference
 from swaw_async.protocol.settings import NO_CONTRACT

@@ -2,8 +2,8 @@
 
 import shlex
 
-from swaw_async.graph.picture import Arrow, Box, Look, Picture
-from swaw_async.graph.render import RENDERERS
+from swaw_async.graph.drawing.picture import Arrow, Box, Look, Picture
+from swaw_async.graph.drawing.render import RENDERERS
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.errors import printable, refuse
 

@@ -10,20 +10,20 @@ import aiofiles
 import anyio.to_thread
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.releases import Release, verify_directory
-from swaw_async.home.run_record import log_stem
+from swaw_async.home.modules.releases import Release, verify_directory
+from swaw_async.home.runs.record import log_stem
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.settings import EMPTY, input_variable
-from swaw_async.supervisor.capture import SUFFIXES, Capture, wait_for_room
-from swaw_async.supervisor.data.flow import DataFlow
 from swaw_async.supervisor.data.node import NodeData
-from swaw_async.supervisor.executor import Attempt, Executor, Exit, NodeFailure, StopRequest
-from swaw_async.supervisor.feed import Feed
-from swaw_async.supervisor.masking import secret_values
+from swaw_async.supervisor.data.run_state import DataFlow
+from swaw_async.supervisor.executors.base import Attempt, Executor, Exit, NodeFailure, StopRequest
+from swaw_async.supervisor.output.capture import SUFFIXES, Capture, wait_for_room
+from swaw_async.supervisor.output.feed import Feed
+from swaw_async.supervisor.output.masking import secret_values
+from swaw_async.supervisor.output.structured_log import MaskedLog
 from swaw_async.supervisor.recorder import Recorder, storage_error
-from swaw_async.supervisor.structured_log import MaskedLog
 
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EROFS, errno.EIO, getattr(errno, "EDQUOT", 0))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from swaw_async.protocol.errors import refuse
-from swaw_async.supervisor.workload import Policy, critical_path
+from swaw_async.supervisor.scheduling.workload import Policy, critical_path
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

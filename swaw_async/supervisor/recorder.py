@@ -6,11 +6,10 @@ import stat
 from collections.abc import Mapping
 from typing import Any
 
-from swaw_async.home.files import is_link, remove_tree, under, write_new
-from swaw_async.home.journal import Journal, now_ms
 from swaw_async.home.layout import Layout
-from swaw_async.home.run_record import LOGS, PLAN_FILE, RunRecord, write_run_document
-from swaw_async.home.run_store import new_run_id
+from swaw_async.home.runs.journal import Journal
+from swaw_async.home.runs.record import LOGS, PLAN_FILE, RunRecord, write_run_document
+from swaw_async.home.runs.store import new_run_id
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.records import (
     EVENTS_SCHEMA,
@@ -22,6 +21,8 @@ from swaw_async.protocol.records import (
     run_result,
     utf16_units,
 )
+from swaw_async.system.clock import now_ms
+from swaw_async.system.files import is_link, remove_tree, under, write_new
 
 
 def storage_error(error: OSError) -> str:

@@ -11,21 +11,20 @@ import anyio
 import anyio.lowlevel
 import anyio.to_thread
 
-from swaw_async.home.durations import store_durations
-from swaw_async.home.journal import now_ms
+from swaw_async.home.cache.durations import store_durations
 from swaw_async.home.layout import Layout
-from swaw_async.home.run_record import CANCEL_FILE, RunRecord
+from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.records import Event, NodeResult
 from swaw_async.supervisor.attempts import Attempts, Outcome
-from swaw_async.supervisor.data.flow import DataFlow
-from swaw_async.supervisor.executor import Executor, StopRequest
-from swaw_async.supervisor.feed import Feed
-from swaw_async.supervisor.forecast import Forecast
+from swaw_async.supervisor.data.run_state import DataFlow
+from swaw_async.supervisor.executors.base import Executor, StopRequest
 from swaw_async.supervisor.options import RunOptions
+from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.recorder import Recorder, storage_error
-from swaw_async.supervisor.scheduler import (
+from swaw_async.supervisor.scheduling.forecast import Forecast
+from swaw_async.supervisor.scheduling.scheduler import (
     CANCELLED,
     Delay,
     Instruction,
@@ -33,6 +32,7 @@ from swaw_async.supervisor.scheduler import (
     Settle,
     Start,
 )
+from swaw_async.system.clock import now_ms
 
 _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0

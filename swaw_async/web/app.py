@@ -14,8 +14,8 @@ import swaw_async
 from swaw_async.api.browse import glimpse, list_directory
 from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.api.history import event_batches
-from swaw_async.home.run_record import RunRecord
-from swaw_async.home.run_store import RunStore
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.home.runs.store import RunStore
 from swaw_async.planner.plan import Plan
 from swaw_async.planner.views import render_plan
 from swaw_async.protocol.caller import Caller

@@ -3,8 +3,8 @@
 import os
 from typing import Any, BinaryIO
 
-from swaw_async.cli.live_text import without_sequences
 from swaw_async.protocol.errors import printable
+from swaw_async.reports.escapes import without_sequences
 
 PAGE_BYTES = 64 * 1024
 _LONGEST_LINE = 4096

@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from swaw_async.graph.layout import lay_out
-from swaw_async.graph.picture import STROKES, Picture
-from swaw_async.graph.svg import on_dark
-from swaw_async.home.run_record import RunRecord
+from swaw_async.graph.drawing.layout import lay_out
+from swaw_async.graph.drawing.picture import STROKES, Picture
+from swaw_async.graph.drawing.svg import on_dark
+from swaw_async.home.runs.record import RunRecord
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
 from swaw_async.planner.views import picture_of
 from swaw_async.protocol.caller import Caller

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.crash_harness import build, one_round
+from tests.support.crash_harness import build, one_round
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ import threading
 import psutil
 import pytest
 
-from swaw_async.home.skill_maps import SkillMaps
+from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.planner.build import make_plan
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.protocol.names import Target

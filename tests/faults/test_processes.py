@@ -48,7 +48,7 @@ def test_a_supervisor_killed_inside_a_spawn_leaks_no_child(project):
     code = """
 import os, sys
 from swaw_async.client.entry import main
-from swaw_async.supervisor.process.guardian import Guardian
+from swaw_async.supervisor.process.posix.guardian import Guardian
 from swaw_async.cli.console import Interrupts
 from swaw_async.supervisor import run
 from tests.support import wait_until
@@ -70,7 +70,7 @@ def test_the_guardian_spares_the_session_of_its_supervisor():
     """Even if a process in it looks like the child that was being spawned."""
     code = """
 import os, subprocess
-from swaw_async.supervisor.process.guardian import Guardian
+from swaw_async.supervisor.process.posix.guardian import Guardian
 guardian, out = Guardian(), subprocess.DEVNULL
 marked = {"env": os.environ | {"MARK": str(os.getpid())}, "stdout": out, "stderr": out}
 bystander = subprocess.Popen(["sleep", "300"], **marked)

@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 
-from swaw_async.cli.completion import FILES, candidates
+from swaw_async.cli.completion.candidates import FILES, candidates
 from swaw_async.cli.invocation import Invocation, Parser, split_at_dashes
 from swaw_async.protocol.errors import Refusal
 

@@ -1,6 +1,6 @@
 """`swaw completion`."""
 
-from swaw_async.cli.completion_scripts import SCRIPTS
+from swaw_async.cli.completion.scripts import SCRIPTS
 from swaw_async.cli.invocation import Invocation, Parser
 
 SUMMARY = "Print the tab-completion script for a shell"

@@ -1,7 +1,7 @@
 """`swaw find`."""
 
 from swaw_async.cli.invocation import Invocation, Parser, split_at_dashes, whole_number
-from swaw_async.cli.run_text import swaw_command
+from swaw_async.cli.run.summary import swaw_command
 from swaw_async.protocol.help_text import LANGUAGES, help_line
 
 SUMMARY = "Search node ids and help, in English and Chinese"

@@ -4,10 +4,10 @@ import os
 
 from swaw_async.api.datahome import off_loop
 from swaw_async.cli.invocation import Invocation, Parser
-from swaw_async.cli.run_text import swaw_command
+from swaw_async.cli.run.summary import swaw_command
 from swaw_async.client.locate import HOME_NAME, locate_home
-from swaw_async.home.editing import initialise
 from swaw_async.home.layout import Layout
+from swaw_async.home.maps.editing import initialise
 from swaw_async.protocol.errors import refuse
 
 SUMMARY = "Create a DataHome in ./.swaw"

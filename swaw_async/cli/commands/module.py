@@ -5,10 +5,10 @@ import os
 from swaw_async.api.datahome import off_loop
 from swaw_async.cli.findings import counted, show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser
-from swaw_async.home.authoring import Synced, sync_all
 from swaw_async.home.layout import Layout
-from swaw_async.home.publishing import open_source, publish
-from swaw_async.home.releases import Release, every_release, verify_release
+from swaw_async.home.modules.authoring import Synced, sync_all
+from swaw_async.home.modules.publishing import open_source, publish
+from swaw_async.home.modules.releases import Release, every_release, verify_release
 from swaw_async.protocol.errors import Problem, Refusal
 
 SUMMARY = "Publish, sync, list and verify Module Releases"

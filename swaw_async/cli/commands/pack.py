@@ -7,9 +7,9 @@ import anyio.to_thread
 from swaw_async.api.datahome import off_loop
 from swaw_async.cli.findings import counted, show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser
-from swaw_async.home.pack_archive import write_pack
-from swaw_async.home.spaces import is_inside
-from swaw_async.planner.packing import gather_pack
+from swaw_async.home.spaces.resources import is_inside
+from swaw_async.packs.archive import write_pack
+from swaw_async.packs.packing import gather_pack
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_node_id
 

@@ -8,17 +8,17 @@ import time
 from swaw_async.api.datahome import off_loop
 from swaw_async.cli.findings import counted
 from swaw_async.cli.invocation import Invocation, Parser, duration, whole_number
-from swaw_async.cli.run_logs import show_logs
-from swaw_async.cli.run_options import add_run_options
-from swaw_async.cli.run_reports import REPORTS
-from swaw_async.cli.run_text import counts_line
-from swaw_async.cli.running import run_plan
-from swaw_async.home.cache_store import DEFAULT_SIZE
-from swaw_async.home.run_record import RunRecord
-from swaw_async.home.run_store import RunStore
+from swaw_async.cli.run.execute import run_plan
+from swaw_async.cli.run.logs import show_logs
+from swaw_async.cli.run.options import add_run_options
+from swaw_async.home.cache.store import DEFAULT_SIZE
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.home.runs.store import RunStore
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Refusal, quoted, refuse
 from swaw_async.protocol.records import STDOUT
+from swaw_async.reports.formats import REPORTS
+from swaw_async.reports.text import counts_line
 
 SUMMARY = "List, show, follow, cancel, resume, replay and prune Runs"
 _COMMANDS = {

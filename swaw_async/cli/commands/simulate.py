@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.simulate import Subject, subject_of_file, subject_of_plan
 from swaw_async.cli.invocation import Invocation, Parser, whole_number
-from swaw_async.cli.run_options import add_selection_options
-from swaw_async.cli.running import show_warnings
+from swaw_async.cli.run.execute import show_warnings
+from swaw_async.cli.run.options import add_selection_options
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import did_you_mean, quoted
 from swaw_async.protocol.names import CORE, parse_target
-from swaw_async.supervisor.simulation import Simulation
-from swaw_async.supervisor.workload import critical_path, first_come
+from swaw_async.supervisor.scheduling.simulation import Simulation
+from swaw_async.supervisor.scheduling.workload import critical_path, first_come
 
 SUMMARY = "Show how a Run would go, without running anything"
 SCHEMA = "swaw.async.simulation/v1"

@@ -10,9 +10,9 @@ import anyio.to_thread
 from swaw_async.api.datahome import off_loop
 from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser, split_at_dashes
-from swaw_async.cli.run_text import swaw_command
-from swaw_async.home.batches import Batch, expand
-from swaw_async.home.editing import NewSkill, add_skill
+from swaw_async.cli.run.summary import swaw_command
+from swaw_async.home.maps.batches import Batch, expand
+from swaw_async.home.maps.editing import NewSkill, add_skill
 from swaw_async.protocol.errors import Problem, quoted, refuse
 from swaw_async.protocol.help_text import LANGUAGES
 from swaw_async.protocol.names import parse_node_id

@@ -10,24 +10,24 @@ import anyio
 
 from swaw_async.cli.findings import counted, show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser
-from swaw_async.cli.run_text import swaw_command
+from swaw_async.cli.run.summary import swaw_command
 from swaw_async.cli.sync_progress import show_progress, sync_summary, sync_warnings
-from swaw_async.home.journal import now_ms
 from swaw_async.home.layout import Layout
-from swaw_async.home.mount_sync import Progress, Synced, sync_mount
-from swaw_async.home.mount_urls import refuse_secrets
-from swaw_async.home.space_editing import add_mount, create_space, remove_space
-from swaw_async.home.space_reports import (
+from swaw_async.home.spaces.editing import add_mount, create_space, remove_space
+from swaw_async.home.spaces.mounts.sync import Progress, Synced, sync_mount
+from swaw_async.home.spaces.mounts.urls import refuse_secrets
+from swaw_async.home.spaces.reports import (
     describe_space,
     list_resources,
     resource_path,
     verify_space,
 )
-from swaw_async.home.spaces import BASE_SPACES, Space, derived_names, find_space
-from swaw_async.home.workers import on_a_thread
+from swaw_async.home.spaces.resources import BASE_SPACES, Space, derived_names, find_space
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
 from swaw_async.protocol.records import STDOUT
+from swaw_async.system.clock import now_ms
+from swaw_async.system.threads import on_a_thread
 
 SUMMARY = "List, create, mount, sync and verify resource spaces"
 _COMMANDS = {

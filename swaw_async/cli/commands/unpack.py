@@ -11,12 +11,12 @@ import anyio.to_thread
 
 from swaw_async.cli.findings import counted, show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser
-from swaw_async.cli.run_text import swaw_command
-from swaw_async.home.files import staging
-from swaw_async.planner.unpacking import Additions, Unpacking
+from swaw_async.cli.run.summary import swaw_command
+from swaw_async.packs.unpacking import Additions, Unpacking
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_node_id
 from swaw_async.protocol.records import STDERR
+from swaw_async.system.files import staging
 
 SUMMARY = "Verify a pack, show what it would run, and install it"
 

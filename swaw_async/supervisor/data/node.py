@@ -5,15 +5,15 @@ import json
 import os
 from typing import Any, NamedTuple
 
-from swaw_async.home import artifacts
-from swaw_async.home.cache_store import CacheStore, DamagedEntry
-from swaw_async.home.files import is_link, under, write_atomically
+from swaw_async.home.cache.store import CacheStore, DamagedEntry
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.settings import NO_CONTRACT
-from swaw_async.supervisor.data.flow import DataFlow
+from swaw_async.supervisor.data.fingerprint import Readings
 from swaw_async.supervisor.data.outputs import Outputs, Recorded
-from swaw_async.supervisor.data.readings import Readings
-from swaw_async.supervisor.executor import BoundInput, NodeFailure, StopRequest
+from swaw_async.supervisor.data.run_state import DataFlow
+from swaw_async.supervisor.executors.base import BoundInput, NodeFailure, StopRequest
+from swaw_async.system import trees
+from swaw_async.system.files import is_link, under, write_atomically
 
 _LOG_SUFFIXES = (".stdout", ".stderr", ".jsonl")
 
@@ -78,22 +78,22 @@ class NodeData:
         old = earlier.product
         with contextlib.suppress(FileNotFoundError, PermissionError):
             if os.path.isdir(old.directory):
-                artifacts.copy(old.directory, self._directory, old.children, self._check)
+                trees.copy(old.directory, self._directory, old.children, self._check)
                 self._retarget_links(old.directory)
                 if self.outputs.match(old.outputs):
                     for suffix in _LOG_SUFFIXES:
                         if os.path.exists(earlier.log_stem + suffix):
-                            artifacts.copy(earlier.log_stem + suffix, self._log_stem + suffix)
+                            trees.copy(earlier.log_stem + suffix, self._log_stem + suffix)
                     self.recorded, self._facts["executedIn"] = old.outputs, earlier.executed_in
                     return Shortcut("resumed")
-        artifacts.empty(self._directory, self._node.children)
+        trees.empty(self._directory, self._node.children)
         return None
 
     def _retarget_links(self, old_directory: str) -> None:
         """An absolute link into the old Run would let this one work in that one's directory."""
         depth = len(self._node.id)
         old_run, new_run = old_directory[:-depth], self._directory[:-depth]
-        for relative, status in artifacts.walk(self._directory, self._node.children):
+        for relative, status in trees.walk(self._directory, self._node.children):
             path = under(self._directory, relative)
             if is_link(status) and (target := os.readlink(path)).startswith(old_run):
                 os.unlink(path)
@@ -111,7 +111,7 @@ class NodeData:
             return None
         miss, key = self._why_not_cached(), readings.key
         try:
-            recorded = None if miss else self._cache.lookup(key, artifacts.Hasher(self._check))
+            recorded = None if miss else self._cache.lookup(key, trees.Hasher(self._check))
             if recorded is not None and (edited := readings.edited_output(recorded)):
                 self._cache.discard(key)  # To make room for this attempt's result.
                 miss = f"file {edited} changed"

@@ -6,14 +6,14 @@ import posixpath
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from swaw_async.home import artifacts
-from swaw_async.home.files import is_link, remove_tree, scratch_name, under
 from swaw_async.home.layout import Layout
-from swaw_async.home.spaces import is_inside, path_within
+from swaw_async.home.spaces.resources import is_inside, path_within
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.errors import Refusal, quoted
 from swaw_async.protocol.names import ancestors
-from swaw_async.supervisor.executor import NodeFailure
+from swaw_async.supervisor.executors.base import NodeFailure
+from swaw_async.system import trees
+from swaw_async.system.files import is_link, remove_tree, scratch_name, under
 
 Recorded = Mapping[str, Mapping[str, Any]]
 
@@ -37,7 +37,7 @@ class Outputs:
     def clear(self) -> None:
         for path, children in self.places.values():
             if path == self._directory:
-                artifacts.empty(path, children)
+                trees.empty(path, children)
             # An earlier attempt may have left a link on the way, which must not be followed out.
             elif is_inside(self._directory, os.path.dirname(path)):
                 remove_tree(path)
@@ -46,7 +46,7 @@ class Outputs:
         """Outer outputs come first, and bring those within them as they were, links too."""
         for name, (path, _) in sorted(self.places.items(), key=lambda item: len(item[1][0])):
             if path == self._directory or not os.path.exists(path):
-                artifacts.copy(stored(name), path, (), self._check)
+                trees.copy(stored(name), path, (), self._check)
 
     def collect(self) -> None:
         for name, output in self._declared.items():
@@ -57,7 +57,7 @@ class Outputs:
                     message = f"the output {name} would collect the Run itself; name another path"
                     raise NodeFailure("missing-output", message)
                 remove_tree(self.places[name][0])
-                artifacts.copy(source, self.places[name][0], check=self._check)
+                trees.copy(source, self.places[name][0], check=self._check)
 
     def _require(self, name: str, path: str) -> None:
         if not (os.path.isfile(path) or os.path.isdir(path)):
@@ -71,7 +71,7 @@ class Outputs:
             if not is_inside(self._directory, path):
                 message = f"the output {name} is a link out of the working directory; copy it in"
                 raise NodeFailure("missing-output", message)
-            length, digest = artifacts.Hasher(self._check).artifact(path, children)
+            length, digest = trees.Hasher(self._check).artifact(path, children)
             recorded[name] = {"path": self._declared[name].path, "length": length, "sha256": digest}
         return recorded
 
@@ -85,7 +85,7 @@ class Outputs:
     def unportable_link(self) -> str | None:
         """A link in an output that would dangle, or lead to this Run, in a copy of the output."""
         for name, (root, children) in self.places.items():
-            for relative, status in artifacts.walk(root, children) if os.path.isdir(root) else ():
+            for relative, status in trees.walk(root, children) if os.path.isdir(root) else ():
                 if not is_link(status):
                     continue
                 text = os.readlink(under(root, relative))
@@ -120,7 +120,7 @@ class Outputs:
                     continue
                 destination = self._destination(self.places[name][0], output.export)
                 afterwards.callback(remove_tree, staged := scratch_name(destination))
-                artifacts.copy(self.places[name][0], staged, self.places[name][1], self._check)
+                trees.copy(self.places[name][0], staged, self.places[name][1], self._check)
                 ready.append((staged, destination))
             for staged, destination in ready:
-                artifacts.put_in_place(staged, destination)
+                trees.put_in_place(staged, destination)

@@ -1,0 +1,1 @@
+"""The live view of a Run on a terminal."""

@@ -1,0 +1,1 @@
+"""Running a plan from the command line, and showing its output."""

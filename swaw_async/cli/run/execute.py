@@ -1,0 +1,156 @@
+"""Runs a plan for the command line: shows it, obeys interrupts, and reports the result."""
+
+import argparse
+import math
+import signal
+
+import anyio
+
+from swaw_async.api.datahome import DataHome
+from swaw_async.api.running import Rerun, Run
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.live.view import LiveView, can_show_live
+from swaw_async.cli.run.options import given_run_options
+from swaw_async.cli.run.summary import summary_lines
+from swaw_async.cli.run.views import EventsView, NodeView, TreeView, View
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.planner.plan import Plan
+from swaw_async.protocol.durations import format_duration
+from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.records import STDERR, NodeOutput
+from swaw_async.reports.text import path_hint
+from swaw_async.system.clock import now_ms
+
+_JSON_TAIL = 64 * 1024
+# After an interrupt, how long a reader may stand still before output is no longer shown.
+_STUCK_SECONDS = 2.0
+# Lines of progress are gathered for this long, since each write wakes other processes.
+_GATHER_SECONDS = 0.05
+
+
+def show_warnings(call: Invocation, plan: Plan) -> None:
+    for problem in plan.warnings:
+        call.console.err(f"[{problem.severity.upper()}] {problem}")
+    for name, mount in plan.mounts.items():
+        age = format_duration(max(0, now_ms() - mount.synced_at_ms) / 1000)
+        call.console.err(f"[NOTE] the mount {name} is at {mount.revision}, synced {age} ago")
+
+
+class Watcher:
+    """Passes a Run's events to its views, and interrupts to the Run."""
+
+    def __init__(self, call: Invocation, run: Run) -> None:
+        self._call, self._run = call, run
+        self._interrupts = 0
+        self._draining = anyio.CancelScope()
+        self._is_stuck = False
+
+    def _interrupt(self) -> None:
+        number = self._call.interrupts.received[self._interrupts]
+        self._interrupts += 1
+        why = "the output was closed" if number == 13 else f"interrupted by {_name_of(number)}"
+        self._run.cancel(why, force=self._interrupts > 1)
+        self._draining.deadline = self._patience()
+
+    def _patience(self) -> float:
+        seconds = (math.inf, _STUCK_SECONDS, _STUCK_SECONDS / 10)[min(self._interrupts, 2)]
+        return anyio.current_time() + seconds
+
+    def write(self, stream: int, data: bytes) -> None:
+        if not self._is_stuck:
+            self._call.console.write(stream, data)
+
+    async def drain(self) -> None:
+        if not self._is_stuck:
+            with anyio.CancelScope(deadline=self._patience()) as self._draining:
+                await self._call.console.drain()
+            self._is_stuck = self._draining.cancelled_caught
+
+    async def watch(self, views: list[View]) -> RunRecord:
+        with self._call.interrupts.handled_by(self._interrupt):
+            async for batch in self._run.batches():
+                for view in () if self._is_stuck else views:
+                    await view.show(batch)
+                if any(isinstance(item, NodeOutput) for item in batch):
+                    await self.drain()
+                elif self._run.plan.mode != "node":
+                    with anyio.move_on_after(_GATHER_SECONDS):
+                        await self._run.wait()
+            return await self._run.wait()
+
+
+def _name_of(number: int) -> str:
+    return next((one.name for one in signal.Signals if one == number), f"signal {number}")
+
+
+async def run_plan(
+    call: Invocation, home: DataHome, work: Plan | Rerun, options: argparse.Namespace
+) -> int:
+    plan = work.plan if isinstance(work, Rerun) else work
+    if options.detach and call.detach is None:
+        raise refuse("usage", "--detach needs the resident host, which this call is not using")
+    is_for_programs = options.json or options.events or options.detach
+    recorded_mode = work.options.show if isinstance(work, Rerun) else None
+    mode = options.show or ("none" if is_for_programs else recorded_mode or "prefixed")
+    streams_output = not is_for_programs if plan.mode == "node" else mode == "prefixed"
+    async with home.start(work, output=streams_output, **given_run_options(options)) as run:
+        call.console.err(f"[RUN] {run.id}")
+        show_warnings(call, plan)
+        if options.detach and call.detach:
+            call.console.out(run.id)
+            call.detach()
+        watcher = Watcher(call, run)
+        if plan.mode == "node":
+            views: list[View] = [EventsView(call.console)] if options.events else []
+            record = await watcher.watch([*views, NodeView(call.console)])
+        else:
+            record = await _watch_tree(call, run, watcher, mode, options)
+    if plan.mode == "node":
+        return _report_node(call, plan, record, as_json=options.json)
+    call.console.err("\n".join(summary_lines(call, plan, record)))
+    if options.json:
+        call.console.json(record.to_json(), indent=None)
+    return 0 if record.ok else 1
+
+
+async def _watch_tree(
+    call: Invocation, run: Run, watcher: Watcher, mode: str, options: argparse.Namespace
+) -> RunRecord:
+    # Events are for a program, which may well print to the same terminal.
+    is_live = can_show_live(call) and not (options.events or options.detach)
+    live = LiveView(call, run, watcher.write) if is_live else None
+    stdout_is_taken = options.json or options.events or options.detach
+
+    def write(stream: int, lines: bytes) -> None:
+        (live or watcher).write(STDERR if stdout_is_taken else stream, lines)
+
+    views: list[View] = [EventsView(call.console)] if options.events else []
+    views.append(TreeView(run.directory, mode, write, watcher.drain))
+    if live is None:
+        return await watcher.watch(views)
+    async with live.shown():
+        return await watcher.watch([live, *views])
+
+
+def _report_node(call: Invocation, plan: Plan, record: RunRecord, *, as_json: bool) -> int:
+    node = plan.nodes[0]
+    if record.error:
+        call.console.err(f"[ERROR] {node.id}: {record.error}")
+    elif not record.ok and (hint := path_hint(plan, node)):
+        call.console.err(f"[NOTE] {hint}")
+    if as_json:
+        ends = {
+            kind: record.log_tail(node.id, kind, _JSON_TAIL + 1) for kind in ("stdout", "stderr")
+        }
+        call.console.json(
+            {
+                "runId": record.id,
+                "exitCode": record.exit_code,
+                "nodeDir": record.node_directory(node.id),
+                "outputs": record.nodes[node.id].outputs,
+                **{kind: end[-_JSON_TAIL:].decode(errors="replace") for kind, end in ends.items()},
+                "truncated": any(len(end) > _JSON_TAIL for end in ends.values()),
+                "error": record.error,
+            }
+        )
+    return 1 if record.exit_code is None else record.exit_code

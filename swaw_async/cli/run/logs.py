@@ -1,0 +1,119 @@
+"""`swaw runs logs`: stored output, of one node as it was or of all with labels."""
+
+import json
+import os
+from typing import Any
+
+from swaw_async.api.datahome import off_loop
+from swaw_async.api.history import Tail, event_batches
+from swaw_async.cli.console import Console
+from swaw_async.cli.invocation import Invocation, Parser, whole_number
+from swaw_async.cli.run.labelled_output import LineLabeller
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.home.runs.store import RunStore
+from swaw_async.protocol.errors import did_you_mean, quoted, refuse
+from swaw_async.protocol.records import STDOUT
+
+_JSON_LIMIT = 1024 * 1024
+
+
+class _Log:
+    """One attempt's log, printed as far as it has been written."""
+
+    def __init__(self, console: Console, path: str, label: str | None) -> None:
+        self._console = console
+        self._tail = Tail(path)
+        self._labeller = LineLabeller(label) if label else None
+
+    async def catch_up(self, *, is_complete: bool) -> None:
+        async for chunk in self._tail.chunks():
+            self._console.write(STDOUT, self._labeller.feed(chunk) if self._labeller else chunk)
+            await self._console.drain()
+        if is_complete and self._labeller:
+            self._console.write(STDOUT, self._labeller.finish())
+
+
+async def show_logs(call: Invocation, parser: Parser, words: list[str]) -> int:
+    parser.add_argument("node", nargs="?", metavar="NODE", help="default: all, with labels")
+    parser.add_argument("-f", "--follow", action="store_true", help="go on until it has ended")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--stderr", action="store_true", help="stderr instead of stdout")
+    which.add_argument("--structured", action="store_true", help="what went to SWAW_LOG instead")
+    parser.add_argument("--attempt", type=whole_number(1), metavar="N", help="default: the last")
+    options, home = parser.read(words), call.open_home()
+    if options.follow and (options.json or options.attempt):
+        raise refuse("usage", "-f follows every attempt as it is; leave out --json and --attempt")
+    record = await home.record(options.run)
+    kind = "jsonl" if options.structured else "stderr" if options.stderr else "stdout"
+    nodes = await off_loop(lambda: _chosen(record, options.node, options.attempt))
+    is_labelled = options.node is None and record.call.method != "node"
+    if options.json:
+        logs = await off_loop(lambda: [_as_json(record, n, kind, options.attempt) for n in nodes])
+        call.console.json({"runId": record.id, "logs": logs})
+    elif options.follow and record.state == "running":
+        await _follow(call.console, RunStore(home.layout), record, set(nodes), kind, is_labelled)
+    else:
+        for node_id in nodes:
+            path = record.log_path(node_id, kind, options.attempt)
+            log = _Log(call.console, path, node_id if is_labelled else None)
+            await log.catch_up(is_complete=True)
+        if not is_labelled and options.attempt is None and record.attempts.get(nodes[0], 0) > 1:
+            last = record.attempts[nodes[0]]
+            call.console.err(f"[NOTE] this was attempt {last}; --attempt N shows an earlier one")
+    return 0
+
+
+def _chosen(record: RunRecord, node: str | None, attempt: int | None) -> list[str]:
+    nodes = record.callables
+    if node is not None:
+        node = node.removesuffix("/")
+        if node not in nodes:
+            step = did_you_mean(node, nodes[:5000], "`swaw runs show` lists its nodes")
+            raise refuse("unknown-node", f"the Run {record.id} has no node {quoted(node)}; {step}")
+        nodes = [node]
+    most = max((record.attempts.get(one, 0) for one in nodes), default=0)
+    if attempt is not None and attempt > most:
+        raise refuse("usage", f"there was no attempt {attempt}; the last was {most}")
+    return nodes
+
+
+async def _follow(
+    console: Console, store: RunStore, record: RunRecord, nodes: set[str], kind: str, labelled: bool
+) -> None:
+    open_logs: dict[str, _Log] = {}
+    async for events in event_batches(store, record):
+        for event in (event for event in events if event.get("node") in nodes):
+            node_id = event["node"]
+            if node_id in open_logs:
+                await open_logs.pop(node_id).catch_up(is_complete=True)
+            if event["event"] == "node-started":
+                path = record.log_path(node_id, kind, event["attempt"])
+                open_logs[node_id] = _Log(console, path, node_id if labelled else None)
+            elif event["event"] == "node-ended":
+                nodes.remove(node_id)
+        for log in open_logs.values():
+            await log.catch_up(is_complete=False)
+        if not nodes and not labelled:
+            return
+
+
+def _as_json(record: RunRecord, node_id: str, kind: str, attempt: int | None) -> dict[str, Any]:
+    path = record.log_path(node_id, kind, attempt)
+    size = os.path.getsize(path) if os.path.exists(path) else 0
+    text = record.log_tail(node_id, kind, _JSON_LIMIT, attempt).decode(errors="replace")
+    entry: dict[str, Any] = {"node": node_id, "length": size, "truncated": size > _JSON_LIMIT}
+    if kind == "jsonl":
+        return {
+            **entry,
+            "entries": [_structured(line) for line in text.split("\n") if line.strip()],
+        }
+    return {**entry, "text": text}
+
+
+def _structured(line: str) -> dict[str, Any]:
+    """A line that is no JSON object is kept, as a message without a level."""
+    try:
+        entry = json.loads(line, parse_constant=str)
+    except (ValueError, RecursionError):
+        entry = None
+    return entry if isinstance(entry, dict) else {"level": None, "message": line}

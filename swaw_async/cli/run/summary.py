@@ -1,0 +1,63 @@
+"""What the command line says when a subtree's Run has ended."""
+
+import shlex
+from collections.abc import Iterator
+
+from swaw_async.cli.invocation import Invocation
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.planner.plan import Plan
+from swaw_async.protocol.durations import format_duration
+from swaw_async.reports.text import (
+    SHOWN_IDS,
+    counts_line,
+    last_lines,
+    outcome_of,
+    path_hint,
+    some_of,
+)
+
+_SHOWN_FAILURES = 20
+
+
+def swaw_command(call: Invocation, *words: str) -> str:
+    """A command line that reaches the same DataHome and user."""
+    given = [("--home", call.line.home), ("--user", call.line.user)]
+    return shlex.join(
+        ["swaw", *(w for flag, value in given if value for w in (flag, value)), *words]
+    )
+
+
+def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[str]:
+    grouped: dict[tuple[str, str | None], list[str]] = {}
+    for node_id, result in record.nodes.items():
+        grouped.setdefault((result.state, result.blocked_by or result.reason), []).append(node_id)
+    cancelled = grouped.get(("failed", "cancelled"), [])
+    failed_ids = {one for one, result in record.nodes.items() if result.state == "failed"}
+    # Many cancelled nodes share one line, as their last output explains nothing.
+    failed_ids.difference_update(cancelled if len(cancelled) > SHOWN_IDS else ())
+    failed = [node for node in plan.nodes if node.id in failed_ids]
+    for node in failed[:_SHOWN_FAILURES]:
+        result = record.nodes[node.id]
+        yield f"\nFailed: {node.id} ({outcome_of(result)})"
+        yield from (f"  | {line}" for line in last_lines(record, node.id))
+        if blocked := grouped.get(("blocked", node.id)):
+            yield f"  blocked {len(blocked):,}: {some_of(blocked)}"
+        if result.reason == "exit" and (hint := path_hint(plan, node)):
+            yield f"  hint: {hint}"
+    if len(failed) > _SHOWN_FAILURES:
+        command = swaw_command(call, "runs", "show", record.id)
+        yield f"\n{len(failed) - _SHOWN_FAILURES:,} more failed; `{command}` lists them"
+    if failed:
+        yield ""
+    if len(cancelled) > SHOWN_IDS:
+        yield f"Cancelled {len(cancelled):,}: {some_of(cancelled)}"
+    for (state, reason), ids in grouped.items():
+        if state in ("succeeded", "skipped") and reason:
+            title = "Reused" if state == "succeeded" else "Skipped"
+            yield f"{title} {len(ids):,} ({reason}): {some_of(ids)}"
+    seconds = ((record.completed_at_ms or 0) - record.started_at_ms) / 1000
+    yield f"{counts_line(record)} in {format_duration(max(0, seconds))}"
+    if record.error:
+        yield f"[ERROR] {record.error}"
+    if not record.ok:
+        yield f"Resume with: {swaw_command(call, 'runs', 'resume', record.id)}"

@@ -1,0 +1,113 @@
+"""Ways to show a Run's events and output as they come."""
+
+import itertools
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
+
+from swaw_async.api.history import Tail
+from swaw_async.cli.console import Console
+from swaw_async.cli.run.labelled_output import LineLabeller
+from swaw_async.home.runs.journal import encode_event
+from swaw_async.home.runs.record import log_stem
+from swaw_async.protocol.errors import printable
+from swaw_async.protocol.records import STDERR, STDOUT, Event, NodeOutput
+from swaw_async.reports.text import notice_line, progress_line
+from swaw_async.supervisor.output.capture import SUFFIXES
+
+Batch = Sequence[Event | NodeOutput]
+
+
+class View(Protocol):
+    async def show(self, batch: Batch) -> None: ...
+
+
+class EventsView:
+    """`--events`: the journal's own lines."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+
+    async def show(self, batch: Batch) -> None:
+        events = (item for item in batch if not isinstance(item, NodeOutput))
+        self._console.write(STDOUT, b"".join(map(encode_event, events)))
+
+
+class NodeView:
+    """A single node: its bytes as they are."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+
+    async def show(self, batch: Batch) -> None:
+        for item in batch:
+            if isinstance(item, NodeOutput):
+                self._console.write(item.stream, item.data)
+            elif item["event"] == "node-retrying":
+                self._console.err(progress_line(item) or "")
+            elif item["event"] == "node-ended" and item["reason"] in ("up-to-date", "resumed"):
+                self._console.err(f"[NOTE] {item['node']} did not run: {item['reason']}")
+
+
+class TreeView:
+    """A subtree as plain lines. `write` is only ever given whole lines."""
+
+    def __init__(
+        self,
+        run_directory: str,
+        mode: str,
+        write: Callable[[int, bytes], None],
+        drain: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._run_directory = run_directory
+        self._mode = mode
+        self._write = write
+        self._drain = drain
+        self._labellers: dict[tuple[str, int], LineLabeller] = {}
+        self._shown: dict[str, int] = {}
+        self._pending: list[tuple[int, bytes]] = []
+
+    async def show(self, batch: Batch) -> None:
+        for item in batch:
+            if isinstance(item, NodeOutput):
+                key = item.node, item.stream
+                labeller = self._labellers.get(key) or LineLabeller(item.node)
+                self._labellers[key] = labeller
+                self._pending.append((item.stream, labeller.feed(item.data)))
+                continue
+            if item["event"] in ("node-ended", "node-retrying"):
+                await self._end_attempt(item)
+            line = progress_line(item) if self._mode in ("prefixed", "grouped") else None
+            if line := line or notice_line(item):
+                self._pending.append((STDERR, printable(line).encode() + b"\n"))
+        self._flush()
+
+    def _flush(self) -> None:
+        for stream, pieces in itertools.groupby(self._pending, lambda piece: piece[0]):
+            if data := b"".join([piece[1] for piece in pieces]):
+                self._write(stream, data)
+        self._pending.clear()
+
+    async def _end_attempt(self, event: Event) -> None:
+        for stream in SUFFIXES if self._labellers else ():
+            if labeller := self._labellers.pop((event["node"], stream), None):
+                self._pending.append((stream, labeller.finish()))
+        is_final = event["event"] == "node-ended"
+        if self._mode == "grouped":
+            wanted = not is_final or (event["startedAtUnixMs"] and event["reason"] != "resumed")
+        else:
+            wanted = self._mode == "errors" and event.get("state") == "failed"
+        attempt = event.get("attempt") or event["attempts"] or 1
+        # A node that is stopped while it waits to retry ends with an attempt already shown.
+        if wanted and self._shown.get(event["node"]) != attempt:
+            await self._show_stored(event["node"], attempt)
+            self._shown[event["node"]] = attempt
+
+    async def _show_stored(self, node_id: str, attempt: int) -> None:
+        stem = log_stem(self._run_directory, node_id, attempt)
+        for stream, suffix in SUFFIXES.items():
+            labeller = LineLabeller(node_id)
+            async for chunk in Tail(stem + suffix).chunks():
+                self._pending.append((stream, labeller.feed(chunk)))
+                self._flush()
+                await self._drain()
+            self._pending.append((stream, labeller.finish()))

@@ -1,0 +1,1 @@
+"""The rules of typed edges, for skills and atoms alike."""

@@ -1,0 +1,1 @@
+"""Graphs as DOT, Mermaid and SVG."""

@@ -1,0 +1,148 @@
+"""A picture as one SVG file, with a legend, in the reader's light or dark colours."""
+
+import math
+from collections.abc import Iterator, Sequence
+from html import escape
+
+from swaw_async.graph.drawing.blocks import CELL, LINE, Tile
+from swaw_async.graph.drawing.labels import cells, one_line, shortened
+from swaw_async.graph.drawing.layout import Drawing, Wire, lay_out
+from swaw_async.graph.drawing.picture import STROKES, Picture
+
+FRAME_MEANING = "an arrow at a frame holds for each box in it"
+_MARGIN = 24
+_LEAST_WIDTH = 480
+_FONTS = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
+# The light colours are attributes, so that viewers without CSS show them too.
+_DARK = (
+    ".paper{fill:#0d1117}text{fill:#e6edf3}.quiet,.faded text{fill:#9198a1}"
+    ".frame{fill:#151b23;stroke:#3d444d}.box rect{fill:#212830;stroke:#656c76}"
+    ".outside rect,.faded rect,.join rect{fill:#0d1117}"
+)
+_QUIET = 'class="quiet" fill="#59636e"'
+_FRAME = 'class="frame" rx="9" fill="#eff2f5" stroke="#d1d9e0"'
+_LOOKS = {
+    "solid": 'rx="5" fill="#f6f8fa" stroke="#818b98"',
+    "outside": 'rx="5" fill="#fff" stroke="#818b98" stroke-dasharray="4 3"',
+    "faded": 'rx="5" fill="#fff" stroke="#818b98" stroke-opacity=".4"',
+    "join": 'rx="18" fill="#fff" stroke="#818b98"',
+}
+
+
+def on_dark(colour: str) -> str:
+    """A stroke's colour, lightened for a dark background."""
+    channels = bytes.fromhex(colour[1:])
+    return "#" + bytes(value + (255 - value) // 4 for value in channels).hex()
+
+
+def _text(text: str) -> str:
+    return escape(one_line(text), quote=False)
+
+
+def to_svg(picture: Picture) -> str:
+    drawing = lay_out(picture)
+    kinds = [kind for kind in STROKES if any(wire.kind == kind for wire in drawing.wires)]
+    inner = max(drawing.width, _LEAST_WIDTH)
+    heading, top = _heading(picture, drawing, kinds, inner)
+    width, height = inner + 2 * _MARGIN, top + drawing.height + _MARGIN
+    dark = "".join(
+        f".{kind}{{stroke:{colour}}}#head-{kind} path{{fill:{colour}}}"
+        for kind in kinds
+        for colour in [on_dark(STROKES[kind].colour)]
+    )
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="{_FONTS}" font-size="12" fill="#1f2328">',
+        f"<title>{_text(picture.title)}</title>",
+        f"<style>.wire:hover{{stroke-width:3}}"
+        f"@media(prefers-color-scheme:dark){{{_DARK}{dark}}}</style>",
+        *map(_marker, kinds),
+        f'<rect class="paper" width="{width}" height="{height}" fill="#fff"/>',
+        *heading,
+        f'<g transform="translate({_MARGIN} {top})">',
+        *(
+            f'<rect {_FRAME} x="{x}" y="{y}" width="{wide}" height="{high}"/>'
+            for x, y, wide, high in drawing.frames
+        ),
+        *map(_wire, drawing.wires),
+        *map(_box, drawing.tiles),
+        "</g>",
+        "</svg>",
+    ]
+    return "\n".join([*parts, ""])
+
+
+def _marker(kind: str) -> str:
+    return (
+        f'<marker id="head-{kind}" markerUnits="userSpaceOnUse" markerWidth="8" markerHeight="8" '
+        'refX="7" refY="4" orient="auto-start-reverse">'
+        f'<path d="M0 .5L8 4L0 7.5z" fill="{STROKES[kind].colour}"/></marker>'
+    )
+
+
+def _stroke(kind: str, end: str = "end") -> str:
+    stroke = STROKES[kind]
+    dashes = ' stroke-dasharray="5 3"' * stroke.dashed
+    return (
+        f'fill="none" stroke="{stroke.colour}" stroke-width="1.2"{dashes} '
+        f'marker-{end}="url(#head-{kind})"'
+    )
+
+
+def _named(ids: Sequence[str]) -> str:
+    return _text(ids[0]) + (f" and {len(ids) - 1} more" if len(ids) > 1 else "")
+
+
+def _wire(wire: Wire) -> str:
+    stroke = _stroke(wire.kind, "start" if wire.points_back else "end")
+    tip = f"{_named(wire.sources)} → {_named(wire.targets)} ({wire.kind})"
+    return f'<path class="wire {wire.kind}" d="{wire.path}" {stroke}><title>{tip}</title></path>'
+
+
+def _box(tile: Tile) -> str:
+    ink = f" {_QUIET}" if tile.look == "faded" else ""
+    lines = [(line, ink) for line in tile.lines]
+    lines += [(tile.note, f' {_QUIET} font-size="10"')] * bool(tile.note)
+    first = tile.y + (tile.height - LINE * len(lines)) // 2 + 11
+    texts = "".join(
+        f'<text x="{tile.x + 16}" y="{first + LINE * at}"{style}>{_text(line)}</text>'
+        for at, (line, style) in enumerate(lines)
+    )
+    place = f'x="{tile.x}" y="{tile.y}" width="{tile.width}" height="{tile.height}"'
+    return (
+        f'<g class="box {tile.look}"><title>{_text(tile.id)}</title>'
+        f"<rect {place} {_LOOKS[tile.look]}/>{texts}</g>"
+    )
+
+
+def _keys(drawing: Drawing, kinds: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for kind in kinds:
+        yield f'<path class="{kind}" d="M0 -4h28" {_stroke(kind)}/>', kind
+    if drawing.frames and drawing.wires:
+        yield f'<rect {_FRAME} y="-12" width="28" height="16"/>', FRAME_MEANING
+
+
+def _heading(
+    picture: Picture, drawing: Drawing, kinds: Sequence[str], width: int
+) -> tuple[list[str], int]:
+    """The title and the legend, and the height that they take."""
+    room = int(width / CELL)
+    title = shortened(one_line(picture.title), room * 3 // 4)
+    facts = f"{len(picture.boxes):,} node{'s' * (len(picture.boxes) != 1)}"
+    if drawing.prefix:
+        facts += f" under {shortened(one_line(drawing.prefix), room - 20)}"
+    parts = [
+        f'<text x="{_MARGIN}" y="36" font-size="15" font-weight="bold">{_text(title)}</text>',
+        f'<text x="{_MARGIN}" y="55" {_QUIET}>{_text(facts)}</text>',
+    ]
+    x, y = width, 58
+    for sample, meaning in _keys(drawing, kinds):
+        needed = 36 + math.ceil(CELL * cells(meaning))
+        if x + needed > min(width, 1200):
+            x, y = 0, y + 20
+        parts.append(
+            f'<g class="key" transform="translate({_MARGIN + x} {y})">'
+            f'{sample}<text x="36">{meaning}</text></g>'
+        )
+        x += needed + 24
+    return parts, y + 20

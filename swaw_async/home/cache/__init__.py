@@ -1,0 +1,1 @@
+"""What can be made again: cached results and earlier durations."""

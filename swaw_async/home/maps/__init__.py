@@ -1,0 +1,1 @@
+"""Skill maps: reading, editing, help and batches."""

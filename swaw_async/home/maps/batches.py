@@ -1,0 +1,252 @@
+"""`swaw skill expand`: one copy of a template for each matching Resource."""
+
+import hashlib
+import os
+import re
+import stat
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import tomli_w
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.maps.batch_record import (
+    BATCH_SCHEMA,
+    ITEM,
+    BatchRecord,
+    Copy,
+    read_record,
+    subtree_digest,
+)
+from swaw_async.home.maps.listing import BATCH_FILE
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.maps.subtrees import (
+    FILE_LIMITS,
+    FILE_NAMES,
+    Nodes,
+    check_destination,
+    digest_of_files,
+    read_nodes,
+    write_nodes,
+)
+from swaw_async.home.reading import is_plain_directory
+from swaw_async.home.spaces.resources import ResourceView
+from swaw_async.home.transactions import Move, move_together
+from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.protocol.flow import FLOW_FILE
+from swaw_async.protocol.names import CORE, id_fault, is_segment, is_within, relative_path_fault
+from swaw_async.protocol.rewriting import EMPTY_FLOW, moved_flow, moved_id, table_of
+from swaw_async.protocol.skill import SKILL_FILE
+from swaw_async.system import trees
+from swaw_async.system.files import staging, under, write_new
+
+MAX_COPIES = 100_000
+_LONGEST_NAME = 64
+_CLUTTER = re.compile(r"(^|/)(\.DS_Store|Thumbs\.db|[dD]esktop\.ini|\.batch\.json)$")
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    template: str
+    space: str
+    pattern: str
+    at: str
+
+
+@dataclass(slots=True)
+class Expansion:
+    """Ids of copies. `edited` ones differ from the template by a user's hand, and were kept."""
+
+    added: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+
+def copy_name(item: str, pattern: str, taken: Collection[str] = ()) -> str:
+    """The file's name if that is legal. Any other gets a hash, so no two files want one name."""
+    fixed = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+    name = item.removeprefix(fixed + "/")
+    is_usable = is_segment(name) and len(name) <= _LONGEST_NAME and name not in FILE_NAMES
+    if is_usable and name not in taken:
+        return name
+    plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    words = "-".join(re.findall("[a-z0-9]+", plain.lower()))[:40].rstrip("-") or ITEM
+    digest = hashlib.sha256(os.fsencode(name)).hexdigest()
+    return next(n for size in (8, 16, 64) if (n := f"{words}-{digest[:size]}") not in taken)
+
+
+def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
+    """All or nothing. `force` gives up edits to copies, and a batch of another template."""
+    _check_places(batch)
+    with layout.lock("map"), staging(layout.scratch) as staged:
+        maps, result = SkillMaps(layout), Expansion()
+        members = list(maps.walk(maps.require(batch.template)))
+        holder = maps.find(batch.at)
+        maps.raise_problems()
+        result.warnings += _check_template(batch, members)
+        template = read_nodes(members)
+        old = holder and read_record(holder)
+        if old and old.template != batch.template and not force:
+            step = "choose another --at, or replace its copies with --force"
+            message = f"{batch.at} is a batch of {old.template}; {step}"
+            raise refuse("exists", message, batch.at)
+        made = old.copies if old else {}
+        items = _items(layout, batch, may_be_empty=force and bool(made))
+        wanted = {
+            name: (item, _instantiate(template, batch, f"{batch.at}/{name}", item))
+            for name, item in _named(items, batch.pattern, made).items()
+        }
+        copies = {
+            name: Copy(item=item, digest=subtree_digest(nodes, f"{batch.at}/{name}", nodes))
+            for name, (item, nodes) in wanted.items()
+        }
+        _compare(maps.root, batch.at, made, copies, force, result)
+        record = BatchRecord(
+            schema=BATCH_SCHEMA,
+            template=batch.template,
+            templateDigest=subtree_digest(template, batch.template, template),
+            space=batch.space,
+            pattern=batch.pattern,
+            copies=copies,
+        )
+        if record != old or result.added or result.updated:
+            for copy_id in (*result.added, *result.updated):
+                write_nodes(under(staged, "new"), wanted[copy_id.rpartition("/")[2]][1])
+            move_together(layout, staged, _moves(maps.root, staged, batch.at, record, result))
+    return result
+
+
+def _check_places(batch: Batch) -> None:
+    check_destination(batch.at)
+    if not batch.at.startswith(CORE + "/"):
+        message = f"only the map {CORE} chooses executables; give --at a node in {CORE}/"
+        raise refuse("misplaced-skill", message, batch.at)
+    if is_within(batch.at, batch.template) or is_within(batch.template, batch.at):
+        message = f"{batch.template} and {batch.at} overlap; keep the template outside its batch"
+        raise refuse("usage", message, batch.template, batch.at)
+
+
+def _check_template(batch: Batch, members: list[Node]) -> list[Problem]:
+    if not any(node.callable for node in members):
+        step = f"add one with `swaw skill add {batch.template}/NAME`"
+        raise refuse("not-callable", f"{batch.template} holds no callable; {step}", batch.template)
+    warnings = []
+    for node in members:
+        if fault := id_fault(moved_id(node.id, batch.template, f"{batch.at}/{ITEM}")):
+            raise refuse("too-large", f"a copy of {node.id} has no legal id: {fault}", node.id)
+        if any(output.export for output in node.flow.contract.outputs.values()):
+            message = "every copy exports to this one path; export from a node that gathers them"
+            line, file = node.flow.line_of("export"), node.file(FLOW_FILE)
+            warnings.append(
+                Problem("shared-export", message, (node.id,), file, line, severity="warning")
+            )
+    return warnings
+
+
+def _items(layout: Layout, batch: Batch, *, may_be_empty: bool) -> list[str]:
+    items = sorted(ResourceView(layout).matches(batch.space, batch.pattern))
+    shown = f"{quoted(batch.pattern)} in the space {batch.space}"
+    if not items and not may_be_empty:
+        step = f"`swaw space ls {batch.space}` lists its files; --force empties an existing batch"
+        raise refuse("missing-resource", f"nothing matches {shown}; {step}")
+    if len(items) > MAX_COPIES:
+        raise refuse("too-large", f"over {MAX_COPIES:,} files match {shown}; narrow the pattern")
+    for item in items:
+        if re.search("[\ud800-\udfff]", item) or relative_path_fault(item):
+            message = f"flow.toml cannot name the file {quoted(item)}; rename it, in UTF-8"
+            raise refuse("invalid-path", message)
+    return items
+
+
+def _named(items: list[str], pattern: str, made: Mapping[str, Copy]) -> dict[str, str]:
+    """A copy keeps its name for as long as its file matches."""
+    names = {copy.item: name for name, copy in made.items()}
+    named = {names[item]: item for item in items if item in names}
+    for item in items:
+        if item not in names:
+            named[copy_name(item, pattern, named)] = item
+    return named
+
+
+def _instantiate(template: Nodes, batch: Batch, copy_id: str, item: str) -> Nodes:
+    nodes = {}
+    for node_id, original in template.items():
+        files = {name: raw for name, raw in original.items() if name != BATCH_FILE}
+        if FLOW_FILE in files:
+            files[FLOW_FILE] = moved_flow(files[FLOW_FILE], node_id, batch.template, copy_id)
+        if SKILL_FILE in files:
+            table = table_of(files.get(FLOW_FILE, EMPTY_FLOW))
+            inputs = {n: one for n, one in table.get("inputs", {}).items() if n.lower() != ITEM}
+            table["inputs"] = {**inputs, ITEM: {"space": batch.space, "path": item}}
+            files[FLOW_FILE] = tomli_w.dumps(table).encode()
+        nodes[moved_id(node_id, batch.template, copy_id)] = files
+    return nodes
+
+
+def _digest_on_disk(directory: str) -> str | None:
+    """Covers whatever a user may have put there, notes too. None if nothing is there."""
+    if not is_plain_directory(directory):
+        return "" if os.path.lexists(directory) else None
+    files = {}
+    for path, status in trees.walk(directory):
+        if stat.S_ISDIR(status.st_mode) or _CLUTTER.search(path):
+            continue
+        if not stat.S_ISREG(status.st_mode) or status.st_size > FILE_LIMITS[FLOW_FILE]:
+            return ""
+        with open(under(directory, path), "rb") as file:
+            files[path] = file.read()
+    return digest_of_files(files)
+
+
+def _compare(
+    map_root: str,
+    at: str,
+    made: Mapping[str, Copy],
+    wanted: Mapping[str, Copy],
+    force: bool,
+    result: Expansion,
+) -> None:
+    problems = []
+    for name in sorted({*made, *wanted}):
+        copy_id, old, new = f"{at}/{name}", made.get(name), wanted.get(name)
+        found = _digest_on_disk(path := under(map_root, copy_id))
+        if found is None:
+            result.added += [copy_id] if new else []
+        elif new and found == new.digest:
+            result.unchanged.append(copy_id)
+        elif old is None:
+            message = f"{copy_id} exists, and this batch did not make it; move or remove it"
+            problems.append(Problem("exists", message, (copy_id,), path))
+        elif found == old.digest or force:
+            (result.updated if new else result.removed).append(copy_id)
+        elif new == old:
+            result.edited.append(copy_id)
+        else:
+            message = (
+                f"{copy_id} was edited, and would be {'replaced' if new else 'removed'}; "
+                "save your change elsewhere, then remove the copy or add --force"
+            )
+            problems.append(Problem("edited-copy", message, (copy_id,), path))
+    if problems:
+        raise Refusal(*problems)
+
+
+def _moves(
+    map_root: str, staged: str, at: str, record: BatchRecord, result: Expansion
+) -> list[Move]:
+    old, new, record_path = under(staged, "old"), under(staged, "new"), f"{at}/{BATCH_FILE}"
+    os.makedirs(under(new, at), exist_ok=True)
+    write_new(under(new, record_path), record.to_bytes())
+    if not os.path.isdir(under(map_root, at)):
+        return [(under(new, at), under(map_root, at))]
+    going = [*result.removed, *result.updated]
+    going += [record_path] if os.path.exists(under(map_root, record_path)) else []
+    coming = [*result.added, *result.updated, record_path]
+    return [
+        *((under(map_root, path), under(old, path)) for path in going),
+        *((under(new, path), under(map_root, path)) for path in coming),
+    ]

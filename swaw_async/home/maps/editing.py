@@ -1,0 +1,184 @@
+"""Writes to a skill map: the default map, and new skills."""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import tomli_w
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.maps.listing import NODE_FILES
+from swaw_async.home.maps.reader import SkillMaps
+from swaw_async.home.modules.authoring import source_directory, source_path, sync_module
+from swaw_async.home.modules.builtins import BUILTINS, DEFAULT_SKILLS
+from swaw_async.home.modules.publishing import open_source
+from swaw_async.home.modules.releases import installed_versions
+from swaw_async.home.modules.resolver import highest_release
+from swaw_async.protocol.errors import Refusal, refuse
+from swaw_async.protocol.flow import FLOW_FILE, FLOW_SCHEMA, parse_flow
+from swaw_async.protocol.help_text import parse_help
+from swaw_async.protocol.names import CORE, is_segment, module_id_fault
+from swaw_async.protocol.skill import (
+    EXEC_MODULE,
+    SKILL_FILE,
+    SKILL_LIMIT,
+    SKILL_SCHEMA,
+    Skill,
+    parse_skill,
+)
+from swaw_async.protocol.versions import selector_fault, selector_for
+from swaw_async.system.files import hash_file, staging, under, write_atomically, write_new
+
+_GITIGNORE = """# Only skill maps and module sources belong in git.
+/*
+!/.gitignore
+!/*/
+/*/*
+!/*/map/
+!/*/author/
+"""
+
+
+def _toml(table: Mapping[str, Any]) -> bytes:
+    try:
+        return tomli_w.dumps(table).encode()
+    except UnicodeEncodeError:
+        raise refuse("usage", "an argument is not valid Unicode; retype it") from None
+
+
+def skill_bytes(skill: Skill) -> bytes:
+    return _toml({"schema": SKILL_SCHEMA, **skill._asdict()})
+
+
+def flow_bytes(keys: Mapping[str, Any]) -> bytes:
+    return _toml({"schema": FLOW_SCHEMA, **keys})
+
+
+def initialise(layout: Layout) -> bool:
+    """Creates what a new DataHome lacks, and says whether that was anything."""
+    core = layout.path("map", CORE)
+    ignore_file = os.path.join(layout.root, ".gitignore")
+    lacks_map, lacks_ignore_file = not os.path.lexists(core), not os.path.lexists(ignore_file)
+    if lacks_map:
+        os.makedirs(os.path.dirname(core), exist_ok=True)
+        with layout.lock("map"), staging(layout.scratch) as staged:
+            for node_id, default in DEFAULT_SKILLS.items():
+                directory = under(staged, node_id)
+                os.makedirs(directory, exist_ok=True)
+                write_new(os.path.join(directory, SKILL_FILE), skill_bytes(default.skill))
+                for name, text in default.help.items():
+                    write_new(os.path.join(directory, name), text.encode())
+            if not os.path.lexists(core):
+                os.rename(os.path.join(staged, CORE), core)
+        for module, builtin in BUILTINS.items():
+            highest_release(layout, module, builtin.version)
+    if lacks_ignore_file:
+        write_atomically(ignore_file, _GITIGNORE.encode())
+    return lacks_map or lacks_ignore_file
+
+
+@dataclass(frozen=True, slots=True)
+class NewSkill:
+    """With neither `module` nor `script`, `arguments` are those of the module `exec`."""
+
+    id: str
+    arguments: Sequence[str] = ()
+    module: str | None = None
+    version: str | None = None
+    script: str | None = None
+    requires: Sequence[str] = ()
+    summary: str | None = None
+
+
+def add_skill(layout: Layout, new: NewSkill) -> Skill:
+    """Everything is checked before anything is written, and no file is overwritten."""
+    if not new.id.startswith(CORE + "/"):
+        message = f"only the map {CORE} chooses executables; add {CORE}/{new.id.partition('/')[2]}"
+        raise refuse("misplaced-skill", message, new.id)
+    if taken := set(new.id.split("/")).intersection(NODE_FILES):
+        message = f"{min(taken)} is the name of a node's own file; choose another id"
+        raise refuse("invalid-name", message, new.id)
+    module = new.module or (_module_for(new.id) if new.script else EXEC_MODULE)
+    if fault := module_id_fault(module):
+        raise refuse("invalid-module", f"the module id is not valid: {fault}")
+    if new.version and (fault := selector_fault(new.version)):
+        raise refuse("usage", f"--version {new.version!r} is not valid: {fault}")
+    files = _side_files(new)
+    _checked_skill(new, Skill(module, "1.*", "x" * 64, tuple(new.arguments)))
+    with layout.lock("map"):
+        maps = SkillMaps(layout)
+        node = maps.find(new.id)
+        maps.raise_problems()
+        for name in (SKILL_FILE, *files):
+            if node and name in node.files:
+                message = f"{new.id} already has this file; edit it, or choose another id"
+                raise refuse("exists", message, new.id, file=node.file(name))
+        if new.script:
+            _adopt_script(layout, new.script, module)
+            sync_module(layout, module)
+        versions = installed_versions(layout, module)
+        selector = new.version or selector_for(versions[-1] if versions else "1.0.0")
+        release = highest_release(layout, module, selector)
+        skill = Skill(module, selector, release.executable, tuple(new.arguments))
+        files[SKILL_FILE] = _checked_skill(new, skill)
+        directory = under(maps.root, new.id)
+        os.makedirs(directory, exist_ok=True)
+        # skill.toml comes last, so the node never runs without its requirements.
+        for name, content in files.items():
+            write_atomically(os.path.join(directory, name), content)
+    return skill
+
+
+def _checked_skill(new: NewSkill, skill: Skill) -> bytes:
+    raw = skill_bytes(skill)
+    if len(raw) > SKILL_LIMIT:
+        raise refuse("usage", "the arguments exceed 16 KiB; put them in a file", new.id)
+    try:
+        parse_skill(raw)
+    except Refusal as refusal:
+        raise refuse("usage", refusal.problems[0].message, new.id) from None
+    return raw
+
+
+def _side_files(new: NewSkill) -> dict[str, bytes]:
+    files = {}
+    if new.requires:
+        files[FLOW_FILE] = flow_bytes({"requires": list(new.requires)})
+        parse_flow(files[FLOW_FILE])
+    if new.summary is not None:
+        files["help.md"] = new.summary.encode(errors="surrogatepass") + b"\n"
+        try:
+            parse_help(files["help.md"])
+        except Refusal as refusal:
+            raise refuse("usage", f"--summary: {refusal.problems[0].message}") from None
+    return files
+
+
+def _module_for(node_id: str) -> str:
+    *groups, name = node_id.split("/")
+    return f"local/{'.'.join(groups[1:]) or CORE}/{name}"
+
+
+def _adopt_script(layout: Layout, script: str, module: str) -> None:
+    open_source(script).close()
+    directory = source_directory(layout, module)
+    if os.path.lexists(directory):
+        present = source_path(layout, module)
+        if os.path.samefile(present, script) or (
+            os.path.isfile(present)
+            and os.path.isfile(script)
+            and hash_file(present) == hash_file(script)
+        ):
+            return
+        message = f"{module} already has another source; name a new module with --module"
+        raise refuse("exists", message, file=present)
+    name = os.path.basename(os.path.abspath(script))
+    with staging(layout.scratch) as staged:
+        if os.path.isdir(script):
+            shutil.copytree(script, os.path.join(staged, name))
+        else:
+            shutil.copy(script, os.path.join(staged, name if is_segment(name.lower()) else "main"))
+        os.makedirs(os.path.dirname(directory), exist_ok=True)
+        os.rename(staged, directory)

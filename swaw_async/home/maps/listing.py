@@ -1,0 +1,95 @@
+"""Sorts the entries of one directory of a skill map into children, files and problems."""
+
+import itertools
+import os
+import stat
+
+from swaw_async.home.reading import is_leftover, link_problem
+from swaw_async.protocol.errors import Problem, nearest
+from swaw_async.protocol.flow import FLOW_FILE
+from swaw_async.protocol.help_text import HELP_FILES
+from swaw_async.protocol.names import is_segment, segment_fault
+from swaw_async.protocol.skill import SKILL_FILE
+from swaw_async.system.files import entry_is_link, is_link
+
+NODE_FILES = (SKILL_FILE, FLOW_FILE, *HELP_FILES)
+# The record that `swaw skill expand` keeps beside the copies it made.
+BATCH_FILE = ".batch.json"
+_NODE_FILES = frozenset((*NODE_FILES, BATCH_FILE))
+_RIGHT_SPELLING = {name.lower(): name for name in (*NODE_FILES, "README.md", "AGENTS.md")}
+
+
+class Listing:
+    """`problems` are the node's own; `child_problems` concern what would be its children."""
+
+    __slots__ = ("child_problems", "children", "complete", "files", "problems")
+
+    def __init__(self, path: str, node_id: str, limit: int | None = None) -> None:
+        """With a limit, a larger directory is not read to its end, and is not `complete`."""
+        self.children: list[str] = []
+        self.files: list[str] = []
+        self.problems: tuple[Problem, ...] = ()
+        self.child_problems: tuple[Problem, ...] = ()
+        with os.scandir(path) as scan:
+            entries = list(scan if limit is None else itertools.islice(scan, limit + 1))
+        self.complete = limit is None or len(entries) <= limit
+        if not self.complete:
+            self._probe(path, node_id)
+            return
+        for entry in entries:
+            name = entry.name
+            if name in _NODE_FILES:
+                if entry.is_file(follow_symlinks=False) and not entry_is_link(entry):
+                    self.files.append(name)
+                else:
+                    self.problems += (_irregular(entry.path, node_id),)
+            elif entry.is_dir(follow_symlinks=False) and is_segment(name):
+                if entry_is_link(entry):
+                    self.child_problems += (link_problem(entry.path, node_id),)
+                else:
+                    self.children.append(name)
+            elif not is_leftover(entry) and (name != ".git" or "/" in node_id):
+                self._reject(entry, node_id)
+        self.children.sort()
+
+    def _probe(self, path: str, node_id: str) -> None:
+        for name in (*NODE_FILES, BATCH_FILE):
+            file = os.path.join(path, name)
+            if os.path.lexists(file):
+                status = os.lstat(file)
+                if stat.S_ISREG(status.st_mode) and not is_link(status):
+                    self.files.append(name)
+                else:
+                    self.problems += (_irregular(file, node_id),)
+
+    def _reject(self, entry: os.DirEntry[str], node_id: str) -> None:
+        name, path = entry.name, entry.path
+        if entry_is_link(entry):
+            self.child_problems += (link_problem(path, node_id),)
+        elif entry.is_dir() and not name.startswith("."):
+            message = f"this directory cannot be a node: {segment_fault(name)}"
+            self.child_problems += (Problem("invalid-name", message, (node_id,), path),)
+        else:
+            self.problems += (Problem("stray-file", _stray_message(entry), (node_id,), path),)
+
+
+def _irregular(path: str, node_id: str) -> Problem:
+    if is_link(os.lstat(path)):
+        return link_problem(path, node_id)
+    return Problem("stray-file", "this must be a regular file; replace it", (node_id,), path)
+
+
+def _stray_message(entry: os.DirEntry[str]) -> str:
+    name = entry.name
+    if name == ".node-facet":
+        return "a node has no facets; remove it, and declare the node in skill.toml"
+    if name.startswith("."):
+        plain = name.lstrip(".")
+        step = f"rename it to {plain!r} or remove it" if is_segment(plain) else "remove it"
+        return f"a dot directory is not a node, since methods begin with a dot; {step}"
+    allowed = f"a node holds only {', '.join(NODE_FILES)}"
+    meant = nearest(name, _RIGHT_SPELLING)
+    if name.lower().startswith("help.") and name.lower() not in _RIGHT_SPELLING:
+        meant = "help.md"
+    step = f"did you mean {_RIGHT_SPELLING[meant]!r}?" if meant else "move this file out of the map"
+    return f"{allowed}; {step}"

@@ -1,0 +1,250 @@
+"""Reads a user's skill maps, one node at a time and each node at most once."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.maps.listing import Listing
+from swaw_async.home.parse_cache import ParseCache
+from swaw_async.home.reading import is_plain_directory, read_bounded
+from swaw_async.home.transactions import finish_moves
+from swaw_async.protocol.errors import Problem, Refusal, io_refusal, nearest, refuse
+from swaw_async.protocol.flow import (
+    CALLABLE_KEYS,
+    FLOW_FILE,
+    FLOW_LIMIT,
+    NO_FLOW,
+    PLAYBOOK_KEYS,
+    Flow,
+    parse_flow,
+)
+from swaw_async.protocol.names import CORE, MAX_DEPTH, METHODS, id_fault
+from swaw_async.protocol.skill import SKILL_FILE, SKILL_LIMIT, Skill, parse_skill
+from swaw_async.system.files import under
+
+Parsed = TypeVar("Parsed")
+
+# Passing through a directory must cost the same however many nodes it holds.
+_GLANCE = 256
+_SUGGESTIONS = 25
+_SUGGESTION_CANDIDATES = 3000
+_parse_skill = ParseCache(parse_skill)
+_parse_flow = ParseCache(parse_flow)
+
+
+class Node:
+    """One directory. A node that is only passed through has no `skill` and no `children` yet."""
+
+    __slots__ = ("callable", "children", "files", "flow", "id", "opened", "parent", "path", "skill")
+
+    def __init__(self, node_id: str, path: str, parent: "Node | None") -> None:
+        self.id = node_id
+        self.path = path
+        self.parent = parent
+        self.callable = False
+        self.opened = False
+        self.skill: Skill | None = None
+        self.flow: Flow = NO_FLOW
+        self.children: tuple[str, ...] = ()
+        self.files: tuple[str, ...] = ()
+
+    def file(self, name: str) -> str:
+        return self.path + os.sep + name
+
+    def problem(self, code: str, message: str, *keys: str, value: str | None = None) -> Problem:
+        """A problem with a key of this node's `flow.toml`."""
+        line = self.flow.line_of(*keys, value=value)
+        return Problem(code, message, (self.id,), self.file(FLOW_FILE), line)
+
+
+class SkillMaps:
+    """One call's view of the maps. Whatever is wrong in the nodes it reads joins `problems`."""
+
+    def __init__(self, layout: Layout) -> None:
+        finish_moves(layout)
+        self.layout = layout
+        self.root = layout.path("map")
+        self.problems: list[Problem] = []
+        self._nodes: dict[str, Node | None] = {}
+        self._suggestions_left = _SUGGESTIONS
+        self._candidates: list[str] | None = None
+        self._exists = is_plain_directory(self.root)
+
+    def raise_problems(self) -> None:
+        if errors := [problem for problem in self.problems if problem.severity == "error"]:
+            raise Refusal(*errors)
+
+    def map_ids(self) -> list[str]:
+        if not self._exists:
+            return []
+        listing = Listing(self.root, "")
+        strays = [problem.file for problem in listing.problems]
+        strays += [os.path.join(self.root, name) for name in listing.files]
+        message = f"map/ holds only maps; move this into one, such as {CORE}/"
+        self.problems += [Problem("stray-file", message, file=file) for file in strays]
+        self.problems += listing.child_problems
+        return listing.children
+
+    def find(self, node_id: str) -> Node | None:
+        """The node, fully read, or None if there is none."""
+        node = self._nodes.get(node_id)
+        if node is not None and node.opened:
+            return node
+        return None if id_fault(node_id) else self._reach(node_id, open_it=True)
+
+    def exists(self, node_id: str) -> bool:
+        """Whether there is such a node. Nothing is read, so a broken one does no harm."""
+        if self._nodes.get(node_id) is not None:
+            return True
+        return not id_fault(node_id) and self._is_directory(node_id)
+
+    def require(self, node_id: str) -> Node:
+        node = self.find(node_id)
+        if node is None:
+            self.raise_problems()
+            match = self._method_meant(node_id) or self.nearest_id(node_id)
+            step = f"did you mean {match}?" if match else f"`swaw {CORE}/.help` lists the nodes"
+            raise refuse("unknown-node", f"there is no node {node_id}; {step}", node_id)
+        return node
+
+    def _method_meant(self, node_id: str) -> str | None:
+        for method in METHODS:
+            stem = node_id.removesuffix(method)
+            if stem != node_id and stem[-1:] in (".", "/") and self.exists(stem[:-1]):
+                return f"{stem[:-1]}/.{method}"
+        return None
+
+    def children(self, node: Node) -> list[Node]:
+        found = []
+        for name in node.children:
+            child_id = f"{node.id}/{name}"
+            child = self._nodes.get(child_id)
+            if child is None:
+                child = self._nodes[child_id] = Node(child_id, node.path + os.sep + name, node)
+            if not child.opened:
+                self._read(child, open_it=True)
+            found.append(child)
+        return found
+
+    def walk(self, root: Node) -> Iterator[Node]:
+        """The node and all beneath it: depth first, children in byte order."""
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            yield node
+            if node.children:
+                pending += reversed(self.children(node))
+
+    def _reach(self, node_id: str, *, open_it: bool) -> Node | None:
+        if node_id in self._nodes:
+            node = self._nodes[node_id]
+            if node is not None and open_it and not node.opened:
+                self._read(node, open_it=True)
+            return node
+        parent_id = node_id.rpartition("/")[0]
+        parent = self._reach(parent_id, open_it=False) if parent_id else None
+        node = None
+        if (parent or not parent_id) and self._is_directory(node_id):
+            node = Node(node_id, under(self.root, node_id), parent)
+            self._read(node, open_it=open_it)
+        self._nodes[node_id] = node
+        return node
+
+    def _is_directory(self, node_id: str) -> bool:
+        try:
+            return is_plain_directory(under(self.root, node_id))
+        except Refusal as refusal:
+            self.problems += [replace(problem, nodes=(node_id,)) for problem in refusal.problems]
+            return False
+
+    def _read(self, node: Node, *, open_it: bool) -> None:
+        node.opened = open_it
+        try:
+            listing = Listing(node.path, node.id, None if open_it else _GLANCE)
+        except OSError as error:
+            self.problems += io_refusal(error).at(node.path, node.id).problems
+            return
+        self.problems += listing.problems
+        node.files = tuple(listing.files)
+        node.callable = SKILL_FILE in node.files
+        if node.callable and not node.id.startswith(CORE + "/"):
+            node.callable = False
+            where = "a map's root" if node.parent is None else f"a map other than {CORE}"
+            message = f"{where} cannot choose an executable; move this skill to {CORE}/<name>/"
+            self.problems.append(
+                Problem("misplaced-skill", message, (node.id,), node.file(SKILL_FILE))
+            )
+        if FLOW_FILE in node.files and node.flow is NO_FLOW:
+            node.flow = self.parse(node, FLOW_FILE, FLOW_LIMIT, _parse_flow) or NO_FLOW
+            if not node.callable:
+                self._check_category_keys(node)
+        if not open_it:
+            return
+        if node.callable:
+            node.skill = self.parse(node, SKILL_FILE, SKILL_LIMIT, _parse_skill)
+        self.problems += listing.child_problems
+        if listing.children and node.id.count("/") >= MAX_DEPTH:
+            message = f"its children lie more than {MAX_DEPTH} directories deep; flatten the map"
+            self.problems.append(Problem("too-large", message, (node.id,), node.path))
+        else:
+            node.children = tuple(listing.children)
+
+    def parse(
+        self, node: Node, name: str, limit: int, parse: Callable[[bytes], Parsed]
+    ) -> Parsed | None:
+        """One of a node's files, or None if it has a problem."""
+        path = node.file(name)
+        try:
+            return parse(read_bounded(path, limit))
+        except (Refusal, OSError) as error:
+            refusal = error if isinstance(error, Refusal) else io_refusal(error)
+            self.problems += refusal.at(path, node.id).problems
+            return None
+
+    def _check_category_keys(self, node: Node) -> None:
+        in_core = node.id.partition("/")[0] == CORE
+        for key in node.flow.keys:
+            if not in_core and key not in PLAYBOOK_KEYS:
+                rule = f"outside the map {CORE}, flow.toml holds only kind and verbs"
+            elif key in CALLABLE_KEYS:
+                rule = "this node is a category, as it has no skill.toml"
+            else:
+                continue
+            message = f"{key} is not allowed here: {rule}; move it to a callable in {CORE}"
+            self.problems.append(node.problem("invalid-document", message, key))
+            node.flow = node.flow._replace(contract=NO_FLOW.contract)
+
+    def nearest_id(self, wanted: str) -> str | None:
+        """The existing id most like `wanted`. The effort is bounded, so there may be none."""
+        self._suggestions_left -= 1
+        if self._suggestions_left < 0:
+            return None
+        if self._candidates is None:
+            self._candidates = self._ids_beneath("")
+        wanted = wanted.strip().replace("\\", "/").lower()
+        known = wanted
+        while known and (id_fault(known) or not os.path.isdir(under(self.root, known))):
+            known = known.rpartition("/")[0]
+        if known == wanted and "/" in known:
+            return known
+        found = {one for one in (*self._ids_beneath(known), *self._candidates) if "/" in one}
+        name = wanted.rpartition("/")[2]
+        namesakes = [one for one in found if one.endswith("/" + name)]
+        return nearest(wanted, namesakes, cutoff=0) or nearest(wanted, found, cutoff=0.4)
+
+    def _ids_beneath(self, start: str) -> list[str]:
+        found: list[str] = []
+        pending = deque([start])
+        while pending and len(found) < _SUGGESTION_CANDIDATES:
+            parent = pending.popleft()
+            try:
+                names = Listing(under(self.root, parent), parent, _SUGGESTION_CANDIDATES).children
+            except OSError:
+                continue
+            ids = [f"{parent}/{name}".lstrip("/") for name in names]
+            found += ids
+            pending += ids
+        return found

@@ -1,0 +1,1 @@
+"""Module Releases: sources, publishing, verification and the built-in modules."""

@@ -1,0 +1,191 @@
+"""Finds Module Releases and verifies them against their manifests."""
+
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.parse_cache import ParseCache
+from swaw_async.home.reading import is_leftover, is_plain_directory, link_problem, read_bounded
+from swaw_async.protocol.documents import parse_json
+from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.protocol.names import segment_fault
+from swaw_async.protocol.platforms import platform_target_id
+from swaw_async.protocol.skill import MANIFEST_FILE, MANIFEST_LIMIT, Manifest
+from swaw_async.protocol.versions import parse_version
+from swaw_async.system.files import entry_is_link, hash_file, is_link, under
+
+Stamp = tuple[tuple[int, int, int, int], ...]
+# A change within one tick of the file system's clock would leave the same stamp.
+_CLOCK_TICK_NS = 20_000_000
+_parse_manifest = ParseCache(lambda raw: parse_json(raw, Manifest))
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    """A release that was verified. While `stamp` stays as it is, so do its files."""
+
+    module: str
+    version: str
+    platform: str
+    executable: str
+    length: int
+    sha256: str
+    directory: str = field(compare=False)
+    stamp: Stamp | None = field(compare=False, repr=False)
+
+    @property
+    def path(self) -> str:
+        return self.directory + os.sep + self.executable
+
+    def __str__(self) -> str:
+        return f"{self.module} {self.version}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "module": self.module,
+            "version": self.version,
+            "platformTargetId": self.platform,
+            "executable": self.executable,
+            "executableLength": self.length,
+            "executableSha256": self.sha256,
+        }
+
+    def looks_unchanged(self) -> bool:
+        """A quick test. When it fails, only `verify_release` can tell."""
+        try:
+            return self.stamp is not None and _stamp(self.directory, self.path) == self.stamp
+        except OSError:
+            return False
+
+
+def _stamp(directory: str, executable: str) -> Stamp:
+    statuses = map(os.lstat, (directory, directory + os.sep + MANIFEST_FILE, executable))
+    return tuple([(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in statuses])
+
+
+def release_directory(layout: Layout, module: str, platform: str, version: str) -> str:
+    return under(layout.modules, f"{module}/{platform}/{version}")
+
+
+def installed_versions(layout: Layout, module: str, platform: str | None = None) -> list[str]:
+    """From the lowest to the highest."""
+    path = layout.modules
+    for name in ("", *module.split("/"), platform or platform_target_id()):
+        path = os.path.join(path, name) if name else path
+        if not is_plain_directory(path):
+            return []
+    problems: list[Problem] = []
+    versions = _subdirectories(path, problems, versions=True)
+    if problems:
+        raise Refusal(*problems)
+    return versions
+
+
+def _subdirectories(path: str, problems: list[Problem], *, versions: bool = False) -> list[str]:
+    names = []
+    with os.scandir(path) as entries:
+        for entry in entries:
+            if is_leftover(entry):
+                continue
+            if entry_is_link(entry):
+                problems.append(link_problem(entry.path))
+                continue
+            if not entry.is_dir():
+                fault = "only directories belong here; remove this file"
+            elif not versions:
+                fault = segment_fault(entry.name) or ""
+            elif parse_version(entry.name) is None:
+                fault = f"{quoted(entry.name)} is no version such as 1.2.3; remove it"
+            else:
+                fault = ""
+            if fault:
+                problems.append(Problem("damaged-release", fault, file=entry.path))
+            else:
+                names.append(entry.name)
+    return sorted(names, key=lambda name: (parse_version(name) or (), name))
+
+
+def every_release(layout: Layout, problems: list[Problem]) -> Iterator[tuple[str, str, str]]:
+    """Module, platform and version of each release directory. Strays join `problems`."""
+    found = [""] if is_plain_directory(layout.modules) else []
+    for level in range(5):
+        found = [
+            f"{parent}/{name}".lstrip("/")
+            for parent in found
+            for name in _subdirectories(
+                under(layout.modules, parent), problems, versions=level == 4
+            )
+        ]
+    for path in found:
+        module, platform, version = path.rsplit("/", 2)
+        yield module, platform, version
+
+
+def verify_release(
+    layout: Layout, module: str, version: str, platform: str | None = None
+) -> Release:
+    platform = platform or platform_target_id()
+    directory = release_directory(layout, module, platform, version)
+    return verify_directory(directory, module, version, platform)
+
+
+def verify_directory(directory: str, module: str, version: str, platform: str) -> Release:
+    try:
+        return _verify(directory, module, version, platform)
+    except OSError as error:
+        cause = Problem("damaged-release", error.strerror or str(error), file=error.filename)
+    except Refusal as refusal:
+        cause = refusal.problems[0]
+        if cause.code == "link":
+            raise
+    raise refuse(
+        "damaged-release",
+        f"the release {module} {version} is damaged: {cause.message}. "
+        f"Restore it, or remove {directory} and publish it again",
+        file=cause.file or os.path.join(directory, MANIFEST_FILE),
+        line=cause.line,
+    )
+
+
+def _verify(directory: str, module: str, version: str, platform: str) -> Release:
+    if is_link(os.lstat(directory)):
+        raise Refusal(link_problem(directory))
+    names = set(os.listdir(directory))
+    for path in (os.path.join(directory, name) for name in sorted(names)):
+        status = os.lstat(path)
+        if is_link(status):
+            raise Refusal(link_problem(path))
+        if not stat.S_ISREG(status.st_mode):
+            raise refuse("", "this is not a regular file", file=path)
+    if MANIFEST_FILE not in names:
+        raise refuse("", f"{MANIFEST_FILE} is missing")
+    manifest = _parse_manifest(read_bounded(os.path.join(directory, MANIFEST_FILE), MANIFEST_LIMIT))
+    for key, written, expected in (
+        ("module", manifest.module, module),
+        ("version", manifest.version, version),
+        ("platformTargetId", manifest.platform, platform),
+    ):
+        if written != expected:
+            raise refuse("", f"its {key} is {quoted(written)}, but its path says {expected!r}")
+    entry = manifest.executable
+    path = os.path.join(directory, entry.name)
+    if entry.name not in names:
+        raise refuse("", "its executable is missing, or named in another letter case", file=path)
+    if extra := sorted(names - {entry.name, MANIFEST_FILE}):
+        rule = "a release holds only its executable and its manifest"
+        raise refuse("", rule, file=os.path.join(directory, extra[0]))
+    stamp = _stamp(directory, path)
+    settled = time.time_ns() - max(part[3] for part in stamp) > _CLOCK_TICK_NS
+    length, digest = hash_file(path)
+    if length != entry.length:
+        raise refuse("", f"its length is {length}, but the manifest says {entry.length}", file=path)
+    if digest != entry.sha256:
+        raise refuse("", "its sha256 differs from the manifest's", file=path)
+    # Windows keeps no time of change that a writer cannot set back.
+    trusted = stamp if settled and sys.platform != "win32" else None
+    return Release(module, version, platform, entry.name, length, digest, directory, trusted)

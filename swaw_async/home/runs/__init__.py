@@ -1,0 +1,1 @@
+"""Runs on record: their journals, documents and locks."""

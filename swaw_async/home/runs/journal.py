@@ -1,0 +1,84 @@
+"""`events.jsonl`: the append-only record of a Run."""
+
+import contextlib
+import json
+import os
+
+from swaw_async.home.runs import lock as run_lock
+from swaw_async.protocol.records import Event, NodeResult
+from swaw_async.system.files import O_BINARY, write_all
+
+JOURNAL_FILE = "events.jsonl"
+_ALL = {"event", "atUnixMs"}
+# What readers rely on. A line without it is damaged, and is passed over.
+_FIELDS = {
+    "node-started": {*_ALL, "node", "attempt"},
+    "node-retrying": {*_ALL, "node", "attempt"},
+    "node-ended": {*_ALL, "node", *NodeResult("failed").to_json()},
+    "run-ended": {*_ALL, "result"},
+}
+
+
+def encode_event(event: Event) -> bytes:
+    return json.dumps(event).encode() + b"\n"
+
+
+class Journal:
+    """A new journal, locked until it is closed."""
+
+    def __init__(self, run_directory: str) -> None:
+        self.path = os.path.join(run_directory, JOURNAL_FILE)
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND | O_BINARY
+        self.descriptor = os.open(self.path, flags, 0o666)
+        run_lock.acquire(self.descriptor)
+        self._length = self._synced = 0
+        self._unwritten = bytearray()
+
+    def append(self, event: Event) -> None:
+        """If the write fails, the event is kept and goes out with the next one."""
+        self._unwritten += encode_event(event)
+        try:
+            write_all(self.descriptor, self._unwritten)
+        except OSError as error:
+            # A torn line in the middle would hide all that follows it.
+            with contextlib.suppress(OSError):
+                os.ftruncate(self.descriptor, self._length)
+            raise OSError(error.errno, error.strerror, self.path) from None
+        self._length += len(self._unwritten)
+        self._unwritten = bytearray()
+
+    def sync(self) -> None:
+        """Also dates the file, which tells how long a supervisor lived that was killed."""
+        length = self._length
+        if length > self._synced:
+            os.fsync(self.descriptor)
+            self._synced = length
+        else:
+            with contextlib.suppress(OSError):
+                os.utime(self.path)
+
+    def close(self) -> None:
+        run_lock.release(self.descriptor)
+        os.close(self.descriptor)
+
+
+def decode_events(raw: bytes) -> tuple[list[Event], int]:
+    """The events, and the bytes they take up. A torn last line is left out."""
+    whole = raw.rfind(b"\n") + 1
+    events = []
+    for line in raw[:whole].splitlines():
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            continue  # A power cut can leave a run of zeros.
+        if isinstance(event, dict) and event.keys() >= _FIELDS.get(str(event.get("event")), _ALL):
+            events.append(event)
+    return events, whole
+
+
+def read_events(run_directory: str) -> tuple[list[Event], int]:
+    try:
+        with open(os.path.join(run_directory, JOURNAL_FILE), "rb") as file:
+            return decode_events(file.read())
+    except FileNotFoundError:
+        return [], 0

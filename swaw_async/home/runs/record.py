@@ -1,0 +1,206 @@
+"""One Run's directory, and what can be read from it."""
+
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from swaw_async.home.runs.journal import read_events
+from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.names import Target
+from swaw_async.protocol.records import (
+    RUN_SCHEMA,
+    TREE_RUN_SCHEMA,
+    Event,
+    NodeResult,
+    count_states,
+)
+from swaw_async.system.files import under, write_atomically
+
+RUN_FILE = "run.json"
+PLAN_FILE = "plan.json"
+# No map can have these names, so they never meet a node's directory.
+LOGS = "_logs"
+CANCEL_FILE = "_cancel"
+# Ends the name of a structured log that may still hold secrets.
+UNMASKED = ".unmasked"
+_NODES_BEGIN = b',\n "nodes": {\n'
+_HEAD_BYTES = 4096
+
+
+def log_stem(run_directory: str, node_id: str, attempt: int) -> str:
+    """Add `.stdout`, `.stderr` or `.jsonl` for an attempt's logs."""
+    name = node_id.replace("/", "~")
+    if len(name) > 100:
+        name = f"{hashlib.sha256(name.encode()).hexdigest()[:24]}~{name[-60:]}"
+    return f"{run_directory}{os.sep}{LOGS}{os.sep}{name}.{attempt}"
+
+
+def write_run_document(directory: str, document: Mapping[str, Any]) -> None:
+    """`nodes` comes last, one a line, so that a listing can stop before it."""
+    raw = json.dumps({key: value for key, value in document.items() if key != "nodes"}).encode()
+    if "nodes" in document:
+        lines = (f'  "{name}": {json.dumps(node)}' for name, node in document["nodes"].items())
+        raw = raw[:-1] + _NODES_BEGIN + ",\n".join(lines).encode() + b"}}"
+    write_atomically(os.path.join(directory, RUN_FILE), raw + b"\n")
+
+
+def read_run_document(directory: str, *, with_nodes: bool = True) -> dict[str, Any]:
+    path = os.path.join(directory, RUN_FILE)
+    with open(path, "rb") as file:
+        raw = file.read(_HEAD_BYTES)
+        head, found, _ = raw.partition(_NODES_BEGIN)
+        raw = head + b"}" if found and not with_nodes else raw + file.read()
+    try:
+        document: dict[str, Any] = json.loads(raw)
+        schema = document["schema"]
+        is_whole = (
+            isinstance(document["startedAtUnixMs"], int)
+            and {"state", "completedAtUnixMs", "exitCode", "error"} <= document["result"].keys()
+            and {"skillMapId", "skillPath", "method"} <= document["target"].keys()
+        )
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        schema, is_whole = RUN_SCHEMA, False
+    if schema not in (RUN_SCHEMA, TREE_RUN_SCHEMA):
+        message = f"the format {schema!r} is not known to this version; upgrade swaw"
+        raise refuse("damaged-run", message, file=path)
+    if not is_whole:
+        raise refuse("damaged-run", "this is no Run record; remove its directory", file=path)
+    return document
+
+
+class RunRecord:
+    """A Run as it stood when it was read. Nodes, events and the plan are read on first use."""
+
+    def __init__(
+        self, directory: str, head: dict[str, Any], nodes: dict[str, NodeResult] | None = None
+    ) -> None:
+        self.directory = directory
+        self.id = os.path.basename(directory)
+        self._head = head
+        if nodes is not None:
+            self.nodes = nodes
+
+    def __repr__(self) -> str:
+        return f"<RunRecord {self.id} {self.target} {self.state}>"
+
+    @property
+    def call(self) -> Target:
+        target = self._head["target"]
+        return Target(f"{target['skillMapId']}/{target['skillPath']}", target["method"])
+
+    @property
+    def target(self) -> str:
+        return str(self.call)
+
+    @property
+    def state(self) -> str:
+        """`running`, `completed` or `failed`, as in `run.json`."""
+        return str(self._head["result"]["state"])
+
+    @property
+    def exit_code(self) -> int | None:
+        code: int | None = self._head["result"]["exitCode"]
+        return code
+
+    @property
+    def error(self) -> str | None:
+        error: str | None = self._head["result"]["error"]
+        return error
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def started_at_ms(self) -> int:
+        return int(self._head["startedAtUnixMs"])
+
+    @property
+    def completed_at_ms(self) -> int | None:
+        completed: int | None = self._head["result"]["completedAtUnixMs"]
+        return completed
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return self._head.get("counts") or count_states(self.nodes.values())
+
+    def summary(self) -> dict[str, Any]:
+        """`run.json` without its nodes."""
+        return {key: value for key, value in self._head.items() if key != "nodes"}
+
+    def to_json(self) -> dict[str, Any]:
+        """`run.json`."""
+        if "counts" in self._head and "nodes" not in self._head:
+            self._head = read_run_document(self.directory)
+        return self._head
+
+    @functools.cached_property
+    def events(self) -> list[Event]:
+        return read_events(self.directory)[0]
+
+    @functools.cached_property
+    def nodes(self) -> dict[str, NodeResult]:
+        """The callables that have ended."""
+        found = ended_nodes(self.events)
+        # A full disk may have kept results out of the journal.
+        for node_id, stored in self.to_json().get("nodes", {}).items():
+            found.setdefault(node_id, NodeResult.from_json(stored))
+        return found
+
+    @functools.cached_property
+    def plan(self) -> dict[str, Any]:
+        """`plan.json`. Without one, as in Swaw Harness's Runs, it lists the known nodes."""
+        try:
+            with open(os.path.join(self.directory, PLAN_FILE), "rb") as file:
+                plan: dict[str, Any] = json.load(file)
+            if isinstance(plan["nodes"], list):
+                return plan
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            pass
+        ids = [self.call.node] if self.call.method == "node" else self.nodes
+        nodes = [{"id": one, "callable": True, "role": "selected"} for one in ids]
+        return {"nodes": nodes, "edges": []}
+
+    @property
+    def callables(self) -> list[str]:
+        """Every callable that takes part, in the plan's order."""
+        return [node["id"] for node in self.plan["nodes"] if node["callable"]]
+
+    @property
+    def source_run_id(self) -> str | None:
+        """The Run that this one resumes or replays."""
+        source: str | None = self.events[0].get("sourceRunId") if self.events else None
+        return source
+
+    @functools.cached_property
+    def attempts(self) -> dict[str, int]:
+        """The number of the latest attempt of each node that has begun."""
+        return {e["node"]: e["attempt"] for e in self.events if e["event"] == "node-started"}
+
+    def node_directory(self, node_id: str) -> str:
+        return under(self.directory, node_id)
+
+    def log_path(self, node_id: str, kind: str = "stdout", attempt: int | None = None) -> str:
+        """`kind` is `stdout`, `stderr` or `jsonl`. There is no file if nothing was written."""
+        if attempt is None:
+            ended = self.nodes.get(node_id)
+            attempt = max(1, ended.attempts if ended else self.attempts.get(node_id, 1))
+        return f"{log_stem(self.directory, node_id, attempt)}.{kind}"
+
+    def log_tail(
+        self, node_id: str, kind: str = "stdout", limit: int = 8192, attempt: int | None = None
+    ) -> bytes:
+        """The last bytes of an attempt's log; by default, the latest."""
+        try:
+            with open(self.log_path(node_id, kind, attempt), "rb") as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - limit))
+                return file.read(limit)
+        except FileNotFoundError:
+            return b""
+
+
+def ended_nodes(events: list[Event]) -> dict[str, NodeResult]:
+    return {e["node"]: NodeResult.from_json(e) for e in events if e["event"] == "node-ended"}

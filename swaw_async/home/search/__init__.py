@@ -1,0 +1,1 @@
+"""The search index over node ids and help."""

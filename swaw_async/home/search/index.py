@@ -1,0 +1,187 @@
+"""The search index of one user's maps: an SQLite file that can always be made again."""
+
+import contextlib
+import os
+import sqlite3
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.search.terms import beginnings, text_terms
+from swaw_async.system.files import remove_tree
+
+# A row is removed by naming its terms again, so whatever changes the terms changes the version.
+VERSION = 2000 + int(unicodedata.unidata_version.partition(".")[0])
+# Where a term stands, each place within the next. A term is stored once for each, behind its
+# letter, since a column filter would read all the matches of a common word.
+NAME, ID, HEAD, ANYWHERE = PLACES = "n", "i", "h", "a"
+_BUSY_SECONDS = 10
+SERIAL_BITS = 40
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE nodes (
+    number INTEGER PRIMARY KEY, key TEXT UNIQUE, stamp, callable, en, zh, zh_cn, summaries, body
+);
+CREATE VIRTUAL TABLE terms USING fts5(text, content='', detail=none, columnsize=0, tokenize=ascii);
+CREATE TABLE state (size, serial, cursor);
+INSERT INTO state VALUES (0, 0, '');
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+class Entry(NamedTuple):
+    """One node. `stamp` tells whether its files have changed; an empty one always says so."""
+
+    id: str
+    stamp: str
+    callable: bool
+    en: str | None
+    zh: str | None
+    zh_cn: str | None
+    # Of all its help files, one a line.
+    summaries: str
+    body: str
+
+
+class Damaged(sqlite3.DatabaseError):
+    """The file opens, but is not this version's index."""
+
+
+def key_of(node_id: str) -> str:
+    """Keys sort as a depth-first walk goes, since a space is less than any character of a name."""
+    return node_id.replace("/", " ")
+
+
+def id_of(key: str) -> str:
+    return key.replace(" ", "/")
+
+
+def terms_by_place(entry: Entry) -> dict[str, set[str]]:
+    parents, _, name = entry.id.rpartition("/")
+    in_name = text_terms(name)
+    in_id = in_name | text_terms(parents)
+    in_head = in_id | text_terms(entry.summaries)
+    anywhere = in_head | beginnings(f"{entry.id} {entry.summaries}") | text_terms(entry.body)
+    return {NAME: in_name, ID: in_id, HEAD: in_head, ANYWHERE: anywhere}
+
+
+def _document(entry: Entry) -> str:
+    places = terms_by_place(entry).items()
+    return " ".join([place + term for place, terms in places for term in terms])
+
+
+def _wordiness(entry: Entry) -> int:
+    """It leads the row's number, so that a capped query meets the plainest nodes first."""
+    name = entry.id.rpartition("/")[2]
+    measures = len(text_terms(name)), entry.id.count("/"), len(entry.en or entry.summaries) // 8
+    return min(measures[0], 63) << 14 | min(measures[1], 127) << 7 | min(measures[2], 127)
+
+
+def index_path(layout: Layout) -> str:
+    return layout.path("cache", f"search-{VERSION}.sqlite")
+
+
+def discard_index(layout: Layout) -> None:
+    with layout.lock("search"):
+        for suffix in ("-wal", "-shm", "-journal", ""):
+            remove_tree(index_path(layout) + suffix)
+
+
+class SearchIndex:
+    def __init__(self, layout: Layout | None) -> None:
+        """Without a layout, the index lives in memory."""
+        path = ":memory:" if layout is None else index_path(layout)
+        if layout is not None:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        self._db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        try:
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            if self._version() == 0:
+                with layout.lock("search") if layout else contextlib.nullcontext():
+                    if self._version() == 0:
+                        self._db.executescript(_SCHEMA)
+            if self._version() != VERSION:
+                raise Damaged
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _version(self) -> int:
+        return int(self._db.execute("PRAGMA user_version").fetchone()[0])
+
+    def state(self) -> tuple[int, str]:
+        """The number of nodes, and the key after which refreshing goes on."""
+        row = self._db.execute("SELECT size, cursor FROM state").fetchone()
+        if row is None or not isinstance(row[0], int) or not isinstance(row[1], str):
+            raise Damaged
+        return row[0], row[1]
+
+    def set_cursor(self, key: str) -> None:
+        self._db.execute("UPDATE state SET cursor = ?", (key,))
+
+    def stamps(self, after: str) -> Iterator[tuple[str, str]]:
+        """Keys in order, with their stamps. The index may be changed meanwhile."""
+        query = "SELECT key, stamp FROM nodes WHERE key > ? ORDER BY key LIMIT 512"
+        while rows := self._db.execute(query, (after,)).fetchall():
+            yield from rows
+            after = rows[-1][0]
+
+    def update(self, entries: Sequence[Entry], removed: Iterable[str] = ()) -> None:
+        """Adds or replaces entries, and removes ids, in one transaction."""
+        run = self._db.execute
+        changes = dict.fromkeys(removed) | {entry.id: entry for entry in entries}
+        if not changes:
+            return
+        run("BEGIN IMMEDIATE")
+        with self._db:
+            size, serial = run("SELECT size, serial FROM state").fetchone()
+            gone, added = [], []
+            for node_id, new in changes.items():
+                row = run("SELECT * FROM nodes WHERE key = ?", (key_of(node_id),)).fetchone()
+                if row and new and row[3:] == new[2:]:
+                    run("UPDATE nodes SET stamp = ? WHERE number = ?", (new.stamp, row[0]))
+                    continue
+                if row:
+                    gone.append((row[0], _document(Entry(node_id, *row[2:]))))
+                if new:
+                    serial += 1
+                    added.append((_wordiness(new) << SERIAL_BITS | serial, new))
+            # FTS5 writes a segment each time that the row numbers go down.
+            gone.sort()
+            added.sort()
+            many = self._db.executemany
+            many("DELETE FROM nodes WHERE number = ?", [row[:1] for row in gone])
+            many("INSERT INTO terms (terms, rowid, text) VALUES ('delete', ?, ?)", gone)
+            rows = [(number, key_of(new.id), *new[1:]) for number, new in added]
+            many("INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            documents = ((number, _document(new)) for number, new in added)
+            many("INSERT INTO terms (rowid, text) VALUES (?, ?)", documents)
+            run("UPDATE state SET size = ?, serial = ?", (size + len(added) - len(gone), serial))
+
+    def compact(self) -> None:
+        """Makes queries quicker after many changes."""
+        self._db.execute("INSERT INTO terms (terms) VALUES ('optimize')")
+
+    def matching(self, place: str, terms: Iterable[str], limit: int) -> list[int]:
+        """The first rows with all these terms in that place. No term holds a quote."""
+        expression = " AND ".join(f'"{place}{term}"' for term in terms)
+        query = "SELECT rowid FROM terms WHERE terms MATCH ? ORDER BY rowid LIMIT ?"
+        return [row[0] for row in self._db.execute(query, (expression, limit))]
+
+    def number_of(self, node_id: str) -> int | None:
+        query = "SELECT number FROM nodes WHERE key = ?"
+        row = self._db.execute(query, (key_of(node_id),)).fetchone()
+        return None if row is None else int(row[0])
+
+    def heads(self, numbers: Iterable[int]) -> Iterator[tuple[int, Entry]]:
+        """Those rows, without their bodies."""
+        query = "SELECT key, stamp, callable, en, zh, zh_cn, summaries FROM nodes WHERE number = ?"
+        for number in numbers:
+            if row := self._db.execute(query, (number,)).fetchone():
+                yield number, Entry._make((id_of(row[0]), *row[1:], ""))

@@ -1,0 +1,1 @@
+"""Spaces that are local copies of a remote."""

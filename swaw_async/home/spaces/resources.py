@@ -1,0 +1,169 @@
+"""Resource spaces, and the Resources in them."""
+
+import contextlib
+import fnmatch
+import os
+import posixpath
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.spaces.mounts.record import Mount, read_mount
+from swaw_async.home.spaces.mounts.revision import Copy
+from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
+from swaw_async.protocol.names import is_segment, relative_path_fault
+from swaw_async.system.files import entry_is_link, under
+
+BASE_SPACES = ("author", "runtime", "runs", "export", "context")
+
+
+class MountRevision(NamedTuple):
+    revision: str
+    synced_at_ms: int
+
+
+class Space(NamedTuple):
+    """`kind` is base, own, local or remote. A mount that was never synced has no `root`."""
+
+    name: str
+    kind: str
+    root: str | None
+    mount: Mount | None = None
+
+
+def derived_names(layout: Layout) -> list[str]:
+    names: set[str] = set()
+    with contextlib.suppress(FileNotFoundError):
+        with os.scandir(layout.path("spaces")) as entries:
+            names.update(entry.name for entry in entries if entry.is_dir())
+        records = os.listdir(layout.path("spaces", ".mounts"))
+        names.update(one.removesuffix(".json") for one in records if one.endswith(".json"))
+    return sorted(filter(is_segment, names.difference(BASE_SPACES)))
+
+
+def find_space(layout: Layout, name: str) -> Space:
+    if name in BASE_SPACES:
+        return Space(name, "base", layout.path(name))
+    if is_segment(name):
+        directory = layout.path("spaces", name)
+        mount = read_mount(layout, name)
+        if mount and mount.kind == "local":
+            root = os.path.normpath(os.path.join(layout.project, mount.source))
+            return Space(name, "local", root, mount)
+        if mount:
+            return Space(name, "remote", mount.revision and under(directory, mount.revision), mount)
+        if os.path.isdir(directory):
+            return Space(name, "own", directory)
+    step = "`swaw space list` shows the spaces, and `swaw space create` or `mount` adds one"
+    step = did_you_mean(name, [*BASE_SPACES, *derived_names(layout)], step)
+    raise refuse("unknown-space", f"there is no space {quoted(name)}; {step}")
+
+
+class ResourceView:
+    """One plan's view of the spaces. `revisions` holds each mount that it has looked into."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._spaces: dict[str, Space] = {}
+        self._copies: dict[str, Copy] = {}
+        self.revisions: dict[str, MountRevision] = {}
+
+    def root(self, name: str) -> str:
+        """A space's directory. The answer stays the same, whatever is synced meanwhile."""
+        if name not in self._spaces:
+            self._spaces[name] = find_space(self._layout, name)
+        _, kind, root, mount = self._spaces[name]
+        if root is None:
+            message = f"the mount {name} has no copy yet; run `swaw space sync {name}`"
+            raise refuse("unsynced-mount", message)
+        if kind == "local" and not os.path.isdir(root):
+            step = f"put it back, or run `swaw space remove {name}` and mount its new place"
+            raise refuse("missing-resource", f"{root}, mounted as {name}, is gone; {step}")
+        if mount and mount.revision:
+            self.revisions[name] = MountRevision(mount.revision, mount.synced_at_ms)
+        return root
+
+    def locate(self, space: str, path: str) -> str:
+        """The absolute path of an existing Resource."""
+        found = path_within(self.root(space), path)
+        self._check_copy(space, posixpath.normpath(path.replace(os.sep, "/")))
+        if not os.path.exists(found):
+            step = f"put it at {found}"
+            if space in self.revisions:
+                step = f"see `swaw space ls {space}`, or fetch it with `swaw space sync {space}`"
+            raise refuse("missing-resource", f"the space {space} has no {quoted(path)}; {step}")
+        return found
+
+    def matches(self, space: str, pattern: str) -> list[str]:
+        """The sorted paths of the files and directories that a glob matches.
+
+        Wildcards pass over hidden names, as in a shell. A final `**` stands for every file
+        beneath, and a final `/` keeps only directories.
+        """
+        if fault := relative_path_fault(pattern):
+            raise refuse("invalid-path", f"{quoted(pattern)} is no glob in a space: {fault}")
+        root = self.root(space)
+        self._check_copy(space, ".")
+        return sorted(set(_glob(root, pattern)) - {""})
+
+    def _check_copy(self, space: str, path: str) -> None:
+        """What a module wrote into a mount must not pass for the remote's data in a later Run."""
+        if space in self.revisions:
+            if space not in self._copies:
+                self._copies[space] = Copy(space, self.root(space))
+            if problems := self._copies[space].quick_damage(path):
+                raise Refusal(problems[0])
+
+
+def _glob(root: str, pattern: str) -> Iterator[str]:
+    parts = [part for part in pattern.split("/") if part not in ("", ".")]
+    is_wanted: Callable[[str], bool] = os.path.exists
+    if pattern.endswith("/"):
+        is_wanted = os.path.isdir
+    elif parts[-1:] == ["**"]:
+        parts, is_wanted = [*parts, "*"], os.path.isfile
+    pending, seen = [("", 0)], set()
+    while pending:
+        relative, at = state = pending.pop()
+        path = under(root, relative)
+        if state in seen:
+            continue
+        seen.add(state)
+        if at == len(parts):
+            if is_wanted(path):
+                yield relative
+            continue
+        try:
+            entries = list(os.scandir(path))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        part, prefix = parts[at], relative and relative + "/"
+        if part == "**":
+            pending.append((relative, at + 1))
+        for entry in entries:
+            if entry.name[0] == "." and part[0] != ".":
+                continue
+            if part == "**":  # Like a shell's, it follows no link, and so meets no loop.
+                if entry.is_dir(follow_symlinks=False) and not entry_is_link(entry):
+                    pending.append((prefix + entry.name, at))
+            elif entry.name == part or fnmatch.fnmatchcase(entry.name, part):
+                is_followed = at + 1 == len(parts) or os.path.isdir(entry.path)
+                if is_followed and (not entry_is_link(entry) or is_inside(root, entry.path)):
+                    pending.append((prefix + entry.name, at + 1))
+
+
+def is_inside(root: str, path: str) -> bool:
+    """Whether a path leads to `root` or beneath it, once every link is followed."""
+    inside = os.path.join(os.path.realpath(root), "")
+    return os.path.join(os.path.realpath(path), "").startswith(inside)
+
+
+def path_within(root: str, path: str) -> str:
+    """Where a relative path leads, if that is inside `root`. It need not exist."""
+    if fault := relative_path_fault(path):
+        raise refuse("invalid-path", f"{quoted(path)} is no path in a space: {fault}")
+    found = os.path.normpath(under(root, path))
+    if not is_inside(root, found):
+        message = f"{quoted(path)} leaves its space through a link; copy the file in"
+        raise refuse("invalid-path", message)
+    return found

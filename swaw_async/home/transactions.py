@@ -1,0 +1,95 @@
+"""Several renames as one change: undone if one fails, finished later if the process dies."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterable
+
+from swaw_async.home.layout import Layout
+from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.names import relative_path_fault
+from swaw_async.system.files import remove_tree, sync_directory, under, write_atomically
+
+MOVES_SCHEMA = "swaw.async.moves/v1"
+Move = tuple[str, str]
+
+
+def _pending(layout: Layout) -> str:
+    return os.path.join(layout.scratch, "moves")
+
+
+def move_together(layout: Layout, staged: str, moves: Iterable[Move]) -> None:
+    """Takes over the directory `staged`, in which one end of each move lies.
+
+    Renaming it, with the list of moves inside, is the moment at which the change is made.
+    """
+    pending = _pending(layout)
+
+    def portable(path: str) -> str:
+        path = pending + path[len(staged) :] if path.startswith(staged + os.sep) else path
+        return os.path.relpath(path, layout.root).replace(os.sep, "/")
+
+    document = {"schema": MOVES_SCHEMA, "moves": [list(map(portable, move)) for move in moves]}
+    write_atomically(os.path.join(staged, "moves.json"), json.dumps(document).encode())
+    with layout.lock("moves"):
+        _finish(layout)
+        os.rename(staged, pending)
+        sync_directory(layout.scratch)
+        done: list[Move] = []
+        made: list[str] = []
+        try:
+            for source, destination in _read(layout):
+                _move(source, destination, made)
+                done.append((source, destination))
+        except OSError:
+            for source, destination in reversed(done):
+                os.rename(destination, source)
+            for directory in reversed(made):
+                with contextlib.suppress(OSError):
+                    os.rmdir(directory)
+            _forget(layout)
+            raise
+        _forget(layout)
+
+
+def finish_moves(layout: Layout) -> None:
+    """Completes the change of a process that was killed. Otherwise this costs one stat."""
+    if os.path.isdir(_pending(layout)):
+        with layout.lock("moves"):
+            _finish(layout)
+
+
+def _finish(layout: Layout) -> None:
+    if os.path.exists(os.path.join(_pending(layout), "moves.json")):
+        for source, destination in _read(layout):
+            if os.path.lexists(source) and not os.path.lexists(destination):
+                _move(source, destination, [])
+    _forget(layout)
+
+
+def _read(layout: Layout) -> list[Move]:
+    path = os.path.join(_pending(layout), "moves.json")
+    with open(path, "rb") as file, contextlib.suppress(ValueError, KeyError, TypeError):
+        document = json.load(file)
+        moves = document["moves"]
+        escapes = any(relative_path_fault(end) for move in moves for end in move)
+        if document["schema"] == MOVES_SCHEMA and not escapes:
+            return [(under(layout.root, old), under(layout.root, new)) for old, new in moves]
+    message = "an interrupted unpack or expand cannot be finished; remove this file, and repeat it"
+    raise refuse("invalid-document", message, file=path)
+
+
+def _move(source: str, destination: str, made: list[str]) -> None:
+    missing, parent = [], os.path.dirname(destination)
+    while not os.path.isdir(parent):
+        missing.append(parent)
+        parent = os.path.dirname(parent)
+    for directory in reversed(missing):
+        os.mkdir(directory)
+        made.append(directory)
+    os.rename(source, destination)
+
+
+def _forget(layout: Layout) -> None:
+    remove_tree(os.path.join(_pending(layout), "moves.json"))
+    remove_tree(_pending(layout))

@@ -1,0 +1,1 @@
+"""What the host listens on: a Unix socket, or a named pipe."""

@@ -1,0 +1,1 @@
+"""Handing a subtree to another DataHome as one file."""

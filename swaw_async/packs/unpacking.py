@@ -1,0 +1,282 @@
+"""`swaw unpack`: works out what a pack would add to a DataHome, then adds all of it or nothing."""
+
+import os
+import shlex
+from dataclasses import dataclass, field
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.maps.batch_record import BatchRecord, read_record, restamp
+from swaw_async.home.maps.help import read_help
+from swaw_async.home.maps.listing import BATCH_FILE
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.maps.subtrees import Nodes, check_destination, read_nodes, write_nodes
+from swaw_async.home.modules.builtins import BUILTINS
+from swaw_async.home.modules.releases import (
+    Release,
+    installed_versions,
+    release_directory,
+    verify_release,
+)
+from swaw_async.home.transactions import Move, move_together
+from swaw_async.packs.archive import Pack, damaged, read_pack
+from swaw_async.packs.packing import flows_as_packed
+from swaw_async.protocol.documents import parse_json
+from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.protocol.flow import FLOW_FILE, Flow, parse_flow
+from swaw_async.protocol.names import CORE, ancestors, id_fault, is_within, resolve_reference
+from swaw_async.protocol.rewriting import (
+    change_references,
+    moved_flow,
+    moved_id,
+    rewritten,
+    table_of,
+)
+from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, Skill, parse_skill
+from swaw_async.protocol.versions import admits, parse_version
+from swaw_async.system.files import remove_tree, under
+
+
+@dataclass(slots=True)
+class Additions:
+    """`nodes` and `releases` are what the DataHome lacks. The rest of the pack is there already."""
+
+    root: str
+    nodes: Nodes = field(default_factory=dict)
+    releases: list[Release] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    def commands(self) -> dict[str, str]:
+        """For each new callable, what it runs."""
+        shown = {}
+        for node_id, files in self.nodes.items():
+            if SKILL_FILE in files:
+                skill = parse_skill(files[SKILL_FILE])
+                head = ["exec"] if skill.module == EXEC_MODULE else [skill.module]
+                shown[node_id] = shlex.join([*head, *skill.arguments])
+        return shown
+
+    def status_commands(self) -> dict[str, str]:
+        """A `status` call runs first, with arguments of its own."""
+        commands = self.commands()
+        return {
+            node_id: f"{commands[node_id]} {shlex.join(flow.contract.status)}".rstrip()
+            for node_id, flow in self._flows()
+            if flow.contract.status is not None and node_id in commands
+        }
+
+    def _flows(self) -> list[tuple[str, Flow]]:
+        return [(one, parse_flow(f[FLOW_FILE])) for one, f in self.nodes.items() if FLOW_FILE in f]
+
+    def variables(self) -> dict[str, dict[str, str]]:
+        """The `env` tables, which can change what a command does as much as its arguments."""
+        return {one: dict(f.settings["env"]) for one, f in self._flows() if f.settings.get("env")}
+
+
+class Unpacking:
+    """`staged` is an empty directory in the DataHome's scratch space."""
+
+    def __init__(
+        self, layout: Layout, staged: str, path: str, at: str | None, allow_upgrade: bool
+    ) -> None:
+        self._layout, self._staged, self._allow_upgrade = layout, staged, allow_upgrade
+        pack = read_pack(path, under(staged, "modules"))
+        try:
+            _validate(pack, Layout(under(staged, "as-packed")))
+        except Refusal as refusal:
+            raise refusal.at(path) from None
+        self._packed_root = pack.root
+        self._pack = _moved(pack, at) if at and at != pack.root else pack
+        self.additions = self._compare()
+
+    def install(self) -> None:
+        layout, new = self._layout, under(self._staged, "map")
+        with layout.lock("map"), layout.lock("modules"):
+            if self._compare() != self.additions:
+                raise refuse("exists", "the DataHome changed meanwhile; run this again")
+            write_nodes(new, self.additions.nodes)
+            moves: list[Move] = [
+                (one.directory, release_directory(layout, one.module, one.platform, one.version))
+                for one in self.additions.releases
+            ]
+            map_root = layout.path("map")
+            tops = {_first_missing(map_root, node_id) for node_id in self.additions.nodes}
+            # The subtree comes last, so that it is never there without what it needs.
+            for top in sorted(tops, key=lambda top: (is_within(self._pack.root, top), top)):
+                moves.append((under(new, top), under(map_root, top)))
+            move_together(layout, self._staged, moves)
+
+    def _compare(self) -> Additions:
+        pack, maps = self._pack, SkillMaps(self._layout)
+        additions = Additions(pack.root, releases=[r for r in pack.releases if self._is_new(r)])
+        pinned = self._pinned()
+        as_packed = flows_as_packed(self._layout, self._packed_root, pinned)
+        pins: list[str] = []
+        unpinned: list[str] = []
+        for node_id, files in sorted(pinned.items()):
+            present = maps.find(node_id)
+            if present is None:
+                additions.nodes[node_id] = files
+                if files.get(SKILL_FILE) != pack.nodes[node_id].get(SKILL_FILE):
+                    pins.append(node_id)
+                continue
+            here = read_nodes([present])[node_id]
+            # Packing writes a node's categories into it, and here they may still lie above it.
+            variants = [here, {**here, FLOW_FILE: as_packed.get(node_id, b"")}]
+            theirs = [_behaviour(one) for one in variants]
+            is_exact = _behaviour(files) in theirs
+            is_same = is_exact or _behaviour(pack.nodes[node_id]) in theirs
+            is_inside = is_within(node_id, pack.root)
+            holds_more = any(f"{node_id}/{name}" not in pinned for name in present.children)
+            if not is_same or (is_inside and holds_more) or _lacks_copies(present, files):
+                step = "choose another place with --at NODE" if is_inside else "move yours away"
+                message = f"{node_id} exists and differs from the pack's; {step}"
+                maps.problems.append(Problem("exists", message, (node_id,), present.path))
+            elif not is_exact:
+                unpinned.append(node_id)
+        maps.raise_problems()
+        for ids, text in (
+            (pins, "pinned to the pack's release, as a higher one is installed"),
+            (unpinned, "here already, and running a higher release than the pack's"),
+        ):
+            if ids:
+                note = Problem("pinned", f"{_some(ids)}: {text}", tuple(ids), severity="note")
+                additions.warnings.append(note)
+        additions.warnings += self._upgrades(additions.releases)
+        return additions
+
+    def _is_new(self, release: Release) -> bool:
+        if release.version not in installed_versions(self._layout, release.module):
+            return True
+        present = verify_release(self._layout, release.module, release.version)
+        if present != release:
+            message = f"{release} is installed with other bytes than the pack's"
+            step = "ask its maker to publish it as a new version"
+            raise refuse("version-taken", f"{message}; {step}", file=present.directory)
+        return False
+
+    def _versions_here(self, module: str) -> list[str]:
+        builtin = [BUILTINS[module].version] if module in BUILTINS else []
+        return installed_versions(self._layout, module) + builtin
+
+    def _pinned(self) -> Nodes:
+        """The pack's nodes, each bound to the release that it was packed with."""
+        carried: dict[str, list[str]] = {}
+        for release in self._pack.releases:
+            carried.setdefault(release.module, []).append(release.version)
+        here = {module: self._versions_here(module) for module in carried}
+        nodes = {node_id: dict(files) for node_id, files in self._pack.nodes.items()}
+        for files in (files for files in nodes.values() if SKILL_FILE in files):
+            skill = parse_skill(raw := files[SKILL_FILE])
+            exact = _highest(skill, carried.get(skill.module, []))
+            if exact and exact != _highest(skill, [exact, *here[skill.module]]):
+                table = {**table_of(raw), "version": exact}
+                files[SKILL_FILE] = rewritten(raw, table, {skill.version: exact})
+        restamp(self._pack.nodes, nodes)
+        return nodes
+
+    def _upgrades(self, releases: list[Release]) -> list[Problem]:
+        """The skills here that would run a new release. Broken ones are none of our business."""
+        maps, problems = SkillMaps(self._layout), []
+        core = maps.find(CORE) if releases else None
+        skills = [(node.id, node.skill) for node in (maps.walk(core) if core else ()) if node.skill]
+        for release in releases:
+            before = self._versions_here(release.module)
+            ids = [
+                node_id
+                for node_id, skill in skills
+                if skill.module == release.module
+                and _highest(skill, [*before, release.version]) == release.version
+                # A copy of the pack's own node that so far had no release gains what it lacked.
+                and (node_id not in self._pack.nodes or _highest(skill, before))
+            ]
+            if ids:
+                message = f"{_some(ids)} would run the pack's {release} from now on"
+                if self._allow_upgrade:
+                    problems.append(Problem("upgrade", message, tuple(ids), severity="warning"))
+                else:
+                    step = "write an exact version in skill.toml, or accept with --allow-upgrade"
+                    problems.append(Problem("upgrade", f"{message}; {step}", tuple(ids)))
+        if problems and not self._allow_upgrade:
+            raise Refusal(*problems)
+        return problems
+
+
+def _some(ids: list[str]) -> str:
+    return ", ".join(ids[:3]) + f" and {len(ids) - 3} more" * (len(ids) > 3)
+
+
+def _highest(skill: Skill, versions: list[str]) -> str | None:
+    admitted = (version for version in versions if admits(skill.version, version))
+    return max(admitted, key=lambda version: parse_version(version) or (), default=None)
+
+
+def _behaviour(files: dict[str, bytes]) -> list[object]:
+    """What a node does, whatever its help, comments and line ends."""
+    try:
+        return [
+            table_of(files[name]) if name in files else None for name in (SKILL_FILE, FLOW_FILE)
+        ]
+    except (Refusal, ValueError, RecursionError):
+        return []
+
+
+def _lacks_copies(present: Node, files: dict[str, bytes]) -> bool:
+    """The record here stays, so `skill expand` could never remove copies that it does not list."""
+    if BATCH_FILE not in files:
+        return False
+    record, packed = read_record(present), parse_json(files[BATCH_FILE], BatchRecord)
+    return not packed.copies.keys() <= (record.copies.keys() if record else set())
+
+
+def _first_missing(map_root: str, node_id: str) -> str:
+    lineage = [node_id, *ancestors(node_id)][::-1]
+    return next(one for one in lineage if not os.path.isdir(under(map_root, one)))
+
+
+def _validate(pack: Pack, apart: Layout) -> None:
+    """Reads the pack's nodes as any map is read, in a DataHome of their own."""
+    for release in pack.releases:
+        if release.module in BUILTINS and release.version == BUILTINS[release.module].version:
+            raise damaged(f"it would replace {release}, which comes with swaw")
+    try:
+        write_nodes(apart.path("map"), pack.nodes)
+    except (FileExistsError, NotADirectoryError):
+        raise damaged("a node has the name of a file") from None
+    maps = SkillMaps(apart)
+    for node_id in pack.nodes:
+
+        def inside(key: str, text: str, source: str = node_id) -> list[str]:
+            if resolve_reference(source, text) not in pack.nodes:
+                raise damaged(f"{key} {quoted(text)} in {source} names no node of the pack")
+            return [text]
+
+        node = maps.require(node_id)
+        read_help(maps, node)
+        read_record(node)
+        if maps.problems:
+            raise damaged(f"in {node_id}, {maps.problems[0].message.partition(';')[0]}")
+        change_references(table_of(node.flow.text), inside)
+    remove_tree(apart.root)
+
+
+def _moved(pack: Pack, at: str) -> Pack:
+    """The pack with its root at `at`. What the root needs from elsewhere keeps its id."""
+    check_destination(at)
+    if at.startswith(CORE + "/") != pack.root.startswith(CORE + "/"):
+        where = "in" if pack.root.startswith(CORE + "/") else "outside"
+        message = f"{pack.root} was made {where} the map {CORE}; give --at a node {where} it"
+        raise refuse("misplaced-skill", message, at)
+    nodes: Nodes = {}
+    for node_id, files in pack.nodes.items():
+        new_id = moved_id(node_id, pack.root, at)
+        holds_it = SKILL_FILE not in files and is_within(at, node_id)
+        if not is_within(node_id, pack.root) and (is_within(node_id, at) or holds_it):
+            message = f"{at} overlaps {node_id}, which the pack also holds; choose another --at"
+            raise refuse("exists", message, at, node_id)
+        if fault := id_fault(new_id):
+            raise refuse("too-large", f"{node_id} does not fit beneath {at}: {fault}", at)
+        nodes[new_id] = dict(files)
+        if FLOW_FILE in files:
+            nodes[new_id][FLOW_FILE] = moved_flow(files[FLOW_FILE], node_id, pack.root, at)
+    restamp(pack.nodes, nodes, pack.root, at)
+    return Pack(at, nodes, pack.releases)

@@ -1,0 +1,120 @@
+"""For `swaw check`: the exclusions whose ends one skill or playbook brings into a Run together.
+
+A node has up to three vertices: its id (it runs or, for a category, something beneath it does),
+`_WHOLE` (it is there with all it holds and includes) and `_CALLED` (it is the target of a call).
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from swaw_async.graph.checks.edges import ROLE, TypedEdge
+from swaw_async.graph.checks.exclusions import find_exclusions
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.planner.participants import PULLING, Declared, Participants
+from swaw_async.planner.references import follow, references_of, with_categories
+from swaw_async.protocol.errors import Problem
+from swaw_async.protocol.verbs import EXCLUSION_CODES
+
+_WHOLE, _CALLED = ROLE + "whole", ROLE + "called"
+_AS_VARIANTS = "they meet only through variants in a category, so a call must choose with --skip"
+
+
+class Compositions:
+    def __init__(self, maps: SkillMaps, who: Participants) -> None:
+        self._maps = maps
+        self._who = who
+        self._links: list[TypedEdge] = []
+        self._declared: dict[tuple[str, ...], Declared] = {}
+        # Each excluding edge between two vertices, and the declaration that it stands for.
+        self._excluding: dict[TypedEdge, tuple[str, ...]] = {}
+
+    def findings(self, nodes: list[Node]) -> list[Problem]:
+        self._explore(nodes)
+        for key, declared in self._declared.items():
+            self._add_exclusion(key, declared)
+        found = self._worst(self._links)
+        # `--skip` takes a variant out of its category. Only what meets without that is an error.
+        variants: set[str] = set()
+        for key, (reference, target) in self._declared.items():
+            if reference.key == "conflicts" and found[key].severity == "error":
+                these, those = self._who.sides(reference.source, target)
+                variants.update(one + _WHOLE for one in (*these, *those))
+        if not variants:
+            return list(found.values())
+        firm = self._worst(
+            [one for one in self._links if one.verb != "holds" or one.target not in variants]
+        )
+        return [
+            one
+            if one.severity == found[key].severity
+            else replace(one, message=f"{one.message.partition(';')[0]}; {_AS_VARIANTS}")
+            for key, one in firm.items()
+        ]
+
+    def _worst(self, links: list[TypedEdge]) -> dict[tuple[str, ...], Problem]:
+        worst: dict[tuple[str, ...], Problem] = {}
+        findings = find_exclusions(links, list(self._excluding))
+        for key, one in zip(self._excluding.values(), findings, strict=True):
+            if key not in worst or one.severity == "error":
+                worst[key] = one
+        return worst
+
+    def _explore(self, nodes: list[Node]) -> None:
+        pending = [(node, _CALLED * ("includes" in node.flow.edges)) for node in nodes]
+        seen = set(pending)
+        for node, role in pending:
+            for verb, target, target_role in self._steps(node, role):
+                self._links.append(TypedEdge(node.id + role, verb, target.id + target_role))
+                if (target, target_role) not in seen:
+                    seen.add((target, target_role))
+                    pending.append((target, target_role))
+
+    def _steps(self, node: Node, role: str) -> Iterator[tuple[str, Node, str]]:
+        for reference in references_of(node):
+            key = reference.key
+            is_step = key == "includes" if role else key in PULLING
+            if (is_step or key in EXCLUSION_CODES) and (target := follow(self._maps, reference)):
+                if is_step:
+                    yield key, target, _WHOLE if role or not target.callable else ""
+                else:
+                    pair = key, *sorted((node.id, target.id))
+                    self._declared.setdefault(pair, (reference, target))
+        if not role:
+            yield from (("is-in", one, "") for one in islice(with_categories(node), 1, 2))
+        elif node.callable or role == _CALLED:
+            yield "", node, ""
+        if role == _WHOLE:
+            for child in self._maps.children(node):
+                if not (child.callable and self._who.is_ruled_out(child)):
+                    yield "holds", child, _WHOLE
+
+    def _add_exclusion(self, key: tuple[str, ...], declared: Declared) -> None:
+        reference, target = declared
+        source, place = reference.source, reference.problem("", "")
+        if source.callable and target.callable:
+            edge = TypedEdge(source.id, reference.key, target.id, place.file, place.line)
+            self._excluding[edge] = key
+            return
+        for sides in _disjoint(*self._who.sides(source, target)):
+            number = len(self._excluding)
+            near, far = f"{source.id}{ROLE}{number}<", f"{target.id}{ROLE}{number}>"
+            self._excluding[TypedEdge(near, reference.key, far, place.file, place.line)] = key
+            for end, side in zip((near, far), sides, strict=True):
+                self._links += (TypedEdge(one, "", end) for one in side)
+
+
+def _disjoint(these: list[str], those: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """Pairs of sides without a common member, that part each of `these` from each of `those`."""
+    shared = sorted(set(these).intersection(those))
+    left_out = set(shared)
+    if len(these) > len(those):
+        yield [one for one in these if one not in left_out], those
+    else:
+        yield these, [one for one in those if one not in left_out]
+    # Members of both sides exclude each other, and any two differ in some bit of their place.
+    for bit in range(max(len(shared) - 1, 0).bit_length()):
+        yield (
+            [one for place, one in enumerate(shared) if place >> bit & 1],
+            [one for place, one in enumerate(shared) if not place >> bit & 1],
+        )

@@ -1,0 +1,99 @@
+"""`swaw check`: every problem in a subtree, or in all the maps."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from swaw_async.graph.checks.checker import TypedEdge, check_graph
+from swaw_async.home.layout import Layout
+from swaw_async.home.maps.help import read_help
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.planner.build import Planner
+from swaw_async.planner.check.compositions import Compositions
+from swaw_async.planner.plan import PlanRequest
+from swaw_async.planner.references import follow, references_of
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import Problem
+from swaw_async.protocol.flow import FLOW_FILE
+from swaw_async.protocol.names import Target
+from swaw_async.protocol.platforms import PLATFORM
+from swaw_async.protocol.verbs import EXCLUSION_CODES, VERBS
+
+# `extends` brings a skill's settings, not the skill, so it is part of no composition here.
+_COMPOSING = ("requires", "includes")
+_FAULTS_OF_EDGES = ("cycle", "self-dependency", "not-callable")
+
+
+class CheckReport(NamedTuple):
+    nodes: int
+    edges: int
+    findings: list[Problem]
+
+
+def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) -> CheckReport:
+    maps = SkillMaps(layout)
+    found = [maps.require(node_id)] if node_id else map(maps.find, maps.map_ids())
+    roots = [root for root in found if root]
+    nodes = [node for root in roots for node in maps.walk(root)]
+
+    def faults_of_edges(mode: str) -> list[Problem]:
+        """With every `when` taken as true, as it may be for another caller."""
+        maps.problems = []
+        Planner(maps, PlanRequest(Target(node_id or "", mode), caller), True).link(roots)
+        return [one for one in maps.problems if one.code in _FAULTS_OF_EDGES]
+
+    planner = Planner(maps, PlanRequest(Target(node_id or "", "tree"), caller))
+    planner.plan_tree(roots, as_one_run=False)
+    for node in nodes:
+        read_help(maps, node)
+        when = planner.inheritance.settings(node).when
+        # Another caller may meet a condition on variables, but not one on the platform.
+        if node.id in planner.who.skipped and when and PLATFORM in (when.platforms or (PLATFORM,)):
+            planner.release_of(node)
+    kinds_of, edges = _typed_edges(maps, nodes)
+    exclusions = Compositions(maps, planner.who).findings(nodes)
+    findings = maps.problems + planner.warnings()
+    if planner.who.skipped or planner.who.required_roots:
+        findings += _new(faults_of_edges("tree"), findings)
+    forced = [one for one in faults_of_edges("tree.parent-success") if one.code == "cycle"]
+    findings += [replace(one, severity="warning") for one in _new(forced, findings)]
+    checked = check_graph(
+        kinds_of,
+        [edge for edge in edges if edge.verb not in EXCLUSION_CODES],
+        kind_severity="warning" if kinds == "warn" else "error",
+    )
+    findings += _new(checked, findings) + exclusions
+    # To the checker, a node that requires itself is a cycle.
+    loops = {one.nodes[0] for one in findings if one.code == "cycle" and len(one.nodes) == 1}
+    loops &= {edge.source for edge in edges if edge[1:3] == ("requires", edge.source)}
+    findings = [o for o in findings if o.code != "self-dependency" or o.nodes[0] not in loops]
+    unique = {
+        (one.code, one.file, one.line, one.message.partition(";")[0]): one for one in findings[::-1]
+    }
+    return CheckReport(len(nodes), len(edges), list(unique.values())[::-1])
+
+
+def _new(problems: list[Problem], known: list[Problem]) -> list[Problem]:
+    """Without the cycles that touch a known one."""
+    in_a_cycle = {node for one in known if one.code == "cycle" for node in one.nodes}
+    return [one for one in problems if one.code != "cycle" or in_a_cycle.isdisjoint(one.nodes)]
+
+
+def _typed_edges(
+    maps: SkillMaps, nodes: list[Node]
+) -> tuple[dict[str, str | None], list[TypedEdge]]:
+    """The edges of the nodes, and of all that their compositions reach."""
+    kinds: dict[str, str | None] = {node.id: node.flow.kind for node in nodes}
+    pending, read, edges = list(nodes), set(kinds), []
+    for node in pending:
+        lines = {verb: node.flow.line_of(verb) for verb in node.flow.edges}
+        for reference in references_of(node):
+            target = follow(maps, reference)
+            if target is None or reference.key not in VERBS:
+                continue
+            kinds[target.id] = target.flow.kind
+            place = node.file(FLOW_FILE), lines[reference.key]
+            edges.append(TypedEdge(node.id, reference.key, target.id, *place))
+            if reference.key in _COMPOSING and target.id not in read:
+                read.add(target.id)
+                pending.append(target)
+    return kinds, edges

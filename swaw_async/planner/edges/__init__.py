@@ -1,0 +1,1 @@
+"""The edges of a plan, structural and explicit."""

@@ -1,0 +1,1 @@
+"""What the command line, the page and MCP all say about a Run."""

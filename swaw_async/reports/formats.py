@@ -1,0 +1,66 @@
+"""`swaw runs show`: a Run as text, JSON, JUnit XML or a Chrome trace."""
+
+import json
+from collections.abc import Callable
+
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.protocol.durations import format_duration
+from swaw_async.protocol.errors import printable
+from swaw_async.reports.facts import seconds_taken, start_time, unended_state
+from swaw_async.reports.junit import as_junit
+from swaw_async.reports.text import counts_line, outcome_of
+from swaw_async.reports.trace import as_trace
+
+
+def _cache_misses(record: RunRecord) -> dict[str, str]:
+    return {event["node"]: event["cacheMiss"] for event in record.events if "cacheMiss" in event}
+
+
+def as_text(record: RunRecord) -> str:
+    exit_code = "" if record.exit_code is None else f"exit {record.exit_code}"
+    result = ", ".join(filter(None, (record.state, exit_code, record.error)))
+    lines = [
+        f"Run        {record.id}",
+        f"Target     {record.target}",
+        f"Started    {start_time(record).astimezone():%Y-%m-%d %H:%M:%S %Z}",
+        f"Result     {result} ({format_duration(seconds_taken(record))})",
+        f"Directory  {record.directory}",
+    ]
+    if source := record.source_run_id:
+        lines.append(f"Repeats    {source}")
+    for name, mount in record.plan.get("mounts", {}).items():
+        age = format_duration(max(0, record.started_at_ms - mount["syncedAtUnixMs"]) / 1000)
+        lines.append(f"Mount      {name} at revision {mount['revision']}, synced {age} before")
+    lines.append("")
+    misses = _cache_misses(record)
+    for node_id in record.callables if record.events else ():
+        node = record.nodes.get(node_id)
+        if node is None:
+            lines.append(f"{unended_state(record, node_id):<10} {node_id}")
+            continue
+        lines.append(f"{node.state:<10} {node_id} ({outcome_of(node)})")
+        if node_id in misses:
+            lines.append(f"{'':<12} cache miss: {misses[node_id]}")
+        for name, output in node.outputs.items():
+            facts = f"{output['length']:,} bytes, sha256 {output['sha256'][:12]}"
+            lines.append(f"{'':<12} output {name}: {output['path']} ({facts})")
+    return printable("\n".join([*lines, "", counts_line(record), ""]))
+
+
+def as_json(record: RunRecord) -> str:
+    """`run.json`, with what only the journal knows: progress so far, and why the cache missed."""
+    document = dict(record.to_json())
+    if record.state == "running" and record.call.method != "node":
+        document["counts"] = record.counts
+        document["nodes"] = {node_id: node.to_json() for node_id, node in record.nodes.items()}
+    if misses := _cache_misses(record):
+        document["cacheMisses"] = misses
+    return json.dumps(document) + "\n"
+
+
+REPORTS: dict[str, Callable[[RunRecord], str]] = {
+    "text": as_text,
+    "json": as_json,
+    "junit": as_junit,
+    "trace": as_trace,
+}

@@ -1,0 +1,89 @@
+"""The words in which a Run is reported: outcomes, progress lines and hints."""
+
+import os
+
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol.durations import format_duration
+from swaw_async.protocol.records import Event, NodeResult
+from swaw_async.reports.escapes import without_sequences
+
+_SHOWN_LINES = 10
+SHOWN_IDS = 5
+
+
+def cause_of(reason: str | None, exit_code: int | None, message: str | None) -> str:
+    if reason == "exit":
+        return f"exit {exit_code}"
+    return f"{reason}: {message}" if message else str(reason)
+
+
+def outcome_of(result: NodeResult) -> str:
+    """What follows a node's state and id: why, how long and how often."""
+    parts = []
+    if result.state == "blocked":
+        parts.append(f"by {result.blocked_by}")
+    elif result.reason:
+        parts.append(cause_of(result.reason, result.exit_code, result.message))
+    if result.attempts and result.seconds is not None:
+        parts.append(format_duration(result.seconds))
+    if result.attempts > 1:
+        parts.append(f"{result.attempts} attempts")
+    return ", ".join(parts)
+
+
+def progress_line(event: Event) -> str | None:
+    """Blocked and skipped nodes can be thousands, and are left to the summary."""
+    kind = event["event"]
+    if kind == "node-ended" and event["state"] in ("succeeded", "failed"):
+        tag = "OK" if event["state"] == "succeeded" else "FAILED"
+        return f"[{tag}] {event['node']} ({outcome_of(NodeResult.from_json(event))})"
+    if kind == "node-retrying":
+        cause = cause_of(event["reason"], event["exitCode"], event["message"])
+        delay = format_duration(event["delaySeconds"])
+        return f"[RETRY] {event['node']} ({cause}); attempt {event['attempt'] + 1} in {delay}"
+    if kind == "run-started" and (event["expectedSeconds"] or 0) >= 2:
+        return f"[NOTE] about {format_duration(event['expectedSeconds'])}, going by earlier Runs"
+    return None
+
+
+def notice_line(event: Event) -> str | None:
+    """What is shown whatever `--output` says."""
+    if event["event"] == "notice":
+        return f"[NOTE] {event['message']}"
+    if event["event"] == "run-stopping":
+        return f"[{'KILLING' if event['force'] else 'STOPPING'}] {event['message']}"
+    return None
+
+
+def some_of(ids: list[str]) -> str:
+    more = f" and {len(ids) - SHOWN_IDS:,} more" if len(ids) > SHOWN_IDS else ""
+    return ", ".join(ids[:SHOWN_IDS]) + more
+
+
+def counts_line(record: RunRecord) -> str:
+    return ", ".join(f"{count} {state}" for state, count in record.counts.items())
+
+
+def last_lines(record: RunRecord, node_id: str) -> list[str]:
+    lines = []
+    for kind in ("stdout", "stderr"):
+        text = without_sequences(record.log_tail(node_id, kind).decode(errors="replace"))
+        lines += [line[-300:] for line in text.splitlines() if line.strip()][-_SHOWN_LINES:]
+    return lines
+
+
+def path_hint(plan: Plan, node: PlanNode) -> str | None:
+    """For a failed call whose argument names a file that only the caller's directory has."""
+    if node.fixed[:1] == ("-C",):
+        return None
+    for position, word in enumerate(node.dynamic, 1):
+        option, _, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        is_relative = value.strip("./") and not os.path.isabs(value)
+        if is_relative and os.path.exists(os.path.join(plan.request.caller.directory, value)):
+            entry = f'"{option}"' if option else position
+            return (
+                f"{value!r} is in your directory, but modules run in their own; give an "
+                f"absolute path, or add path-args = [{entry}] to the flow.toml of {node.id}"
+            )
+    return None

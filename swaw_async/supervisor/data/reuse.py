@@ -1,0 +1,127 @@
+"""What earlier Runs offer this one: results to resume from, and inputs for a lone node."""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from swaw_async.home.runs.record import RunRecord, read_run_document
+from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.skill import Skill
+
+_COMPARED = ("moduleRelease", "arguments", "settings")
+
+
+class Product(NamedTuple):
+    """A succeeded node's files. `children` are the names in `directory` that are not its own."""
+
+    directory: str
+    outputs: Mapping[str, Mapping[str, Any]]
+    children: Collection[str]
+
+
+class Reusable(NamedTuple):
+    """`executed_in` is the Run that did the work; `basis` is a digest of what that read."""
+
+    product: Product
+    log_stem: str
+    executed_in: str
+    basis: str | None
+
+
+def _product(record: RunRecord, node_id: str, children: Iterable[str]) -> Product:
+    return Product(record.node_directory(node_id), record.nodes[node_id].outputs, set(children))
+
+
+def _children_in(record: RunRecord) -> dict[str, set[str]]:
+    children: dict[str, set[str]] = {}
+    for node_id in record.callables:
+        while "/" in node_id:
+            node_id, _, name = node_id.rpartition("/")
+            children.setdefault(node_id, set()).add(name)
+    return children
+
+
+def _may_be_reused(node: PlanNode, reuse_all: bool) -> bool:
+    if node.release is None or node.skipped or node.contract.cleanup or node.cleans:
+        return False
+    reads_project = Skill(node.release.module, "", "", node.fixed).reads_project
+    return reuse_all or not reads_project or bool(node.contract.sources)
+
+
+def _superseded(record: RunRecord) -> Iterator[str]:
+    """Nodes that a Run began to run for real, or was told to. No older result of theirs counts."""
+    for event in record.events:
+        if event["event"] == "run-started":
+            yield from event.get("rerun", ())
+        elif event["event"] == "reuse-declined":
+            yield event["id"]
+        elif event["event"] == "node-started" and not event.get("reusing"):
+            yield event["node"]
+
+
+def reusable_nodes(
+    plan: Plan, chain: Iterable[RunRecord], rerun: Collection[str], reuse_all: bool
+) -> dict[str, Reusable]:
+    """Candidates for reuse, from the resumed Run and those that it resumed in turn.
+
+    A resume that was itself cut short has not lost what it had not yet copied.
+    """
+    undecided = {
+        node.id: node
+        for node in plan.nodes
+        if _may_be_reused(node, reuse_all) and node.id not in rerun
+    }
+    found = {}
+    for record in chain:
+        planned = {node["id"]: node for node in record.plan["nodes"]}
+        children = _children_in(record)
+        for event in record.events:
+            if event.get("state") != "succeeded" or event["node"] not in undecided:
+                continue
+            node = undecided.pop(event["node"])
+            now, then = node.to_json(), planned.get(node.id, {})
+            if all((now.get(key) or None) == (then.get(key) or None) for key in _COMPARED):
+                found[node.id] = Reusable(
+                    _product(record, node.id, (*node.children, *children.get(node.id, ()))),
+                    record.log_path(node.id).removesuffix(".stdout"),
+                    event.get("executedIn", record.id),
+                    event.get("basis"),
+                )
+        for node_id in _superseded(record):
+            undecided.pop(node_id, None)
+    return found
+
+
+def _suppliers(record: RunRecord) -> Iterator[RunRecord]:
+    """A lone call hands on the inputs that it was given, so `--from-run last` can be repeated."""
+    with contextlib.suppress(FileNotFoundError, LookupError):  # It was pruned, or is Harness's.
+        while True:
+            yield record
+            supplier = os.path.basename(record.events[0]["call"]["fromRun"] or "")
+            if not "" < supplier < record.id:
+                return
+            directory = os.path.join(os.path.dirname(record.directory), supplier)
+            record = RunRecord(directory, read_run_document(directory))
+
+
+def supplied_products(plan: Plan, named: RunRecord) -> dict[str, Product]:
+    """The producers of a lone node's inputs, as they were in an earlier Run."""
+    node, products = plan.nodes[0], {}
+    chain = [(one, set(one.callables), _children_in(one)) for one in _suppliers(named)]
+    for name, source in node.contract.inputs.items():
+        for producer in node.gathers.get(name, (source.producer,) if source.producer else ()):
+            holders = (one for one in chain if producer in one[1])
+            record, _, children = next(holders, chain[0])
+            result = record.nodes.get(producer)
+            if result is None or source.output not in result.outputs:
+                raise refuse(
+                    "missing-output",
+                    f"the Run {record.id} has no output {source.output!r} of {producer}; "
+                    f"name a Run in which it succeeded, or run {node.id}/.tree",
+                    node.id,
+                    producer,
+                )
+            products[producer] = _product(record, producer, children.get(producer, ()))
+    return products

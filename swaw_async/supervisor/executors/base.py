@@ -1,0 +1,118 @@
+"""The seam between supervision and whatever runs one attempt."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from swaw_async.planner.plan import PlanNode
+from swaw_async.supervisor.process.base import OutputSink
+
+
+class StopRequest:
+    """Asks an attempt to end: politely first, and by force after the grace time."""
+
+    __slots__ = ("_grace", "_timeout", "_timer", "_watcher", "forced", "reason")
+
+    def __init__(self, grace: float) -> None:
+        self.reason: str | None = None
+        self.forced = False
+        self._grace = grace
+        self._timeout: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._watcher: Callable[[bool], None] | None = None
+
+    def request(self, reason: str, force: bool = False) -> None:
+        if self.forced or (self.reason is not None and not force):
+            return
+        self.reason, self.forced = self.reason or reason, force
+        if not force:
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(self._grace, self.request, reason, True)
+        if self._watcher is not None:
+            self._watcher(force)
+
+    def set_timeout(self, seconds: float | None) -> None:
+        """Makes a request for `timeout` after so long. None takes that back."""
+        if self._timeout is not None:
+            self._timeout.cancel()
+            self._timeout = None
+        if seconds is not None:
+            self._timeout = asyncio.get_running_loop().call_later(seconds, self.request, "timeout")
+
+    @contextlib.contextmanager
+    def timeout_paused(self) -> Iterator[None]:
+        """For time that is not the module's, such as a wait for a worker."""
+        now = asyncio.get_running_loop().time()
+        left = None if self._timeout is None else self._timeout.when() - now
+        self.set_timeout(None)
+        try:
+            yield
+        finally:
+            self.set_timeout(left)
+
+    def watch(self, watcher: Callable[[bool], None] | None) -> None:
+        """`watcher(force)` hears of every request, one made earlier included."""
+        self._watcher = watcher
+        if watcher is not None and self.reason is not None:
+            watcher(self.forced)
+
+    def close(self) -> None:
+        self._watcher = None
+        if self._timer is not None:
+            self._timer.cancel()
+
+
+class BoundInput(NamedTuple):
+    """`path` is what the module is given. For a category it is a JSON file of `gathered`."""
+
+    path: str
+    gathered: Mapping[str, str] | None = None
+
+
+@dataclass(slots=True)
+class Attempt:
+    """One call of a node's module. Paths are those of the supervisor's machine.
+
+    `variables` are the node's `env` and every `SWAW_*` variable, inputs included.
+    """
+
+    node: PlanNode
+    number: int
+    arguments: tuple[str, ...]
+    directory: str
+    variables: dict[str, str]
+    inputs: Mapping[str, BoundInput]
+    output: OutputSink
+    stop: StopRequest
+
+
+class Exit(NamedTuple):
+    """How a call ended. `reason` is None for exit code 0, else that of a failed node.
+
+    A module that was told to stop before it exited has the reason of that request.
+    """
+
+    reason: str | None
+    code: int | None = None
+    message: str | None = None
+
+
+class Executor(Protocol):
+    def concurrency(self, wanted: int | None, callables: int) -> tuple[int, str | None]:
+        """How many attempts may run at once, and a notice if that is fewer than wanted."""
+
+    def guard(self, lock_descriptor: int) -> None:
+        """Keeps the Run's lock held for as long as a module might outlive the supervisor."""
+
+    async def run(self, attempt: Attempt) -> Exit:
+        """Returns when the module and all it started are dead and its output is delivered."""
+
+
+class NodeFailure(Exception):
+    """An attempt failed outside its module."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason

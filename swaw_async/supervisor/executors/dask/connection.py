@@ -1,0 +1,141 @@
+"""Connects to a Dask scheduler with the caller's settings, and keeps Dask off the terminal."""
+
+import asyncio
+import contextlib
+import logging
+import warnings
+from collections.abc import AsyncIterator, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import dask.config
+import dask.utils
+from distributed import Client, Security
+from distributed.comm.core import connect as open_comm
+from distributed.versions import VersionMismatchWarning
+
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import Refusal, refuse
+from swaw_async.supervisor.executors.dask.settings_error import bad_settings
+
+_CONNECT = "distributed.comm.timeouts.connect"
+# Dask's 30 s would make a mistyped address look like a hang.
+_FIRST_CONNECT_SECONDS = 5.0
+_CLOSE_SECONDS = 3.0
+
+
+class Connection(NamedTuple):
+    client: Any
+    direct: bool
+    # How long the cluster has to be there at the start, and to get a worker back later.
+    start_seconds: float
+    patience: float
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Only Dask's handlers for stderr are muted. One that writes to a file keeps working."""
+
+    def mute(record: logging.LogRecord) -> bool:
+        return False
+
+    names = [n for n in logging.root.manager.loggerDict if n.startswith(("distributed", "tornado"))]
+    handlers = {one for name in names for one in logging.getLogger(name).handlers}
+    handlers = {one for one in handlers if type(one) is logging.StreamHandler}
+    warnings.filterwarnings("ignore", category=VersionMismatchWarning)
+    for handler in handlers:
+        handler.addFilter(mute)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(mute)
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _callers_settings(caller: Caller) -> dict[str, Any]:
+    """Dask has read this process's environment, which in a resident host is not the caller's."""
+    named = caller.environment.get("DASK_CONFIG")
+    paths = [caller.absolute(named)] if named else []
+    settings = dict(_flattened(dask.config.collect(paths, caller.environment)))
+    for name, value in settings.items():
+        is_file = ".tls." in name and name.endswith(("file", "key", "cert"))
+        if is_file and isinstance(value, str) and "\n" not in value:
+            settings[name] = caller.absolute(value)
+    return settings
+
+
+def unreachable(address: str, error: BaseException) -> Refusal:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    cause = getattr(error, "strerror", None) or str(error).rpartition(">: ")[2] or "no answer"
+    step = "check the address, that `dask scheduler` runs there, and Dask's TLS settings"
+    return refuse("dask-unreachable", f"cannot use the scheduler {address}: {cause}; {step}")
+
+
+def _timeouts() -> tuple[float, float]:
+    """For the start, and for all that follows."""
+    timeout = dask.config.get(_CONNECT)
+    default = dask.config.get(_CONNECT, config=dask.config.merge(*dask.config.defaults))
+    seconds = float(dask.utils.parse_timedelta(timeout))
+    return _FIRST_CONNECT_SECONDS if timeout == default else seconds, seconds
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    address: str, caller: Caller, keys: Mapping[str, str] | None
+) -> AsyncIterator[Connection]:
+    """`keys` are the TLS keys of a cluster that swaw has started."""
+    # Nothing waits while the settings are in force, so no other Run in this process sees them.
+    try:
+        settings = _callers_settings(caller)
+        with dask.config.set(settings):
+            start_seconds, patience = _timeouts()
+            security = Security(**(keys or {}))  # type: ignore[no-untyped-call]
+        if address.startswith("tls://") and not security.tls_ca_file:  # type: ignore[attr-defined]
+            raise ValueError("a tls:// address needs distributed.comm.tls.ca-file")
+        credentials = security.get_connection_args("client")  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise bad_settings(error) from None
+    with _quiet():
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                # A connection of our own fails with its cause, and sooner than the client's.
+                trial = open_comm(address, start_seconds, **credentials)  # type: ignore[no-untyped-call]
+                (await asyncio.wait_for(trial, 2 * start_seconds)).abort()
+                with dask.config.set(settings):
+                    client = Client(  # type: ignore[no-untyped-call]
+                        address,
+                        asynchronous=True,
+                        set_as_default=False,
+                        name="swaw",
+                        security=security,
+                        timeout=max(patience, _FIRST_CONNECT_SECONDS),
+                    )
+                senders: list[Any] = []
+                stack.push_async_callback(_close, client, senders)
+                await client
+                senders.append(client.scheduler_comm)
+            except Exception as error:  # Whatever answers there may not be Dask at all.
+                raise unreachable(address, error) from None
+            # What other users' tasks print through Dask would appear in our output.
+            for topic in ("print", "warn"):
+                client.unsubscribe_topic(topic)  # type: ignore[no-untyped-call]
+            direct = bool(keys or client.direct_to_workers)
+            yield Connection(client, direct, start_seconds, patience)
+
+
+async def _close(client: Any, senders: list[Any]) -> None:
+    with contextlib.suppress(Exception):
+        await asyncio.wait_for(client.close(), _CLOSE_SECONDS)
+    # Dask leaves the sender of a lost connection running. It would print a traceback once unmuted.
+    for sender in filter(None, [*senders, client.scheduler_comm]):
+        sender.abort()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(sender.stopped.wait(), _CLOSE_SECONDS)

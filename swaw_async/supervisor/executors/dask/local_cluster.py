@@ -1,0 +1,87 @@
+"""Starts and stops the cluster of `--dask local`. `own_main` is its process."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+
+import anyio
+import anyio.to_thread
+
+import swaw_async
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import refuse
+
+_START_SECONDS = 60.0
+_STOP_SECONDS = 5.0
+_START = (
+    "import sys; sys.path.append(sys.argv[1]);"
+    "from swaw_async.supervisor.executors.dask.local_cluster_main import main;"
+    "main(int(sys.argv[2]))"
+)
+# What a login gives a real worker, and what Python needs to find swaw.
+_BASICS = frozenset(
+    (
+        *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH"),
+        *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "VIRTUAL_ENV", "SYSTEMROOT", "COMSPEC"),
+        *("PATHEXT", "TEMP", "TMP", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA"),
+    )
+)
+_PREFIXES = ("LC_", "DASK_DISTRIBUTED__WORKER__RESOURCES")
+
+
+class OwnCluster:
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        self._process = process
+
+    async def ready(self) -> tuple[str, dict[str, str]]:
+        """The scheduler's address, and the TLS keys that it lets in."""
+        assert self._process.stdout is not None
+        line = b""
+        with anyio.move_on_after(_START_SECONDS):
+            read = self._process.stdout.readline
+            line = await anyio.to_thread.run_sync(read, abandon_on_cancel=True)
+        report = json.loads(line if line.startswith(b"{") else "{}")
+        if "address" not in report:
+            step = "check Dask's configuration, or start a cluster yourself and give its address"
+            cause = report.get("error", "it did not answer")
+            raise refuse("dask-unreachable", f"cannot start a local cluster: {cause}; {step}")
+        return report["address"], report["keys"]
+
+    def stop(self) -> None:
+        assert self._process.stdin is not None
+        with self._process:
+            self._process.stdin.close()
+            try:
+                self._process.wait(_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+
+
+@contextlib.asynccontextmanager
+async def own_cluster(caller: Caller, threads: int) -> AsyncIterator[OwnCluster]:
+    """The cluster ends when its stdin does, so also when we are killed."""
+    package_root = os.path.dirname(os.path.dirname(swaw_async.__file__))
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", _START, package_root, str(threads)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        cwd=os.path.abspath(os.sep),
+        env={
+            name: value
+            for name, value in caller.environment.items()
+            if name.upper() in _BASICS or name.startswith(_PREFIXES)
+        },
+        # Ctrl-C is for the supervisor, which still needs the cluster to stop the modules.
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    cluster = OwnCluster(process)
+    try:
+        yield cluster
+    finally:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(cluster.stop)

@@ -1,0 +1,111 @@
+"""Decides which nodes stay on the caller's machine, and checks that the rest suit the cluster."""
+
+import json
+import os
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.modules.releases import Release, installed_versions, verify_release
+from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol.errors import Problem, Refusal
+from swaw_async.protocol.skill import EXEC_MODULE
+from swaw_async.supervisor.executors.dask.channel import Offer
+
+_NAMED_NODES = 3
+
+
+def _tie_to_project(layout: Layout, node: PlanNode) -> str | None:
+    """What shows that a node works with files that only the caller's machine has."""
+    if node.release and node.release.module == EXEC_MODULE and node.fixed[:1] == ("-C",):
+        directory = node.fixed[1]
+        is_absolute = directory.startswith("/") or os.path.isabs(directory)
+        inside = os.path.join(layout.project, "")
+        if not is_absolute or os.path.join(os.path.normpath(directory), "").startswith(inside):
+            return "exec -C"
+    if any(output.collect is not None for output in node.contract.outputs.values()):
+        return "collect"
+    if node.contract.sources:
+        return "sources"
+    return "path-args" if node.contract.path_args and node.dynamic else None
+
+
+def _how_to_offer(needs: Mapping[str, float], written: str, is_own_cluster: bool) -> str:
+    if not is_own_cluster:
+        return f"start one with `dask worker --resources {written}`"
+    # Dask lowers the case of a name that is part of the variable's, but not of one in its value.
+    return f"set DASK_DISTRIBUTED__WORKER__RESOURCES={shlex.quote(json.dumps(dict(needs)))}"
+
+
+class Placement:
+    def __init__(self, layout: Layout, plan: Plan) -> None:
+        self._layout, self._plan = layout, plan
+        self._tied: dict[str, str] = {}
+        self.remote: dict[str, PlanNode] = {}
+        problems = []
+        for node in plan.nodes:
+            if node.release is None or node.skipped or node.settings.local:
+                continue
+            if (tie := _tie_to_project(layout, node)) is None:
+                self.remote[node.id] = node
+                continue
+            self._tied[node.id] = tie
+            if node.settings.resources:
+                cause = f"{node.id} asks for a worker's resources, but needs the project ({tie})"
+                step = "pass its files as inputs and outputs, or set local = true"
+                problems.append(Problem("dask-needs-project", f"{cause}; {step}", (node.id,)))
+        if problems:
+            raise Refusal(*problems)
+
+    @property
+    def notice(self) -> str | None:
+        if not self._tied:
+            return None
+        named = [f"{node_id} ({tie})" for node_id, tie in self._tied.items()][:_NAMED_NODES]
+        more = f" and {len(self._tied) - len(named)} more" if len(self._tied) > len(named) else ""
+        return (
+            f"kept on this machine, since workers have no project directory: {', '.join(named)}"
+            f"{more}; `local = true` in flow.toml says so without this note"
+        )
+
+    def check_resources(self, offers: Collection[Offer], is_own_cluster: bool) -> None:
+        unmet: dict[str, list[str]] = {}
+        for node in self.remote.values():
+            needs = node.settings.resources
+            if needs and not any(offer.meets(needs) for offer in offers):
+                written = ",".join(f"{name}={amount:g}" for name, amount in sorted(needs.items()))
+                unmet.setdefault(written, []).append(node.id)
+        problems = []
+        for written, ids in unmet.items():
+            offer = _how_to_offer(self.remote[ids[0]].settings.resources, written, is_own_cluster)
+            cause = f"{ids[0]} needs {written}, which no worker has"
+            step = f"{offer}, or change resources in flow.toml"
+            problems.append(Problem("dask-resources", f"{cause}; {step}", tuple(ids)))
+        if problems:
+            raise Refusal(*problems)
+
+    def plan_for(self, platform: str) -> Plan:
+        """The plan with the workers' own releases, so that records and cache keys name those."""
+        wanted: dict[tuple[str, str], list[str]] = {}
+        for node in self.remote.values():
+            if node.release is not None and node.release.platform != platform:
+                wanted.setdefault((node.release.module, node.release.version), []).append(node.id)
+        if not wanted:
+            return self._plan
+        releases: dict[str, Release] = {}
+        problems = []
+        for (module, version), ids in wanted.items():
+            if version in installed_versions(self._layout, module, platform):
+                release = verify_release(self._layout, module, version, platform)
+                releases |= dict.fromkeys(ids, release)
+            else:
+                cause = f"the workers are {platform}, for which {module} {version} has no release"
+                step = f"publish one for that platform, or set local = true on {ids[0]}"
+                problems.append(Problem("dask-platform", f"{cause}; {step}", tuple(ids)))
+        if problems:
+            raise Refusal(*problems)
+        nodes = [
+            one._replace(release=releases.get(one.id, one.release)) for one in self._plan.nodes
+        ]
+        return replace(self._plan, nodes=tuple(nodes))

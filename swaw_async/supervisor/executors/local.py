@@ -1,0 +1,149 @@
+"""The executor that runs modules as child processes of this one."""
+
+import contextlib
+import errno
+import os
+import signal
+import sys
+import time
+from collections.abc import AsyncIterator, Collection, Mapping
+
+import anyio
+
+from swaw_async.protocol.caller import as_system_reads
+from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
+from swaw_async.supervisor.executors.interpreters import (
+    explain_spawn_error,
+    launch_prefix,
+    missing_interpreter,
+    prefix_keeping_variables,
+)
+from swaw_async.supervisor.process.base import Command, OutputSink, Spawner, open_spawner
+
+# For how many seconds a spawn is tried again after an error that tends to pass.
+_PATIENCE = {errno.ETXTBSY: 3, errno.EAGAIN: 30, errno.EMFILE: 30, errno.ENFILE: 30}
+
+
+def _has_odd_name(names: Collection[str]) -> bool:
+    """Whether a shell would drop one of these variables."""
+    return not (all(map(str.isidentifier, names)) and all(map(str.isascii, names)))
+
+
+def usable_cpus() -> int:
+    count = os.cpu_count() or 1
+    if sys.platform == "linux":
+        count = len(os.sched_getaffinity(0))
+    with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as file:
+        quota, period = map(int, file.read().split())
+        count = min(count, -(-quota // period))
+    return count
+
+
+class Launcher:
+    """Runs executables to their end, on top of one base environment."""
+
+    def __init__(self, spawner: Spawner, environment: Mapping[str, str], umask: int | None) -> None:
+        self._spawner = spawner
+        self._umask = umask
+        self._prefixes: dict[str, tuple[str, ...] | str] = {}
+        # Every other variable of an outer Run is overwritten by this Run's own.
+        self._environment = {
+            name: value
+            for name, value in as_system_reads(environment).items()
+            if not name.startswith("SWAW_INPUT_")
+        }
+        # Errors that outlasted their patience, until a spawn works: every node would wait in vain.
+        self._lasting_errors: set[int | None] = set()
+        self._has_odd_names = _has_odd_name(self._environment)
+
+    def _prefix(self, path: str) -> tuple[str, ...] | str:
+        """The start of the command line, or why there can be none."""
+        if path not in self._prefixes:
+            search_path = self._environment.get("PATH")
+            prefix = launch_prefix(path, search_path)
+            fault = missing_interpreter(path, search_path) if len(prefix) == 1 else None
+            self._prefixes[path] = fault or prefix
+        return self._prefixes[path]
+
+    async def launch(
+        self,
+        path: str,
+        arguments: tuple[str, ...],
+        directory: str,
+        variables: Mapping[str, str],
+        output: OutputSink,
+        stop: StopRequest,
+    ) -> Exit:
+        environment = {**self._environment, **variables}
+        if "PWD" in environment:
+            environment["PWD"] = directory
+        began = time.monotonic()
+        while True:
+            if stop.reason is not None:
+                return Exit(stop.reason)
+            try:
+                prefix = self._prefix(path)
+                if isinstance(prefix, str):
+                    return Exit("spawn", None, f"cannot start {path}: {prefix}")
+                if self._has_odd_names or _has_odd_name(variables):
+                    prefix = prefix_keeping_variables(path) or prefix
+                command = Command((*prefix, *arguments), directory, environment, self._umask)
+                child = self._spawner.spawn(command, output)
+                self._lasting_errors.clear()
+                break
+            except UnicodeError:
+                cause = "an argument or variable cannot be written in this system's encoding"
+                return Exit("spawn", None, f"cannot start {path}: {cause}")
+            except OSError as error:
+                is_overdue = time.monotonic() - began >= _PATIENCE.get(error.errno or 0, 0)
+                if is_overdue or error.errno in self._lasting_errors:
+                    self._lasting_errors.add(error.errno)
+                    cause = explain_spawn_error(path, error)
+                    return Exit("spawn", None, f"cannot start {path}: {cause}")
+            await anyio.sleep(0.02)
+        stop.watch(child.stop)
+        try:
+            code, number, was_stopped = await child.wait()
+        finally:
+            stop.watch(None)
+        if was_stopped:
+            return Exit(stop.reason, code)
+        if number is not None:
+            return Exit("signal", code, f"killed by signal {number} ({signal.strsignal(number)})")
+        return Exit("exit" if code else None, code)
+
+
+class LocalExecutor:
+    def __init__(self, spawner: Spawner, environment: Mapping[str, str], umask: int | None) -> None:
+        self._spawner = spawner
+        self._launcher = Launcher(spawner, environment, umask)
+
+    def concurrency(self, wanted: int | None, callables: int) -> tuple[int, str | None]:
+        jobs = wanted or usable_cpus()
+        capacity = self._spawner.capacity() if min(jobs, callables) > 1 else None
+        if capacity is None or capacity >= min(jobs, callables):
+            return jobs, None
+        cause = "the limit on open files allows no more; raise it with `ulimit -n`"
+        return capacity, f"concurrency is lowered from {jobs} to {capacity}: {cause}"
+
+    def guard(self, lock_descriptor: int) -> None:
+        self._spawner.guard(lock_descriptor)
+
+    async def run(self, attempt: Attempt) -> Exit:
+        assert attempt.node.release is not None
+        return await self._launcher.launch(
+            attempt.node.release.path,
+            attempt.arguments,
+            attempt.directory,
+            attempt.variables,
+            attempt.output,
+            attempt.stop,
+        )
+
+
+@contextlib.asynccontextmanager
+async def open_local_executor(
+    environment: Mapping[str, str], umask: int | None
+) -> AsyncIterator[LocalExecutor]:
+    with open_spawner() as spawner:
+        yield LocalExecutor(spawner, environment, umask)

@@ -1,0 +1,1 @@
+"""Carrying an attempt's files to another machine and back."""

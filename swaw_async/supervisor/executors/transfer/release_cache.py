@@ -1,0 +1,48 @@
+"""The releases that one worker has fetched. Everything here blocks."""
+
+import hashlib
+import os
+import threading
+
+from swaw_async.home.modules.releases import Release, verify_directory
+from swaw_async.protocol.errors import Refusal
+from swaw_async.supervisor.executors.dask.wire import ReleaseName
+from swaw_async.system.files import remove_tree
+
+
+class Shelf:
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+        self._verified: dict[ReleaseName, Release] = {}
+        self._lock = threading.Lock()
+        os.makedirs(directory, exist_ok=True)
+
+    def _place(self, name: ReleaseName) -> str:
+        # Two releases may share their executable, but not their manifest.
+        label = hashlib.sha256(f"{name.module} {name.version}".encode()).hexdigest()[:8]
+        return os.path.join(self._directory, f"{name.sha256}-{label}")
+
+    def is_at_hand(self, name: ReleaseName) -> bool:
+        """Whether `find` has nothing to hash."""
+        return name in self._verified and self._verified[name].looks_unchanged()
+
+    def find(self, name: ReleaseName) -> Release | None:
+        """None if it was never fetched, or has changed since."""
+        if self.is_at_hand(name):
+            return self._verified[name]
+        try:
+            found = verify_directory(self._place(name), name.module, name.version, name.platform)
+        except Refusal:
+            return None
+        if found.sha256 != name.sha256:
+            return None
+        self._verified[name] = found
+        return found
+
+    def add(self, name: ReleaseName, received: str) -> bool:
+        """Takes a directory over. Whether the release on the shelf now has the right hash."""
+        with self._lock:
+            if self.find(name) is None:
+                remove_tree(self._place(name))
+                os.rename(received, self._place(name))
+            return self.find(name) is not None

@@ -1,0 +1,111 @@
+"""What an attempt takes to its worker, and how its files come home."""
+
+import os
+
+from swaw_async.home.modules.releases import Release
+from swaw_async.planner.plan import Plan
+from swaw_async.protocol.settings import input_variable
+from swaw_async.supervisor.executors.base import Attempt
+from swaw_async.supervisor.executors.dask.wire import INPUTS, LOG, WORK, Order, ReleaseName
+from swaw_async.supervisor.executors.transfer.chunks import (
+    ANYWHERE,
+    BadParcel,
+    Parcel,
+    Source,
+    Unpacker,
+)
+from swaw_async.system import trees
+from swaw_async.system.files import is_link, remove_tree, replace, scratch_name, under
+
+
+def name_of(release: Release) -> ReleaseName:
+    return ReleaseName(release.module, release.version, release.platform, release.sha256)
+
+
+class Outfitter:
+    def __init__(self, plan: Plan) -> None:
+        self._caller = plan.request.caller
+        self._nodes = {node.id: node for node in plan.nodes}
+        self._secret_names = sorted({name for one in plan.nodes for name in one.settings.secrets})
+
+    def outfit(self, attempt: Attempt) -> tuple[Order, list[Source]]:
+        node, given = attempt.node, self._caller.environment
+        assert node.release is not None
+        inputs, sources = self._inputs(attempt)
+        # An earlier attempt, a `status` call or the parent's module may have left something.
+        if set(os.listdir(attempt.directory)).difference(node.children):
+            sources.append(Source(WORK, attempt.directory, node.children))
+        if os.path.isfile(log := attempt.variables["SWAW_LOG"]):
+            sources.append(Source(LOG, log))
+        # A cache key holds the caller's values, so those must be what the module sees.
+        keyed = node.contract.cache or ()
+        named = {name: given[name] for name in (*node.settings.secrets, *keyed) if name in given}
+        order = Order(
+            name_of(node.release),
+            attempt.arguments,
+            named | attempt.variables,
+            [name for name in keyed if name not in given],
+            inputs,
+            self._secret_names,
+            node.children,
+            self._caller.umask,
+        )
+        return order, sources
+
+    def _inputs(self, attempt: Attempt) -> tuple[dict[str, str | dict[str, str]], list[Source]]:
+        places: dict[str, str | dict[str, str]] = {}
+        sources: list[Source] = []
+        runs = os.path.dirname(attempt.variables["SWAW_RUN_DIR"])
+
+        def take(path: str, producer: str | None, output: str | None) -> str:
+            maker = self._nodes.get(producer or "")
+            is_whole = maker is not None and maker.contract.outputs[output or ""].path == "."
+            name = f"{INPUTS}/{len(sources)}/{os.path.basename(os.path.normpath(path))}"
+            without = maker.children if maker and is_whole else ()
+            # An output may link to its maker's other files, which the worker does not have.
+            bound = ANYWHERE if output is None else os.path.realpath(runs)
+            sources.append(Source(name, path, without, bound))
+            return name
+
+        for name, bound in attempt.inputs.items():
+            source = attempt.node.contract.inputs[name]
+            places[input_variable(name)] = (
+                take(bound.path, source.producer, source.output)
+                if bound.gathered is None
+                else {one: take(path, one, source.output) for one, path in bound.gathered.items()}
+            )
+        return places, sources
+
+
+class Homecoming:
+    """The node's directory changes only once all has arrived. Everything here blocks."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._directory, self._children = attempt.directory, attempt.node.children
+        self._log = attempt.variables["SWAW_LOG"]
+        self._staging = scratch_name(self._log)
+        self._unpacker = Unpacker(self._staging, {WORK: self._directory})
+
+    def receive(self, parcel: Parcel) -> None:
+        os.makedirs(self._staging, 0o700, exist_ok=True)
+        self._unpacker.unpack(parcel)
+        if parcel.is_last:
+            self._unpacker.close()
+            self._move_in()
+
+    def _move_in(self) -> None:
+        work, log = under(self._staging, WORK), under(self._staging, LOG)
+        if any(os.path.lexists(path) and is_link(os.lstat(path)) for path in (work, log)):
+            raise BadParcel("the working directory or the log is a link")
+        if os.path.isfile(log):
+            replace(log, self._log)
+        trees.empty(self._directory, self._children)
+        for name in os.listdir(work) if os.path.isdir(work) else ():
+            destination = os.path.join(self._directory, name)
+            if name in self._children or os.path.lexists(destination):
+                raise BadParcel(f"{name!r} is the directory of a child node")
+            os.rename(os.path.join(work, name), destination)
+
+    def close(self) -> None:
+        self._unpacker.close()
+        remove_tree(self._staging)

@@ -1,0 +1,1 @@
+"""What modules write, on its way to the logs and the Run's reader."""

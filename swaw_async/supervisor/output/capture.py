@@ -1,0 +1,87 @@
+"""One attempt's output: masked, stored, and passed to the feed."""
+
+import asyncio
+import os
+from collections.abc import Callable
+
+from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
+from swaw_async.supervisor.executors.base import StopRequest
+from swaw_async.supervisor.output.feed import Feed
+from swaw_async.supervisor.output.masking import Masker
+from swaw_async.system.files import O_BINARY, replace, scratch_name, write_all
+
+SUFFIXES = {STDOUT: ".stdout", STDERR: ".stderr"}
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | O_BINARY
+
+
+class Capture:
+    """A log file is created at its first byte. After a failed write, `error` says why."""
+
+    def __init__(
+        self,
+        node_id: str,
+        stem: str,
+        secrets: tuple[bytes, ...],
+        feed: Feed | None,
+        on_error: Callable[[OSError], None],
+    ) -> None:
+        self._node_id = node_id
+        self._stem = stem
+        self._feed = feed if feed and feed.with_output else None
+        self._on_error = on_error
+        self._files: dict[int, int] = {}
+        self._maskers = {stream: Masker(secrets) for stream in SUFFIXES} if secrets else {}
+        self.error: OSError | None = None
+
+    def write(self, stream: int, data: bytes) -> bool:
+        self._store(stream, self._maskers[stream].feed(data) if self._maskers else data)
+        return self._feed is not None and self._feed.is_congested
+
+    def when_ready(self, resume: Callable[[], None]) -> None:
+        if self._feed is None:
+            resume()
+        else:
+            self._feed.when_ready(resume)
+
+    def _store(self, stream: int, data: bytes) -> None:
+        if not data:
+            return
+        if self._feed is not None:
+            self._feed.put(NodeOutput(self._node_id, stream, data))
+        if self.error is None:
+            path = self._stem + SUFFIXES[stream]
+            try:
+                if stream not in self._files:
+                    self._files[stream] = os.open(path, _CREATE, 0o666)
+                write_all(self._files[stream], data)
+            except OSError as error:
+                self.error = OSError(error.errno, error.strerror, path)
+                self._on_error(self.error)
+
+    def close(self) -> None:
+        for stream, masker in self._maskers.items():
+            self._store(stream, masker.finish())
+        while self._files:
+            os.close(self._files.popitem()[1])
+
+
+async def wait_for_room(feed: Feed, stop: StopRequest) -> None:
+    """Waits until a slow reader has caught up, or the attempt is told to stop."""
+    if feed.is_congested:
+        woken = asyncio.Event()
+        feed.when_ready(woken.set)
+        stop.watch(lambda _: woken.set())
+        await woken.wait()
+        stop.watch(None)
+
+
+def mask_file(path: str, secrets: tuple[bytes, ...]) -> None:
+    """For a structured log on a worker, before it travels."""
+    if not os.path.isfile(path):
+        return
+    masker, scratch = Masker(secrets), scratch_name(path)
+    with open(path, "rb") as source, open(scratch, "xb") as masked:
+        while chunk := source.read(256 * 1024):
+            masked.write(masker.feed(chunk))
+        masked.write(masker.finish())
+    replace(scratch, path)

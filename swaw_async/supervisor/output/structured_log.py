@@ -1,0 +1,57 @@
+"""Keeps secrets out of the structured log, which a module writes by itself."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+
+from swaw_async.home.runs.record import UNMASKED
+from swaw_async.supervisor.output.masking import Masker
+
+_POLL_SECONDS = 0.1
+_CHUNK = 1024 * 1024
+
+
+class MaskedLog:
+    """The module writes to `path`, and what it writes is copied, masked, to the real log."""
+
+    def __init__(
+        self, log: str, secrets: tuple[bytes, ...], on_error: Callable[[OSError], None]
+    ) -> None:
+        self.path = log + UNMASKED
+        self._log, self._masker, self._on_error = log, Masker(secrets), on_error
+        self._offset = 0
+        self._timer = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._poll)
+
+    def _poll(self) -> None:
+        pause = 0 if self._copy() else _POLL_SECONDS
+        self._timer = asyncio.get_running_loop().call_later(pause, self._poll)
+
+    def _copy(self) -> bool:
+        """Whether there was anything new."""
+        chunk = b""
+        if os.path.isfile(self.path):
+            with contextlib.suppress(OSError), open(self.path, "rb") as file:
+                file.seek(self._offset)
+                chunk = file.read(_CHUNK)
+        self._offset += len(chunk)
+        self._append(self._masker.feed(chunk))
+        return bool(chunk)
+
+    def _append(self, data: bytes) -> None:
+        try:
+            if data:
+                with open(self._log, "ab") as file:
+                    file.write(data)
+        except OSError as error:
+            self._on_error(OSError(error.errno, error.strerror, self._log))
+
+    async def close(self) -> None:
+        self._timer.cancel()
+        with contextlib.suppress(OSError):
+            # Whatever has left the node's session could go on writing for ever.
+            length = os.path.getsize(self.path)
+            while self._offset < length and self._copy():
+                await asyncio.sleep(0)
+            os.unlink(self.path)
+        self._append(self._masker.finish())

@@ -1,0 +1,66 @@
+"""What the supervisor asks of a platform's processes."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+
+class Command(NamedTuple):
+    """`argv[0]` is the absolute path of the program. No umask means our own."""
+
+    argv: Sequence[str]
+    directory: str
+    environment: Mapping[str, str]
+    umask: int | None = None
+
+
+class Ended(NamedTuple):
+    """`code` is 128+n for signal n. `was_stopped`: `stop` was called before the exit."""
+
+    code: int
+    signal: int | None
+    was_stopped: bool
+
+
+class OutputSink(Protocol):
+    def write(self, stream: int, data: bytes) -> bool:
+        """Takes bytes of stream 1 or 2. True asks the writer to pause until `when_ready`."""
+
+    def when_ready(self, resume: Callable[[], None]) -> None: ...
+
+
+class Child(Protocol):
+    def stop(self, force: bool) -> None:
+        """Asks the process and all it started to end, or kills them."""
+
+    async def wait(self) -> Ended:
+        """Waits for the exit, kills what is left and delivers the rest of the output.
+
+        If it is cancelled, it kills the process.
+        """
+
+
+class Spawner(Protocol):
+    """The processes of one Run. None is left when its context ends, or when we die."""
+
+    def capacity(self) -> int | None:
+        """How many children the limit on open files allows at once."""
+
+    def guard(self, lock_descriptor: int) -> None:
+        """Keeps a lock held, should we die, until the children are dead."""
+
+    def spawn(self, command: Command, output: OutputSink) -> Child:
+        """Raises OSError if the program cannot be started."""
+
+
+def open_spawner() -> AbstractContextManager[Spawner]:
+    """Needs a running event loop. Spawners that are open together share their guardian."""
+    if sys.platform == "win32":
+        from swaw_async.supervisor.process.windows.spawner import open_windows_spawner
+
+        return open_windows_spawner()
+    else:  # noqa: RET505 (mypy follows a platform test only through `else`)
+        from swaw_async.supervisor.process.posix.spawner import open_posix_spawner
+
+        return open_posix_spawner()

@@ -1,0 +1,1 @@
+"""Processes on POSIX. The guardian imports this package, so it must stay light."""

@@ -1,0 +1,87 @@
+"""Starts modules on Windows, each in a Job Object and on a hidden console of its own."""
+
+import contextlib
+import os
+import subprocess
+import sys
+
+assert sys.platform == "win32"
+
+import _winapi
+
+from swaw_async.protocol.records import STDERR, STDOUT
+from swaw_async.supervisor.process.base import Command, OutputSink
+from swaw_async.supervisor.process.windows.child import WindowsChild
+from swaw_async.supervisor.process.windows.jobs import Job, heed_ctrl_c
+from swaw_async.supervisor.process.windows.output import OutputPipe
+
+# Ctrl-C can be sent only to one's own console, and a process has just one. So a messenger joins
+# the module's, by way of the first of the given processes that still lives.
+_MESSENGER = """
+import ctypes, sys
+kernel = ctypes.WinDLL("kernel32")
+if any(kernel.AttachConsole(int(pid)) for pid in sys.argv[1:]):
+    kernel.SetConsoleCtrlHandler(None, True)
+    kernel.GenerateConsoleCtrlEvent(0, 0)
+"""
+_MOST_CANDIDATES = 64
+
+
+def _lend(stack: contextlib.ExitStack, handle: int) -> int:
+    """Makes a handle inheritable, and closes our copy once the child has its own."""
+    stack.callback(_winapi.CloseHandle, handle)
+    os.set_handle_inheritable(handle, True)
+    return handle
+
+
+def _open_null() -> int:
+    access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
+    return _winapi.CreateFile("NUL", access, 3, 0, _winapi.OPEN_EXISTING, 0, 0)
+
+
+def _send_ctrl_c(job: Job) -> None:
+    # A virtual environment's python.exe is a launcher, whose child would open a console window.
+    python = getattr(sys, "_base_executable", sys.executable)
+    pids = map(str, job.members()[:_MOST_CANDIDATES])
+    argv = (python, "-I", "-S", "-c", _MESSENGER, *pids)
+    with contextlib.ExitStack() as lent:
+        null = _lend(lent, _open_null())
+        place = (os.path.dirname(python), os.environ)
+        _winapi.CloseHandle(job.start(argv, *place, (null,) * 3, subprocess.DETACHED_PROCESS))
+
+
+class WindowsSpawner:
+    def __init__(self) -> None:
+        self._children: set[WindowsChild] = set()
+
+    def capacity(self) -> int | None:
+        """Windows has no limit on handles that a Run could reach."""
+        return None
+
+    def guard(self, lock_descriptor: int) -> None:
+        """Needs no guardian: our death closes the jobs in the same step that frees the lock."""
+
+    def spawn(self, command: Command, output: OutputSink) -> WindowsChild:
+        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as lent:
+            job = on_failure.enter_context(contextlib.closing(Job()))
+            pipes = [
+                on_failure.enter_context(contextlib.closing(OutputPipe(stream)))
+                for stream in (STDOUT, STDERR)
+            ]
+            stdout, stderr = (_lend(lent, pipe.open_writing_end()) for pipe in pipes)
+            handles = (_lend(lent, _open_null()), stdout, stderr)
+            place = (command.directory, command.environment)
+            process = job.start(command.argv, *place, handles, subprocess.CREATE_NO_WINDOW)
+            on_failure.pop_all()
+        child = WindowsChild(job, process, pipes, output, _send_ctrl_c, self._children.discard)
+        self._children.add(child)
+        return child
+
+    def close(self) -> None:
+        for child in list(self._children):
+            child.close()
+
+
+def open_windows_spawner() -> contextlib.AbstractContextManager[WindowsSpawner]:
+    heed_ctrl_c()
+    return contextlib.closing(WindowsSpawner())

@@ -1,0 +1,1 @@
+"""What starts when, in a real Run and in a simulated one."""

@@ -1,0 +1,216 @@
+"""Decides what starts and how each node ends. Events in, instructions out; no clock, no I/O."""
+
+import heapq
+import itertools
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from swaw_async.protocol.durations import MAX_SECONDS
+from swaw_async.protocol.records import State
+from swaw_async.supervisor.scheduling.workload import Task
+
+RETRIED = frozenset(("exit", "signal", "timeout", "lost"))
+CANCELLED = "cancelled"
+_WAITING, _READY, _RUNNING, _DELAYED, _SETTLED = range(5)
+_Entry = tuple[float, int, int]
+
+
+class Start(NamedTuple):
+    task: int
+    attempt: int
+
+
+class Delay(NamedTuple):
+    """Call `retry_due` after so many seconds."""
+
+    task: int
+    seconds: float
+
+
+class Stop(NamedTuple):
+    """End a running attempt. It is then reported through `ended`, like any other."""
+
+    task: int
+    force: bool
+
+
+class Settle(NamedTuple):
+    """A callable's one final state. It precedes the Start of anything that waited for it."""
+
+    task: int
+    state: State
+    reason: str | None = None
+    blocked_by: str | None = None
+
+
+Instruction = Start | Delay | Stop | Settle
+
+
+class Scheduler:
+    def __init__(
+        self, tasks: Sequence[Task], priorities: Sequence[float], jobs: int, fail_fast: bool = False
+    ) -> None:
+        self._tasks = tasks
+        self._priorities = priorities
+        self._jobs = jobs
+        self._fail_fast = fail_fast
+        self._phase = [_WAITING] * len(tasks)
+        self._attempts = [0] * len(tasks)
+        self._unsettled = len(tasks)
+        self._awaited = [0] * len(tasks)
+        self._room: dict[str, int] = {}
+        for task in tasks:
+            for successor in (*task.hard, *task.soft):
+                self._awaited[successor] += 1
+            for pool, size in task.settings.pools.items():
+                self._room[pool] = min(size, self._room.get(pool, size))
+        # What has come down hard edges: the least failed id, and a reason to skip.
+        self._culprit: dict[int, str] = {}
+        self._excuse: dict[int, str] = {}
+        self._last_failure: dict[int, str] = {}
+        self._ready: list[_Entry] = []
+        self._parked: dict[str, list[_Entry]] = {pool: [] for pool in self._room}
+        self._arrival = itertools.count()
+        self._running: dict[int, None] = {}
+        self._undecided: deque[int] = deque()
+        self._stopping: str | None = None
+        self._spares_cleanups = True
+        self._out: list[Instruction] = []
+
+    @property
+    def finished(self) -> bool:
+        return self._unsettled == 0
+
+    def begin(self) -> list[Instruction]:
+        self._undecided += (index for index, count in enumerate(self._awaited) if count == 0)
+        for index, task in enumerate(self._tasks):
+            if task.skipped and not task.is_join:
+                self._settle(Settle(index, "skipped", task.skipped))
+        return self._advance()
+
+    def ended(self, index: int, succeeded: bool, reason: str | None) -> list[Instruction]:
+        del self._running[index]
+        settings = self._tasks[index].settings
+        for pool in settings.pools:
+            self._room[pool] += 1
+            self._unpark(pool)
+        attempts = self._attempts[index]
+        if succeeded:
+            self._settle(Settle(index, "succeeded", reason))
+        elif reason in RETRIED and attempts <= settings.retries and self._may_start(index):
+            self._phase[index] = _DELAYED
+            self._last_failure[index] = reason
+            seconds = min(settings.retry_delay * 2.0 ** (attempts - 1), MAX_SECONDS)
+            self._out.append(Delay(index, seconds))
+        else:
+            self._settle(Settle(index, "failed", reason))
+            if self._fail_fast and self._stopping is None:
+                self._stop_starting("fail-fast")
+        return self._advance()
+
+    def retry_due(self, index: int) -> list[Instruction]:
+        if self._phase[index] == _DELAYED:
+            self._make_ready(index)
+        return self._advance()
+
+    def cancel(self, *, force: bool = False, spare_cleanups: bool = True) -> list[Instruction]:
+        self._spares_cleanups &= spare_cleanups and not force
+        self._stop_starting(CANCELLED)
+        self._out += [Stop(index, force) for index in self._running if not self._may_start(index)]
+        return self._advance()
+
+    def _may_start(self, index: int) -> bool:
+        return self._stopping is None or (self._spares_cleanups and bool(self._tasks[index].cleans))
+
+    def _stop_starting(self, reason: str) -> None:
+        self._stopping = reason
+        self._ready = []
+        self._parked = {pool: [] for pool in self._room}
+        for index, phase in enumerate(self._phase):
+            if phase not in (_READY, _DELAYED):
+                continue
+            if self._may_start(index):
+                if phase == _READY:
+                    self._make_ready(index)
+            elif self._attempts[index] == 0:
+                self._settle(Settle(index, "skipped", reason))
+            else:
+                failure = reason if reason == CANCELLED else self._last_failure[index]
+                self._settle(Settle(index, "failed", failure))
+
+    def _make_ready(self, index: int) -> None:
+        self._phase[index] = _READY
+        heapq.heappush(self._ready, (-self._priorities[index], next(self._arrival), index))
+
+    def _settle(self, settle: Settle) -> None:
+        index, state, reason, culprit = settle
+        task = self._tasks[index]
+        self._phase[index] = _SETTLED
+        self._unsettled -= 1
+        if not task.is_join:
+            self._out.append(settle)
+        if state != "succeeded":
+            if state == "failed" and reason != CANCELLED:
+                culprit = task.id
+            for successor in task.hard:
+                if culprit is not None:
+                    self._culprit[successor] = min(culprit, self._culprit.get(successor, culprit))
+                elif reason is not None:
+                    self._excuse.setdefault(successor, reason)
+        for successor in (*task.hard, *task.soft):
+            self._awaited[successor] -= 1
+            if self._awaited[successor] == 0:
+                self._undecided.append(successor)
+
+    def _decide(self, index: int) -> None:
+        """Called once all that a task waits for has settled, so `blockedBy` is the least id."""
+        task = self._tasks[index]
+        if index in self._culprit:
+            self._settle(Settle(index, "blocked", None, self._culprit[index]))
+        elif index in self._excuse:
+            self._settle(Settle(index, "skipped", self._excuse[index]))
+        elif task.is_join:
+            self._settle(Settle(index, "succeeded"))
+        elif task.cleans and not any(self._attempts[owner] for owner in task.cleans):
+            self._settle(Settle(index, "skipped", "unneeded"))
+        elif self._may_start(index):
+            self._make_ready(index)
+        else:
+            self._settle(Settle(index, "skipped", self._stopping))
+
+    def _advance(self) -> list[Instruction]:
+        while self._undecided:
+            index = self._undecided.popleft()
+            if self._phase[index] == _WAITING:
+                self._decide(index)
+        while self._ready and len(self._running) < self._jobs:
+            self._try_to_start(heapq.heappop(self._ready))
+        if self._unsettled and not self._running and not self._has_delayed():
+            raise AssertionError("the scheduler is unfinished but idle")
+        instructions, self._out = self._out, []
+        return instructions
+
+    def _has_delayed(self) -> bool:
+        return any(self._phase[index] == _DELAYED for index in reversed(self._last_failure))
+
+    def _try_to_start(self, entry: _Entry) -> None:
+        index = entry[2]
+        pools = self._tasks[index].settings.pools
+        full = next((pool for pool in pools if not self._room[pool]), None) if pools else None
+        if full is not None:
+            heapq.heappush(self._parked[full], entry)
+        else:
+            for pool in pools:
+                self._room[pool] -= 1
+            self._phase[index] = _RUNNING
+            self._running[index] = None
+            self._attempts[index] += 1
+            self._out.append(Start(index, self._attempts[index]))
+        # A pool with room always has one of its waiters among the ready.
+        for pool in pools:
+            self._unpark(pool)
+
+    def _unpark(self, pool: str) -> None:
+        if self._room[pool] and self._parked[pool]:
+            heapq.heappush(self._ready, heapq.heappop(self._parked[pool]))

@@ -1,0 +1,138 @@
+"""Drives the scheduler with a virtual clock, so that "what if" costs no Run."""
+
+import heapq
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from swaw_async.protocol.records import NodeResult
+from swaw_async.supervisor.scheduling.scheduler import Delay, Scheduler, Settle, Start
+from swaw_async.supervisor.scheduling.workload import (
+    Policy,
+    Task,
+    expected_durations,
+    longest_path,
+    lower_bound,
+    priorities,
+)
+
+
+class Attempt(NamedTuple):
+    """Times are seconds since the Run began."""
+
+    node: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Simulation:
+    """How a Run would go. Times are in seconds.
+
+    The bound and the critical path are those of the work that is done, so they leave out what a
+    failure blocks, and count each attempt of a node that is retried.
+    """
+
+    jobs: int
+    makespan: float
+    lower_bound: float
+    work: float
+    critical_path: tuple[str, ...]
+    # The callables without a known duration.
+    guessed: tuple[str, ...] = field(repr=False)
+    # In the order in which they start.
+    attempts: tuple[Attempt, ...] = field(repr=False)
+    nodes: Mapping[str, NodeResult] = field(repr=False)
+
+    @property
+    def slot_use(self) -> float:
+        """The share of the slots' time in which they are busy, from 0 to 1."""
+        return min(1.0, self.work / (self.jobs * self.makespan)) if self.makespan else 0.0
+
+    @property
+    def blocked(self) -> list[str]:
+        """The nodes that a failure keeps from running."""
+        return [one for one, result in self.nodes.items() if result.state == "blocked"]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "jobs": self.jobs,
+            "makespanSeconds": self.makespan,
+            "lowerBoundSeconds": self.lower_bound,
+            "workSeconds": self.work,
+            "slotUse": self.slot_use,
+            "criticalPath": list(self.critical_path),
+            "blocked": self.blocked,
+            "nodes": {
+                one: {"state": node.state, "reason": node.reason, "blockedBy": node.blocked_by}
+                for one, node in self.nodes.items()
+            },
+            "attempts": [
+                {"node": node, "startSeconds": start, "endSeconds": end}
+                for node, start, end in self.attempts
+            ],
+        }
+
+
+def simulate_tasks(
+    tasks: Sequence[Task],
+    known: Mapping[str, float],
+    jobs: int,
+    policy: Policy,
+    failing: Collection[str] = (),
+    fail_fast: bool = False,
+) -> Simulation:
+    """Every attempt of a `failing` node takes its whole time, and then fails."""
+    expected = expected_durations(tasks, known)
+    scheduler = Scheduler(tasks, priorities(tasks, expected, policy), jobs, fail_fast)
+    now, worked = 0.0, [0.0] * len(tasks)
+    attempts: list[Attempt] = []
+    results: dict[int, NodeResult] = {}
+    tries = [0] * len(tasks)
+    # What falls due at the same time happens in the order in which it began.
+    calendar: list[tuple[float, int, Start | Delay]] = []
+    sequence = itertools.count()
+    instructions = scheduler.begin()
+    while True:
+        for instruction in instructions:
+            index = instruction.task
+            if isinstance(instruction, Start):
+                seconds = min(expected[index], tasks[index].settings.timeout or expected[index])
+                worked[index] += seconds
+                tries[index] = instruction.attempt
+                attempts.append(Attempt(tasks[index].id, now, now + seconds))
+                heapq.heappush(calendar, (now + seconds, next(sequence), instruction))
+            elif isinstance(instruction, Delay):
+                heapq.heappush(calendar, (now + instruction.seconds, next(sequence), instruction))
+            elif isinstance(instruction, Settle):
+                _, state, reason, culprit = instruction
+                results[index] = NodeResult(
+                    state, reason, blocked_by=culprit, attempts=tries[index]
+                )
+        if scheduler.finished:
+            break
+        now, _, due = heapq.heappop(calendar)
+        if isinstance(due, Delay):
+            instructions = scheduler.retry_due(due.task)
+        else:
+            failure = _failure(tasks[due.task], known, failing)
+            instructions = scheduler.ended(due.task, failure is None, failure)
+    return Simulation(
+        jobs,
+        now,
+        min(now, lower_bound(tasks, worked, jobs)),  # Sums in another order round differently.
+        sum(worked),
+        tuple(tasks[index].id for index in longest_path(tasks, worked) if tries[index]),
+        tuple(one.id for one in tasks if not (one.is_join or one.skipped or one.id in known)),
+        tuple(attempts),
+        {tasks[index].id: results[index] for index in sorted(results)},
+    )
+
+
+def _failure(task: Task, known: Mapping[str, float], failing: Collection[str]) -> str | None:
+    """A duration that is only a guess is no reason to foretell a timeout."""
+    timeout = task.settings.timeout
+    if timeout is not None and known.get(task.id, 0.0) > timeout:
+        return "timeout"
+    return "exit" if task.id in failing else None

@@ -1,0 +1,1 @@
+"""Files, threads and the clock, with no knowledge of swaw."""

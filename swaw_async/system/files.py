@@ -1,0 +1,141 @@
+"""The few ways in which swaw reads and writes files."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import stat
+import sys
+import time
+from collections.abc import Iterator
+
+O_BINARY: int = getattr(os, "O_BINARY", 0)
+
+
+def under(root: str, relative: str) -> str:
+    """The native path of a slash-separated name beneath a directory."""
+    return root + os.sep + relative.replace("/", os.sep)
+
+
+def is_link(status: os.stat_result) -> bool:
+    """A symbolic link, or on Windows any reparse point."""
+    reparse = getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_REPARSE_POINT
+    return stat.S_ISLNK(status.st_mode) or bool(reparse)
+
+
+def entry_is_link(entry: os.DirEntry[str]) -> bool:
+    if sys.platform == "win32":
+        return is_link(entry.stat(follow_symlinks=False))
+    return entry.is_symlink()
+
+
+def write_all(descriptor: int, data: bytes | bytearray) -> None:
+    written = os.write(descriptor, data)
+    while written < len(data):
+        written += os.write(descriptor, data[written:])
+
+
+def write_new(path: str, data: bytes, *, mode: int = 0o666, sync: bool = False) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | O_BINARY, mode)
+    try:
+        write_all(descriptor, data)
+        if sync:
+            os.fsync(descriptor)
+    except OSError as error:
+        error.filename = path
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def scratch_name(path: str) -> str:
+    """A hidden, unused name beside a path."""
+    return os.path.join(os.path.dirname(path), f".tmp-{os.urandom(8).hex()}")
+
+
+def write_atomically(path: str, data: bytes, *, mode: int = 0o666, sync: bool = True) -> None:
+    """Readers see the old bytes or the new ones, also after a power cut if `sync` is set."""
+    scratch = scratch_name(path)
+    try:
+        write_new(scratch, data, mode=mode, sync=sync)
+        replace(scratch, path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            os.unlink(scratch)
+        error.filename = path
+        raise
+    if sync:
+        sync_directory(os.path.dirname(path))
+
+
+def replace(source: str, destination: str) -> None:
+    # Windows cannot replace a file during the moment that a reader has it open.
+    for _ in range(100 if sys.platform == "win32" else 0):
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, destination)
+        time.sleep(0.02)
+    return os.replace(source, destination)
+
+
+def sync_directory(path: str) -> None:
+    if sys.platform != "win32":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            with contextlib.suppress(OSError):  # Some file systems cannot sync a directory.
+                os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def hash_file(path: str) -> tuple[int, str]:
+    """Length and SHA-256, with flat memory."""
+    digest, length = hashlib.sha256(), 0
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(256 * 1024):
+            digest.update(chunk)
+            length += len(chunk)
+    return length, digest.hexdigest()
+
+
+def remove_tree(path: str) -> None:
+    """Removes whatever is there, read-only directories too, and follows no link."""
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISDIR(status.st_mode):
+        return os.unlink(path)
+    if is_link(status):
+        return os.rmdir(path)
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        _make_writable(path)
+        shutil.rmtree(path)
+    return None
+
+
+def _make_writable(root: str) -> None:
+    pending = [root]
+    while pending:
+        directory = pending.pop()
+        os.chmod(directory, 0o700)
+        for entry in list(os.scandir(directory)):
+            if entry_is_link(entry):
+                continue
+            if entry.is_dir():
+                pending.append(entry.path)
+            elif sys.platform == "win32":
+                os.chmod(entry.path, 0o600)
+
+
+@contextlib.contextmanager
+def staging(parent: str) -> Iterator[str]:
+    """A new directory to fill and rename into place. It is removed if it is still there."""
+    os.makedirs(parent, exist_ok=True)
+    path = scratch_name(os.path.join(parent, ""))
+    os.mkdir(path)
+    try:
+        yield path
+    finally:
+        remove_tree(path)

@@ -1,0 +1,165 @@
+"""Identifies and copies files and directories, with flat memory. Everything here blocks."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from swaw_async.system.files import is_link, remove_tree, replace, scratch_name, under
+
+_CHUNK = 1024 * 1024
+_FICLONE = 0x40049409
+_RENAME_EXCHANGE, _AT_FDCWD = 2, -100
+
+
+class Identity(NamedTuple):
+    length: int
+    sha256: str
+
+
+def walk(root: str, without: Collection[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
+    """Relative paths in byte order, each directory before its content. No link is followed."""
+    pending = sorted(set(os.listdir(root)).difference(without), key=os.fsencode, reverse=True)
+    while pending:
+        relative = pending.pop()
+        status = os.lstat(under(root, relative))
+        yield relative, status
+        if stat.S_ISDIR(status.st_mode) and not is_link(status):
+            names = sorted(os.listdir(under(root, relative)), key=os.fsencode, reverse=True)
+            pending += [f"{relative}/{name}" for name in names]
+
+
+class Hasher:
+    """`check` is called often and may raise. `stamps` shows a change that was undone."""
+
+    def __init__(self, check: Callable[[], None] = lambda: None) -> None:
+        self._check = check
+        self.stamps: list[tuple[int, int, int]] = []
+        self.links_seen = 0
+
+    def file(self, path: str) -> Identity:
+        digest, length = hashlib.sha256(), 0
+        with open(path, "rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            self.stamps.append((status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+            while chunk := file.read(_CHUNK):
+                self._check()
+                digest.update(chunk)
+                length += len(chunk)
+        return Identity(length, digest.hexdigest())
+
+    def artifact(
+        self, path: str, without: Collection[str] = (), *, follow_links: bool = False
+    ) -> Identity:
+        """A directory's hash covers its sorted relative paths, contents and run bits.
+
+        A link in it counts by its text; with `follow_links`, also by what it leads to.
+        """
+        if os.path.isfile(path):
+            return self.file(path)
+        return self._directory(path, without, frozenset() if follow_links else None)
+
+    def _directory(
+        self, root: str, without: Collection[str], above: frozenset[str] | None
+    ) -> Identity:
+        digest, length = hashlib.sha256(b"swaw.async.directory/v1\0"), 0
+        above = None if above is None else above | {os.path.realpath(root)}
+        for relative, status in walk(root, without):
+            self._check()
+            path = under(root, relative)
+            if is_link(status):
+                self.links_seen += 1
+                entry = b"l" + os.fsencode(os.readlink(path))
+                if above is not None and os.path.isfile(path):
+                    entry += self.file(path).sha256.encode()
+                elif above and os.path.isdir(path) and os.path.realpath(path) not in above:
+                    entry += self._directory(path, (), above).sha256.encode()
+            elif stat.S_ISREG(status.st_mode):
+                found = self.file(path)
+                length += found.length
+                entry = (b"x" if _is_runnable(status) else b"f") + found.sha256.encode()
+            elif stat.S_ISDIR(status.st_mode):
+                entry = b"d"
+            else:
+                continue
+            digest.update(os.fsencode(relative) + b"\0" + entry + b"\0")
+        return Identity(length, digest.hexdigest())
+
+
+def _is_runnable(status: os.stat_result) -> bool:
+    return sys.platform != "win32" and bool(status.st_mode & stat.S_IXUSR)
+
+
+def _copy_file(source: str, destination: str) -> None:
+    """Never a hard link: a consumer that wrote to it would change the original."""
+    cloned = False
+    if sys.platform == "linux":
+        import fcntl
+
+        with (
+            open(source, "rb") as old,
+            open(destination, "wb") as new,
+            contextlib.suppress(OSError),
+        ):
+            cloned = fcntl.ioctl(new.fileno(), _FICLONE, old.fileno()) == 0
+    if not cloned:
+        shutil.copyfile(source, destination)
+    shutil.copystat(source, destination)
+
+
+def copy(
+    source: str,
+    destination: str,
+    without: Collection[str] = (),
+    check: Callable[[], None] = lambda: None,
+) -> None:
+    """Copies a file, or a directory's content. Links stay links; sockets and pipes are left."""
+    if not os.path.isdir(source):
+        os.makedirs(os.path.dirname(destination), exist_ok=True)
+        remove_tree(destination)  # It may be read-only.
+        return _copy_file(source, destination)
+    os.makedirs(destination, exist_ok=True)
+    for relative, status in walk(source, without):
+        check()
+        old, new = under(source, relative), under(destination, relative)
+        if is_link(status):
+            remove_tree(new)
+            os.symlink(os.readlink(old), new)
+        elif stat.S_ISDIR(status.st_mode):
+            os.makedirs(new, exist_ok=True)
+            os.chmod(new, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
+        elif stat.S_ISREG(status.st_mode):
+            remove_tree(new)
+            _copy_file(old, new)
+    return None
+
+
+def empty(directory: str, without: Collection[str] = ()) -> None:
+    for name in set(os.listdir(directory)).difference(without):
+        remove_tree(os.path.join(directory, name))
+
+
+def put_in_place(staged: str, destination: str) -> None:
+    """Readers see the whole old artifact or the whole new one. The old may be left at `staged`."""
+    replaces_a_tree = os.path.isdir(destination) or os.path.isdir(staged)
+    if not (replaces_a_tree and os.path.lexists(destination)):
+        replace(staged, destination)
+    elif not exchange(staged, destination):
+        os.rename(destination, old := scratch_name(destination))
+        os.rename(staged, destination)
+        os.rename(old, staged)
+
+
+def exchange(one: str, other: str) -> bool:
+    """Swaps two paths in one step, where the system can."""
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    paths = (_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other))
+    return rename is not None and rename(*paths, _RENAME_EXCHANGE) == 0

@@ -1,0 +1,58 @@
+import os
+import shutil
+
+import pytest
+
+from tests.home.spaces.remotes import S3, Web
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    """No setting of whoever runs the tests may send a request anywhere else."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "FSSPEC_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("NO_PROXY", "*")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@pytest.fixture
+def web(tmp_path):
+    pytest.importorskip("fsspec")
+    server = Web(tmp_path / "web")
+    try:
+        server.start()
+        yield server
+    finally:
+        server.kill()
+
+
+@pytest.fixture
+def s3(tmp_path, monkeypatch):
+    if not shutil.which("rclone"):
+        pytest.skip("rclone is not on PATH")
+    pytest.importorskip("s3fs")
+    from fsspec.config import conf
+
+    server = S3(tmp_path / "s3")
+    try:
+        server.start()
+        monkeypatch.setitem(conf, "s3", {})
+        for name, value in {
+            "AWS_ENDPOINT_URL": server.endpoint,
+            "AWS_ACCESS_KEY_ID": server.KEY,
+            "AWS_SECRET_ACCESS_KEY": server.SECRET,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_MAX_ATTEMPTS": "1",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        }.items():
+            monkeypatch.setenv(name, value)
+        yield server
+    finally:
+        server.kill()
+
+
+@pytest.fixture(params=["web", "s3"])
+def remote(request):
+    return request.getfixturevalue(request.param)
