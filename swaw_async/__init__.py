@@ -36,8 +36,8 @@ _MODULES = {
     "Plan": "planner.plan",
     "Problem": "protocol.errors",
     "Refusal": "protocol.errors",
-    "Rerun": "api.running",
-    "Run": "api.running",
+    "Rerun": "supervisor.calls",
+    "Run": "supervisor.handle",
     "RunOptions": "supervisor.options",
     "RunRecord": "home.runs.record",
     "Simulation": "supervisor.scheduling.simulation",
@@ -51,7 +51,6 @@ _MODULES = {
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from swaw_async.api.datahome import DataHome, open_home
-    from swaw_async.api.running import Rerun, Run
     from swaw_async.api.simulate import simulate
     from swaw_async.home.runs.record import RunRecord
     from swaw_async.planner.plan import Plan
@@ -59,6 +58,8 @@ if TYPE_CHECKING:
     from swaw_async.protocol.caller import Caller
     from swaw_async.protocol.errors import Problem, Refusal
     from swaw_async.protocol.records import NodeOutput, NodeResult
+    from swaw_async.supervisor.calls import Rerun
+    from swaw_async.supervisor.handle import Run
     from swaw_async.supervisor.options import RunOptions
     from swaw_async.supervisor.scheduling.simulation import Simulation
     from swaw_async.supervisor.scheduling.workload import Candidate, critical_path, first_come

@@ -12,7 +12,6 @@ import anyio
 import anyio.to_thread
 
 from swaw_async.api import history
-from swaw_async.api.running import Rerun, Run, start_run
 from swaw_async.api.skills import describe_node
 from swaw_async.home.cache.store import DEFAULT_SIZE
 from swaw_async.home.layout import Layout, find_layout
@@ -25,7 +24,9 @@ from swaw_async.planner.plan import Plan, PlanRequest
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import io_refusal, refuse
 from swaw_async.protocol.names import parse_node_id, parse_target
-from swaw_async.protocol.records import Event
+from swaw_async.supervisor.calls import Rerun
+from swaw_async.supervisor.handle import Run
+from swaw_async.supervisor.lifecycle import start_run
 from swaw_async.supervisor.options import RunOptions
 
 if TYPE_CHECKING:
@@ -159,13 +160,13 @@ class DataHome:
         """The newest Runs first."""
         return await off_loop(lambda: list(itertools.islice(self._store.records(), limit)))
 
-    async def follow(self, run: str) -> AsyncIterator[Event]:
+    async def follow(self, run: str) -> AsyncIterator[dict[str, Any]]:
         """The events of any Run, from its first until it has ended."""
-        batches = history.event_batches(self._store, await self.record(run))
+        batches = history.event_batches(self._layout, await self.record(run))
         async with contextlib.aclosing(batches):
             async for batch in batches:
                 for event in batch:
-                    yield event
+                    yield event.to_json()
 
     async def cancel(self, run: str, *, force: bool = False) -> RunRecord:
         """Cancels a Run in whatever process, and returns its final record."""

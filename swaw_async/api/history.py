@@ -9,8 +9,6 @@ import aiofiles
 import anyio
 import anyio.to_thread
 
-from swaw_async.api.calls import check_replay, recorded_call, recorded_versions
-from swaw_async.api.running import Rerun
 from swaw_async.home.cache.store import CacheStore
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.reader import SkillMaps
@@ -20,8 +18,9 @@ from swaw_async.home.runs.store import RunStore, is_live
 from swaw_async.planner.build import make_plan, read_and_plan
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import did_you_mean, refuse
+from swaw_async.protocol.events import Event
 from swaw_async.protocol.names import is_within
-from swaw_async.protocol.records import Event
+from swaw_async.supervisor.calls import Rerun, check_replay, recorded_call, recorded_versions
 from swaw_async.supervisor.data.reuse import reusable_nodes
 from swaw_async.system.clock import now_ms
 
@@ -50,13 +49,13 @@ class Tail:
                     yield chunk
 
 
-async def event_batches(store: RunStore, record: RunRecord) -> AsyncGenerator[list[Event], None]:
+async def event_batches(layout: Layout, record: RunRecord) -> AsyncGenerator[list[Event], None]:
     """The journal from its beginning until the Run has ended: one batch a poll, empty or not."""
     tail = Tail(os.path.join(record.directory, JOURNAL_FILE))
     while True:
         is_last = not is_live(record.directory)
         if is_last:
-            await anyio.to_thread.run_sync(store.open, record.id)
+            await anyio.to_thread.run_sync(RunStore(layout).open, record.id)
         raw = b"".join([chunk async for chunk in tail.chunks()])
         events, whole = await anyio.to_thread.run_sync(decode_events, raw) if raw else ([], 0)
         tail.offset -= len(raw) - whole

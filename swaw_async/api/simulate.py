@@ -10,6 +10,8 @@ from swaw_async.planner.plan import Plan
 from swaw_async.protocol.documents import INVALID
 from swaw_async.protocol.durations import MAX_SECONDS
 from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
+from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.spreading import spread_skips
 from swaw_async.protocol.wfformat import WFFORMAT_LIMIT, parse_wfformat
 from swaw_async.supervisor.scheduling.simulation import Simulation, simulate_tasks
 from swaw_async.supervisor.scheduling.workload import Policy, Task, critical_path, tasks_of
@@ -61,16 +63,12 @@ def subject_of_file(path: str, skip: Collection[str] = ()) -> Subject:
     except Refusal as refusal:
         raise refusal.at(path) from None
     successors: dict[str, list[int]] = {one: [] for one in workflow.parents}
-    skipped = set(skip)
-    for index, (one, parents) in enumerate(workflow.parents.items()):
+    for index, parents in enumerate(workflow.parents.values()):
         for parent in parents:
             successors[parent].append(index)
-        if not skipped.isdisjoint(parents):
-            skipped.add(one)
-    tasks = [
-        Task(one, after, skipped="requested" if one in skipped else None)
-        for one, after in successors.items()
-    ]
+    edges = ((parent, one) for one, parents in workflow.parents.items() for parent in parents)
+    skipped = spread_skips(dict.fromkeys(skip, Reason.REQUESTED), edges)
+    tasks = [Task(one, after, skipped=skipped.get(one)) for one, after in successors.items()]
     _require_callables(tasks, skip)
     return Subject(tasks, workflow.seconds)
 

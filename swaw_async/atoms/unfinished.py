@@ -7,6 +7,7 @@ from collections.abc import Collection
 from swaw_async.atoms.corpus import read_text, reading
 from swaw_async.atoms.ids import id_fault
 from swaw_async.protocol.errors import Problem
+from swaw_async.protocol.wording import some_of
 from swaw_async.system.files import remove_tree, under, write_atomically
 
 LOCK = ".swaw-compile.lock"
@@ -46,7 +47,7 @@ def left_unfinished(root: str) -> list[str]:
 
 def unfinished_problem(root: str, ids: Collection[str]) -> Problem:
     shown = tuple(ids)[:5]
-    names = ", ".join(shown) + (f" and {len(ids) - 5:,} more" if len(ids) > 5 else "")
+    names = some_of(tuple(ids), len(shown))
     message = (
         f"a compile did not finish, so {names} may be stale or absent; compile the same sources "
         "again, or delete this file if they are gone"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from swaw_async.cli.console import Console
 from swaw_async.protocol.errors import Problem
+from swaw_async.protocol.wording import counted
 
 
 def show_findings(
@@ -25,7 +26,3 @@ def show_findings(
 def show_finding_lines(console: Console, findings: Sequence[Problem]) -> None:
     for finding in findings:
         console.err(f"[{finding.severity.upper()}] {finding}")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -4,17 +4,17 @@ import anyio
 from rich.filesize import decimal
 
 from swaw_async.cli.console import Console
-from swaw_async.cli.findings import counted
-from swaw_async.home.spaces.mounts.sync import Progress, Synced
+from swaw_async.home.spaces.mounts.sync import SyncProgress, SyncResult
 from swaw_async.protocol.errors import Problem, quoted
 from swaw_async.protocol.records import STDERR
+from swaw_async.protocol.wording import counted, first_few
 
 _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 2.0
 _SHOWN_NAMES = 20
 
 
-def _progress_line(name: str, progress: Progress) -> str:
+def _progress_line(name: str, progress: SyncProgress) -> str:
     line = f"[SYNC] {name}: {progress.phase}"
     if progress.phase == "listing":
         return f"{line}, {counted(len(progress.listing.files), 'file')} so far"
@@ -24,7 +24,7 @@ def _progress_line(name: str, progress: Progress) -> str:
     return line
 
 
-async def show_progress(console: Console, name: str, progress: Progress) -> None:
+async def show_progress(console: Console, name: str, progress: SyncProgress) -> None:
     """Until cancelled: one line redrawn on a terminal, else a line now and then."""
     width = 0
     try:
@@ -42,7 +42,7 @@ async def show_progress(console: Console, name: str, progress: Progress) -> None
             console.write(STDERR, b"\r" + b" " * width + b"\r")
 
 
-def sync_warnings(name: str, synced: Synced) -> list[Problem]:
+def sync_warnings(name: str, synced: SyncResult) -> list[Problem]:
     restored = "had been written to in the copy, which now matches the remote again"
     groups = {
         "skipped-name": {path: f"is left out, as {why}" for path, why in synced.skipped.items()},
@@ -50,14 +50,13 @@ def sync_warnings(name: str, synced: Synced) -> list[Problem]:
     }
     warnings = []
     for code, group in groups.items():
-        lines = [f"{quoted(path)} {what}" for path, what in sorted(group.items())[:_SHOWN_NAMES]]
-        if len(group) > len(lines):
-            lines.append(f"and {len(group) - len(lines)} more")
+        texts = [f"{quoted(path)} {what}" for path, what in sorted(group.items())]
+        lines = first_few(texts, _SHOWN_NAMES)
         warnings += [Problem(code, f"{name}: {line}", severity="warning") for line in lines]
     return warnings
 
 
-def sync_summary(name: str, synced: Synced) -> str:
+def sync_summary(name: str, synced: SyncResult) -> str:
     groups = {"added": synced.added, "changed": synced.changed, "removed": synced.removed}
     changes = ", ".join(f"{len(paths)} {what}" for what, paths in groups.items() if paths)
     fetched = f"fetched {counted(synced.fetched_files, 'file')}, {decimal(synced.fetched_bytes)}"

@@ -12,6 +12,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events
 from swaw_async.home.runs.store import RunStore
 from swaw_async.protocol.errors import Refusal
+from swaw_async.protocol.events import RunStarted
 
 
 def runs_again(line: CommandLine) -> bool:
@@ -41,5 +42,4 @@ def _parser() -> Parser:
 def _used_dask(layout: Layout, name: str) -> bool:
     with open(os.path.join(RunStore(layout).find(name).directory, JOURNAL_FILE), "rb") as journal:
         events, _ = decode_events(journal.readline())
-    call = events[0].get("call") if events else None
-    return isinstance(call, dict) and call.get("dask") is not None
+    return any(isinstance(one, RunStarted) and one.call.get("dask") is not None for one in events)

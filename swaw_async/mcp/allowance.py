@@ -9,7 +9,7 @@ from swaw_async.home.runs.record import RunRecord
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import METHODS, is_within, parse_node_id
-from swaw_async.reports.text import some_of
+from swaw_async.protocol.wording import some_of
 
 
 @dataclass(frozen=True, slots=True)

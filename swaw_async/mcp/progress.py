@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from swaw_async.api.history import wait_until_over
-from swaw_async.api.running import Run
 from swaw_async.home.runs.record import RunRecord
+from swaw_async.protocol.wording import some_of
 from swaw_async.reports.progress import Progress
-from swaw_async.reports.text import some_of
+from swaw_async.supervisor.handle import Run
 
 Report = Callable[[float, float | None, str], Awaitable[None]]
 
@@ -31,7 +31,7 @@ async def report_until_ended(run: Run, report: Report) -> None:
     progress = Progress(run.plan)
 
     async def count() -> None:
-        async for batch in run.batches():
+        async for batch in run.updates():
             progress.take(batch)
         tasks.cancel_scope.cancel()
 

@@ -8,7 +8,6 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.api.history import wait_until_over
-from swaw_async.api.running import Rerun, Run
 from swaw_async.home.runs.record import RunRecord
 from swaw_async.home.runs.store import RunStore
 from swaw_async.mcp import requests, results
@@ -18,6 +17,8 @@ from swaw_async.mcp.progress import Report, report_until_ended, report_waiting
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_target
+from swaw_async.supervisor.calls import Rerun
+from swaw_async.supervisor.handle import Run
 
 _RUNS_ON_A_PAGE = 20
 

@@ -33,6 +33,7 @@ from swaw_async.protocol.rewriting import (
 )
 from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, Skill, parse_skill
 from swaw_async.protocol.versions import admits, parse_version
+from swaw_async.protocol.wording import some_of
 from swaw_async.system.files import remove_tree, under
 
 
@@ -139,7 +140,7 @@ class Unpacking:
             (unpinned, "here already, and running a higher release than the pack's"),
         ):
             if ids:
-                note = Problem("pinned", f"{_some(ids)}: {text}", tuple(ids), severity="note")
+                note = Problem("pinned", f"{some_of(ids, 3)}: {text}", tuple(ids), severity="note")
                 additions.warnings.append(note)
         additions.warnings += self._upgrades(additions.releases)
         return additions
@@ -190,7 +191,7 @@ class Unpacking:
                 and (node_id not in self._pack.nodes or _highest(skill, before))
             ]
             if ids:
-                message = f"{_some(ids)} would run the pack's {release} from now on"
+                message = f"{some_of(ids, 3)} would run the pack's {release} from now on"
                 if self._allow_upgrade:
                     problems.append(Problem("upgrade", message, tuple(ids), severity="warning"))
                 else:
@@ -199,10 +200,6 @@ class Unpacking:
         if problems and not self._allow_upgrade:
             raise Refusal(*problems)
         return problems
-
-
-def _some(ids: list[str]) -> str:
-    return ", ".join(ids[:3]) + f" and {len(ids) - 3} more" * (len(ids) > 3)
 
 
 def _highest(skill: Skill, versions: list[str]) -> str | None:

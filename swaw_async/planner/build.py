@@ -23,9 +23,12 @@ from swaw_async.planner.references import Reference, follow, references_of, with
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.names import CORE, is_within
 from swaw_async.protocol.platforms import PLATFORM
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import NO_CONTRACT
 from swaw_async.protocol.skill import SKILL_FILE
+from swaw_async.protocol.spreading import spread_skips
 from swaw_async.protocol.versions import admits
+from swaw_async.protocol.wording import some_of
 
 
 @contextlib.contextmanager
@@ -116,7 +119,7 @@ class Planner:
         who, links = self.who, self._links
         ends, explicit, order = self.link(roots)
         edges = links.edges_in(order)
-        skipped = _spread_skips(who.skipped, edges)
+        skipped = spread_skips(who.skipped, (edge[:2] for edge in edges if edge.hard))
         if as_one_run:
             self._maps.problems += ends.exclusion_problems(skipped)
 
@@ -166,11 +169,10 @@ class Planner:
             return
         named = dict.fromkeys(one.target_id or "" for one in wanted if one.key != "inputs")
         if names := [one for one in named if "/" in one and self._maps.exists(one)]:
-            listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
-            message = f"{node.id} runs alone; {node.id}/.tree would also run {listed}"
+            message = f"{node.id} runs alone; {node.id}/.tree would also run {some_of(names, 3)}"
             self._maps.problems.append(Problem("runs-alone", message, (node.id,), severity="note"))
 
-    def _freeze(self, node: Node, role: str, skipped: str | None) -> PlanNode:
+    def _freeze(self, node: Node, role: str, skipped: Reason | None) -> PlanNode:
         contract, dynamic = (
             node.flow.contract,
             self._request.arguments if role == "selected" else (),
@@ -228,12 +230,3 @@ class Planner:
         nodes = [*self.who.selected.values(), *self.who.callables.values()]
         batches = batch_warnings(self._maps, self.contracts.view, nodes)
         return [warning for warning in found if warning] + batches
-
-
-def _spread_skips(direct: dict[str, str], edges: list[Edge]) -> dict[str, str]:
-    """Skips pass down hard edges, which come in a topological order. `requested` wins."""
-    skipped = dict(direct)
-    for before, after, _, hard in edges if direct else ():
-        if hard and before in skipped and skipped.get(after) != "requested":
-            skipped[after] = skipped[before]
-    return skipped

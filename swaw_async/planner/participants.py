@@ -18,6 +18,7 @@ from swaw_async.protocol.errors import Problem, nearest, refuse
 from swaw_async.protocol.flow import NO_FLOW
 from swaw_async.protocol.names import ancestors, is_within, resolve_reference
 from swaw_async.protocol.platforms import PLATFORM
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
 MAX_SELECTION = 250_000
@@ -65,7 +66,7 @@ class Participants:
         self.required_roots: dict[str, Node] = {}
         self.callables: dict[str, Node] = {}
         # Why each directly skipped callable is skipped.
-        self.skipped: dict[str, str] = {}
+        self.skipped: dict[str, Reason] = {}
         self.declared: list[Declared] = []
         self.empty_categories: list[str] = []
 
@@ -102,9 +103,9 @@ class Participants:
             return
         self.callables[node.id] = node
         if self._skip and self.is_requested(node.id):
-            self.skipped[node.id] = "requested"
+            self.skipped[node.id] = Reason.REQUESTED
         elif self.is_ruled_out(node):
-            self.skipped[node.id] = "condition"
+            self.skipped[node.id] = Reason.CONDITION
         else:
             self._unread.append(node)
 
@@ -177,7 +178,7 @@ class Participants:
         for node in withheld:
             if node.id not in self.callables:
                 self.callables[node.id] = node
-                self.skipped[node.id] = "requested"
+                self.skipped[node.id] = Reason.REQUESTED
                 if are_selected:
                     self.selected[node.id] = node
 

@@ -10,8 +10,10 @@ from swaw_async.home.spaces.resources import MountRevision
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.names import Target
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import PLAN_SCHEMA
 from swaw_async.protocol.settings import DEFAULTS, EMPTY, NO_CONTRACT, Contract, Settings
+from swaw_async.protocol.skill import exec_directory
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +43,7 @@ class PlanNode(NamedTuple):
     # The names of child nodes, whose working directories lie in this node's.
     children: tuple[str, ...] = ()
     # `requested` or `condition`, when the plan already knows that the node will not run.
-    skipped: str | None = None
+    skipped: Reason | None = None
     # The nodes that name this one as their clean-up.
     cleans: tuple[str, ...] = ()
     # For each input from a category, the callables in it that produce the output.
@@ -50,6 +52,11 @@ class PlanNode(NamedTuple):
     @property
     def arguments(self) -> tuple[str, ...]:
         return self.fixed + self.dynamic
+
+    @property
+    def exec_directory(self) -> str | None:
+        """The DIR of `exec -C DIR`, if that is what the node runs."""
+        return exec_directory(self.release.module, self.fixed) if self.release else None
 
     def to_json(self) -> dict[str, Any]:
         shown: dict[str, Any] = {
@@ -64,7 +71,7 @@ class PlanNode(NamedTuple):
         if self.settings is not DEFAULTS or self.contract is not NO_CONTRACT:
             shown["settings"] = self.settings.to_json() | self.contract.to_json()
         if self.skipped:
-            shown["skipped"] = self.skipped
+            shown["skipped"] = self.skipped.value
         return shown
 
 

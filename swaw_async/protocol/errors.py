@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from swaw_async.protocol.wording import first_few
+
 Severity = Literal["error", "warning", "note"]
 
 _SHOWN_PROBLEMS = 50
@@ -60,10 +62,8 @@ class Refusal(Exception):
         return list(dict.fromkeys(node for problem in self.problems for node in problem.nodes))
 
     def lines(self) -> list[str]:
-        shown = [str(problem) for problem in self.problems[:_SHOWN_PROBLEMS]]
-        if hidden := len(self.problems) - len(shown):
-            shown.append(f"and {hidden} more problems; `swaw check` lists them all")
-        return shown
+        lines = [str(problem) for problem in self.problems]
+        return first_few(lines, _SHOWN_PROBLEMS, " problems; `swaw check` lists them all")
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from swaw_async.protocol.reasons import Reason
+
 RUN_SCHEMA = "swaw.harness.run/v1"
 TREE_RUN_SCHEMA = "swaw.async.tree-run/v1"
 EVENTS_SCHEMA = "swaw.async.events/v1"
@@ -12,9 +14,6 @@ PLAN_SCHEMA = "swaw.async.plan/v1"
 STDOUT, STDERR = 1, 2
 State = Literal["succeeded", "failed", "blocked", "skipped"]
 STATES: tuple[State, ...] = ("succeeded", "failed", "blocked", "skipped")
-
-# One line of the journal: `event` names its kind, `atUnixMs` its time.
-Event = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +30,7 @@ class NodeResult:
     """How one callable ended. `message` explains a reason that an exit code does not."""
 
     state: State
-    reason: str | None = None
+    reason: Reason | None = None
     exit_code: int | None = None
     blocked_by: str | None = None
     attempts: int = 0
@@ -43,7 +42,7 @@ class NodeResult:
     def to_json(self) -> dict[str, Any]:
         return {
             "state": self.state,
-            "reason": self.reason,
+            "reason": self.reason.value if self.reason else None,
             "exitCode": self.exit_code,
             "blockedBy": self.blocked_by,
             "attempts": self.attempts,
@@ -56,7 +55,7 @@ class NodeResult:
     def from_json(cls, stored: Mapping[str, Any]) -> "NodeResult":
         return cls(
             stored["state"],
-            stored["reason"],
+            Reason(stored["reason"]) if stored["reason"] else None,
             stored["exitCode"],
             stored["blockedBy"],
             stored["attempts"],

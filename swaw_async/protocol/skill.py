@@ -48,6 +48,32 @@ class SkillDocument(Document):
         return super().advise(key, table)
 
 
+class ExecCall(NamedTuple):
+    """The arguments of the built-in `exec`: `[-C DIR] PROGRAM [ARG...]`.
+
+    With a directory, the program works there, among files that swaw does not track. A relative
+    one starts at the project directory.
+    """
+
+    directory: str | None
+    command: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, arguments: tuple[str, ...]) -> "ExecCall":
+        if arguments[:1] == ("-C",) and len(arguments) > 1:
+            return cls(arguments[1], arguments[2:])
+        return cls(None, arguments)
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return self.command if self.directory is None else ("-C", self.directory, *self.command)
+
+
+def exec_directory(module: str, arguments: tuple[str, ...]) -> str | None:
+    """The DIR of `exec -C DIR`. Any other call works in its node's own directory."""
+    return ExecCall.parse(arguments).directory if module == EXEC_MODULE else None
+
+
 class Skill(NamedTuple):
     module: str
     version: str
@@ -56,15 +82,14 @@ class Skill(NamedTuple):
 
     @property
     def reads_project(self) -> bool:
-        """Whether this is `exec -C`, which works among files that swaw does not track."""
-        return self.module == EXEC_MODULE and self.arguments[:1] == ("-C",)
+        return exec_directory(self.module, self.arguments) is not None
 
 
 def parse_skill(raw: bytes) -> Skill:
     found = parse_toml(raw, SkillDocument)
     skill = Skill(found.module, found.version, found.executable, tuple(found.arguments))
     if skill.module == EXEC_MODULE:
-        command = skill.arguments[2:] if skill.reads_project else skill.arguments
+        command = ExecCall.parse(skill.arguments).command
         if not command or not command[0] or command[0].startswith("-"):
             raise refuse(
                 INVALID,

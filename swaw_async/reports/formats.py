@@ -6,6 +6,7 @@ from collections.abc import Callable
 from swaw_async.home.runs.record import RunRecord
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import printable
+from swaw_async.protocol.events import NodeEnded
 from swaw_async.reports.facts import seconds_taken, start_time, unended_state
 from swaw_async.reports.junit import as_junit
 from swaw_async.reports.text import counts_line, outcome_of
@@ -13,7 +14,8 @@ from swaw_async.reports.trace import as_trace
 
 
 def _cache_misses(record: RunRecord) -> dict[str, str]:
-    return {event["node"]: event["cacheMiss"] for event in record.events if "cacheMiss" in event}
+    ended = record.events_of(NodeEnded)
+    return {one.node: one.provenance.cache_miss for one in ended if one.provenance.cache_miss}
 
 
 def as_text(record: RunRecord) -> str:
@@ -33,7 +35,7 @@ def as_text(record: RunRecord) -> str:
         lines.append(f"Mount      {name} at revision {mount['revision']}, synced {age} before")
     lines.append("")
     misses = _cache_misses(record)
-    for node_id in record.callables if record.events else ():
+    for node_id in record.callables if record.journal else ():
         node = record.nodes.get(node_id)
         if node is None:
             lines.append(f"{unended_state(record, node_id):<10} {node_id}")

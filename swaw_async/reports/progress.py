@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from swaw_async.planner.plan import Plan
-from swaw_async.protocol.records import STATES, Event, NodeOutput
+from swaw_async.protocol.events import Event, NodeEnded, NodeRetrying, NodeStarted, RunStopping
+from swaw_async.protocol.records import STATES, NodeOutput
 
 
 class Activity(NamedTuple):
@@ -30,17 +31,14 @@ class Progress:
 
     def take(self, batch: Iterable[Event | NodeOutput]) -> None:
         for event in batch:
-            if isinstance(event, NodeOutput):
-                continue
-            kind = event["event"]
-            if kind == "node-started":
-                note = f"attempt {event['attempt']}" if event["attempt"] > 1 else ""
-                self.running[event["node"]] = Activity(time.monotonic(), note)
-            elif kind == "node-retrying":
-                self.running[event["node"]] = Activity(time.monotonic(), "will retry")
-            elif kind == "node-ended":
-                self.running.pop(event["node"], None)
-                self.counts[event["state"]] += 1
-                self.executed += bool(event["attempts"])
-            elif kind == "run-stopping":
+            if isinstance(event, NodeStarted):
+                note = f"attempt {event.attempt}" if event.attempt > 1 else ""
+                self.running[event.node] = Activity(time.monotonic(), note)
+            elif isinstance(event, NodeRetrying):
+                self.running[event.node] = Activity(time.monotonic(), "will retry")
+            elif isinstance(event, NodeEnded):
+                self.running.pop(event.node, None)
+                self.counts[event.result.state] += 1
+                self.executed += bool(event.result.attempts)
+            elif isinstance(event, RunStopping):
                 self.is_stopping = True

@@ -5,15 +5,23 @@ import os
 from swaw_async.home.runs.record import RunRecord
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.records import Event, NodeResult
+from swaw_async.protocol.events import (
+    Event,
+    NodeEnded,
+    NodeRetrying,
+    Notice,
+    RunStarted,
+    RunStopping,
+)
+from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.records import NodeResult
 from swaw_async.reports.escapes import without_sequences
 
 _SHOWN_LINES = 10
-SHOWN_IDS = 5
 
 
-def cause_of(reason: str | None, exit_code: int | None, message: str | None) -> str:
-    if reason == "exit":
+def cause_of(reason: Reason, exit_code: int | None, message: str | None) -> str:
+    if reason == Reason.EXIT:
         return f"exit {exit_code}"
     return f"{reason}: {message}" if message else str(reason)
 
@@ -34,31 +42,25 @@ def outcome_of(result: NodeResult) -> str:
 
 def progress_line(event: Event) -> str | None:
     """Blocked and skipped nodes can be thousands, and are left to the summary."""
-    kind = event["event"]
-    if kind == "node-ended" and event["state"] in ("succeeded", "failed"):
-        tag = "OK" if event["state"] == "succeeded" else "FAILED"
-        return f"[{tag}] {event['node']} ({outcome_of(NodeResult.from_json(event))})"
-    if kind == "node-retrying":
-        cause = cause_of(event["reason"], event["exitCode"], event["message"])
-        delay = format_duration(event["delaySeconds"])
-        return f"[RETRY] {event['node']} ({cause}); attempt {event['attempt'] + 1} in {delay}"
-    if kind == "run-started" and (event["expectedSeconds"] or 0) >= 2:
-        return f"[NOTE] about {format_duration(event['expectedSeconds'])}, going by earlier Runs"
+    if isinstance(event, NodeEnded) and event.result.state in ("succeeded", "failed"):
+        tag = "OK" if event.result.state == "succeeded" else "FAILED"
+        return f"[{tag}] {event.node} ({outcome_of(event.result)})"
+    if isinstance(event, NodeRetrying):
+        cause = cause_of(event.reason, event.exit_code, event.message)
+        delay = format_duration(event.delay_seconds)
+        return f"[RETRY] {event.node} ({cause}); attempt {event.attempt + 1} in {delay}"
+    if isinstance(event, RunStarted) and (expected := event.expected_seconds or 0) >= 2:
+        return f"[NOTE] about {format_duration(expected)}, going by earlier Runs"
     return None
 
 
 def notice_line(event: Event) -> str | None:
     """What is shown whatever `--output` says."""
-    if event["event"] == "notice":
-        return f"[NOTE] {event['message']}"
-    if event["event"] == "run-stopping":
-        return f"[{'KILLING' if event['force'] else 'STOPPING'}] {event['message']}"
+    if isinstance(event, Notice):
+        return f"[NOTE] {event.message}"
+    if isinstance(event, RunStopping):
+        return f"[{'KILLING' if event.force else 'STOPPING'}] {event.message}"
     return None
-
-
-def some_of(ids: list[str]) -> str:
-    more = f" and {len(ids) - SHOWN_IDS:,} more" if len(ids) > SHOWN_IDS else ""
-    return ", ".join(ids[:SHOWN_IDS]) + more
 
 
 def counts_line(record: RunRecord) -> str:
@@ -75,7 +77,7 @@ def last_lines(record: RunRecord, node_id: str) -> list[str]:
 
 def path_hint(plan: Plan, node: PlanNode) -> str | None:
     """For a failed call whose argument names a file that only the caller's directory has."""
-    if node.fixed[:1] == ("-C",):
+    if node.exec_directory is not None:
         return None
     for position, word in enumerate(node.dynamic, 1):
         option, _, value = word.partition("=") if word.startswith("-") else ("", "", word)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from swaw_async.home.runs.record import RunRecord
+from swaw_async.protocol.events import NodeEvent, NodeStarted
 from swaw_async.reports.facts import log_text
 from swaw_async.system.clock import now_ms
 
@@ -15,30 +16,30 @@ _TRACE_OUTPUT = 2 * 1024
 def _slices(record: RunRecord) -> Iterator[dict[str, Any]]:
     """One for each attempt, on the lowest lane that was free when it began."""
     free: list[int] = []
-    running: dict[str, tuple[int, dict[str, Any]]] = {}
+    running: dict[str, tuple[int, NodeStarted]] = {}
 
-    def close(node_id: str, at: int, outcome: dict[str, Any]) -> dict[str, Any]:
+    def close(node_id: str, at: int, ending: dict[str, Any]) -> dict[str, Any]:
         lane, began = running.pop(node_id)
         heapq.heappush(free, lane)
-        details = {key: outcome.get(key) for key in ("state", "reason", "exitCode")}
+        details = {key: ending.get(key) for key in ("state", "reason", "exitCode")}
         for kind in ("stdout", "stderr"):
-            details[kind] = log_text(record, node_id, kind, _TRACE_OUTPUT, began["attempt"])
+            details[kind] = log_text(record, node_id, kind, _TRACE_OUTPUT, began.attempt)
         return {
             "name": node_id,
-            "cat": outcome.get("state", "failed"),
+            "cat": ending.get("state", "failed"),
             "ph": "X",
-            "ts": max(0, began["atUnixMs"] - record.started_at_ms) * 1000,
-            "dur": max(0, at - began["atUnixMs"]) * 1000,
+            "ts": max(0, began.at_unix_ms - record.started_at_ms) * 1000,
+            "dur": max(0, at - began.at_unix_ms) * 1000,
             "pid": 1,
             "tid": lane,
-            "args": {"attempt": began["attempt"], **details},
+            "args": {"attempt": began.attempt, **details},
         }
 
-    for event in record.events:
-        if event["event"] == "node-started":
-            running[event["node"]] = heapq.heappop(free) if free else len(running) + 1, event
-        elif event.get("node") in running:
-            yield close(event["node"], event["atUnixMs"], event)
+    for event in record.events_of(NodeEvent):
+        if isinstance(event, NodeStarted):
+            running[event.node] = heapq.heappop(free) if free else len(running) + 1, event
+        elif event.node in running:
+            yield close(event.node, event.at_unix_ms, event.to_json())
     yield from (close(node_id, now_ms(), {"state": "running"}) for node_id in list(running))
 
 

@@ -15,6 +15,8 @@ from swaw_async.home.runs.record import log_stem
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Refusal
+from swaw_async.protocol.events import Event, Provenance, ReuseDeclined
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import EMPTY, input_variable
 from swaw_async.supervisor.data.node import NodeData
 from swaw_async.supervisor.data.run_state import DataFlow
@@ -24,20 +26,21 @@ from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.output.masking import secret_values
 from swaw_async.supervisor.output.structured_log import MaskedLog
 from swaw_async.supervisor.recorder import Recorder, storage_error
+from swaw_async.system.clock import now_ms
 
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EROFS, errno.EIO, getattr(errno, "EDQUOT", 0))
 
 
 @dataclass(slots=True)
 class Outcome:
-    """`facts` go into the journal beside the node's result."""
+    """How one attempt ended. A success has a `reason` only if its work had been done before."""
 
     succeeded: bool
-    reason: str | None = None
+    reason: Reason | None = None
     exit_code: int | None = None
     message: str | None = None
     outputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=Provenance)
 
 
 class Attempts:
@@ -49,7 +52,7 @@ class Attempts:
         executor: Executor,
         data: DataFlow,
         feed: Feed,
-        emit: Callable[[str, Mapping[str, Any]], None],
+        emit: Callable[[Event], None],
         on_storage_error: Callable[[OSError], None],
     ) -> None:
         self._recorder = recorder
@@ -81,13 +84,13 @@ class Attempts:
         except NodeFailure as failure:
             outcome.reason, outcome.message = failure.reason, str(failure) or None
         except OSError as error:
-            outcome.reason = "spawn" if outcome.exit_code is None else "missing-output"
+            outcome.reason = Reason.SPAWN if outcome.exit_code is None else Reason.MISSING_OUTPUT
             outcome.message = f"{error.filename}: {error.strerror}"
             if error.errno in _STORAGE_ERRORS:
                 self._on_storage_error(error)
-                outcome.reason, outcome.message = "cancelled", storage_error(error)
+                outcome.reason, outcome.message = Reason.CANCELLED, storage_error(error)
         if data is not None:
-            outcome.facts = data.close()
+            outcome.provenance = data.close()
             outcome.outputs = data.recorded if outcome.succeeded else {}
         return outcome
 
@@ -107,7 +110,7 @@ class Attempts:
             outcome.succeeded, outcome.reason, outcome.exit_code = True, shortcut.reason, 0
             return
         if number == 1 and node.id in self._data.reusable:
-            self._emit("reuse-declined", {"id": node.id})
+            self._emit(ReuseDeclined(now_ms(), node.id))
         inputs = data.inputs if data else EMPTY
         variables = {
             **node.settings.env,
@@ -129,7 +132,7 @@ class Attempts:
             finally:
                 capture.close()
             if capture.error is not None:
-                return Exit("cancelled", ended.code, storage_error(capture.error))
+                return Exit(Reason.CANCELLED, ended.code, storage_error(capture.error))
             return ended
 
         timeout, status = node.settings.timeout, node.contract.status
@@ -141,22 +144,22 @@ class Attempts:
         try:
             if status is not None and data is not None:
                 checked = await call(node.fixed + status, stem + "-status", None)
-                if checked.reason is None and await anyio.to_thread.run_sync(data.accept_as_done):
-                    outcome.succeeded, outcome.reason, outcome.exit_code = True, "up-to-date", 0
+                if not checked.failure and await anyio.to_thread.run_sync(data.accept_as_done):
+                    outcome.succeeded, outcome.exit_code = True, 0
+                    outcome.reason = Reason.UP_TO_DATE
                     return
                 await anyio.to_thread.run_sync(data.outputs.clear)
-            outcome.reason, outcome.exit_code, outcome.message = await call(
-                node.arguments, stem, self._feed
-            )
+            ended = await call(node.arguments, stem, self._feed)
+            outcome.reason, outcome.exit_code, outcome.message = ended
         finally:
             stop.set_timeout(None)
             if masked_log is not None:
                 await masked_log.close()
-        if outcome.reason == "timeout" and timeout is not None:
+        if ended.failure == Reason.TIMEOUT and timeout is not None:
             outcome.message = f"timed out after {format_duration(timeout)}"
-        if outcome.reason is None and data is not None:
+        if ended.failure is None and data is not None:
             await anyio.to_thread.run_sync(data.finish)
-        outcome.succeeded = outcome.reason is None
+        outcome.succeeded = ended.failure is None
 
     async def _verify_release(self, node: PlanNode) -> None:
         planned = node.release
@@ -170,7 +173,7 @@ class Attempts:
             found = None
         if found is None or found != planned:
             message = f"the release {planned} changed after planning; run `swaw module verify`"
-            raise NodeFailure("changed", message)
+            raise NodeFailure(Reason.CHANGED, message)
         self._verified[planned.directory] = found
 
     async def _show_again(self, node_id: str, logs: str, stem: str, stop: StopRequest) -> None:

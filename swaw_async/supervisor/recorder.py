@@ -3,19 +3,16 @@
 import contextlib
 import os
 import stat
-from collections.abc import Mapping
 from typing import Any
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs.journal import Journal
 from swaw_async.home.runs.record import LOGS, PLAN_FILE, RunRecord, write_run_document
-from swaw_async.home.runs.store import new_run_id
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol.events import Event, RunEnded, RunStarted
 from swaw_async.protocol.records import (
-    EVENTS_SCHEMA,
     RUN_SCHEMA,
     TREE_RUN_SCHEMA,
-    Event,
     NodeResult,
     ended_document,
     run_result,
@@ -33,20 +30,12 @@ def storage_error(error: OSError) -> str:
 class Recorder:
     """Creating one creates the Run: it is locked, and on disk as `running`."""
 
-    def __init__(self, layout: Layout, plan: Plan, facts: Mapping[str, Any]) -> None:
-        """`facts` join the first event. Its `sourceRunId` also joins a subtree's `run.json`."""
+    def __init__(self, layout: Layout, plan: Plan, started: RunStarted) -> None:
         self._plan = plan
-        self.id = new_run_id()
+        self.started = started
+        self.id = started.run_id
         self.directory = layout.path("runs", self.id)
         self._made = {""}
-        self.first_event: Event = {
-            "event": "run-started",
-            "atUnixMs": now_ms(),
-            "schema": EVENTS_SCHEMA,
-            "runId": self.id,
-            "target": str(plan.request.target),
-            **facts,
-        }
         self._document = self._running_document()
         os.makedirs(self.directory)
         with contextlib.ExitStack() as undo:
@@ -57,7 +46,7 @@ class Recorder:
             # A subtree cannot be settled after a power cut without its plan.
             plan_file = os.path.join(self.directory, PLAN_FILE)
             write_new(plan_file, plan.to_bytes(), sync=plan.mode != "node")
-            self.journal.append(self.first_event)
+            self.journal.append(started)
             write_run_document(self.directory, self._document)
             undo.pop_all()
 
@@ -65,15 +54,15 @@ class Recorder:
         document = {
             "schema": RUN_SCHEMA if self._plan.mode == "node" else TREE_RUN_SCHEMA,
             "runId": self.id,
-            "startedAtUnixMs": self.first_event["atUnixMs"],
+            "startedAtUnixMs": self.started.at_unix_ms,
             "target": self._plan.request.target.to_json(),
         }
         if self._plan.mode == "node":
             node = self._plan.nodes[0]
             document["moduleRelease"] = node.release and node.release.to_json()
             document["argumentsUtf16"] = utf16_units(node.arguments)
-        elif "sourceRunId" in self.first_event:
-            document["sourceRunId"] = self.first_event["sourceRunId"]
+        elif self.started.source_run_id:
+            document["sourceRunId"] = self.started.source_run_id
         return {**document, "result": run_result()}
 
     def make_directory(self, node_id: str) -> str:
@@ -104,17 +93,17 @@ class Recorder:
             if node_id not in self._made:
                 with contextlib.suppress(OSError):
                     self.make_directory(node_id)
-        result = run_result(now_ms(), exit_code, error)
-        event = {"event": "run-ended", "atUnixMs": result["completedAtUnixMs"], "result": result}
+        now = now_ms()
+        event = RunEnded(now, run_result(now, exit_code, error))
         try:
             self.journal.append(event)
             self.journal.sync()
         except OSError as failure:
-            event["result"] = run_result(now_ms(), error=error or storage_error(failure))
-        document = ended_document(self._document, event["result"], nodes)
+            event.result = run_result(now_ms(), error=error or storage_error(failure))
+        document = ended_document(self._document, event.result, nodes)
         try:
             write_run_document(self.directory, document)
         except OSError as failure:
-            event["result"] = run_result(now_ms(), error=error or storage_error(failure))
-            document["result"] = event["result"]
+            event.result = run_result(now_ms(), error=error or storage_error(failure))
+            document["result"] = event.result
         return RunRecord(self.directory, document, nodes), event

@@ -4,8 +4,7 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import anyio
 import anyio.lowlevel
@@ -16,7 +15,17 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.records import Event, NodeResult
+from swaw_async.protocol.events import (
+    Event,
+    NodeEnded,
+    NodeRetrying,
+    NodeStarted,
+    Notice,
+    Provenance,
+    RunStopping,
+)
+from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.attempts import Attempts, Outcome
 from swaw_async.supervisor.data.run_state import DataFlow
 from swaw_async.supervisor.executors.base import Executor, StopRequest
@@ -25,7 +34,6 @@ from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.recorder import Recorder, storage_error
 from swaw_async.supervisor.scheduling.forecast import Forecast
 from swaw_async.supervisor.scheduling.scheduler import (
-    CANCELLED,
     Delay,
     Instruction,
     Scheduler,
@@ -38,7 +46,7 @@ _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0
 # How long clean-ups may go on after the whole Run has timed out.
 CLEANUP_SECONDS = 60.0
-_WITHOUT_A_PROCESS = ("resumed", "cached")
+_WITHOUT_A_PROCESS = (Reason.RESUMED, Reason.CACHED)
 
 
 class Supervisor:
@@ -93,7 +101,7 @@ class Supervisor:
             self._early_cancels.append((why, force))
         elif not self._scheduler.finished:
             self._error = self._error or why
-            self._emit("run-stopping", {"message": why, "force": force})
+            self._emit(RunStopping(now_ms(), why, force))
             spare = not self._is_halted
             self._carry_out(self._scheduler.cancel(force=force, spare_cleanups=spare))
 
@@ -109,8 +117,7 @@ class Supervisor:
             self._error = storage_error(error)
             self._loop.call_soon(self.cancel, self._error)
 
-    def _emit(self, kind: str, fields: Mapping[str, Any], at: int | None = None) -> None:
-        event = {"event": kind, "atUnixMs": at or now_ms(), **fields}
+    def _emit(self, event: Event) -> None:
         try:
             self._recorder.journal.append(event)
         except OSError as error:
@@ -118,7 +125,7 @@ class Supervisor:
         self._feed.put(event)
 
     def notice(self, message: str) -> None:
-        self._emit("notice", {"message": message})
+        self._emit(Notice(now_ms(), message))
 
     async def _keep_watch(self) -> None:
         timeout, journal = self._options.timeout, self._recorder.journal
@@ -163,7 +170,7 @@ class Supervisor:
             elif isinstance(instruction, Delay):
                 self._note_delay(instruction)
             else:
-                self._stops[index].request(CANCELLED, instruction.force)
+                self._stops[index].request(Reason.CANCELLED, instruction.force)
         if self._scheduler.finished:
             self._finished.set()
         return kept
@@ -173,7 +180,7 @@ class Supervisor:
             index, node = start.task, self._plan.nodes[start.task]
             stop, began = self._stops[index], time.monotonic()
             if self._is_halted:
-                stop.request(CANCELLED)
+                stop.request(Reason.CANCELLED)
             outcome = self._outcomes[index] = await self._attempts.run(node, start.attempt, stop)
             if outcome.exit_code is None:
                 await anyio.lowlevel.checkpoint()  # It may have failed without ever waiting.
@@ -187,22 +194,16 @@ class Supervisor:
         index, now = start.task, now_ms()
         self._stops[index] = StopRequest(self._options.grace)
         self._begun[index] = (self._begun[index][0] if start.attempt > 1 else now, start.attempt)
-        fields = {"node": self._plan.nodes[index].id, "attempt": start.attempt}
-        if start.attempt == 1 and fields["node"] in self._data.reusable:
-            fields["reusing"] = True
-        self._emit("node-started", fields, now)
+        node_id = self._plan.nodes[index].id
+        reusing = start.attempt == 1 and node_id in self._data.reusable
+        self._emit(NodeStarted(now, node_id, start.attempt, reusing))
 
     def _note_delay(self, delay: Delay) -> None:
         index, outcome = delay.task, self._outcomes[delay.task]
-        fields = {
-            "node": self._plan.nodes[index].id,
-            "attempt": self._begun[index][1],
-            "reason": outcome.reason,
-            "exitCode": outcome.exit_code,
-            "message": outcome.message,
-            "delaySeconds": delay.seconds,
-        }
-        self._emit("node-retrying", fields)
+        assert outcome.reason is not None
+        node_id, attempt = self._plan.nodes[index].id, self._begun[index][1]
+        failure = outcome.reason, outcome.exit_code, outcome.message
+        self._emit(NodeRetrying(now_ms(), node_id, attempt, *failure, delay.seconds))
         self._delays[index] = self._loop.call_later(
             delay.seconds, lambda: self._carry_out(self._scheduler.retry_due(index))
         )
@@ -210,18 +211,16 @@ class Supervisor:
     def _note_result(self, settle: Settle) -> None:
         node_id, now = self._plan.nodes[settle.task].id, now_ms()
         result = NodeResult(settle.state, settle.reason, blocked_by=settle.blocked_by)
-        facts: Mapping[str, Any] = {}
+        provenance = Provenance()
         if outcome := self._outcomes.pop(settle.task, None):
             result.started_at_ms, attempts = self._begun.pop(settle.task)
             result.attempts = 0 if settle.reason in _WITHOUT_A_PROCESS else attempts
             result.completed_at_ms, result.exit_code = now, outcome.exit_code
             result.outputs, result.message = outcome.outputs, outcome.message
-            facts = (
-                {**outcome.facts, "message": outcome.message} if outcome.message else outcome.facts
-            )
+            provenance = outcome.provenance
         self._results[node_id] = result
-        self._data.settled(node_id, result, facts)
-        self._emit("node-ended", {"node": node_id, **result.to_json(), **facts}, now)
+        self._data.settled(node_id, result, provenance)
+        self._emit(NodeEnded(now, node_id, result, provenance))
 
     def complete(self) -> tuple[RunRecord, Event]:
         """Writes the final record. It blocks, so it belongs on a thread."""
@@ -231,8 +230,8 @@ class Supervisor:
         if self._plan.mode == "node":
             (only,) = nodes.values()
             exit_code = only.exit_code
-            if only.state != "succeeded" and only.reason not in ("exit", "signal"):
-                error = error or only.message or only.reason
+            if only.state != "succeeded" and only.reason not in (Reason.EXIT, Reason.SIGNAL):
+                error = error or only.message or str(only.reason)
             elif not self._is_halted:
                 error = None  # The module had exited by itself before the cancel reached it.
         elif self._durations:

@@ -15,7 +15,6 @@ from swaw_async.api.browse import glimpse, list_directory
 from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.api.history import event_batches
 from swaw_async.home.runs.record import RunRecord
-from swaw_async.home.runs.store import RunStore
 from swaw_async.planner.plan import Plan
 from swaw_async.planner.views import render_plan
 from swaw_async.protocol.caller import Caller
@@ -128,12 +127,14 @@ class _RunCalls:
 
     async def _event_lines(self, record: RunRecord, skip: int) -> AsyncIterator[bytes]:
         """The stream of `DataHome.follow`, with each batch as a JSON array on one line."""
-        batches = event_batches(RunStore(self._home.layout), record)
+        batches = event_batches(self._home.layout, record)
         async with contextlib.aclosing(batches):
             was_stopped = False
             async for batch in batches:
                 for at in range(skip, len(batch), _EVENTS_A_LINE):
-                    yield encoded(batch[at : at + _EVENTS_A_LINE]) + b"\n"
+                    yield (
+                        encoded([one.to_json() for one in batch[at : at + _EVENTS_A_LINE]]) + b"\n"
+                    )
                 skip = max(0, skip - len(batch))
                 if was_stopped:  # Checked a round late, so that the last events get out.
                     return

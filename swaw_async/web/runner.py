@@ -8,10 +8,11 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from swaw_async.api.datahome import DataHome
 from swaw_async.api.history import request_cancel
-from swaw_async.api.running import Rerun, Run
 from swaw_async.cli.console import Console
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import refuse
+from swaw_async.supervisor.calls import Rerun
+from swaw_async.supervisor.handle import Run
 
 _STOPPED = "cancelled, as `swaw ui` was stopped"
 

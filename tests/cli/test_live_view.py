@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swaw_async.cli import live
 from swaw_async.cli.console import Console, Terminal
 from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.live import view as live
 from swaw_async.cli.live.frame import Painter
 from swaw_async.cli.main import run_command_line
 from swaw_async.client.options import CommandLine

@@ -11,7 +11,7 @@ from swaw_async.client.calling import is_for_host
 from swaw_async.client.offer import Offer
 from swaw_async.client.options import CommandLine
 from swaw_async.host.decoding import Decoder, decode_offer, decode_request
-from tests.host import table_client as table
+from tests.support import table_client as table
 
 WORDS = ["core/a", "", "好", "😀", "\ud800", "a\udc80b", "\ufeff"]
 

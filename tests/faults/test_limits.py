@@ -45,7 +45,7 @@ def test_only_one_node_waits_for_descriptors_that_never_come(project):
     code = """
 import os, resource, sys
 from swaw_async.client.entry import main
-from swaw_async.supervisor import local
+from swaw_async.supervisor.executors import local
 async def nap(seconds):
     print("waiting", flush=True)
     local._PATIENCE = dict.fromkeys(local._PATIENCE, 0)

@@ -2,10 +2,10 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("tests.host.hosted", "tests.host.table_client")
+pytest.register_assert_rewrite("tests.host.hosted")
 
 from tests.host.hosted import Hosted  # noqa: E402
-from tests.host.table_client import Client, frame  # noqa: E402
+from tests.support.table_client import Client, frame  # noqa: E402
 
 
 @pytest.fixture

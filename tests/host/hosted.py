@@ -14,8 +14,7 @@ from swaw_async.cli.main import run_command_line
 from swaw_async.client.endpoint import endpoint_of
 from swaw_async.client.options import CommandLine
 from swaw_async.host import command, control
-from tests.host import table_client
-from tests.support import CollectingOutlet, Project, Result, is_alive, wait_until
+from tests.support import CollectingOutlet, Project, Result, is_alive, table_client, wait_until
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs sh, signals or sockets")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

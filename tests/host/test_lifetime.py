@@ -15,8 +15,8 @@ from swaw_async.client.starting import try_lock
 from swaw_async.host import control
 from swaw_async.host.sources import SourceStamp
 from tests.host.hosted import linux_only, posix_only
-from tests.host.table_client import frame
 from tests.support import REPOSITORY, finish, is_alive, wait_until
+from tests.support.table_client import frame
 
 
 def test_start_status_and_stop(cold):

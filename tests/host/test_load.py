@@ -7,8 +7,8 @@ import pytest
 
 from swaw_async.host.admission import open_file_limit
 from tests.host.hosted import posix_only
-from tests.host.table_client import Client
 from tests.support import finish, wait_until
+from tests.support.table_client import Client
 
 pytestmark = posix_only
 

@@ -10,8 +10,8 @@ import tempfile
 import pytest
 
 from tests.host.hosted import posix_only
-from tests.host.table_client import Client, frame, request_payload
 from tests.support import is_alive, wait_until
+from tests.support.table_client import Client, frame, request_payload
 
 
 def test_a_node_gives_its_run_id_then_its_output_then_its_code(warm):

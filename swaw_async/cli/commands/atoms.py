@@ -10,9 +10,10 @@ from swaw_async.atoms import drawing
 from swaw_async.atoms.checking import Report, check_corpus, open_corpus
 from swaw_async.atoms.corpus import Corpus
 from swaw_async.atoms.loader import load
-from swaw_async.cli.findings import counted, show_finding_lines, show_findings
+from swaw_async.cli.findings import show_finding_lines, show_findings
 from swaw_async.cli.invocation import Invocation, Parser
 from swaw_async.graph.drawing.render import RENDERERS
+from swaw_async.protocol.wording import counted
 
 _Result = TypeVar("_Result")
 SUMMARY = "Check, compile, load and draw .prime atom corpora"

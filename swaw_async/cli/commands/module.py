@@ -3,13 +3,14 @@
 import os
 
 from swaw_async.api.datahome import off_loop
-from swaw_async.cli.findings import counted, show_finding_lines
+from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser
 from swaw_async.home.layout import Layout
-from swaw_async.home.modules.authoring import Synced, sync_all
+from swaw_async.home.modules.authoring import Publication, sync_all
 from swaw_async.home.modules.publishing import open_source, publish
 from swaw_async.home.modules.releases import Release, every_release, verify_release
 from swaw_async.protocol.errors import Problem, Refusal
+from swaw_async.protocol.wording import counted
 
 SUMMARY = "Publish, sync, list and verify Module Releases"
 _COMMANDS = {
@@ -48,7 +49,7 @@ async def main(call: Invocation) -> int:
     return 1 if problems else 0
 
 
-def _outcome(synced: Synced) -> str:
+def _outcome(synced: Publication) -> str:
     return f"{'Published' if synced.is_new else 'Unchanged'} {synced.release}"
 
 
@@ -71,9 +72,9 @@ async def _publish(call: Invocation, parser: Parser, words: list[str]) -> int:
     path = call.caller.absolute(options.path)
     name = options.name or os.path.basename(os.path.normpath(path))
 
-    def work() -> Synced:
+    def work() -> Publication:
         with open_source(path) as content:
-            return Synced(*publish(layout, content, options.id, options.version, name))
+            return Publication(*publish(layout, content, options.id, options.version, name))
 
     synced = await off_loop(work)
     if options.json:

@@ -5,13 +5,14 @@ import os
 import anyio.to_thread
 
 from swaw_async.api.datahome import off_loop
-from swaw_async.cli.findings import counted, show_finding_lines
+from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser
 from swaw_async.home.spaces.resources import is_inside
 from swaw_async.packs.archive import write_pack
 from swaw_async.packs.packing import gather_pack
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_node_id
+from swaw_async.protocol.wording import counted
 
 SUMMARY = "Write a subtree, what it needs and its releases to one file"
 

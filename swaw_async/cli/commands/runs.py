@@ -6,7 +6,6 @@ import re
 import time
 
 from swaw_async.api.datahome import off_loop
-from swaw_async.cli.findings import counted
 from swaw_async.cli.invocation import Invocation, Parser, duration, whole_number
 from swaw_async.cli.run.execute import run_plan
 from swaw_async.cli.run.logs import show_logs
@@ -17,6 +16,7 @@ from swaw_async.home.runs.store import RunStore
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Refusal, quoted, refuse
 from swaw_async.protocol.records import STDOUT
+from swaw_async.protocol.wording import counted
 from swaw_async.reports.formats import REPORTS
 from swaw_async.reports.text import counts_line
 

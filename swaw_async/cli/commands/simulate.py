@@ -12,6 +12,8 @@ from swaw_async.cli.run.options import add_selection_options
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import did_you_mean, quoted
 from swaw_async.protocol.names import CORE, parse_target
+from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.wording import first_few
 from swaw_async.supervisor.scheduling.simulation import Simulation
 from swaw_async.supervisor.scheduling.workload import critical_path, first_come
 
@@ -149,13 +151,11 @@ def _outcome(result: Simulation) -> Iterator[str]:
         victims.setdefault(result.nodes[one].blocked_by, []).append(one)
     for one, outcome in result.nodes.items():
         if outcome.state == "failed":
-            how = "times out" if outcome.reason == "timeout" else "fails"
+            how = "times out" if outcome.reason == Reason.TIMEOUT else "fails"
             blocked = victims.get(one, [])
             yield f"\n{one} {how}" + (f", and blocks {len(blocked)}:" if blocked else ".")
             yield from _some(blocked)
 
 
-def _some(lines: Sequence[str]) -> Iterator[str]:
-    yield from (f"  {line}" for line in lines[:_SHOWN_NODES])
-    if len(lines) > _SHOWN_NODES:
-        yield f"  and {len(lines) - _SHOWN_NODES} more; --json lists them all"
+def _some(lines: Sequence[str]) -> list[str]:
+    return [f"  {line}" for line in first_few(lines, _SHOWN_NODES, "; --json lists them all")]

@@ -16,6 +16,7 @@ from swaw_async.home.maps.editing import NewSkill, add_skill
 from swaw_async.protocol.errors import Problem, quoted, refuse
 from swaw_async.protocol.help_text import LANGUAGES
 from swaw_async.protocol.names import parse_node_id
+from swaw_async.protocol.skill import ExecCall
 
 SUMMARY = "Add, show and expand skills"
 _COMMANDS = {
@@ -52,7 +53,7 @@ async def _add(call: Invocation, parser: Parser, words: list[str]) -> int:
     if options.directory is not None:
         if not is_exec:
             raise refuse("usage", "-C is for -- PROGRAM; a module finds SWAW_PROJECT_DIR itself")
-        arguments = ["-C", options.directory, *arguments]
+        arguments = list(ExecCall(options.directory, tuple(arguments)).arguments)
     script = options.script and call.caller.absolute(options.script)
     node_id, home = parse_node_id(options.id), call.open_home()
     new = NewSkill(

@@ -8,13 +8,13 @@ from typing import Any
 
 import anyio
 
-from swaw_async.cli.findings import counted, show_finding_lines
+from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser
 from swaw_async.cli.run.summary import swaw_command
 from swaw_async.cli.sync_progress import show_progress, sync_summary, sync_warnings
 from swaw_async.home.layout import Layout
 from swaw_async.home.spaces.editing import add_mount, create_space, remove_space
-from swaw_async.home.spaces.mounts.sync import Progress, Synced, sync_mount
+from swaw_async.home.spaces.mounts.sync import SyncProgress, SyncResult, sync_mount
 from swaw_async.home.spaces.mounts.urls import refuse_secrets
 from swaw_async.home.spaces.reports import (
     describe_space,
@@ -26,6 +26,7 @@ from swaw_async.home.spaces.resources import BASE_SPACES, Space, derived_names, 
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
 from swaw_async.protocol.records import STDOUT
+from swaw_async.protocol.wording import counted
 from swaw_async.system.clock import now_ms
 from swaw_async.system.threads import on_a_thread
 
@@ -180,8 +181,8 @@ class _Command:
         if errors := [one for one in self._findings if one.severity == "error"]:
             self._document |= Refusal(*errors).to_json()
 
-    async def _sync_one(self, space: Space) -> Synced | None:
-        progress, synced, full = Progress(), None, self._options.full
+    async def _sync_one(self, space: Space) -> SyncResult | None:
+        progress, synced, full = SyncProgress(), None, self._options.full
         async with anyio.create_task_group() as group:
             group.start_soon(show_progress, self._call.console, space.name, progress)
             with self._noting_problems():

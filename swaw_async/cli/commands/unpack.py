@@ -9,13 +9,14 @@ from collections.abc import Iterator
 
 import anyio.to_thread
 
-from swaw_async.cli.findings import counted, show_finding_lines
+from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation, Parser
 from swaw_async.cli.run.summary import swaw_command
 from swaw_async.packs.unpacking import Additions, Unpacking
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_node_id
 from swaw_async.protocol.records import STDERR
+from swaw_async.protocol.wording import counted, some_of
 from swaw_async.system.files import staging
 
 SUMMARY = "Verify a pack, show what it would run, and install it"
@@ -77,9 +78,8 @@ def _listing(added: Additions) -> Iterator[str]:
             nodes_of.setdefault(text, []).append(node_id)
         yield from [title] if texts else []
         for text, ids in nodes_of.items():
-            more = f" and {len(ids) - 1} more" * (len(ids) > 1)
             # The bar keeps a script's lines from passing for lines of this list.
-            yield f"  {ids[0]}{more}: " + text.replace("\n", "\n    | ")
+            yield f"  {some_of(ids, 1)}: " + text.replace("\n", "\n    | ")
 
 
 async def _confirm(call: Invocation, listing: str) -> None:

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from swaw_async.cli.console import Terminal
+from swaw_async.protocol.wording import and_more
 from swaw_async.reports.progress import Progress
 
 _MOST_NODES = 10
@@ -55,7 +56,7 @@ class Painter:
             name = node_id if len(node_id) <= space else self._cut + node_id[1 - space :]
             lines.append(Text.assemble((spinner, "cyan"), (timer, "dim"), name, (note, "yellow")))
         if hidden := len(progress.running) - shown:
-            lines.append(Text(f"{'':9}and {hidden:,} more", "dim"))
+            lines.append(Text(f"{'':9}{and_more(hidden)}", "dim"))
         with self._console.capture() as captured:
             for line in lines[:height]:
                 line.truncate(width, overflow="crop")

@@ -13,13 +13,13 @@ from collections.abc import AsyncIterator, Callable, Mapping
 
 import anyio
 
-from swaw_async.api.running import Run
 from swaw_async.cli.console import Console
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.views import Batch
 from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.reports.escapes import harmless
 from swaw_async.reports.progress import Progress
+from swaw_async.supervisor.handle import Run
 
 _FRAME_SECONDS = 0.1
 # A shorter Run shows no view, and does not pay for importing rich.

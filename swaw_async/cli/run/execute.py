@@ -7,7 +7,6 @@ import signal
 import anyio
 
 from swaw_async.api.datahome import DataHome
-from swaw_async.api.running import Rerun, Run
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.live.view import LiveView, can_show_live
 from swaw_async.cli.run.options import given_run_options
@@ -19,6 +18,8 @@ from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.records import STDERR, NodeOutput
 from swaw_async.reports.text import path_hint
+from swaw_async.supervisor.calls import Rerun
+from swaw_async.supervisor.handle import Run
 from swaw_async.system.clock import now_ms
 
 _JSON_TAIL = 64 * 1024
@@ -68,7 +69,7 @@ class Watcher:
 
     async def watch(self, views: list[View]) -> RunRecord:
         with self._call.interrupts.handled_by(self._interrupt):
-            async for batch in self._run.batches():
+            async for batch in self._run.updates():
                 for view in () if self._is_stuck else views:
                     await view.show(batch)
                 if any(isinstance(item, NodeOutput) for item in batch):

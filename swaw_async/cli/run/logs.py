@@ -4,14 +4,14 @@ import json
 import os
 from typing import Any
 
-from swaw_async.api.datahome import off_loop
+from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.api.history import Tail, event_batches
 from swaw_async.cli.console import Console
 from swaw_async.cli.invocation import Invocation, Parser, whole_number
 from swaw_async.cli.run.labelled_output import LineLabeller
 from swaw_async.home.runs.record import RunRecord
-from swaw_async.home.runs.store import RunStore
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
+from swaw_async.protocol.events import NodeEnded, NodeEvent, NodeStarted
 from swaw_async.protocol.records import STDOUT
 
 _JSON_LIMIT = 1024 * 1024
@@ -51,7 +51,7 @@ async def show_logs(call: Invocation, parser: Parser, words: list[str]) -> int:
         logs = await off_loop(lambda: [_as_json(record, n, kind, options.attempt) for n in nodes])
         call.console.json({"runId": record.id, "logs": logs})
     elif options.follow and record.state == "running":
-        await _follow(call.console, RunStore(home.layout), record, set(nodes), kind, is_labelled)
+        await _follow(call.console, home, record, set(nodes), kind, is_labelled)
     else:
         for node_id in nodes:
             path = record.log_path(node_id, kind, options.attempt)
@@ -78,18 +78,20 @@ def _chosen(record: RunRecord, node: str | None, attempt: int | None) -> list[st
 
 
 async def _follow(
-    console: Console, store: RunStore, record: RunRecord, nodes: set[str], kind: str, labelled: bool
+    console: Console, home: DataHome, record: RunRecord, nodes: set[str], kind: str, labelled: bool
 ) -> None:
     open_logs: dict[str, _Log] = {}
-    async for events in event_batches(store, record):
-        for event in (event for event in events if event.get("node") in nodes):
-            node_id = event["node"]
+    async for events in event_batches(home.layout, record):
+        for event in events:
+            if not isinstance(event, NodeEvent) or event.node not in nodes:
+                continue
+            node_id = event.node
             if node_id in open_logs:
                 await open_logs.pop(node_id).catch_up(is_complete=True)
-            if event["event"] == "node-started":
-                path = record.log_path(node_id, kind, event["attempt"])
+            if isinstance(event, NodeStarted):
+                path = record.log_path(node_id, kind, event.attempt)
                 open_logs[node_id] = _Log(console, path, node_id if labelled else None)
-            elif event["event"] == "node-ended":
+            elif isinstance(event, NodeEnded):
                 nodes.remove(node_id)
         for log in open_logs.values():
             await log.catch_up(is_complete=False)

@@ -7,16 +7,12 @@ from swaw_async.cli.invocation import Invocation
 from swaw_async.home.runs.record import RunRecord
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.durations import format_duration
-from swaw_async.reports.text import (
-    SHOWN_IDS,
-    counts_line,
-    last_lines,
-    outcome_of,
-    path_hint,
-    some_of,
-)
+from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.wording import some_of
+from swaw_async.reports.text import counts_line, last_lines, outcome_of, path_hint
 
 _SHOWN_FAILURES = 20
+_CANCELLED_SHOWN_IN_FULL = 5
 
 
 def swaw_command(call: Invocation, *words: str) -> str:
@@ -31,10 +27,10 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
     grouped: dict[tuple[str, str | None], list[str]] = {}
     for node_id, result in record.nodes.items():
         grouped.setdefault((result.state, result.blocked_by or result.reason), []).append(node_id)
-    cancelled = grouped.get(("failed", "cancelled"), [])
+    cancelled = grouped.get(("failed", Reason.CANCELLED), [])
     failed_ids = {one for one, result in record.nodes.items() if result.state == "failed"}
     # Many cancelled nodes share one line, as their last output explains nothing.
-    failed_ids.difference_update(cancelled if len(cancelled) > SHOWN_IDS else ())
+    failed_ids.difference_update(cancelled if len(cancelled) > _CANCELLED_SHOWN_IN_FULL else ())
     failed = [node for node in plan.nodes if node.id in failed_ids]
     for node in failed[:_SHOWN_FAILURES]:
         result = record.nodes[node.id]
@@ -42,14 +38,14 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
         yield from (f"  | {line}" for line in last_lines(record, node.id))
         if blocked := grouped.get(("blocked", node.id)):
             yield f"  blocked {len(blocked):,}: {some_of(blocked)}"
-        if result.reason == "exit" and (hint := path_hint(plan, node)):
+        if result.reason == Reason.EXIT and (hint := path_hint(plan, node)):
             yield f"  hint: {hint}"
     if len(failed) > _SHOWN_FAILURES:
         command = swaw_command(call, "runs", "show", record.id)
         yield f"\n{len(failed) - _SHOWN_FAILURES:,} more failed; `{command}` lists them"
     if failed:
         yield ""
-    if len(cancelled) > SHOWN_IDS:
+    if len(cancelled) > _CANCELLED_SHOWN_IN_FULL:
         yield f"Cancelled {len(cancelled):,}: {some_of(cancelled)}"
     for (state, reason), ids in grouped.items():
         if state in ("succeeded", "skipped") and reason:

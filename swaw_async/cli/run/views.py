@@ -10,11 +10,14 @@ from swaw_async.cli.run.labelled_output import LineLabeller
 from swaw_async.home.runs.journal import encode_event
 from swaw_async.home.runs.record import log_stem
 from swaw_async.protocol.errors import printable
-from swaw_async.protocol.records import STDERR, STDOUT, Event, NodeOutput
+from swaw_async.protocol.events import Event, NodeEnded, NodeRetrying
+from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.reports.text import notice_line, progress_line
 from swaw_async.supervisor.output.capture import SUFFIXES
 
 Batch = Sequence[Event | NodeOutput]
+_NOTED_REUSE = (Reason.UP_TO_DATE, Reason.RESUMED)
 
 
 class View(Protocol):
@@ -42,10 +45,10 @@ class NodeView:
         for item in batch:
             if isinstance(item, NodeOutput):
                 self._console.write(item.stream, item.data)
-            elif item["event"] == "node-retrying":
+            elif isinstance(item, NodeRetrying):
                 self._console.err(progress_line(item) or "")
-            elif item["event"] == "node-ended" and item["reason"] in ("up-to-date", "resumed"):
-                self._console.err(f"[NOTE] {item['node']} did not run: {item['reason']}")
+            elif isinstance(item, NodeEnded) and item.result.reason in _NOTED_REUSE:
+                self._console.err(f"[NOTE] {item.node} did not run: {item.result.reason}")
 
 
 class TreeView:
@@ -74,7 +77,7 @@ class TreeView:
                 self._labellers[key] = labeller
                 self._pending.append((item.stream, labeller.feed(item.data)))
                 continue
-            if item["event"] in ("node-ended", "node-retrying"):
+            if isinstance(item, NodeEnded | NodeRetrying):
                 await self._end_attempt(item)
             line = progress_line(item) if self._mode in ("prefixed", "grouped") else None
             if line := line or notice_line(item):
@@ -87,20 +90,23 @@ class TreeView:
                 self._write(stream, data)
         self._pending.clear()
 
-    async def _end_attempt(self, event: Event) -> None:
-        for stream in SUFFIXES if self._labellers else ():
-            if labeller := self._labellers.pop((event["node"], stream), None):
+    async def _end_attempt(self, event: NodeEnded | NodeRetrying) -> None:
+        for stream in SUFFIXES:
+            if labeller := self._labellers.pop((event.node, stream), None):
                 self._pending.append((stream, labeller.finish()))
-        is_final = event["event"] == "node-ended"
-        if self._mode == "grouped":
-            wanted = not is_final or (event["startedAtUnixMs"] and event["reason"] != "resumed")
+        if isinstance(event, NodeRetrying):
+            attempt, wanted = event.attempt, self._mode == "grouped"
         else:
-            wanted = self._mode == "errors" and event.get("state") == "failed"
-        attempt = event.get("attempt") or event["attempts"] or 1
+            result = event.result
+            attempt = result.attempts or 1
+            if self._mode == "grouped":
+                wanted = result.started_at_ms is not None and result.reason != Reason.RESUMED
+            else:
+                wanted = self._mode == "errors" and result.state == "failed"
         # A node that is stopped while it waits to retry ends with an attempt already shown.
-        if wanted and self._shown.get(event["node"]) != attempt:
-            await self._show_stored(event["node"], attempt)
-            self._shown[event["node"]] = attempt
+        if wanted and self._shown.get(event.node) != attempt:
+            await self._show_stored(event.node, attempt)
+            self._shown[event.node] = attempt
 
     async def _show_stored(self, node_id: str, attempt: int) -> None:
         stem = log_stem(self._run_directory, node_id, attempt)

@@ -8,6 +8,7 @@ from swaw_async.graph.drawing.blocks import CELL, LINE, Tile
 from swaw_async.graph.drawing.labels import cells, one_line, shortened
 from swaw_async.graph.drawing.layout import Drawing, Wire, lay_out
 from swaw_async.graph.drawing.picture import STROKES, Picture
+from swaw_async.protocol.wording import some_of
 
 FRAME_MEANING = "an arrow at a frame holds for each box in it"
 _MARGIN = 24
@@ -90,7 +91,7 @@ def _stroke(kind: str, end: str = "end") -> str:
 
 
 def _named(ids: Sequence[str]) -> str:
-    return _text(ids[0]) + (f" and {len(ids) - 1} more" if len(ids) > 1 else "")
+    return _text(some_of(ids, 1))
 
 
 def _wire(wire: Wire) -> str:

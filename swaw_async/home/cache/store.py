@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from swaw_async.home.layout import Layout
+from swaw_async.protocol.wording import first_few
 from swaw_async.system import trees
 from swaw_async.system.clock import now_ms
 from swaw_async.system.files import remove_tree, scratch_name, staging, write_atomically, write_new
@@ -108,8 +109,7 @@ class CacheStore:
             for name, digest in ingredients.items()
             if before.get(name) != digest
         ]
-        more = f", and {len(changes) - 3} more" if len(changes) > 3 else ""
-        return ", ".join(changes[:3]) + more if changes else "the entry was removed"
+        return ", ".join(first_few(changes, 3)) or "the entry was removed"
 
     def prune(self, unused_since_ms: float, size: int) -> int:
         """Removes entries not used since then, and the least recently used beyond `size` bytes."""

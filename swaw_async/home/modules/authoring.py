@@ -14,7 +14,7 @@ from swaw_async.protocol.versions import parse_version
 from swaw_async.system.files import under
 
 
-class Synced(NamedTuple):
+class Publication(NamedTuple):
     release: Release
     is_new: bool
 
@@ -65,24 +65,24 @@ def _matches(path: str, release: Release | None) -> bool:
     return release is not None and digest == release.sha256
 
 
-def sync_module(layout: Layout, module: str) -> Synced:
+def sync_module(layout: Layout, module: str) -> Publication:
     path = source_path(layout, module)
     with layout.lock("sync"):
         latest = _latest(layout, module)
         if latest and _matches(path, latest):
-            return Synced(latest, False)
+            return Publication(latest, False)
         if latest and (numbers := parse_version(latest.version)):
             version, executable = f"{numbers[0]}.{numbers[1]}.{numbers[2] + 1}", latest.executable
         else:
             name = os.path.basename(path).lower()
             version, executable = "1.0.0", name if is_segment(name) else module.split("/")[-1]
         with open_source(path) as content:
-            return Synced(*publish(layout, content, module, version, executable))
+            return Publication(*publish(layout, content, module, version, executable))
 
 
-def sync_all(layout: Layout) -> tuple[list[Synced], list[Problem]]:
+def sync_all(layout: Layout) -> tuple[list[Publication], list[Problem]]:
     """One broken source holds back no other."""
-    synced: list[Synced] = []
+    synced: list[Publication] = []
     problems: list[Problem] = []
     for module in authored_modules(layout, problems):
         try:

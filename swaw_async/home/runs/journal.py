@@ -5,22 +5,14 @@ import json
 import os
 
 from swaw_async.home.runs import lock as run_lock
-from swaw_async.protocol.records import Event, NodeResult
+from swaw_async.protocol.events import Event, parse_event
 from swaw_async.system.files import O_BINARY, write_all
 
 JOURNAL_FILE = "events.jsonl"
-_ALL = {"event", "atUnixMs"}
-# What readers rely on. A line without it is damaged, and is passed over.
-_FIELDS = {
-    "node-started": {*_ALL, "node", "attempt"},
-    "node-retrying": {*_ALL, "node", "attempt"},
-    "node-ended": {*_ALL, "node", *NodeResult("failed").to_json()},
-    "run-ended": {*_ALL, "result"},
-}
 
 
 def encode_event(event: Event) -> bytes:
-    return json.dumps(event).encode() + b"\n"
+    return json.dumps(event.to_json()).encode() + b"\n"
 
 
 class Journal:
@@ -63,15 +55,15 @@ class Journal:
 
 
 def decode_events(raw: bytes) -> tuple[list[Event], int]:
-    """The events, and the bytes they take up. A torn last line is left out."""
+    """The events, and the bytes they take up. Damaged lines and a torn last one are left out."""
     whole = raw.rfind(b"\n") + 1
     events = []
     for line in raw[:whole].splitlines():
         try:
-            event = json.loads(line)
+            event = parse_event(json.loads(line))
         except (ValueError, RecursionError):
             continue  # A power cut can leave a run of zeros.
-        if isinstance(event, dict) and event.keys() >= _FIELDS.get(str(event.get("event")), _ALL):
+        if event is not None:
             events.append(event)
     return events, whole
 

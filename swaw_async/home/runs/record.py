@@ -5,18 +5,13 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from swaw_async.home.runs.journal import read_events
 from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.events import Event, NodeEnded, NodeStarted, RunStarted
 from swaw_async.protocol.names import Target
-from swaw_async.protocol.records import (
-    RUN_SCHEMA,
-    TREE_RUN_SCHEMA,
-    Event,
-    NodeResult,
-    count_states,
-)
+from swaw_async.protocol.records import RUN_SCHEMA, TREE_RUN_SCHEMA, NodeResult, count_states
 from swaw_async.system.files import under, write_atomically
 
 RUN_FILE = "run.json"
@@ -28,6 +23,7 @@ CANCEL_FILE = "_cancel"
 UNMASKED = ".unmasked"
 _NODES_BEGIN = b',\n "nodes": {\n'
 _HEAD_BYTES = 4096
+Kind = TypeVar("Kind", bound=Event)
 
 
 def log_stem(run_directory: str, node_id: str, attempt: int) -> str:
@@ -138,13 +134,28 @@ class RunRecord:
         return self._head
 
     @functools.cached_property
-    def events(self) -> list[Event]:
+    def events(self) -> list[dict[str, Any]]:
+        """The lines of `events.jsonl`."""
+        return [event.to_json() for event in self.journal]
+
+    @functools.cached_property
+    def journal(self) -> list[Event]:
+        """Not public: `events` as types."""
         return read_events(self.directory)[0]
+
+    def events_of(self, kind: type[Kind]) -> list[Kind]:
+        return [event for event in self.journal if isinstance(event, kind)]
+
+    @property
+    def started(self) -> RunStarted | None:
+        """The first event. Swaw Harness's Runs have none."""
+        first = next(iter(self.journal), None)
+        return first if isinstance(first, RunStarted) else None
 
     @functools.cached_property
     def nodes(self) -> dict[str, NodeResult]:
         """The callables that have ended."""
-        found = ended_nodes(self.events)
+        found = ended_nodes(self.journal)
         # A full disk may have kept results out of the journal.
         for node_id, stored in self.to_json().get("nodes", {}).items():
             found.setdefault(node_id, NodeResult.from_json(stored))
@@ -172,13 +183,12 @@ class RunRecord:
     @property
     def source_run_id(self) -> str | None:
         """The Run that this one resumes or replays."""
-        source: str | None = self.events[0].get("sourceRunId") if self.events else None
-        return source
+        return self.started.source_run_id if self.started else None
 
     @functools.cached_property
     def attempts(self) -> dict[str, int]:
         """The number of the latest attempt of each node that has begun."""
-        return {e["node"]: e["attempt"] for e in self.events if e["event"] == "node-started"}
+        return {event.node: event.attempt for event in self.events_of(NodeStarted)}
 
     def node_directory(self, node_id: str) -> str:
         return under(self.directory, node_id)
@@ -203,4 +213,4 @@ class RunRecord:
 
 
 def ended_nodes(events: list[Event]) -> dict[str, NodeResult]:
-    return {e["node"]: NodeResult.from_json(e) for e in events if e["event"] == "node-ended"}
+    return {event.node: event.result for event in events if isinstance(event, NodeEnded)}

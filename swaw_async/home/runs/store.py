@@ -1,7 +1,6 @@
-"""The `runs` space: finding Runs, settling those whose supervisor is gone, and pruning."""
+"""The `runs` space: finding Runs, and pruning them."""
 
 import contextlib
-import glob
 import os
 import re
 import time
@@ -9,22 +8,17 @@ from collections.abc import Iterator
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs import lock as run_lock
-from swaw_async.home.runs.journal import JOURNAL_FILE, encode_event, read_events
+from swaw_async.home.runs.journal import JOURNAL_FILE
 from swaw_async.home.runs.record import (
-    LOGS,
     RUN_FILE,
-    UNMASKED,
     RunRecord,
-    ended_nodes,
     read_run_document,
-    write_run_document,
 )
+from swaw_async.home.runs.settling import settle_dead_run
 from swaw_async.protocol.errors import Refusal, io_refusal, quoted, refuse
-from swaw_async.protocol.records import Event, NodeResult, ended_document, run_result
 from swaw_async.system.clock import now_ms
 from swaw_async.system.files import is_link, remove_tree, replace
 
-INTERRUPTED = "interrupted: the supervisor ended before the Run did"
 _is_run_id = re.compile("[0-9a-f]{32}").fullmatch
 _DOOMED = ".pruned-"
 
@@ -82,7 +76,11 @@ class RunStore:
         is_ours = record.state == "running" and os.path.exists(
             os.path.join(directory, JOURNAL_FILE)
         )
-        return self._settle(directory) if is_ours and not is_live(directory) else record
+        return (
+            settle_dead_run(self._layout, directory)
+            if is_ours and not is_live(directory)
+            else record
+        )
 
     def records(self, damaged: list[Refusal] | None = None) -> Iterator[RunRecord]:
         """Newest first. Records that cannot be read are passed over, and join `damaged`."""
@@ -110,34 +108,6 @@ class RunStore:
                 found.update(record.id for record in self.chain(self.open(run_id)))
         return found
 
-    def _settle(self, directory: str) -> RunRecord:
-        with contextlib.ExitStack() as stack:
-            # On a full or read-only disk the Run still reads as interrupted.
-            with contextlib.suppress(OSError):
-                stack.enter_context(self._layout.lock("settle"))
-            running = RunRecord(directory, read_run_document(directory))
-            if running.state != "running":
-                return running
-            events, length = read_events(directory)
-            closing = _closing_events(running, events)
-            for unmasked in glob.glob(f"*{UNMASKED}", root_dir=os.path.join(directory, LOGS)):
-                with contextlib.suppress(OSError):
-                    os.unlink(os.path.join(directory, LOGS, unmasked))
-            events += closing
-            nodes = ended_nodes(events)
-            nodes = {one: nodes[one] for one in running.callables if one in nodes} | nodes
-            document = ended_document(running.to_json(), events[-1]["result"], nodes)
-            with contextlib.suppress(OSError):
-                with open(os.path.join(directory, JOURNAL_FILE), "r+b") as journal:
-                    journal.truncate(length)
-                    journal.seek(length)
-                    journal.write(b"".join(map(encode_event, closing)))
-                for node_id in nodes:
-                    with contextlib.suppress(OSError):
-                        os.makedirs(running.node_directory(node_id), exist_ok=True)
-                write_run_document(directory, document)
-            return RunRecord(directory, document, nodes)
-
     def prune(self, keep: int | None, older_than: float | None) -> list[str]:
         """Removes Runs beyond the newest `keep` that are older than so many seconds."""
         recorded = [run_id for run_id in self.ids() if self._is_recorded(run_id)]
@@ -159,40 +129,3 @@ class RunStore:
                 with contextlib.suppress(FileNotFoundError):
                     remove_tree(os.path.join(self.root, name))
         return removed
-
-
-def _closing_events(running: RunRecord, events: list[Event]) -> list[Event]:
-    """What a dead supervisor left unsaid. Its last sign of life stands for the Run's end."""
-    if events and events[-1]["event"] == "run-ended":
-        return []
-    dated_ms = os.stat(os.path.join(running.directory, JOURNAL_FILE)).st_mtime_ns // 1_000_000
-    at = max(dated_ms, events[-1]["atUnixMs"] if events else running.started_at_ms)
-    begun: dict[str, NodeResult] = {}
-    for event in (event for event in events if event["event"] == "node-started"):
-        first = NodeResult("failed", "interrupted", started_at_ms=event["atUnixMs"])
-        result = begun.setdefault(event["node"], first)
-        result.attempts, result.completed_at_ms = event["attempt"], at
-    ended = ended_nodes(events)
-    upstream: dict[str, list[str]] = {}
-    for edge in running.plan["edges"]:
-        if edge.get("hard", True):
-            upstream.setdefault(edge["to"], []).append(edge["from"])
-    culprits: dict[str, str] = {}
-    closing: list[Event] = []
-    for node in running.plan["nodes"]:
-        node_id, known = node["id"], ended.get(node["id"])
-        if known and known.state == "failed" and known.reason not in ("cancelled", "interrupted"):
-            culprits[node_id] = node_id
-        elif failed := [culprits[one] for one in upstream.get(node_id, ()) if one in culprits]:
-            culprits[node_id] = min(failed)
-        if known or not node["callable"]:
-            continue
-        if node_id in begun:
-            result = begun[node_id]
-        elif node_id in culprits and not node.get("skipped"):
-            result = NodeResult("blocked", blocked_by=culprits[node_id])
-        else:
-            result = NodeResult("skipped", node.get("skipped", "interrupted"))
-        closing.append({"event": "node-ended", "atUnixMs": at, "node": node_id, **result.to_json()})
-    end = {"event": "run-ended", "atUnixMs": at, "result": run_result(at, error=INTERRUPTED)}
-    return [*closing, end]

@@ -9,6 +9,7 @@ from swaw_async.planner.participants import Participants
 from swaw_async.planner.references import Reference
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.names import is_within
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
 
@@ -82,7 +83,7 @@ class Ends:
             ends = self._sides(reference, target)
             for these, those in (ends, ends[::-1]):
                 if reference.key == "conflicts" and any(o not in skipped for o in those):
-                    for one in (one for one in these if skipped.get(one) == "requested"):
+                    for one in (one for one in these if skipped.get(one) == Reason.REQUESTED):
                         dropped.update((one, *self._who.beneath(one)))
         return dropped
 

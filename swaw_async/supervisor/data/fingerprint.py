@@ -8,7 +8,7 @@ from swaw_async.home.cache.store import digest_of
 from swaw_async.home.sources import matching_sources
 from swaw_async.planner.contracts import no_match_message
 from swaw_async.planner.plan import PlanNode
-from swaw_async.protocol.skill import EXEC_MODULE
+from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.data.outputs import Recorded, place_of
 from swaw_async.supervisor.data.run_state import DataFlow
 from swaw_async.supervisor.executors.base import NodeFailure
@@ -45,7 +45,7 @@ class Readings:
             if source.space is not None and source.path is not None:
                 path = self.paths[name] = self._flow.plan.resources[source.space, source.path]
                 if not (os.path.isfile(path) or os.path.isdir(path)):
-                    raise NodeFailure("changed", f"the input {name} is no longer at {path}")
+                    raise NodeFailure(Reason.CHANGED, f"the input {name} is no longer at {path}")
                 yield f"input {name}", digest_of([source.space, source.path, self._content(path)])
                 continue
             # Only a clean-up starts without a producer's success, and goes without that input.
@@ -77,14 +77,14 @@ class Readings:
         message = (
             f"the output {output} of {producer} changed after it was made; run {producer} again"
         )
-        raise NodeFailure("changed", message)
+        raise NodeFailure(Reason.CHANGED, message)
 
     def _sources(self) -> Iterator[tuple[str, str]]:
         layout, files = self._flow.layout, set()
         for pattern in self._node.contract.sources:
             matches = set(matching_sources(layout, pattern))
             if not matches:
-                raise NodeFailure("changed", no_match_message(pattern, layout.project))
+                raise NodeFailure(Reason.CHANGED, no_match_message(pattern, layout.project))
             files |= matches
         for relative in sorted(files):
             yield f"source {relative}", self._content(under(layout.project, relative))
@@ -106,8 +106,8 @@ class Readings:
         """Wherever a module could take the word, or the value after its `=`, to start from."""
         node, project = self._node, self._flow.layout.project
         bases = [project, self._flow.plan.request.caller.directory, self._directory]
-        if node.release and node.release.module == EXEC_MODULE and node.fixed[0] == "-C":
-            bases.append(os.path.join(project, node.fixed[1]))
+        if node.exec_directory is not None:
+            bases.append(os.path.join(project, node.exec_directory))
         attached = word[2:] if word[:1] == "-" else word.removeprefix("@")
         names = filter(None, dict.fromkeys((word, word.partition("=")[2], attached)))
         paths = [os.path.join(base, name) for name in names for base in bases]

@@ -3,10 +3,12 @@
 import contextlib
 import json
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from swaw_async.home.cache.store import CacheStore, DamagedEntry
 from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol.events import Provenance
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import NO_CONTRACT
 from swaw_async.supervisor.data.fingerprint import Readings
 from swaw_async.supervisor.data.outputs import Outputs, Recorded
@@ -21,7 +23,7 @@ _LOG_SUFFIXES = (".stdout", ".stderr", ".jsonl")
 class Shortcut(NamedTuple):
     """The node has succeeded without a process. `logs` is the stem of output to show again."""
 
-    reason: str
+    reason: Reason
     logs: str | None = None
 
 
@@ -37,7 +39,7 @@ class NodeData:
         self._flow, self._node, self._directory = flow, node, directory
         self._log_stem, self._stop = log_stem, stop
         self._cache = CacheStore(flow.layout)
-        self._facts: dict[str, Any] = {}
+        self._provenance = Provenance()
         self._readings: Readings | None = None
         self.outputs = Outputs(flow.layout, node, directory, self._check)
         self.inputs: dict[str, BoundInput] = {}
@@ -52,10 +54,9 @@ class NodeData:
 
     def prepare(self, attempt: int) -> Shortcut | None:
         readings = self._readings = self._read()
-        if readings.basis:
-            self._facts["basis"] = readings.basis
+        self._provenance.basis = readings.basis
         if self._node.id in self._flow.keyed:
-            self._facts["key"] = readings.key
+            self._provenance.key = readings.key
         self.outputs.clear()
         shortcut = (attempt == 1 and self._resume(readings)) or self._take_from_cache(readings)
         if shortcut:
@@ -84,8 +85,9 @@ class NodeData:
                     for suffix in _LOG_SUFFIXES:
                         if os.path.exists(earlier.log_stem + suffix):
                             trees.copy(earlier.log_stem + suffix, self._log_stem + suffix)
-                    self.recorded, self._facts["executedIn"] = old.outputs, earlier.executed_in
-                    return Shortcut("resumed")
+                    self.recorded = old.outputs
+                    self._provenance.executed_in = earlier.executed_in
+                    return Shortcut(Reason.RESUMED)
         trees.empty(self._directory, self._node.children)
         return None
 
@@ -122,14 +124,14 @@ class NodeData:
                     self.recorded = recorded
                     with contextlib.suppress(OSError):
                         self._cache.remember(self._node.id, readings.ingredients)
-                    return Shortcut("cached", self._cache.log_stem(key))
+                    return Shortcut(Reason.CACHED, self._cache.log_stem(key))
                 self.outputs.clear()
                 self._cache.discard(key)
                 raise DamagedEntry
         except DamagedEntry:
             miss = "the entry was damaged"
         miss = miss or self._cache.explain_miss(self._node.id, readings.ingredients)
-        self._facts["cacheMiss"] = miss
+        self._provenance.cache_miss = miss
         return None
 
     def accept_as_done(self) -> bool:
@@ -156,19 +158,20 @@ class NodeData:
         try:
             after = self._read()
             if (after.key, after.stamps) != (before.key, before.stamps):
-                raise NodeFailure("changed", "what it reads changed while it ran")
+                raise NodeFailure(Reason.CHANGED, "what it reads changed while it ran")
             if link := self.outputs.unportable_link():
-                raise NodeFailure("changed", link)
+                raise NodeFailure(Reason.CHANGED, link)
             places = self.outputs.places
             self._cache.store(before.key, self.recorded, places, self._log_stem, self._check)
             self._cache.remember(self._node.id, before.ingredients)
         except (NodeFailure, OSError) as error:
-            self._facts["cacheMiss"] += f"; not stored: {str(error) or 'it was stopped'}"
+            cause = str(error) or "it was stopped"
+            self._provenance.cache_miss = f"{self._provenance.cache_miss}; not stored: {cause}"
 
-    def close(self) -> dict[str, Any]:
+    def close(self) -> Provenance:
         """What the journal keeps beside the node's result."""
         for bound in self.inputs.values():
             if bound.gathered is not None:  # It holds absolute paths, which a DataHome must not.
                 with contextlib.suppress(OSError):
                     os.unlink(bound.path)
-        return self._facts
+        return self._provenance

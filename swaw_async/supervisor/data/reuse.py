@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from swaw_async.home.runs.record import RunRecord, read_run_document
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.errors import refuse
-from swaw_async.protocol.skill import Skill
+from swaw_async.protocol.events import NodeEnded, NodeStarted, ReuseDeclined, RunStarted
 
 _COMPARED = ("moduleRelease", "arguments", "settings")
 
@@ -46,19 +46,18 @@ def _children_in(record: RunRecord) -> dict[str, set[str]]:
 def _may_be_reused(node: PlanNode, reuse_all: bool) -> bool:
     if node.release is None or node.skipped or node.contract.cleanup or node.cleans:
         return False
-    reads_project = Skill(node.release.module, "", "", node.fixed).reads_project
-    return reuse_all or not reads_project or bool(node.contract.sources)
+    return reuse_all or node.exec_directory is None or bool(node.contract.sources)
 
 
 def _superseded(record: RunRecord) -> Iterator[str]:
     """Nodes that a Run began to run for real, or was told to. No older result of theirs counts."""
-    for event in record.events:
-        if event["event"] == "run-started":
-            yield from event.get("rerun", ())
-        elif event["event"] == "reuse-declined":
-            yield event["id"]
-        elif event["event"] == "node-started" and not event.get("reusing"):
-            yield event["node"]
+    for event in record.journal:
+        if isinstance(event, RunStarted):
+            yield from event.rerun or ()
+        elif isinstance(event, ReuseDeclined):
+            yield event.id
+        elif isinstance(event, NodeStarted) and not event.reusing:
+            yield event.node
 
 
 def reusable_nodes(
@@ -77,17 +76,17 @@ def reusable_nodes(
     for record in chain:
         planned = {node["id"]: node for node in record.plan["nodes"]}
         children = _children_in(record)
-        for event in record.events:
-            if event.get("state") != "succeeded" or event["node"] not in undecided:
+        for event in record.events_of(NodeEnded):
+            if event.result.state != "succeeded" or event.node not in undecided:
                 continue
-            node = undecided.pop(event["node"])
+            node = undecided.pop(event.node)
             now, then = node.to_json(), planned.get(node.id, {})
             if all((now.get(key) or None) == (then.get(key) or None) for key in _COMPARED):
                 found[node.id] = Reusable(
                     _product(record, node.id, (*node.children, *children.get(node.id, ()))),
                     record.log_path(node.id).removesuffix(".stdout"),
-                    event.get("executedIn", record.id),
-                    event.get("basis"),
+                    event.provenance.executed_in or record.id,
+                    event.provenance.basis,
                 )
         for node_id in _superseded(record):
             undecided.pop(node_id, None)
@@ -96,10 +95,11 @@ def reusable_nodes(
 
 def _suppliers(record: RunRecord) -> Iterator[RunRecord]:
     """A lone call hands on the inputs that it was given, so `--from-run last` can be repeated."""
-    with contextlib.suppress(FileNotFoundError, LookupError):  # It was pruned, or is Harness's.
+    with contextlib.suppress(FileNotFoundError, LookupError):  # It was pruned, or is damaged.
         while True:
             yield record
-            supplier = os.path.basename(record.events[0]["call"]["fromRun"] or "")
+            named = record.started.call["fromRun"] if record.started else None
+            supplier = os.path.basename(named or "")
             if not "" < supplier < record.id:
                 return
             directory = os.path.join(os.path.dirname(record.directory), supplier)

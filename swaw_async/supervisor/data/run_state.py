@@ -1,11 +1,11 @@
 """What the nodes of one Run have produced so far, for those that come after them."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from swaw_async.home.cache.store import digest_of
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol.events import Provenance
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.data.reuse import Product, Reusable
 from swaw_async.system.files import under
@@ -44,17 +44,17 @@ class DataFlow:
             self.keyed |= fresh
             cached += fresh
 
-    def settled(self, node_id: str, result: NodeResult, facts: Mapping[str, Any]) -> None:
+    def settled(self, node_id: str, result: NodeResult, provenance: Provenance) -> None:
         if result.outputs:
             directory = under(self._run_directory, node_id)
             self.products[node_id] = Product(
                 directory, result.outputs, self._nodes[node_id].children
             )
         if node_id in self.keyed:
-            self._tokens[node_id] = digest_of([result.state, facts.get("key"), result.outputs])
+            self._tokens[node_id] = digest_of([result.state, provenance.key, result.outputs])
         if self.reusable:
             skipped = self._nodes[node_id].skipped
-            self._origins[node_id] = "" if skipped else facts.get("executedIn", _THIS_RUN)
+            self._origins[node_id] = "" if skipped else provenance.executed_in or _THIS_RUN
 
     def prerequisite_tokens(self, node_id: str) -> dict[str, str]:
         """For each prerequisite, a digest of its facts, its outputs and all upstream of it."""

@@ -1,4 +1,4 @@
-"""The seam between supervision and whatever runs one attempt."""
+"""What the supervisor asks of whatever runs one attempt."""
 
 import asyncio
 import contextlib
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.process.base import OutputSink
 
 
@@ -16,14 +17,14 @@ class StopRequest:
     __slots__ = ("_grace", "_timeout", "_timer", "_watcher", "forced", "reason")
 
     def __init__(self, grace: float) -> None:
-        self.reason: str | None = None
+        self.reason: Reason | None = None
         self.forced = False
         self._grace = grace
         self._timeout: asyncio.TimerHandle | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._watcher: Callable[[bool], None] | None = None
 
-    def request(self, reason: str, force: bool = False) -> None:
+    def request(self, reason: Reason, force: bool = False) -> None:
         if self.forced or (self.reason is not None and not force):
             return
         self.reason, self.forced = self.reason or reason, force
@@ -39,7 +40,8 @@ class StopRequest:
             self._timeout.cancel()
             self._timeout = None
         if seconds is not None:
-            self._timeout = asyncio.get_running_loop().call_later(seconds, self.request, "timeout")
+            loop = asyncio.get_running_loop()
+            self._timeout = loop.call_later(seconds, self.request, Reason.TIMEOUT)
 
     @contextlib.contextmanager
     def timeout_paused(self) -> Iterator[None]:
@@ -89,12 +91,12 @@ class Attempt:
 
 
 class Exit(NamedTuple):
-    """How a call ended. `reason` is None for exit code 0, else that of a failed node.
+    """How a call ended. Without a `failure`, it exited with 0.
 
-    A module that was told to stop before it exited has the reason of that request.
+    A module that was told to stop before it exited fails with the reason of that request.
     """
 
-    reason: str | None
+    failure: Reason | None
     code: int | None = None
     message: str | None = None
 
@@ -113,6 +115,6 @@ class Executor(Protocol):
 class NodeFailure(Exception):
     """An attempt failed outside its module."""
 
-    def __init__(self, reason: str, message: str) -> None:
+    def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason = reason

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Collection, Mapping
 import anyio
 
 from swaw_async.protocol.caller import as_system_reads
+from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
 from swaw_async.supervisor.executors.interpreters import (
     explain_spawn_error,
@@ -84,7 +85,7 @@ class Launcher:
             try:
                 prefix = self._prefix(path)
                 if isinstance(prefix, str):
-                    return Exit("spawn", None, f"cannot start {path}: {prefix}")
+                    return Exit(Reason.SPAWN, None, f"cannot start {path}: {prefix}")
                 if self._has_odd_names or _has_odd_name(variables):
                     prefix = prefix_keeping_variables(path) or prefix
                 command = Command((*prefix, *arguments), directory, environment, self._umask)
@@ -93,13 +94,13 @@ class Launcher:
                 break
             except UnicodeError:
                 cause = "an argument or variable cannot be written in this system's encoding"
-                return Exit("spawn", None, f"cannot start {path}: {cause}")
+                return Exit(Reason.SPAWN, None, f"cannot start {path}: {cause}")
             except OSError as error:
                 is_overdue = time.monotonic() - began >= _PATIENCE.get(error.errno or 0, 0)
                 if is_overdue or error.errno in self._lasting_errors:
                     self._lasting_errors.add(error.errno)
                     cause = explain_spawn_error(path, error)
-                    return Exit("spawn", None, f"cannot start {path}: {cause}")
+                    return Exit(Reason.SPAWN, None, f"cannot start {path}: {cause}")
             await anyio.sleep(0.02)
         stop.watch(child.stop)
         try:
@@ -109,8 +110,10 @@ class Launcher:
         if was_stopped:
             return Exit(stop.reason, code)
         if number is not None:
-            return Exit("signal", code, f"killed by signal {number} ({signal.strsignal(number)})")
-        return Exit("exit" if code else None, code)
+            return Exit(
+                Reason.SIGNAL, code, f"killed by signal {number} ({signal.strsignal(number)})"
+            )
+        return Exit(Reason.EXIT if code else None, code)
 
 
 class LocalExecutor:

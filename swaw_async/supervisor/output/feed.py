@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
-from swaw_async.protocol.records import Event, NodeOutput
+from swaw_async.protocol.events import Event
+from swaw_async.protocol.records import NodeOutput
 
 _HIGH_WATER = 1024 * 1024
 _ITEM_WEIGHT = 128

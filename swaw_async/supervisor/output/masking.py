@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.caller import as_system_reads
@@ -12,18 +12,26 @@ from swaw_async.protocol.settings import MASK
 _MASK = MASK.encode()
 
 
+def secret_forms(
+    names: Collection[str], environments: Iterable[Mapping[str, str]]
+) -> tuple[bytes, ...]:
+    """Every form in which the values of these variables may show in output, the longest first."""
+    values = {environment.get(name, "") for environment in environments for name in names}
+    forms = set()
+    for value in filter(str.strip, values):
+        # Shells drop a trailing newline, and structured logs hold the value as JSON.
+        forms |= {value, value.strip(), json.dumps(value)[1:-1]}
+        forms.add(json.dumps(value, ensure_ascii=False)[1:-1])
+    return tuple(sorted(map(os.fsencode, forms), key=lambda form: (-len(form), form)))
+
+
 def secret_values(nodes: Iterable[PlanNode], environment: Mapping[str, str]) -> tuple[bytes, ...]:
-    """Every module gets the caller's environment, so one node's secret is masked for all."""
-    tables = {id(node.settings): node.settings for node in nodes}.values()
-    names = {name for settings in tables for name in settings.secrets}
-    own = (as_system_reads(settings.env) for settings in tables)
-    values = set()
-    for table in (environment, *own) if names else ():
-        for value in filter(str.strip, (table.get(name, "") for name in names)):
-            # Shells drop a trailing newline, and structured logs hold the value as JSON.
-            values |= {value, value.strip(), json.dumps(value)[1:-1]}
-            values.add(json.dumps(value, ensure_ascii=False)[1:-1])
-    return tuple(sorted(map(os.fsencode, values), key=lambda value: (-len(value), value)))
+    """The secrets of a whole Run. Every module gets the caller's environment, so all are masked."""
+    distinct = {id(node.settings): node.settings for node in nodes}.values()
+    names = {name for settings in distinct for name in settings.secrets}
+    if not names:
+        return ()
+    return secret_forms(names, [environment, *(as_system_reads(one.env) for one in distinct)])
 
 
 class Masker:

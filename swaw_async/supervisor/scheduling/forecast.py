@@ -6,6 +6,7 @@ from swaw_async.home.cache.durations import read_durations
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.records import NodeResult
+from swaw_async.protocol.spreading import spread
 from swaw_async.supervisor.scheduling.workload import (
     Policy,
     expected_durations,
@@ -31,12 +32,10 @@ class Forecast:
         """Seconds, or None without any history. The cost grows with the plan."""
         if not self._has_history:
             return None
-        left: list[float] = []
-        doomed: set[int] = set()
-        for index, (task, seconds) in enumerate(zip(self.tasks, self.durations, strict=True)):
-            result = ended.get(task.id)
-            if index in doomed or (result and result.state != "succeeded"):
-                doomed.update(task.hard)
-            is_over = result or index in doomed
-            left.append(0.0 if is_over else max(0.0, seconds - elapsed.get(index, 0.0)))
+        edges = ((task.id, self.tasks[one].id) for task in self.tasks for one in task.hard)
+        decided = spread(ended, edges)
+        left = [
+            0.0 if task.id in decided else max(0.0, self.durations[index] - elapsed.get(index, 0.0))
+            for index, task in enumerate(self.tasks)
+        ]
         return lower_bound(self.tasks, left, self.jobs)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from swaw_async.protocol.durations import MAX_SECONDS
-from swaw_async.protocol.records import State
+from swaw_async.protocol.reasons import RETRIED, Reason
+from swaw_async.protocol.records import NodeResult, State
+from swaw_async.protocol.spreading import pass_down
 from swaw_async.supervisor.scheduling.workload import Task
 
-RETRIED = frozenset(("exit", "signal", "timeout", "lost"))
-CANCELLED = "cancelled"
 _WAITING, _READY, _RUNNING, _DELAYED, _SETTLED = range(5)
 _Entry = tuple[float, int, int]
 
@@ -40,7 +40,7 @@ class Settle(NamedTuple):
 
     task: int
     state: State
-    reason: str | None = None
+    reason: Reason | None = None
     blocked_by: str | None = None
 
 
@@ -65,16 +65,15 @@ class Scheduler:
                 self._awaited[successor] += 1
             for pool, size in task.settings.pools.items():
                 self._room[pool] = min(size, self._room.get(pool, size))
-        # What has come down hard edges: the least failed id, and a reason to skip.
-        self._culprit: dict[int, str] = {}
-        self._excuse: dict[int, str] = {}
-        self._last_failure: dict[int, str] = {}
+        # The results that have come down hard edges, for tasks that therefore cannot run.
+        self._inherited: dict[int, NodeResult] = {}
+        self._last_failure: dict[int, Reason] = {}
         self._ready: list[_Entry] = []
         self._parked: dict[str, list[_Entry]] = {pool: [] for pool in self._room}
         self._arrival = itertools.count()
         self._running: dict[int, None] = {}
         self._undecided: deque[int] = deque()
-        self._stopping: str | None = None
+        self._stopping: Reason | None = None
         self._spares_cleanups = True
         self._out: list[Instruction] = []
 
@@ -89,7 +88,7 @@ class Scheduler:
                 self._settle(Settle(index, "skipped", task.skipped))
         return self._advance()
 
-    def ended(self, index: int, succeeded: bool, reason: str | None) -> list[Instruction]:
+    def ended(self, index: int, succeeded: bool, reason: Reason | None) -> list[Instruction]:
         del self._running[index]
         settings = self._tasks[index].settings
         for pool in settings.pools:
@@ -106,7 +105,7 @@ class Scheduler:
         else:
             self._settle(Settle(index, "failed", reason))
             if self._fail_fast and self._stopping is None:
-                self._stop_starting("fail-fast")
+                self._stop_starting(Reason.FAIL_FAST)
         return self._advance()
 
     def retry_due(self, index: int) -> list[Instruction]:
@@ -116,14 +115,14 @@ class Scheduler:
 
     def cancel(self, *, force: bool = False, spare_cleanups: bool = True) -> list[Instruction]:
         self._spares_cleanups &= spare_cleanups and not force
-        self._stop_starting(CANCELLED)
+        self._stop_starting(Reason.CANCELLED)
         self._out += [Stop(index, force) for index in self._running if not self._may_start(index)]
         return self._advance()
 
     def _may_start(self, index: int) -> bool:
         return self._stopping is None or (self._spares_cleanups and bool(self._tasks[index].cleans))
 
-    def _stop_starting(self, reason: str) -> None:
+    def _stop_starting(self, reason: Reason) -> None:
         self._stopping = reason
         self._ready = []
         self._parked = {pool: [] for pool in self._room}
@@ -136,7 +135,7 @@ class Scheduler:
             elif self._attempts[index] == 0:
                 self._settle(Settle(index, "skipped", reason))
             else:
-                failure = reason if reason == CANCELLED else self._last_failure[index]
+                failure = reason if reason == Reason.CANCELLED else self._last_failure[index]
                 self._settle(Settle(index, "failed", failure))
 
     def _make_ready(self, index: int) -> None:
@@ -144,20 +143,17 @@ class Scheduler:
         heapq.heappush(self._ready, (-self._priorities[index], next(self._arrival), index))
 
     def _settle(self, settle: Settle) -> None:
-        index, state, reason, culprit = settle
+        index, state, reason, blocked_by = settle
         task = self._tasks[index]
         self._phase[index] = _SETTLED
         self._unsettled -= 1
         if not task.is_join:
             self._out.append(settle)
         if state != "succeeded":
-            if state == "failed" and reason != CANCELLED:
-                culprit = task.id
+            result = NodeResult(state, reason, blocked_by=blocked_by)
             for successor in task.hard:
-                if culprit is not None:
-                    self._culprit[successor] = min(culprit, self._culprit.get(successor, culprit))
-                elif reason is not None:
-                    self._excuse.setdefault(successor, reason)
+                present = self._inherited.get(successor)
+                self._inherited[successor] = pass_down(task.id, result, present)
         for successor in (*task.hard, *task.soft):
             self._awaited[successor] -= 1
             if self._awaited[successor] == 0:
@@ -166,14 +162,12 @@ class Scheduler:
     def _decide(self, index: int) -> None:
         """Called once all that a task waits for has settled, so `blockedBy` is the least id."""
         task = self._tasks[index]
-        if index in self._culprit:
-            self._settle(Settle(index, "blocked", None, self._culprit[index]))
-        elif index in self._excuse:
-            self._settle(Settle(index, "skipped", self._excuse[index]))
+        if inherited := self._inherited.pop(index, None):
+            self._settle(Settle(index, inherited.state, inherited.reason, inherited.blocked_by))
         elif task.is_join:
             self._settle(Settle(index, "succeeded"))
         elif task.cleans and not any(self._attempts[owner] for owner in task.cleans):
-            self._settle(Settle(index, "skipped", "unneeded"))
+            self._settle(Settle(index, "skipped", Reason.UNNEEDED))
         elif self._may_start(index):
             self._make_ready(index)
         else:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.scheduling.scheduler import Delay, Scheduler, Settle, Start
 from swaw_async.supervisor.scheduling.workload import (
@@ -18,7 +19,7 @@ from swaw_async.supervisor.scheduling.workload import (
 )
 
 
-class Attempt(NamedTuple):
+class SimulatedAttempt(NamedTuple):
     """Times are seconds since the Run began."""
 
     node: str
@@ -42,7 +43,7 @@ class Simulation:
     # The callables without a known duration.
     guessed: tuple[str, ...] = field(repr=False)
     # In the order in which they start.
-    attempts: tuple[Attempt, ...] = field(repr=False)
+    attempts: tuple[SimulatedAttempt, ...] = field(repr=False)
     nodes: Mapping[str, NodeResult] = field(repr=False)
 
     @property
@@ -65,7 +66,7 @@ class Simulation:
             "criticalPath": list(self.critical_path),
             "blocked": self.blocked,
             "nodes": {
-                one: {"state": node.state, "reason": node.reason, "blockedBy": node.blocked_by}
+                one: {key: node.to_json()[key] for key in ("state", "reason", "blockedBy")}
                 for one, node in self.nodes.items()
             },
             "attempts": [
@@ -87,7 +88,7 @@ def simulate_tasks(
     expected = expected_durations(tasks, known)
     scheduler = Scheduler(tasks, priorities(tasks, expected, policy), jobs, fail_fast)
     now, worked = 0.0, [0.0] * len(tasks)
-    attempts: list[Attempt] = []
+    attempts: list[SimulatedAttempt] = []
     results: dict[int, NodeResult] = {}
     tries = [0] * len(tasks)
     # What falls due at the same time happens in the order in which it began.
@@ -101,7 +102,7 @@ def simulate_tasks(
                 seconds = min(expected[index], tasks[index].settings.timeout or expected[index])
                 worked[index] += seconds
                 tries[index] = instruction.attempt
-                attempts.append(Attempt(tasks[index].id, now, now + seconds))
+                attempts.append(SimulatedAttempt(tasks[index].id, now, now + seconds))
                 heapq.heappush(calendar, (now + seconds, next(sequence), instruction))
             elif isinstance(instruction, Delay):
                 heapq.heappush(calendar, (now + instruction.seconds, next(sequence), instruction))
@@ -130,9 +131,9 @@ def simulate_tasks(
     )
 
 
-def _failure(task: Task, known: Mapping[str, float], failing: Collection[str]) -> str | None:
+def _failure(task: Task, known: Mapping[str, float], failing: Collection[str]) -> Reason | None:
     """A duration that is only a guess is no reason to foretell a timeout."""
     timeout = task.settings.timeout
     if timeout is not None and known.get(task.id, 0.0) > timeout:
-        return "timeout"
-    return "exit" if task.id in failing else None
+        return Reason.TIMEOUT
+    return Reason.EXIT if task.id in failing else None

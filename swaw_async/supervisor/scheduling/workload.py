@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import DEFAULTS, Settings
 
 
@@ -15,7 +16,7 @@ class Task(NamedTuple):
     hard: Sequence[int] = ()
     soft: Sequence[int] = ()
     is_join: bool = False
-    skipped: str | None = None
+    skipped: Reason | None = None
     settings: Settings = DEFAULTS
     cleans: Sequence[int] = ()
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -96,7 +97,7 @@ def test_our_own_directory_is_not_foreign_and_an_unreadable_one_is(tmp_path):
 
 def test_a_locked_journal_can_be_read_and_written(tmp_path):
     journal = Journal(str(tmp_path))
-    journal.append({"event": "one"})
+    journal.append(SimpleNamespace(to_json=lambda: {"event": "one"}))
     assert run_lock.is_held(journal.path)
     assert (tmp_path / "events.jsonl").read_bytes() == b'{"event": "one"}\n'
     journal.close()

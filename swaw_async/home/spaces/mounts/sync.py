@@ -29,7 +29,7 @@ is_made_by_sync = re.compile(rf"{REVISION}(\.json)?|\.incoming|\.tmp-[0-9a-f]+")
 
 
 @dataclass(slots=True)
-class Progress:
+class SyncProgress:
     """Written by the sync's threads, for another to show. The counts are only for the eye."""
 
     phase: str = "waiting for another sync"
@@ -43,7 +43,7 @@ class Progress:
         self.size += count
 
 
-class Synced(NamedTuple):
+class SyncResult(NamedTuple):
     """`restored` are the paths at which the copy had been written to."""
 
     revision: str
@@ -78,7 +78,9 @@ def revisions_in_use(layout: Layout, name: str) -> dict[str, str]:
     return found
 
 
-def sync_mount(layout: Layout, name: str, progress: Progress, *, full: bool = False) -> Synced:
+def sync_mount(
+    layout: Layout, name: str, progress: SyncProgress, *, full: bool = False
+) -> SyncResult:
     """`full` fetches every file, whatever the remote says of its version."""
     with lock_space(layout, name):
         _, kind, root, mount = find_space(layout, name)
@@ -117,7 +119,7 @@ def sync_mount(layout: Layout, name: str, progress: Progress, *, full: bool = Fa
             revision = _build_revision(directory, held)
         _switch(layout, name, mount, revision)
     counts = len(fetched), sum(one.entry.length for one in fetched)
-    return Synced(
+    return SyncResult(
         revision, len(held), added, changed, removed, sorted(damage), listing.skipped, *counts
     )
 
@@ -131,7 +133,7 @@ def _nothing_listed(mount: Mount, listing: Listing) -> Refusal:
 
 
 def _fetch_rest(
-    remote: Remote, incoming: str, held: dict[str, _Held], progress: Progress
+    remote: Remote, incoming: str, held: dict[str, _Held], progress: SyncProgress
 ) -> list[_Held]:
     """Completes `held`, and returns what had to be transferred for that."""
     wanted = sorted(item for item in progress.listing.files.items() if item[0] not in held)
@@ -153,7 +155,9 @@ def _fetch_rest(
     return [one for one in results if one.was_fetched]
 
 
-def _fetch(remote: Remote, incoming: str, path: str, file: RemoteFile, progress: Progress) -> _Held:
+def _fetch(
+    remote: Remote, incoming: str, path: str, file: RemoteFile, progress: SyncProgress
+) -> _Held:
     """A whole file is kept under its version's name, so the next try need not fetch it again."""
     key = hashlib.sha256(ascii([path, file.mark or os.urandom(16)]).encode()).hexdigest()
     location = os.path.join(incoming, key[:32])

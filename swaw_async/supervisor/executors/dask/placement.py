@@ -10,7 +10,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.modules.releases import Release, installed_versions, verify_release
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.errors import Problem, Refusal
-from swaw_async.protocol.skill import EXEC_MODULE
+from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.executors.dask.channel import Offer
 
 _NAMED_NODES = 3
@@ -18,8 +18,7 @@ _NAMED_NODES = 3
 
 def _tie_to_project(layout: Layout, node: PlanNode) -> str | None:
     """What shows that a node works with files that only the caller's machine has."""
-    if node.release and node.release.module == EXEC_MODULE and node.fixed[:1] == ("-C",):
-        directory = node.fixed[1]
+    if (directory := node.exec_directory) is not None:
         is_absolute = directory.startswith("/") or os.path.isabs(directory)
         inside = os.path.join(layout.project, "")
         if not is_absolute or os.path.join(os.path.normpath(directory), "").startswith(inside):
@@ -62,11 +61,10 @@ class Placement:
     def notice(self) -> str | None:
         if not self._tied:
             return None
-        named = [f"{node_id} ({tie})" for node_id, tie in self._tied.items()][:_NAMED_NODES]
-        more = f" and {len(self._tied) - len(named)} more" if len(self._tied) > len(named) else ""
+        named = some_of([f"{node_id} ({tie})" for node_id, tie in self._tied.items()], _NAMED_NODES)
         return (
-            f"kept on this machine, since workers have no project directory: {', '.join(named)}"
-            f"{more}; `local = true` in flow.toml says so without this note"
+            f"kept on this machine, since workers have no project directory: {named}; "
+            "`local = true` in flow.toml says so without this note"
         )
 
     def check_resources(self, offers: Collection[Offer], is_own_cluster: bool) -> None:

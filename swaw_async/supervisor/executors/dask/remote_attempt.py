@@ -9,6 +9,7 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
+from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.executors.base import Attempt, Exit, NodeFailure
 from swaw_async.supervisor.executors.dask.channel import Link, Lost, WorkerError
 from swaw_async.supervisor.executors.dask.wire import OUTPUT_WINDOW, WORK, Order
@@ -53,7 +54,8 @@ class RemoteAttempt:
         elif kind == "output":
             self._show(*details)
         elif kind == "exit":
-            self._exit = Exit(*details[0]), Parcel(*details[1])
+            (failure, code, message), parcel = details
+            self._exit = Exit(Reason(failure) if failure else None, code, message), Parcel(*parcel)
             self._exited.set()
         elif kind == "gone":
             self.lose(f"the worker {link.address} gave the attempt up: {details[0]}")
@@ -85,7 +87,7 @@ class RemoteAttempt:
             self._tell("stop", reason, force)
             if force:
                 self._scope.deadline = anyio.current_time() + _KILL_SECONDS
-        elif force and reason != "timeout" and not self._exit[1].is_last:
+        elif force and reason != Reason.TIMEOUT and not self._exit[1].is_last:
             self._scope.cancel()
 
     def place(self) -> None:
@@ -118,15 +120,17 @@ class RemoteAttempt:
         except Lost as error:
             self._loss = self._loss or str(error)
         except WorkerError as error:
-            return Exit("lost" if self._is_launched else "spawn", None, str(error))
+            return Exit(Reason.LOST if self._is_launched else Reason.SPAWN, None, str(error))
         except BadParcel as error:
-            raise NodeFailure("missing-output", f"its files cannot come back: {error}") from None
+            raise NodeFailure(
+                Reason.MISSING_OUTPUT, f"its files cannot come back: {error}"
+            ) from None
         finally:
             stop.watch(None)
             self._withdraw()
         if self._loss is None and self._is_launched and self._exit is None:
             self._loss = "its worker did not confirm that the module has ended"
-        return Exit(stop.reason or "lost", None, self._loss)
+        return Exit(stop.reason or Reason.LOST, None, self._loss)
 
     async def _watch_task(self, future: Any) -> None:
         error = await future.exception()
@@ -175,7 +179,7 @@ class RemoteAttempt:
                 await self._ask("shelve", order.release, name)
         if not await self._try_to_launch(order, Parcel()):
             cause = f"the release {release} has another hash on the worker {self.link.address}"
-            raise NodeFailure("changed", f"{cause}; run `swaw module verify`")
+            raise NodeFailure(Reason.CHANGED, f"{cause}; run `swaw module verify`")
 
     async def _try_to_launch(self, order: Order, parcel: Parcel) -> bool:
         # From here on the module may be running, so a stop must go to the worker.

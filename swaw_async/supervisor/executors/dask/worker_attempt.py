@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, TypeVar
 
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.supervisor.executors.base import StopRequest
 from swaw_async.supervisor.executors.dask.wire import LOG, OUTPUT_WINDOW, WORK, Order, ReleaseName
@@ -15,7 +16,7 @@ from swaw_async.supervisor.executors.local import Launcher
 from swaw_async.supervisor.executors.transfer.chunks import Parcel, Source, Unpacker, pack
 from swaw_async.supervisor.executors.transfer.release_cache import Shelf
 from swaw_async.supervisor.output.capture import mask_file
-from swaw_async.supervisor.output.masking import Masker
+from swaw_async.supervisor.output.masking import Masker, secret_forms
 from swaw_async.supervisor.process.base import Spawner
 from swaw_async.system.files import remove_tree, under, write_new
 
@@ -58,13 +59,6 @@ class Relay:
     def finish(self) -> None:
         for stream, masker in self._maskers.items():
             self._send(stream, masker.finish())
-
-
-def _own_secrets(names: list[str], environment: Mapping[str, str]) -> tuple[bytes, ...]:
-    values = [value for name in names if (value := environment.get(name, "")).strip()]
-    forms = {form for one in values for form in (one, one.strip(), json.dumps(one)[1:-1])}
-    forms |= {json.dumps(one, ensure_ascii=False)[1:-1] for one in values}
-    return tuple(sorted(map(os.fsencode, forms), key=len, reverse=True))
 
 
 class Surroundings:
@@ -136,7 +130,7 @@ class Job:
         return executable is not None
 
     async def stop(self, reason: str, force: bool) -> None:
-        self._stop.request(reason, force)
+        self._stop.request(Reason(reason), force)
 
     async def acknowledge(self, length: int) -> None:
         self._relay.acknowledge(length)
@@ -184,7 +178,7 @@ class Job:
         """Cancelling it kills the module and all that it started."""
         try:
             order, executable = await self._launched
-            secrets = _own_secrets(order.secret_names, self._surroundings.environment)
+            secrets = secret_forms(order.secret_names, [self._surroundings.environment])
             self._relay.mask(secrets)
             running = asyncio.ensure_future(
                 self._surroundings.launcher(order).launch(
@@ -199,7 +193,7 @@ class Job:
             try:
                 ended = await asyncio.shield(running)
             except asyncio.CancelledError:
-                self._stop.request("lost", force=True)  # This sweeps its whole session.
+                self._stop.request(Reason.LOST, force=True)  # This sweeps its whole session.
                 await running
                 raise
             self._relay.finish()

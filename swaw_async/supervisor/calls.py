@@ -1,7 +1,8 @@
 """A call as the journal keeps it, so that it can be made again."""
 
 import os
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from swaw_async.home.layout import Layout
@@ -9,6 +10,7 @@ from swaw_async.home.runs.record import RunRecord
 from swaw_async.planner.plan import Plan, PlanRequest
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem, Refusal, refuse
+from swaw_async.supervisor.data.reuse import Reusable
 from swaw_async.supervisor.options import RunOptions
 
 _OPTION_KEYS = {
@@ -20,6 +22,18 @@ _OPTION_KEYS = {
     "dask": "dask",
     "show": "output",
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """A recorded call, planned again for a resume or a replay."""
+
+    plan: Plan
+    options: RunOptions
+    source_run_id: str
+    reusable: Mapping[str, Reusable] = field(default_factory=dict, repr=False)
+    # The nodes that a resume was told to run again.
+    forced: tuple[str, ...] = ()
 
 
 def describe_call(layout: Layout, request: PlanRequest, options: RunOptions) -> dict[str, Any]:
@@ -40,10 +54,10 @@ def describe_call(layout: Layout, request: PlanRequest, options: RunOptions) -> 
 def recorded_call(
     layout: Layout, record: RunRecord, caller: Caller
 ) -> tuple[PlanRequest, RunOptions]:
-    call = record.events[0].get("call") if record.events else None
-    if call is None:
+    if record.started is None:
         message = f"the Run {record.id} has no journal of its call; run {record.target} anew"
         raise refuse("damaged-run", message)
+    call = record.started.call
     directory = os.path.normpath(os.path.join(layout.project, call["callerDir"]))
     request = PlanRequest(
         record.call,

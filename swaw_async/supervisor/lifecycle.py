@@ -1,84 +1,29 @@
-"""Starts a Run and hands it to its caller."""
+"""A Run's life: opening its executor and its record, supervising it, and closing both."""
 
 import contextlib
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
 
 import anyio
 import anyio.to_thread
 
-from swaw_async.api.calls import describe_call
 from swaw_async.home.layout import Layout
-from swaw_async.home.runs.record import RunRecord
-from swaw_async.home.runs.store import RunStore
+from swaw_async.home.runs.store import RunStore, new_run_id
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import io_refusal
-from swaw_async.protocol.records import Event, NodeOutput
-from swaw_async.supervisor.data.reuse import Product, Reusable, supplied_products
+from swaw_async.protocol.events import RunStarted
+from swaw_async.protocol.records import EVENTS_SCHEMA
+from swaw_async.supervisor.calls import Rerun, describe_call
+from swaw_async.supervisor.data.reuse import Product, supplied_products
 from swaw_async.supervisor.data.run_state import DataFlow
 from swaw_async.supervisor.executors.base import Executor
 from swaw_async.supervisor.executors.local import open_local_executor
+from swaw_async.supervisor.handle import Run
 from swaw_async.supervisor.options import RunOptions
 from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.recorder import Recorder
 from swaw_async.supervisor.run import Supervisor
 from swaw_async.supervisor.scheduling.forecast import Forecast
-
-
-@dataclass(frozen=True, slots=True)
-class Rerun:
-    """A recorded call, planned again for a resume or a replay."""
-
-    plan: Plan
-    options: RunOptions
-    source_run_id: str
-    reusable: Mapping[str, Reusable] = field(default_factory=dict, repr=False)
-    # The nodes that a resume was told to run again.
-    forced: tuple[str, ...] = ()
-
-
-class Run:
-    """A Run under way."""
-
-    def __init__(self, plan: Plan, recorder: Recorder, supervisor: Supervisor, feed: Feed) -> None:
-        self.id = recorder.id
-        self.directory = recorder.directory
-        self.plan = plan
-        self._supervisor = supervisor
-        self._feed = feed
-        self._record: RunRecord | None = None
-        self._ended = anyio.Event()
-
-    async def batches(self) -> AsyncIterator[list[Event | NodeOutput]]:
-        """Like `events`, but all that has piled up comes at once."""
-        while batch := await self._feed.take():
-            yield batch
-
-    async def events(self) -> AsyncIterator[Event | NodeOutput]:
-        """Each event once, from `run-started` to `run-ended`, and output if that was asked for."""
-        async for batch in self.batches():
-            for item in batch:
-                yield item
-
-    def cancel(self, why: str = "cancelled", *, force: bool = False) -> None:
-        """Stops new starts and ends the modules: after the grace time, or with `force` at once."""
-        self._supervisor.cancel(why, force=force)
-
-    def time_left(self) -> float | None:
-        """Seconds, judged by earlier Runs; None if there were none."""
-        return self._supervisor.time_left()
-
-    @property
-    def has_ended(self) -> bool:
-        return self._ended.is_set()
-
-    async def wait(self) -> RunRecord:
-        """The final record."""
-        await self._ended.wait()
-        if self._record is None:
-            raise RuntimeError("the supervisor failed")
-        return self._record
+from swaw_async.system.clock import now_ms
 
 
 @contextlib.asynccontextmanager
@@ -101,15 +46,20 @@ def _create(
     layout: Layout, plan: Plan, options: RunOptions, jobs: int, rerun: Rerun | None
 ) -> tuple[Recorder, Forecast]:
     forecast = Forecast(layout, plan, jobs, options.policy)
-    facts: dict[str, Any] = {
-        "callables": sum(node.callable for node in plan.nodes),
-        "jobs": jobs,
-        "expectedSeconds": forecast.time_left({}, {}),
-        "call": describe_call(layout, plan.request, options),
-    }
-    if rerun is not None:
-        facts |= {"sourceRunId": rerun.source_run_id, "rerun": list(rerun.forced)}
-    return Recorder(layout, plan, facts), forecast
+    run_id = new_run_id()
+    started = RunStarted(
+        at_unix_ms=now_ms(),
+        schema=EVENTS_SCHEMA,
+        run_id=run_id,
+        target=str(plan.request.target),
+        callables=sum(node.callable for node in plan.nodes),
+        jobs=jobs,
+        expected_seconds=forecast.time_left({}, {}),
+        call=describe_call(layout, plan.request, options),
+        source_run_id=rerun.source_run_id if rerun else None,
+        rerun=list(rerun.forced) if rerun else None,
+    )
+    return Recorder(layout, plan, started), forecast
 
 
 async def _supervise(
@@ -145,7 +95,7 @@ async def _supervise(
                 afterwards.callback(run._ended.set)
                 afterwards.callback(recorder.journal.close)
                 executor.guard(recorder.journal.descriptor)
-                feed.put(recorder.first_event)
+                feed.put(recorder.started)
                 if notice:
                     supervisor.notice(notice)
                 ready.set()

@@ -1,0 +1,85 @@
+"""Completes the record of a Run whose supervisor died."""
+
+import contextlib
+import glob
+import os
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.runs.journal import JOURNAL_FILE, encode_event, read_events
+from swaw_async.home.runs.record import (
+    LOGS,
+    UNMASKED,
+    RunRecord,
+    ended_nodes,
+    read_run_document,
+    write_run_document,
+)
+from swaw_async.protocol.events import Event, NodeEnded, NodeStarted, Provenance, RunEnded
+from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.records import NodeResult, ended_document, run_result
+from swaw_async.protocol.spreading import spread
+
+INTERRUPTED = "interrupted: the supervisor ended before the Run did"
+
+
+def settle_dead_run(layout: Layout, directory: str) -> RunRecord:
+    """The final record. On a full or read-only disk it is not stored, but reads the same."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            stack.enter_context(layout.lock("settle"))
+        running = RunRecord(directory, read_run_document(directory))
+        if running.state != "running":
+            return running
+        events, length = read_events(directory)
+        if events and isinstance(events[-1], RunEnded):
+            closing: list[Event] = []
+            result = events[-1].result
+        else:
+            at = _last_sign_of_life(running, events)
+            result = run_result(at, error=INTERRUPTED)
+            closing = [*_end_remaining_nodes(running, events, at), RunEnded(at, result)]
+        for unmasked in glob.glob(f"*{UNMASKED}", root_dir=os.path.join(directory, LOGS)):
+            with contextlib.suppress(OSError):
+                os.unlink(os.path.join(directory, LOGS, unmasked))
+        nodes = ended_nodes(events + closing)
+        nodes = {one: nodes[one] for one in running.callables if one in nodes} | nodes
+        document = ended_document(running.to_json(), result, nodes)
+        with contextlib.suppress(OSError):
+            with open(os.path.join(directory, JOURNAL_FILE), "r+b") as journal:
+                journal.truncate(length)
+                journal.seek(length)
+                journal.write(b"".join(map(encode_event, closing)))
+            for node_id in nodes:
+                with contextlib.suppress(OSError):
+                    os.makedirs(running.node_directory(node_id), exist_ok=True)
+            write_run_document(directory, document)
+        return RunRecord(directory, document, nodes)
+
+
+def _last_sign_of_life(running: RunRecord, events: list[Event]) -> int:
+    dated_ms = os.stat(os.path.join(running.directory, JOURNAL_FILE)).st_mtime_ns // 1_000_000
+    return max(dated_ms, events[-1].at_unix_ms if events else running.started_at_ms)
+
+
+def _end_remaining_nodes(running: RunRecord, events: list[Event], at: int) -> list[NodeEnded]:
+    """An event for each callable whose result the supervisor did not record."""
+    plan, ended = running.plan, ended_nodes(events)
+    known = {
+        node["id"]: NodeResult("skipped", Reason(node["skipped"]))
+        for node in plan["nodes"]
+        if node.get("skipped")
+    }
+    for event in events:
+        if isinstance(event, NodeStarted):
+            first = NodeResult("failed", Reason.INTERRUPTED, started_at_ms=event.at_unix_ms)
+            result = known.setdefault(event.node, first)
+            result.attempts, result.completed_at_ms = event.attempt, at
+    edges = ((edge["from"], edge["to"]) for edge in plan["edges"] if edge.get("hard", True))
+    results = spread(known | ended, edges)
+    blocked = {one: result for one, result in results.items() if result.state == "blocked"}
+    decided, never_started = blocked | known, NodeResult("skipped", Reason.INTERRUPTED)
+    return [
+        NodeEnded(at, node_id, decided.get(node_id, never_started), Provenance())
+        for node_id in running.callables
+        if node_id not in ended
+    ]

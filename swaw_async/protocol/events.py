@@ -1,0 +1,177 @@
+"""The events of a Run, and their form as lines of the journal.
+
+A field's JSON key is its name in camel case. A field that has its default is left out.
+"""
+
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, fields
+from typing import Any, ClassVar, Self
+
+from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.records import NodeResult
+
+
+@functools.cache
+def _json_keys(kind: type) -> list[tuple[str, str, object]]:
+    """The name, the JSON key and the default of each field that is stored under its own key."""
+    return [
+        (one.name, re.sub("_(.)", lambda found: found[1].upper(), one.name), one.default)
+        for one in fields(kind)
+        if one.type not in (NodeResult, Provenance)
+    ]
+
+
+def _write_fields(source: object) -> dict[str, Any]:
+    kind: type = type(source)
+    return {
+        key: value
+        for name, key, default in _json_keys(kind)
+        if (value := getattr(source, name)) is not default
+    }
+
+
+def _read_fields(kind: type, line: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: line[key] if default is MISSING else line.get(key, default)
+        for name, key, default in _json_keys(kind)
+    }
+
+
+@dataclass(slots=True)
+class Provenance:
+    """What the cache and a later resume need to know of a node's result."""
+
+    # Digests of what the node read: for a resume, and for the cache.
+    basis: str | None = None
+    key: str | None = None
+    # The earlier Run that did the work, if the result was resumed.
+    executed_in: str | None = None
+    cache_miss: str | None = None
+
+
+@dataclass
+class Event:
+    """By itself, this class stands for a kind of event that only a later version knows."""
+
+    kind: ClassVar[str]
+    at_unix_ms: int
+
+    def __post_init__(self) -> None:
+        # An event that was read keeps its line, so that fields of a later version are passed on.
+        self._line: dict[str, Any] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return self._line or {"event": self.kind, **_write_fields(self), **self._special_fields()}
+
+    def _special_fields(self) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def _from_json(cls, line: Mapping[str, Any]) -> Self:
+        return cls(**_read_fields(cls, line))
+
+
+@dataclass
+class RunStarted(Event):
+    kind = "run-started"
+    schema: str
+    run_id: str
+    target: str
+    callables: int
+    jobs: int
+    expected_seconds: float | None
+    call: Mapping[str, Any]
+    # For a resume or a replay: the Run that it repeats, and the nodes that must run again.
+    source_run_id: str | None = None
+    rerun: list[str] | None = None
+
+
+@dataclass
+class NodeEvent(Event):
+    """A step in the life of one node: an attempt begins, or the one that was running is over."""
+
+    node: str
+
+
+@dataclass
+class NodeStarted(NodeEvent):
+    kind = "node-started"
+    attempt: int
+    # A resume will first try the earlier result.
+    reusing: bool = False
+
+
+@dataclass
+class NodeRetrying(NodeEvent):
+    kind = "node-retrying"
+    attempt: int
+    reason: Reason
+    exit_code: int | None
+    message: str | None
+    delay_seconds: float
+
+    def _special_fields(self) -> dict[str, Any]:
+        return {"reason": self.reason.value}
+
+    @classmethod
+    def _from_json(cls, line: Mapping[str, Any]) -> Self:
+        return cls(**_read_fields(cls, {**line, "reason": Reason(line["reason"])}))
+
+
+@dataclass
+class NodeEnded(NodeEvent):
+    kind = "node-ended"
+    result: NodeResult
+    provenance: Provenance
+
+    def _special_fields(self) -> dict[str, Any]:
+        message = {"message": self.result.message} if self.result.message else {}
+        return self.result.to_json() | _write_fields(self.provenance) | message
+
+    @classmethod
+    def _from_json(cls, line: Mapping[str, Any]) -> Self:
+        provenance = Provenance(**_read_fields(Provenance, line))
+        return cls(line["atUnixMs"], line["node"], NodeResult.from_json(line), provenance)
+
+
+@dataclass
+class ReuseDeclined(Event):
+    """The earlier result of the node `id` no longer holds, so the node runs."""
+
+    kind = "reuse-declined"
+    id: str
+
+
+@dataclass
+class Notice(Event):
+    kind = "notice"
+    message: str
+
+
+@dataclass
+class RunStopping(Event):
+    kind = "run-stopping"
+    message: str
+    force: bool
+
+
+@dataclass
+class RunEnded(Event):
+    kind = "run-ended"
+    result: dict[str, Any]
+
+
+_NODE_KINDS = (NodeStarted, NodeRetrying, NodeEnded, ReuseDeclined)
+_KINDS = {one.kind: one for one in (RunStarted, RunStopping, RunEnded, Notice, *_NODE_KINDS)}
+
+
+def parse_event(line: Any) -> Event | None:
+    """The event in a decoded line of a journal, or None if the line is damaged."""
+    try:
+        event = _KINDS.get(line["event"], Event)._from_json(line)
+    except (KeyError, TypeError):
+        return None
+    event._line = line
+    return event

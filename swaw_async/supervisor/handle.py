@@ -1,0 +1,62 @@
+"""A Run as the one who started it sees it."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import anyio
+
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.planner.plan import Plan
+from swaw_async.protocol.events import Event
+from swaw_async.protocol.records import NodeOutput
+from swaw_async.supervisor.output.feed import Feed
+from swaw_async.supervisor.recorder import Recorder
+from swaw_async.supervisor.run import Supervisor
+
+
+class Run:
+    """A Run under way."""
+
+    def __init__(self, plan: Plan, recorder: Recorder, supervisor: Supervisor, feed: Feed) -> None:
+        self.id = recorder.id
+        self.directory = recorder.directory
+        self.plan = plan
+        self._supervisor = supervisor
+        self._feed = feed
+        self._record: RunRecord | None = None
+        self._ended = anyio.Event()
+
+    async def updates(self) -> AsyncIterator[list[Event | NodeOutput]]:
+        """Not public: `batches`, with the events as types."""
+        while batch := await self._feed.take():
+            yield batch
+
+    async def batches(self) -> AsyncIterator[list[dict[str, Any] | NodeOutput]]:
+        """Like `events`, but all that has piled up comes at once."""
+        async for batch in self.updates():
+            yield [item.to_json() if isinstance(item, Event) else item for item in batch]
+
+    async def events(self) -> AsyncIterator[dict[str, Any] | NodeOutput]:
+        """Each event once, from `run-started` to `run-ended`, and output if that was asked for."""
+        async for batch in self.batches():
+            for item in batch:
+                yield item
+
+    def cancel(self, why: str = "cancelled", *, force: bool = False) -> None:
+        """Stops new starts and ends the modules: after the grace time, or with `force` at once."""
+        self._supervisor.cancel(why, force=force)
+
+    def time_left(self) -> float | None:
+        """Seconds, judged by earlier Runs; None if there were none."""
+        return self._supervisor.time_left()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
+
+    async def wait(self) -> RunRecord:
+        """The final record."""
+        await self._ended.wait()
+        if self._record is None:
+            raise RuntimeError("the supervisor failed")
+        return self._record
