@@ -1,24 +1,20 @@
 """Runs a command line in this process, the servers' commands included."""
 
-import importlib
-
+from swaw_async.cli.grammar import SERVER_PACKAGES
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.local import run_in_process
+from swaw_async.cli.main import run_command
 from swaw_async.client.calling import NoHost
 from swaw_async.client.options import CommandLine
 from swaw_async.protocol.errors import refuse
 
-_SERVER_PACKAGES = {"host": "host", "mcp": "mcp", "ui": "web"}
-
 
 async def _run_server_command(call: Invocation) -> int:
-    package = _SERVER_PACKAGES[call.line.head or ""]
-    code: int = await importlib.import_module(f"swaw_async.{package}.command").main(call)
-    return code
+    return await run_command(call, f"swaw_async.{SERVER_PACKAGES[call.line.head or '']}.command")
 
 
 def run_here(line: CommandLine, no_host: NoHost | None = None) -> int:
-    """`no_host` says why a call that was meant for the host has come here."""
+    """Gives the call's exit code. `no_host` says why a call for the host has come here."""
     if no_host is not None and str(no_host) and (no_host.code or line.has_option("--detach")):
 
         async def refuse_call(_: Invocation) -> int:
@@ -27,4 +23,4 @@ def run_here(line: CommandLine, no_host: NoHost | None = None) -> int:
             raise refuse("no-host", f"--detach needs the resident host, but {no_host}")
 
         return run_in_process(line, refuse_call)
-    return run_in_process(line, _run_server_command if line.head in _SERVER_PACKAGES else None)
+    return run_in_process(line, _run_server_command if line.head in SERVER_PACKAGES else None)

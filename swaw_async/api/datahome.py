@@ -51,7 +51,7 @@ def _words(words: Sequence[str]) -> tuple[str, ...]:
 
 
 class DataHome:
-    """Made by `open_home`. Every method raises `Refusal` for a call it will not carry out."""
+    """A DataHome, as `open_home` gives it. Its methods raise `Refusal` for what they refuse."""
 
     def __init__(self, layout: Layout, caller: Caller | None) -> None:
         self._layout = layout
@@ -178,9 +178,9 @@ class DataHome:
     async def _ended_record(self, run: str) -> RunRecord:
         record = await self.record(run)
         if record.state == "running":
-            with anyio.move_on_after(_GUARDIAN_SECONDS) as patience:
+            with anyio.move_on_after(_GUARDIAN_SECONDS) as waiting:
                 await history.wait_until_over(record)
-            if patience.cancelled_caught:
+            if waiting.cancelled_caught:
                 step = f"wait for it, or run `swaw runs cancel {record.id}`"
                 raise refuse("still-running", f"the Run {record.id} is still going; {step}")
             record = await self.record(record.id)

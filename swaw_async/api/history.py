@@ -1,5 +1,6 @@
-"""Following, cancelling, pruning and planning again the Runs on record."""
+"""Listing, following, cancelling, pruning and replanning the Runs on record."""
 
+import itertools
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import replace
@@ -13,15 +14,16 @@ from swaw_async.home.cache.store import CacheStore
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events
-from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
+from swaw_async.home.runs.record import CANCEL_FILE, RunRecord, log_stem
 from swaw_async.home.runs.store import RunStore, is_live
 from swaw_async.planner.build import make_plan, read_and_plan
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import did_you_mean, refuse
-from swaw_async.protocol.events import Event
+from swaw_async.protocol.errors import Refusal, did_you_mean, refuse
+from swaw_async.protocol.events import Event, RunStarted
 from swaw_async.protocol.names import is_within
 from swaw_async.supervisor.calls import Rerun, check_replay, recorded_call, recorded_versions
 from swaw_async.supervisor.data.reuse import reusable_nodes
+from swaw_async.supervisor.output.capture import SUFFIXES
 from swaw_async.system.clock import now_ms
 
 POLL_SECONDS = 0.05
@@ -34,7 +36,7 @@ class Pruned(NamedTuple):
 
 
 class Tail:
-    """Reads on in a file that grows, and may not exist yet."""
+    """Reads a growing file from where it last stopped. The file may not exist yet."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -49,6 +51,27 @@ class Tail:
                     yield chunk
 
 
+def attempt_logs(run_directory: str, node_id: str, attempt: int) -> dict[int, Tail]:
+    """The stored stdout and stderr of one attempt, by stream."""
+    stem = log_stem(run_directory, node_id, attempt)
+    return {stream: Tail(stem + suffix) for stream, suffix in SUFFIXES.items()}
+
+
+def list_runs(layout: Layout, limit: int | None) -> tuple[list[RunRecord], bool, list[Refusal]]:
+    """The newest Runs, whether there are older ones, and why any among them is left out."""
+    damaged: list[Refusal] = []
+    records = RunStore(layout).records(damaged)
+    newest = list(itertools.islice(records, limit))
+    return newest, next(records, None) is not None, damaged
+
+
+def used_dask(layout: Layout, run: str) -> bool:
+    """Whether a Run was on a cluster. Only the first line of its journal is read."""
+    with open(os.path.join(RunStore(layout).find(run).directory, JOURNAL_FILE), "rb") as journal:
+        events, _ = decode_events(journal.readline())
+    return any(isinstance(one, RunStarted) and one.call.get("dask") is not None for one in events)
+
+
 async def event_batches(layout: Layout, record: RunRecord) -> AsyncGenerator[list[Event], None]:
     """The journal from its beginning until the Run has ended: one batch a poll, empty or not."""
     tail = Tail(os.path.join(record.directory, JOURNAL_FILE))
@@ -56,9 +79,10 @@ async def event_batches(layout: Layout, record: RunRecord) -> AsyncGenerator[lis
         is_last = not is_live(record.directory)
         if is_last:
             await anyio.to_thread.run_sync(RunStore(layout).open, record.id)
-        raw = b"".join([chunk async for chunk in tail.chunks()])
-        events, whole = await anyio.to_thread.run_sync(decode_events, raw) if raw else ([], 0)
-        tail.offset -= len(raw) - whole
+        events: list[Event] = []
+        if raw := b"".join([chunk async for chunk in tail.chunks()]):
+            events, whole = await anyio.to_thread.run_sync(decode_events, raw)
+            tail.offset -= len(raw) - whole  # An unfinished line is read again next time.
         yield events
         if is_last:
             return

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from swaw_async.home.layout import Layout
 from swaw_async.home.reading import is_plain_directory
 from swaw_async.home.search.index import SearchIndex, discard_index
-from swaw_async.home.search.ranking import rank
+from swaw_async.home.search.ranking import Ranked, rank
 from swaw_async.home.search.refresh import Refresher
 from swaw_async.home.search.terms import query_terms
 from swaw_async.protocol.errors import quoted, refuse
@@ -53,7 +53,7 @@ class Query(NamedTuple):
 
 
 def find(layout: Layout, query: Query, checkpoint: Callable[[], None]) -> Found:
-    """It blocks. `checkpoint` is called often, and may raise to abandon the search."""
+    """Searches the maps, and blocks. `checkpoint` is called often, and may raise to give up."""
     _check(query)
     root = layout.path("map")
     is_plain_directory(root)  # Refuses a link.
@@ -93,15 +93,21 @@ def _is_busy(error: sqlite3.Error) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
+def _rank_confirmed(index: SearchIndex, refresher: Refresher, query: Query) -> Ranked | None:
+    """Matches from a stale index that the maps still bear out, or None if they keep changing."""
+    for _ in range(_CONFIRMATIONS):
+        ranked = rank(index, query.words, query.limit + 1)
+        if refresher.confirm(ranked.entries):
+            return ranked
+    return None
+
+
 def _search(index: SearchIndex, refresher: Refresher, query: Query) -> Found:
     up_to_date, ranked = False, None
     try:
         up_to_date = refresher.refresh(everything=query.refresh)
-        for _ in range(0 if up_to_date else _CONFIRMATIONS):
-            ranked = rank(index, query.words, query.limit + 1)
-            if refresher.confirm(ranked.entries):
-                break
-            ranked = None
+        if not up_to_date:
+            ranked = _rank_confirmed(index, refresher, query)
     except sqlite3.Error as error:
         if not _is_busy(error):  # Otherwise another call is writing, and what is there must do.
             raise

@@ -14,8 +14,15 @@ from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.spreading import spread_skips
 from swaw_async.protocol.wfformat import WFFORMAT_LIMIT, parse_wfformat
 from swaw_async.supervisor.scheduling.simulation import Simulation, simulate_tasks
-from swaw_async.supervisor.scheduling.workload import Policy, Task, critical_path, tasks_of
+from swaw_async.supervisor.scheduling.workload import (
+    Policy,
+    Task,
+    critical_path,
+    first_come,
+    tasks_of,
+)
 
+POLICIES = {"critical-path": critical_path, "first-come": first_come, "fcfs": first_come}
 _SUGGESTION_CANDIDATES = 5000
 
 

@@ -11,7 +11,7 @@ from swaw_async.protocol.errors import Refusal
 
 
 def describe_node(maps: SkillMaps, node_id: str, language: str) -> dict[str, Any]:
-    """A release that cannot be resolved is reported in `releaseProblem`, and refuses nothing."""
+    """The document of `skill show`. A release that is missing shows in `releaseProblem`."""
     node = maps.require(node_id)
     text = read_help(maps, node, language)
     settings = Inheritance(maps).settings(node).to_json() | node.flow.contract.to_json()

@@ -59,7 +59,7 @@ class Console:
 
 
 class Interrupts:
-    """Signals, a closed stdout and a lost client, each by its signal's number."""
+    """Passes on requests to stop: signals, a closed stdout or a lost client, by signal number."""
 
     def __init__(self) -> None:
         self.received: list[int] = []

@@ -14,7 +14,7 @@ import anyio
 
 from swaw_async.cli.console import Console, Interrupts, Terminal
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.main import Command, run_command_line
+from swaw_async.cli.main import Handler, run_command_line
 from swaw_async.client.environment import given_environment
 from swaw_async.client.options import CommandLine
 from swaw_async.client.streams import (
@@ -73,7 +73,7 @@ def _deliver_signals(interrupts: Interrupts) -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
-async def _run(line: CommandLine, caller: Caller, command: Command | None) -> int:
+async def _run(line: CommandLine, caller: Caller, handler: Handler | None) -> int:
     interrupts = Interrupts()
 
     def on_failure(error: OSError) -> None:
@@ -85,15 +85,15 @@ async def _run(line: CommandLine, caller: Caller, command: Command | None) -> in
 
     console = Console(ThreadedOutlet(on_failure), Terminal(*measure_terminal()))
     _deliver_signals(interrupts)
-    code = await run_command_line(Invocation(line, caller, console, interrupts), command)
+    code = await run_command_line(Invocation(line, caller, console, interrupts), handler)
     with anyio.move_on_after(0.5):  # After an interrupt, a stuck reader is not waited for.
         await console.drain()
-    if interrupts.received and command is None:
+    if interrupts.received and handler is None:
         os._exit(code)  # Python would wait for threads whose work was given up.
     return code
 
 
-def run_in_process(line: CommandLine, command: Command | None = None) -> int:
+def run_in_process(line: CommandLine, handler: Handler | None = None) -> int:
     fill_standard_descriptors()
     try:
         caller = Caller(os.getcwd(), given_environment())
@@ -102,6 +102,6 @@ def run_in_process(line: CommandLine, command: Command | None = None) -> int:
         return 1
     # Planning allocates many objects and frees none, so frequent collections only cost time.
     gc.set_threshold(100_000, 50, 100)
-    code = anyio.run(_run, line, caller, command)
+    code = anyio.run(_run, line, caller, handler)
     gc.freeze()  # The collection at exit would walk every object for nothing.
     return code

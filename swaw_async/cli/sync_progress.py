@@ -3,8 +3,8 @@
 import anyio
 from rich.filesize import decimal
 
+from swaw_async.api.spaces import SyncProgress, SyncResult
 from swaw_async.cli.console import Console
-from swaw_async.home.spaces.mounts.sync import SyncProgress, SyncResult
 from swaw_async.protocol.errors import Problem, quoted
 from swaw_async.protocol.records import STDERR
 from swaw_async.protocol.wording import counted, first_few

@@ -1,7 +1,8 @@
 """Splits a command line into what chooses the DataHome, the target or command, and the rest."""
 
-# Options that may stand before the target and take the next word.
-_TAKE_A_VALUE = (
+# Options that may stand before the target and take the next word. The grammar is too slow to
+# import here, so a test holds this list to it.
+TAKE_A_VALUE = (
     *("-j", "--jobs", "--skip", "--timeout", "--grace", "--output", "--from-run", "--dask"),
     *("--mode", "--format", "--language"),
 )
@@ -25,7 +26,7 @@ class CommandLine:
                 self.head = word
             elif not self._take_global(word, rest):
                 self.before.append(word)
-                if word in _TAKE_A_VALUE and rest:
+                if word in TAKE_A_VALUE and rest:
                     self.before.append(rest.pop())
         # Every word after a single node is its module's, and so is every word after `--`.
         while rest and not self.names_one_node and rest[-1] != "--":

@@ -1,6 +1,5 @@
 """`swaw host`. It runs in the caller's process, and imports the engine only for a pointer."""
 
-import argparse
 import os
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import anyio.to_thread
 
 from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.parsing import Options
 from swaw_async.client.calling import NoHost
 from swaw_async.client.endpoint import endpoint_of
 from swaw_async.client.sandbox import describe_sandbox, differences
@@ -16,25 +16,13 @@ from swaw_async.home.layout import find_layout
 from swaw_async.host import control
 from swaw_async.protocol.errors import Refusal, refuse
 
-_COMMANDS = {
-    "start": "Start the host now, rather than at the first call",
-    "stop": "Cancel the host's Runs, and wait until it has exited",
-    "status": "Show whether a host runs, and which",
-    "pin": "Publish this version of swaw into the DataHome, and serve from it",
-    "unpin": "Serve from the installed package again",
-}
 _STARTED_UNPINNED = "this host started without following the pointer; run `swaw host stop`"
 # What --json prints, and the line that is printed without it.
 Outcome = tuple[dict[str, Any], str]
 
 
-async def main(call: Invocation) -> int:
-    name, parser, words = call.subcommand("host", _COMMANDS)
-    parser.flag("--json", "print the result as JSON")
-    if name == "stop":
-        parser.flag("--force", "kill the modules at once, and run no clean-up")
-    options = parser.read(words)
-    action: Callable[[], Outcome] = getattr(_Actions(call, options), name)
+async def run(call: Invocation, options: Options) -> int:
+    action: Callable[[], Outcome] = getattr(_Actions(call, options), options.subcommand)
     document, text = await anyio.to_thread.run_sync(action, abandon_on_cancel=True)
     if options.json:
         call.console.json(document)
@@ -44,8 +32,13 @@ async def main(call: Invocation) -> int:
     return 0
 
 
+run_start = run_stop = run_status = run_pin = run_unpin = run
+
+
 class _Actions:
-    def __init__(self, call: Invocation, options: argparse.Namespace) -> None:
+    """One method for each subcommand. They block."""
+
+    def __init__(self, call: Invocation, options: Options) -> None:
         self._options = options
         self._environment = call.caller.environment
         self._layout = find_layout(call.caller, call.line.home, call.line.user)

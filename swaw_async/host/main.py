@@ -18,8 +18,13 @@ from swaw_async.host.sources import SourceStamp
 # An upgrade must not leave a live Run to import new code, so what calls import late comes now.
 _PRELOADED = (
     *(f"swaw_async.cli.commands.{name}" for name in HOSTED_COMMANDS),
-    *(f"swaw_async.cli.{name}" for name in ("targets", "live.frame", "completion.names")),
-    *("swaw_async.api.search", "swaw_async.planner.check.maps", "swaw_async.home.users"),
+    *(f"swaw_async.cli.{name}" for name in ("targets", "live.frame")),
+    *(
+        "swaw_async.api.search",
+        "swaw_async.api.names",
+        "swaw_async.planner.check.maps",
+        "swaw_async.home.users",
+    ),
     "filelock",
 )
 

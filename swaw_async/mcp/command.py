@@ -2,15 +2,13 @@
 
 import importlib.util
 
-from swaw_async.cli.invocation import Invocation, Parser
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.parsing import Options
 from swaw_async.protocol.errors import refuse
 
 
-async def main(call: Invocation) -> int:
-    parser = Parser("swaw mcp", "Serves the skills to an AI agent, over MCP on stdin and stdout.")
-    allow = "let the agent run only this node and those beneath it; repeatable (default: all)"
-    parser.add_argument("--allow", action="append", default=[], metavar="NODE", help=allow)
-    options, home = parser.read(call.words), call.open_home()
+async def run(call: Invocation, options: Options) -> int:
+    home = call.open_home()
     if importlib.util.find_spec("mcp") is None:
         message = "the MCP SDK is not installed; run `pip install 'swaw-async[mcp]'`"
         raise refuse("missing-extra", message)

@@ -4,6 +4,7 @@ A field's JSON key is its name in camel case. A field that has its default is le
 """
 
 import functools
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
@@ -165,6 +166,10 @@ class RunEnded(Event):
 
 _NODE_KINDS = (NodeStarted, NodeRetrying, NodeEnded, ReuseDeclined)
 _KINDS = {one.kind: one for one in (RunStarted, RunStopping, RunEnded, Notice, *_NODE_KINDS)}
+
+
+def encode_event(event: Event) -> bytes:
+    return json.dumps(event.to_json()).encode() + b"\n"
 
 
 def parse_event(line: Any) -> Event | None:

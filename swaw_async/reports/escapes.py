@@ -1,4 +1,4 @@
-"""Makes lines safe for a terminal that also shows the live view."""
+"""Deals with the escape sequences in a module's output."""
 
 import re
 
@@ -17,12 +17,12 @@ _TAG_COLOURS = {"OK": 32, "FAILED": 31, "KILLING": 31, "RETRY": 33, "STOPPING": 
 
 
 def without_sequences(text: str) -> str:
-    """Drops colours too."""
+    """The text without its escape sequences, colours included."""
     return _COLOUR.sub("", _OTHER_SEQUENCE.sub("", text))
 
 
-def harmless(lines: bytes, *, colour: bool) -> bytes:
-    """Colours are kept, up to the end of their line. Other control is dropped or spelled out."""
+def safe_for_terminal(lines: bytes, *, colour: bool) -> bytes:
+    """Lines that cannot disturb the live view. Only colours are kept, to the end of a line."""
     text = lines.decode(errors="replace")
     if "\x1b" not in text:
         text = printable(text)
@@ -38,4 +38,4 @@ def harmless(lines: bytes, *, colour: bool) -> bytes:
 def _coloured_line(line: str) -> str:
     parts = _COLOUR.split(line)
     parts[::2] = map(printable, parts[::2])
-    return "".join(parts) + _RESET * (len(parts) > 1)
+    return "".join(parts) + (_RESET if len(parts) > 1 else "")

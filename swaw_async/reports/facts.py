@@ -2,7 +2,7 @@
 
 import datetime
 
-from swaw_async.home.runs.record import RunRecord
+from swaw_async import RunRecord
 from swaw_async.system.clock import now_ms
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from swaw_async.home.runs.record import RunRecord
+from swaw_async import RunRecord
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import NodeEnded
@@ -35,7 +35,9 @@ def as_text(record: RunRecord) -> str:
         lines.append(f"Mount      {name} at revision {mount['revision']}, synced {age} before")
     lines.append("")
     misses = _cache_misses(record)
-    for node_id in record.callables if record.journal else ():
+    # Without a journal, as in Swaw Harness's Runs, nothing is known of the nodes.
+    shown = record.callables if record.journal else []
+    for node_id in shown:
         node = record.nodes.get(node_id)
         if node is None:
             lines.append(f"{unended_state(record, node_id):<10} {node_id}")

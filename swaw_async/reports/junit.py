@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from swaw_async.home.runs.record import RunRecord
+from swaw_async import RunRecord
 from swaw_async.reports.facts import log_text, seconds_taken, start_time, unended_state
 from swaw_async.reports.text import outcome_of
 
@@ -23,7 +23,8 @@ def as_junit(record: RunRecord) -> str:
         node = record.nodes.get(node_id)
         case = ElementTree.SubElement(suite, "testcase", name=node_id)
         case.set("classname", node_id.rpartition("/")[0].replace("/", "."))
-        case.set("time", f"{(node and node.seconds) or 0:.3f}")
+        seconds = node.seconds if node else None
+        case.set("time", f"{seconds or 0:.3f}")
         if node is None:
             ElementTree.SubElement(case, "skipped", message=unended_state(record, node_id))
         elif node.state == "failed":

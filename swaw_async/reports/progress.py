@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from swaw_async.planner.plan import Plan
+from swaw_async import Plan
 from swaw_async.protocol.events import Event, NodeEnded, NodeRetrying, NodeStarted, RunStopping
 from swaw_async.protocol.records import STATES, NodeOutput
 

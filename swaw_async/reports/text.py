@@ -2,8 +2,7 @@
 
 import os
 
-from swaw_async.home.runs.record import RunRecord
-from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async import Plan, RunRecord
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.events import (
     Event,
@@ -75,8 +74,9 @@ def last_lines(record: RunRecord, node_id: str) -> list[str]:
     return lines
 
 
-def path_hint(plan: Plan, node: PlanNode) -> str | None:
-    """For a failed call whose argument names a file that only the caller's directory has."""
+def path_hint(plan: Plan, node_id: str) -> str | None:
+    """Advice for a failed node whose argument names a file that only the caller's directory has."""
+    node = next(one for one in plan.nodes if one.id == node_id)
     if node.exec_directory is not None:
         return None
     for position, word in enumerate(node.dynamic, 1):

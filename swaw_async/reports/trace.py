@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from swaw_async.home.runs.record import RunRecord
+from swaw_async import RunRecord
 from swaw_async.protocol.events import NodeEvent, NodeStarted
 from swaw_async.reports.facts import log_text
 from swaw_async.system.clock import now_ms

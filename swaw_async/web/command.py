@@ -7,21 +7,17 @@ import sys
 import threading
 import webbrowser
 
-from swaw_async.cli.invocation import Invocation, Parser, whole_number
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.parsing import Options
 from swaw_async.protocol.errors import refuse
 
 _LOOPBACK = "127.0.0.1"
 
 
-async def main(call: Invocation) -> int:
-    parser = Parser("swaw ui", "Serves a page for this DataHome, to this machine only.")
-    port = "the port on 127.0.0.1 (default: a free one)"
-    parser.add_argument("--port", type=whole_number(0), default=0, metavar="N", help=port)
-    parser.flag("--no-browser", "only print the address")
-    parser.flag("--json", "print the address as JSON")
-    options = parser.read(call.words)
+async def run(call: Invocation, options: Options) -> int:
     if options.port > 65535:
-        parser.error(f"--port is {options.port}, and the highest port is 65535")
+        message = f"--port is {options.port}, and the highest port is 65535"
+        raise refuse("usage", f"{message}; see `swaw ui --help`")
     if missing := [one for one in ("starlette", "uvicorn") if not importlib.util.find_spec(one)]:
         step = "install the extra with: pip install 'swaw-async[ui]'"
         raise refuse("missing-extra", f"`swaw ui` needs {' and '.join(missing)}; {step}")

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from swaw_async.cli.completion.names import MOST_NODES
+from swaw_async.api.names import MOST_NODES
 from tests.support.terminal import Pty
 
 SUMMARY = "Test: $(touch ran) `touch ran` (touch ran) [x]"
@@ -13,7 +13,7 @@ SUMMARY = "Test: $(touch ran) `touch ran` (touch ran) [x]"
 @pytest.fixture(autouse=True)
 def unhurried(monkeypatch):
     """On a busy machine, the time limit would cut any list short."""
-    monkeypatch.setattr("swaw_async.cli.completion.names._SCAN_SECONDS", 3600)
+    monkeypatch.setattr("swaw_async.api.names._SCAN_SECONDS", 3600)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from swaw_async.cli.live import view as live
 from swaw_async.cli.live.frame import Painter
 from swaw_async.cli.main import run_command_line
 from swaw_async.client.options import CommandLine
-from swaw_async.reports.escapes import harmless
+from swaw_async.reports.escapes import safe_for_terminal
 from swaw_async.reports.progress import Activity, Progress
 from tests.support import CollectingOutlet
 from tests.support.terminal import Pty
@@ -144,7 +144,7 @@ PIECES = [b"\x1b", b"[", b"]", b"31", b"m", b"J", b"\x07", b"\n", b"\r", b"\xc2\
 
 @given(st.lists(st.sampled_from(PIECES)).map(b"".join), st.booleans())
 def test_nothing_but_colour_reaches_the_terminal(data, colour):
-    safe = harmless(data + b"\n", colour=colour)
+    safe = safe_for_terminal(data + b"\n", colour=colour)
     assert safe.count(b"\n") == data.count(b"\n") + 1
     plain = COLOUR.sub(b"", safe) if colour else safe
     assert plain.decode().replace("\n", "").isprintable()

@@ -4,19 +4,13 @@ import contextlib
 import shlex
 
 from swaw_async.cli.completion.candidates import FILES, candidates
-from swaw_async.cli.invocation import Invocation, Parser, split_at_dashes
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.parsing import Options
 from swaw_async.protocol.errors import Refusal
 
-SUMMARY = "List what could follow on a command line"
 
-
-async def main(call: Invocation) -> int:
-    parser = Parser("swaw complete", "Lists what could follow the words after --.")
-    parser.add_argument("--current", default="", metavar="WORD", help="the unfinished word")
-    parser.add_argument("--line", metavar="TEXT", help="instead: the line up to the cursor")
-    own, words = split_at_dashes(call.words)
-    options = parser.read(own)
-    current = options.current
+async def run(call: Invocation, options: Options) -> int:
+    words, current = options.passed, options.current
     if options.line is not None:
         *words, current = _split(options.line)[1:] or [""]
     with contextlib.suppress(Refusal, OSError):  # A message would land in the line being typed.

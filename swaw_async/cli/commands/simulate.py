@@ -1,72 +1,30 @@
 """`swaw simulate`."""
 
-import argparse
 import os
 from collections.abc import Iterator, Sequence
 
+from swaw_async import Simulation
 from swaw_async.api.datahome import off_loop
-from swaw_async.api.simulate import Subject, subject_of_file, subject_of_plan
-from swaw_async.cli.invocation import Invocation, Parser, whole_number
+from swaw_async.api.simulate import POLICIES, Subject, subject_of_file, subject_of_plan
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.parsing import Options
 from swaw_async.cli.run.execute import show_warnings
-from swaw_async.cli.run.options import add_selection_options
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.errors import did_you_mean, quoted
 from swaw_async.protocol.names import CORE, parse_target
 from swaw_async.protocol.reasons import Reason
-from swaw_async.protocol.wording import first_few
-from swaw_async.supervisor.scheduling.simulation import Simulation
-from swaw_async.supervisor.scheduling.workload import critical_path, first_come
+from swaw_async.protocol.wording import counted, first_few
 
-SUMMARY = "Show how a Run would go, without running anything"
 SCHEMA = "swaw.async.simulation/v1"
-
-_POLICIES = {"critical-path": critical_path, "first-come": first_come, "fcfs": first_come}
-_MOST_VALUES = 64
 _SHOWN_NODES = 20
 
 _Row = tuple[str, Simulation]
 
 
-def _listed(text: str) -> list[str]:
-    values = list(dict.fromkeys(value.strip() for value in text.split(",")))
-    if len(values) > _MOST_VALUES:
-        raise argparse.ArgumentTypeError(f"give at most {_MOST_VALUES} values")
-    return values
-
-
-def _slots(text: str) -> list[int]:
-    return list(dict.fromkeys(map(whole_number(1), _listed(text))))
-
-
-def _policies(text: str) -> list[str]:
-    for name in _listed(text):
-        if name not in _POLICIES:
-            step = did_you_mean(name, _POLICIES, "use critical-path or first-come")
-            raise argparse.ArgumentTypeError(f"there is no policy {quoted(name)} ({step})")
-    return _listed(text)
-
-
-def _parser() -> Parser:
-    parser = Parser("swaw simulate", f"{SUMMARY}.\nDurations are those of earlier Runs.")
-    add = parser.add_argument
-    add("target", metavar="TARGET", help="a subtree, such as core/ci/.tree, or a WfFormat file")
-    jobs = "numbers of slots to compare (default: 1,2,4,8)"
-    add("-j", "--jobs", type=_slots, default=[1, 2, 4, 8], metavar="N,...", help=jobs)
-    policy = "critical-path (the default), first-come, or both"
-    add("--policy", type=_policies, default=["critical-path"], metavar="NAME,...", help=policy)
-    add("--fail", action="append", default=[], metavar="ID", help="let this node fail; repeatable")
-    parser.flag("--fail-fast", "start nothing after a failure")
-    add_selection_options(parser)
-    parser.flag("--json", "print the results, with every start and end, as JSON")
-    return parser
-
-
-async def main(call: Invocation) -> int:
-    options = _parser().read(call.words)
+async def run(call: Invocation, options: Options) -> int:
     name, subject = await _read_subject(call, options)
     rows = await off_loop(
         lambda: [
-            (policy, subject.simulate(jobs, _POLICIES[policy], options.fail, options.fail_fast))
+            (policy, subject.simulate(jobs, POLICIES[policy], options.fail, options.fail_fast))
             for jobs in options.jobs
             for policy in options.policy
         ]
@@ -88,7 +46,7 @@ def _names_a_file(text: str, path: str) -> bool:
     return is_json or os.path.isabs(text) or text.startswith(".") or os.path.isfile(path)
 
 
-async def _read_subject(call: Invocation, options: argparse.Namespace) -> tuple[str, Subject]:
+async def _read_subject(call: Invocation, options: Options) -> tuple[str, Subject]:
     text: str = options.target
     path = call.caller.absolute(text)
     if await off_loop(lambda: _names_a_file(text, path)):
@@ -104,8 +62,7 @@ async def _read_subject(call: Invocation, options: argparse.Namespace) -> tuple[
 
 def _describe(name: str, rows: Sequence[_Row], *, has_known: bool) -> Iterator[str]:
     last = rows[-1][1]
-    count = len(last.nodes)
-    yield f"{name}: {count} callable{'s' * (count != 1)}"
+    yield f"{name}: {counted(len(last.nodes), 'callable')}"
     if last.guessed:
         guess = "the median of the others" if has_known else "1s each"
         yield f"No duration is known for {len(last.guessed)} of them; taken as {guess}."
@@ -146,13 +103,13 @@ def _outcome(result: Simulation) -> Iterator[str]:
     if worked:
         yield f"\nCritical path, {format_duration(sum(worked.values()))}:"
         yield from _some([f"{format_duration(time):>7}  {one}" for one, time in worked.items()])
-    victims: dict[str | None, list[str]] = {}
+    blocked_by: dict[str | None, list[str]] = {}
     for one in result.blocked:
-        victims.setdefault(result.nodes[one].blocked_by, []).append(one)
+        blocked_by.setdefault(result.nodes[one].blocked_by, []).append(one)
     for one, outcome in result.nodes.items():
         if outcome.state == "failed":
             how = "times out" if outcome.reason == Reason.TIMEOUT else "fails"
-            blocked = victims.get(one, [])
+            blocked = blocked_by.get(one, [])
             yield f"\n{one} {how}" + (f", and blocks {len(blocked)}:" if blocked else ".")
             yield from _some(blocked)
 

@@ -1,43 +1,24 @@
 """`swaw unpack`. It always runs in the caller's own process, so it may ask on the terminal."""
 
-import asyncio
-import contextlib
 import os
 import shlex
-import threading
 from collections.abc import Iterator
 
-import anyio.to_thread
-
+from swaw_async.api.packs import Additions, install_pack
 from swaw_async.cli.findings import show_finding_lines
-from swaw_async.cli.invocation import Invocation, Parser
-from swaw_async.cli.run.summary import swaw_command
-from swaw_async.packs.unpacking import Additions, Unpacking
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.parsing import Options
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_node_id
 from swaw_async.protocol.records import STDERR
 from swaw_async.protocol.wording import counted, some_of
-from swaw_async.system.files import staging
-
-SUMMARY = "Verify a pack, show what it would run, and install it"
+from swaw_async.system.threads import on_a_thread
 
 
-async def main(call: Invocation) -> int:
-    parser = Parser("swaw unpack", SUMMARY)
-    parser.add_argument("file", metavar="FILE", help="a file that `swaw pack` wrote")
-    parser.add_argument("--at", metavar="NODE", help="the subtree's new id (default: its old one)")
-    parser.flag("--yes", "install without asking")
-    parser.flag("--allow-upgrade", "let skills that are here move to a release from the pack")
-    parser.flag("--json", "print what was added as JSON")
-    options = parser.read(call.words)
+async def run(call: Invocation, options: Options) -> int:
     at = None if options.at is None else parse_node_id(options.at)
-    layout, path = call.open_home().layout, call.caller.absolute(options.file)
-    # An interrupt waits for these threads, so it never parts the renames of an installation.
-    with staging(layout.scratch) as staged:
-        unpacking = await anyio.to_thread.run_sync(
-            Unpacking, layout, staged, path, at, options.allow_upgrade
-        )
-        added = unpacking.additions
+
+    async def review(added: Additions) -> None:
         show_finding_lines(call.console, added.warnings)
         if added.nodes or added.releases:
             listing = "\n".join(_listing(added))
@@ -45,7 +26,9 @@ async def main(call: Invocation) -> int:
                 await _confirm(call, listing)
             elif not options.json:
                 call.console.out(listing)
-            await anyio.to_thread.run_sync(unpacking.install)
+
+    path = call.caller.absolute(options.file)
+    added = await install_pack(call.open_home(), path, at, options.allow_upgrade, review)
     if options.json:
         releases = [release.to_json() for release in added.releases]
         content = {"nodes": list(added.nodes), "releases": releases, "commands": added.commands()}
@@ -53,7 +36,7 @@ async def main(call: Invocation) -> int:
         call.console.json({"root": added.root, **content, **more})
     else:
         done = "Unpacked" if added.nodes or added.releases else "Nothing to add to"
-        command = swaw_command(call, f"{added.root}/.tree")
+        command = call.suggest(f"{added.root}/.tree")
         call.console.out(f"{done} {added.root}. Run it with: {command}")
     return 0
 
@@ -76,7 +59,8 @@ def _listing(added: Additions) -> Iterator[str]:
         nodes_of: dict[str, list[str]] = {}
         for node_id, text in texts.items():
             nodes_of.setdefault(text, []).append(node_id)
-        yield from [title] if texts else []
+        if texts:
+            yield title
         for text, ids in nodes_of.items():
             # The bar keeps a script's lines from passing for lines of this list.
             yield f"  {some_of(ids, 1)}: " + text.replace("\n", "\n    | ")
@@ -88,21 +72,13 @@ async def _confirm(call: Invocation, listing: str) -> None:
         raise refuse("unconfirmed", f"{message}; read this list, then add --yes.\n{listing}")
     call.console.err(listing)
     call.console.write(STDERR, b"They will run with your rights. Install? [y/N] ")
-    if (await _read_line()).strip().lower() not in (b"y", b"yes"):
+    # A read that nobody answers must not outlast an interrupt.
+    if (await on_a_thread(_read_line)).strip().lower() not in (b"y", b"yes"):
         raise refuse("unconfirmed", "nothing was installed; answer y to install")
 
 
-async def _read_line() -> bytes:
-    """On a daemon thread, since a read that nobody answers must not outlast an interrupt."""
-    loop = asyncio.get_running_loop()
-    lines: asyncio.Queue[bytes] = asyncio.Queue()
-
-    def read() -> None:
-        line = b""
-        with contextlib.suppress(OSError):
-            line = os.read(0, 1024)
-        with contextlib.suppress(RuntimeError):  # The loop has closed: we are exiting.
-            loop.call_soon_threadsafe(lines.put_nowait, line)
-
-    threading.Thread(target=read, name="swaw-answer", daemon=True).start()
-    return await lines.get()
+def _read_line() -> bytes:
+    try:
+        return os.read(0, 1024)
+    except OSError:
+        return b""

@@ -51,7 +51,8 @@ class Painter:
         now = time.monotonic()
         spinner = self._spinner[int(elapsed * 10) % len(self._spinner)]
         for node_id, (since, note) in itertools.islice(progress.running.items(), shown):
-            timer, note = f" {_clock(now - since):>6} ", note and f" ({note})"
+            timer = f" {_clock(now - since):>6} "
+            note = f" ({note})" if note else ""
             space = max(2, width - 1 - len(timer) - len(note))
             name = node_id if len(node_id) <= space else self._cut + node_id[1 - space :]
             lines.append(Text.assemble((spinner, "cyan"), (timer, "dim"), name, (note, "yellow")))

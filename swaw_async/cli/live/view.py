@@ -13,13 +13,13 @@ from collections.abc import AsyncIterator, Callable, Mapping
 
 import anyio
 
+from swaw_async import Run
 from swaw_async.cli.console import Console
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.views import Batch
 from swaw_async.protocol.records import STDERR, STDOUT
-from swaw_async.reports.escapes import harmless
+from swaw_async.reports.escapes import safe_for_terminal
 from swaw_async.reports.progress import Progress
-from swaw_async.supervisor.handle import Run
 
 _FRAME_SECONDS = 0.1
 # A shorter Run shows no view, and does not pay for importing rich.
@@ -43,13 +43,13 @@ def can_show_live(call: Invocation) -> bool:
     return call.console.terminal.stderr and is_known and not is_dumb
 
 
-def _speaks_unicode(environment: Mapping[str, str]) -> bool:
+def _uses_utf8(environment: Mapping[str, str]) -> bool:
     locale = next(filter(None, map(environment.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "")
     return "utf8" in locale.lower().replace("-", "")
 
 
 class LiveView:
-    """While it is shown, all lines must go through `write`."""
+    """Shows a Run's progress at the foot of the terminal. All lines must go through `write`."""
 
     def __init__(self, call: Invocation, run: Run, write: Callable[[int, bytes], None]) -> None:
         self._console: Console = call.console
@@ -71,18 +71,19 @@ class LiveView:
         if stream == STDOUT and not self._console.terminal.stdout:
             self._held += lines
             if not self._is_drawn or len(self._held) > _MOST_HELD:
-                self._release()
+                self._write_held_output()
             return
-        lines = harmless(lines, colour=self._colour)
+        lines = safe_for_terminal(lines, colour=self._colour)
         if stream == STDERR:
-            self._write(STDERR, _ERASE * self._is_drawn + lines + self._frame)
+            erase = _ERASE if self._is_drawn else b""
+            self._write(STDERR, erase + lines + self._frame)
         else:
             self._erase()
             self._write(stream, lines)
             self._write(STDERR, self._frame)
         self._is_drawn = bool(self._frame)
 
-    def _release(self) -> None:
+    def _write_held_output(self) -> None:
         self._erase()
         self._frame = b""
         if self._held:
@@ -104,16 +105,16 @@ class LiveView:
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
         finally:
-            self._release()
+            self._write_held_output()
 
     async def _animate(self) -> None:
         await anyio.sleep(_FIRST_FRAME_SECONDS)
         from swaw_async.cli.live.frame import Painter
 
-        painter = Painter(colour=self._colour, unicode=_speaks_unicode(self._environment))
+        painter = Painter(colour=self._colour, unicode=_uses_utf8(self._environment))
         for number in itertools.count():
             if self._held and number % _FRAMES_PER_BURST == 0:
-                self._release()
+                self._write_held_output()
                 await self._console.drain()
                 await anyio.sleep(_BURST_SECONDS)
             now = time.monotonic()
@@ -128,7 +129,7 @@ class LiveView:
             await anyio.sleep(_FRAME_SECONDS)
 
     def _time_left(self, now: float) -> float | None:
-        """Going by earlier Runs, or without any, by the pace of this one."""
+        """The seconds left, judged by earlier Runs, or without any by the pace of this one."""
         if now >= self._forecast_due:
             left, progress = self._run.time_left(), self._progress
             self._forecast_due = now + max(1.0, (time.monotonic() - now) / _FORECAST_SHARE)

@@ -1,25 +1,24 @@
 """Runs a plan for the command line: shows it, obeys interrupts, and reports the result."""
 
-import argparse
 import math
 import signal
+from typing import Any
 
 import anyio
 
+from swaw_async import Plan, Rerun, Run, RunRecord
 from swaw_async.api.datahome import DataHome
+from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.live.view import LiveView, can_show_live
-from swaw_async.cli.run.options import given_run_options
+from swaw_async.cli.parsing import Options, given_options
 from swaw_async.cli.run.summary import summary_lines
 from swaw_async.cli.run.views import EventsView, NodeView, TreeView, View
-from swaw_async.home.runs.record import RunRecord
-from swaw_async.planner.plan import Plan
+from swaw_async.client.streams import CLOSED_OUTPUT
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.records import STDERR, NodeOutput
 from swaw_async.reports.text import path_hint
-from swaw_async.supervisor.calls import Rerun
-from swaw_async.supervisor.handle import Run
 from swaw_async.system.clock import now_ms
 
 _JSON_TAIL = 64 * 1024
@@ -30,14 +29,13 @@ _GATHER_SECONDS = 0.05
 
 
 def show_warnings(call: Invocation, plan: Plan) -> None:
-    for problem in plan.warnings:
-        call.console.err(f"[{problem.severity.upper()}] {problem}")
+    show_finding_lines(call.console, plan.warnings)
     for name, mount in plan.mounts.items():
         age = format_duration(max(0, now_ms() - mount.synced_at_ms) / 1000)
         call.console.err(f"[NOTE] the mount {name} is at {mount.revision}, synced {age} ago")
 
 
-class Watcher:
+class RunWatcher:
     """Passes a Run's events to its views, and interrupts to the Run."""
 
     def __init__(self, call: Invocation, run: Run) -> None:
@@ -49,11 +47,13 @@ class Watcher:
     def _interrupt(self) -> None:
         number = self._call.interrupts.received[self._interrupts]
         self._interrupts += 1
-        why = "the output was closed" if number == 13 else f"interrupted by {_name_of(number)}"
+        name = next((one.name for one in signal.Signals if one == number), f"signal {number}")
+        why = "the output was closed" if number == CLOSED_OUTPUT else f"interrupted by {name}"
         self._run.cancel(why, force=self._interrupts > 1)
-        self._draining.deadline = self._patience()
+        self._draining.deadline = self._drain_deadline()
 
-    def _patience(self) -> float:
+    def _drain_deadline(self) -> float:
+        """When to give up on a reader that stands still: sooner with each interrupt."""
         seconds = (math.inf, _STUCK_SECONDS, _STUCK_SECONDS / 10)[min(self._interrupts, 2)]
         return anyio.current_time() + seconds
 
@@ -63,15 +63,16 @@ class Watcher:
 
     async def drain(self) -> None:
         if not self._is_stuck:
-            with anyio.CancelScope(deadline=self._patience()) as self._draining:
+            with anyio.CancelScope(deadline=self._drain_deadline()) as self._draining:
                 await self._call.console.drain()
             self._is_stuck = self._draining.cancelled_caught
 
     async def watch(self, views: list[View]) -> RunRecord:
         with self._call.interrupts.handled_by(self._interrupt):
             async for batch in self._run.updates():
-                for view in () if self._is_stuck else views:
-                    await view.show(batch)
+                if not self._is_stuck:
+                    for view in views:
+                        await view.show(batch)
                 if any(isinstance(item, NodeOutput) for item in batch):
                     await self.drain()
                 elif self._run.plan.mode != "node":
@@ -80,13 +81,13 @@ class Watcher:
             return await self._run.wait()
 
 
-def _name_of(number: int) -> str:
-    return next((one.name for one in signal.Signals if one == number), f"signal {number}")
+def _run_options(options: Options) -> dict[str, Any]:
+    """The fields of RunOptions that the user gave."""
+    given = given_options(options, "jobs", "fail_fast", "timeout", "grace", "cache", "dask", "show")
+    return {**given, "dask": None} if options.no_dask else given
 
 
-async def run_plan(
-    call: Invocation, home: DataHome, work: Plan | Rerun, options: argparse.Namespace
-) -> int:
+async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun, options: Options) -> int:
     plan = work.plan if isinstance(work, Rerun) else work
     if options.detach and call.detach is None:
         raise refuse("usage", "--detach needs the resident host, which this call is not using")
@@ -94,13 +95,13 @@ async def run_plan(
     recorded_mode = work.options.show if isinstance(work, Rerun) else None
     mode = options.show or ("none" if is_for_programs else recorded_mode or "prefixed")
     streams_output = not is_for_programs if plan.mode == "node" else mode == "prefixed"
-    async with home.start(work, output=streams_output, **given_run_options(options)) as run:
+    async with home.start(work, output=streams_output, **_run_options(options)) as run:
         call.console.err(f"[RUN] {run.id}")
         show_warnings(call, plan)
         if options.detach and call.detach:
             call.console.out(run.id)
             call.detach()
-        watcher = Watcher(call, run)
+        watcher = RunWatcher(call, run)
         if plan.mode == "node":
             views: list[View] = [EventsView(call.console)] if options.events else []
             record = await watcher.watch([*views, NodeView(call.console)])
@@ -115,7 +116,7 @@ async def run_plan(
 
 
 async def _watch_tree(
-    call: Invocation, run: Run, watcher: Watcher, mode: str, options: argparse.Namespace
+    call: Invocation, run: Run, watcher: RunWatcher, mode: str, options: Options
 ) -> RunRecord:
     # Events are for a program, which may well print to the same terminal.
     is_live = can_show_live(call) and not (options.events or options.detach)
@@ -137,7 +138,7 @@ def _report_node(call: Invocation, plan: Plan, record: RunRecord, *, as_json: bo
     node = plan.nodes[0]
     if record.error:
         call.console.err(f"[ERROR] {node.id}: {record.error}")
-    elif not record.ok and (hint := path_hint(plan, node)):
+    elif not record.ok and (hint := path_hint(plan, node.id)):
         call.console.err(f"[NOTE] {hint}")
     if as_json:
         ends = {

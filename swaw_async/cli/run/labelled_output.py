@@ -1,6 +1,5 @@
 """Module output as whole lines, each with its node's label."""
 
-OUTPUT_MODES = ("prefixed", "grouped", "errors", "none")
 # A longer line is shown in pieces, each with the label, so that memory stays flat.
 LONGEST_LINE = 1024 * 1024
 

@@ -4,12 +4,13 @@ import json
 import os
 from typing import Any
 
+from swaw_async import RunRecord
 from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.api.history import Tail, event_batches
 from swaw_async.cli.console import Console
-from swaw_async.cli.invocation import Invocation, Parser, whole_number
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.parsing import Options
 from swaw_async.cli.run.labelled_output import LineLabeller
-from swaw_async.home.runs.record import RunRecord
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 from swaw_async.protocol.events import NodeEnded, NodeEvent, NodeStarted
 from swaw_async.protocol.records import STDOUT
@@ -33,19 +34,15 @@ class _Log:
             self._console.write(STDOUT, self._labeller.finish())
 
 
-async def show_logs(call: Invocation, parser: Parser, words: list[str]) -> int:
-    parser.add_argument("node", nargs="?", metavar="NODE", help="default: all, with labels")
-    parser.add_argument("-f", "--follow", action="store_true", help="go on until it has ended")
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument("--stderr", action="store_true", help="stderr instead of stdout")
-    which.add_argument("--structured", action="store_true", help="what went to SWAW_LOG instead")
-    parser.add_argument("--attempt", type=whole_number(1), metavar="N", help="default: the last")
-    options, home = parser.read(words), call.open_home()
+async def show_logs(call: Invocation, options: Options) -> int:
+    home = call.open_home()
     if options.follow and (options.json or options.attempt):
         raise refuse("usage", "-f follows every attempt as it is; leave out --json and --attempt")
     record = await home.record(options.run)
-    kind = "jsonl" if options.structured else "stderr" if options.stderr else "stdout"
-    nodes = await off_loop(lambda: _chosen(record, options.node, options.attempt))
+    kind = "stderr" if options.stderr else "stdout"
+    if options.structured:
+        kind = "jsonl"
+    nodes = await off_loop(lambda: _chosen_nodes(record, options.node, options.attempt))
     is_labelled = options.node is None and record.call.method != "node"
     if options.json:
         logs = await off_loop(lambda: [_as_json(record, n, kind, options.attempt) for n in nodes])
@@ -63,7 +60,7 @@ async def show_logs(call: Invocation, parser: Parser, words: list[str]) -> int:
     return 0
 
 
-def _chosen(record: RunRecord, node: str | None, attempt: int | None) -> list[str]:
+def _chosen_nodes(record: RunRecord, node: str | None, attempt: int | None) -> list[str]:
     nodes = record.callables
     if node is not None:
         node = node.removesuffix("/")
@@ -105,15 +102,13 @@ def _as_json(record: RunRecord, node_id: str, kind: str, attempt: int | None) ->
     text = record.log_tail(node_id, kind, _JSON_LIMIT, attempt).decode(errors="replace")
     entry: dict[str, Any] = {"node": node_id, "length": size, "truncated": size > _JSON_LIMIT}
     if kind == "jsonl":
-        return {
-            **entry,
-            "entries": [_structured(line) for line in text.split("\n") if line.strip()],
-        }
+        lines = filter(str.strip, text.split("\n"))
+        return {**entry, "entries": [_structured(line) for line in lines]}
     return {**entry, "text": text}
 
 
 def _structured(line: str) -> dict[str, Any]:
-    """A line that is no JSON object is kept, as a message without a level."""
+    """One entry of a structured log. A line that is no JSON object becomes its message."""
     try:
         entry = json.loads(line, parse_constant=str)
     except (ValueError, RecursionError):

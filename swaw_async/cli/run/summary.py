@@ -1,11 +1,9 @@
 """What the command line says when a subtree's Run has ended."""
 
-import shlex
 from collections.abc import Iterator
 
+from swaw_async import Plan, RunRecord
 from swaw_async.cli.invocation import Invocation
-from swaw_async.home.runs.record import RunRecord
-from swaw_async.planner.plan import Plan
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.wording import some_of
@@ -13,14 +11,6 @@ from swaw_async.reports.text import counts_line, last_lines, outcome_of, path_hi
 
 _SHOWN_FAILURES = 20
 _CANCELLED_SHOWN_IN_FULL = 5
-
-
-def swaw_command(call: Invocation, *words: str) -> str:
-    """A command line that reaches the same DataHome and user."""
-    given = [("--home", call.line.home), ("--user", call.line.user)]
-    return shlex.join(
-        ["swaw", *(w for flag, value in given if value for w in (flag, value)), *words]
-    )
 
 
 def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[str]:
@@ -38,10 +28,10 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
         yield from (f"  | {line}" for line in last_lines(record, node.id))
         if blocked := grouped.get(("blocked", node.id)):
             yield f"  blocked {len(blocked):,}: {some_of(blocked)}"
-        if result.reason == Reason.EXIT and (hint := path_hint(plan, node)):
+        if result.reason == Reason.EXIT and (hint := path_hint(plan, node.id)):
             yield f"  hint: {hint}"
     if len(failed) > _SHOWN_FAILURES:
-        command = swaw_command(call, "runs", "show", record.id)
+        command = call.suggest("runs", "show", record.id)
         yield f"\n{len(failed) - _SHOWN_FAILURES:,} more failed; `{command}` lists them"
     if failed:
         yield ""
@@ -56,4 +46,4 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
     if record.error:
         yield f"[ERROR] {record.error}"
     if not record.ok:
-        yield f"Resume with: {swaw_command(call, 'runs', 'resume', record.id)}"
+        yield f"Resume with: {call.suggest('runs', 'resume', record.id)}"

@@ -4,17 +4,14 @@ import itertools
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
-from swaw_async.api.history import Tail
+from swaw_async.api.history import attempt_logs
 from swaw_async.cli.console import Console
 from swaw_async.cli.run.labelled_output import LineLabeller
-from swaw_async.home.runs.journal import encode_event
-from swaw_async.home.runs.record import log_stem
 from swaw_async.protocol.errors import printable
-from swaw_async.protocol.events import Event, NodeEnded, NodeRetrying
+from swaw_async.protocol.events import Event, NodeEnded, NodeRetrying, encode_event
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.reports.text import notice_line, progress_line
-from swaw_async.supervisor.output.capture import SUFFIXES
 
 Batch = Sequence[Event | NodeOutput]
 _NOTED_REUSE = (Reason.UP_TO_DATE, Reason.RESUMED)
@@ -91,7 +88,7 @@ class TreeView:
         self._pending.clear()
 
     async def _end_attempt(self, event: NodeEnded | NodeRetrying) -> None:
-        for stream in SUFFIXES:
+        for stream in (STDOUT, STDERR):
             if labeller := self._labellers.pop((event.node, stream), None):
                 self._pending.append((stream, labeller.finish()))
         if isinstance(event, NodeRetrying):
@@ -109,10 +106,9 @@ class TreeView:
             self._shown[event.node] = attempt
 
     async def _show_stored(self, node_id: str, attempt: int) -> None:
-        stem = log_stem(self._run_directory, node_id, attempt)
-        for stream, suffix in SUFFIXES.items():
+        for stream, log in attempt_logs(self._run_directory, node_id, attempt).items():
             labeller = LineLabeller(node_id)
-            async for chunk in Tail(stem + suffix).chunks():
+            async for chunk in log.chunks():
                 self._pending.append((stream, labeller.feed(chunk)))
                 self._flush()
                 await self._drain()

@@ -1,0 +1,32 @@
+"""Creating a DataHome, and adding to its skill maps."""
+
+import os
+
+import anyio.to_thread
+
+from swaw_async.api.datahome import DataHome, off_loop
+from swaw_async.client.locate import HOME_NAME
+from swaw_async.home.layout import ADMIN, Layout
+from swaw_async.home.maps import batches, editing
+from swaw_async.home.maps.batches import Batch as Batch
+from swaw_async.home.maps.editing import NewSkill as NewSkill
+from swaw_async.protocol.errors import refuse
+
+
+async def create_home(root: str) -> bool:
+    """Makes a DataHome with the default map, and tells whether it is new."""
+    # Its .gitignore would hide a whole project from git.
+    is_in_use = os.path.isdir(root) and any(name[0] != "." for name in os.listdir(root))
+    if is_in_use and not os.path.isdir(os.path.join(root, ADMIN)):
+        message = f"this directory holds other files; name a new one, such as {HOME_NAME} in it"
+        raise refuse("exists", message, file=root)
+    return await off_loop(lambda: editing.initialise(Layout(root)))
+
+
+async def add_skill(home: DataHome, new: NewSkill) -> None:
+    await off_loop(lambda: editing.add_skill(home.layout, new))
+
+
+async def expand_batch(home: DataHome, batch: Batch, *, force: bool) -> batches.Expansion:
+    """Brings a batch's copies up to date. An interrupt waits, so it never parts the renames."""
+    return await anyio.to_thread.run_sync(lambda: batches.expand(home.layout, batch, force=force))

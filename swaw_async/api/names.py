@@ -1,0 +1,140 @@
+"""The names that a user may mean: by their beginning, or by their likeness to a mistyped word."""
+
+import contextlib
+import difflib
+import itertools
+import os
+import time
+from collections.abc import Mapping, Sequence
+
+import anyio.to_thread
+
+from swaw_async.api.datahome import DataHome
+from swaw_async.home.layout import Layout, find_layout
+from swaw_async.home.maps.reader import SkillMaps
+from swaw_async.home.reading import is_plain_directory, read_bounded
+from swaw_async.home.runs.record import RunRecord, read_run_document
+from swaw_async.home.runs.store import RunStore
+from swaw_async.home.spaces.resources import BASE_SPACES, derived_names
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import Refusal
+from swaw_async.protocol.help_text import HELP_LIMIT, LANGUAGES, parse_help, summary_of
+from swaw_async.protocol.names import CORE, ancestors, id_fault, is_segment
+from swaw_async.system.files import entry_is_link, under
+
+MOST_NODES = 200
+_MOST_RUNS = 20
+_SCAN_SECONDS = 0.3
+
+
+async def find_names(
+    caller: Caller,
+    home: str | None,
+    user: str | None,
+    kind: str,
+    text: str,
+    methods: Mapping[str, str],
+) -> dict[str, str]:
+    """The runs, spaces, nodes or targets that could complete a text, each with a description."""
+
+    def work() -> dict[str, str]:
+        layout = find_layout(caller, home, user)
+        if kind == "run":
+            return _run_names(layout, text)
+        if kind == "space":
+            return dict.fromkeys((*derived_names(layout), *BASE_SPACES), "")
+        return _node_names(layout, text, methods if kind == "target" else {})
+
+    try:
+        return await anyio.to_thread.run_sync(work)
+    except Refusal:
+        return {}
+
+
+def _children(directory: str, prefix: str, most: int) -> tuple[list[str], bool]:
+    """Up to `most` child nodes whose names have this prefix, and whether those are all."""
+    names: list[str] = []
+    deadline = time.monotonic() + _SCAN_SECONDS
+    with contextlib.suppress(OSError), os.scandir(directory) as scan:
+        for entry in scan:
+            if len(names) == most or time.monotonic() > deadline:
+                return sorted(names), False
+            is_named = entry.name.startswith(prefix) and is_segment(entry.name)
+            if is_named and entry.is_dir(follow_symlinks=False) and not entry_is_link(entry):
+                names.append(entry.name)
+    return sorted(names), True
+
+
+def _summary(directory: str) -> str:
+    for name in LANGUAGES["en"]:
+        with contextlib.suppress(OSError, Refusal):
+            return summary_of(parse_help(read_bounded(under(directory, name), HELP_LIMIT)))
+    return ""
+
+
+def _node_names(layout: Layout, text: str, methods: Mapping[str, str]) -> dict[str, str]:
+    """One level of the maps, as targets if there are methods. A word that can go on ends in `/`."""
+    root = layout.path("map")
+    parent, slash, prefix = text.rpartition("/")
+    if slash and id_fault(parent):
+        return {}
+    on_the_way = [parent, *ancestors(parent)] if parent else []
+    if not all(is_plain_directory(under(root, one)) for one in reversed(on_the_way)):
+        return {}
+    names, is_whole = _children(under(root, parent), prefix, MOST_NODES)
+    found: dict[str, str] = {}
+    for node_id in (parent + slash + name for name in names):
+        directory = under(root, node_id)
+        summary, has_children = _summary(directory), bool(_children(directory, "", 1)[0])
+        if methods:
+            can_end = os.path.isfile(under(directory, "skill.toml"))
+            can_go_on = has_children or not can_end or os.path.isfile(under(directory, "flow.toml"))
+        else:
+            can_end, can_go_on = not has_children, has_children
+        if can_end:
+            found[node_id] = summary
+        if can_go_on:
+            found[node_id + "/"] = summary
+    if not is_whole:
+        found[text] = "there are more"  # Keeps the shell from adding what only these few share.
+    for method, meaning in methods.items():
+        # Only `/.help` may stand at a map's root.
+        if "/" in parent or (parent and method == "help"):
+            found[f"{parent}/.{method}"] = meaning
+    return found
+
+
+def _run_names(layout: Layout, text: str) -> dict[str, str]:
+    store, found = RunStore(layout), {"last": "the newest Run"}
+    for run_id in itertools.islice((i for i in store.ids() if i.startswith(text)), _MOST_RUNS):
+        directory = os.path.join(store.root, run_id)
+        with contextlib.suppress(OSError, Refusal):
+            record = RunRecord(directory, read_run_document(directory, with_nodes=False))
+            outcome = "ok" if record.ok else "failed"
+            found[run_id] = (
+                f"{record.target} ({'running' if record.state == 'running' else outcome})"
+            )
+    return found
+
+
+def likeness(one: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, one, other).ratio()
+
+
+def map_names(home: DataHome) -> Sequence[str]:
+    return SkillMaps(home.layout).map_ids()
+
+
+def nearest_target(home: DataHome, word: str) -> tuple[str | None, float]:
+    """The target most like a word, and how like it is. It reads a bounded part of the maps."""
+    maps = SkillMaps(home.layout)
+    # Other tools write `ci:test` or `ci.test`.
+    as_path = word.replace(":", "/").replace(".", "/").removeprefix(f"{CORE}/")
+    best, best_likeness = None, 0.0
+    for path in dict.fromkeys((word, as_path)):
+        if node_id := maps.nearest_id(f"{CORE}/{path}"):
+            ending = "/".join(node_id.split("/")[-1 - path.count("/") :])
+            if likeness(path, ending) > best_likeness:
+                best, best_likeness = node_id, likeness(path, ending)
+    node = maps.find(best) if best else None
+    return (f"{best}/.tree" if node and not node.callable else best), best_likeness

@@ -1,0 +1,43 @@
+"""Writing packs, and installing them."""
+
+from collections.abc import Awaitable, Callable
+
+import anyio.to_thread
+
+from swaw_async.api.datahome import DataHome, off_loop
+from swaw_async.home.spaces.resources import is_inside
+from swaw_async.packs.archive import Pack, write_pack
+from swaw_async.packs.packing import gather_pack
+from swaw_async.packs.unpacking import Additions as Additions
+from swaw_async.packs.unpacking import Unpacking
+from swaw_async.protocol.errors import Problem, refuse
+from swaw_async.system.files import staging
+
+
+async def pack_subtree(home: DataHome, root: str, path: str) -> tuple[Pack, str, list[Problem]]:
+    """Writes a pack, and gives what it holds, the file's SHA-256 and notes for its sender."""
+    if any(is_inside(one, path) for one in (home.layout.path("map"), home.layout.modules)):
+        message = "a pack here would spoil the map or a release; write it elsewhere"
+        raise refuse("usage", message, file=path)
+    pack, notes = await off_loop(lambda: gather_pack(home.layout, root))
+    return pack, await anyio.to_thread.run_sync(write_pack, pack, path), notes
+
+
+async def install_pack(
+    home: DataHome,
+    path: str,
+    at: str | None,
+    allow_upgrade: bool,
+    review: Callable[[Additions], Awaitable[None]],
+) -> Additions:
+    """Verifies a pack, and installs what it adds unless `review` raises."""
+    # An interrupt waits for these threads, so it never parts the renames of an installation.
+    with staging(home.layout.scratch) as staged:
+        unpacking = await anyio.to_thread.run_sync(
+            Unpacking, home.layout, staged, path, at, allow_upgrade
+        )
+        added = unpacking.additions
+        await review(added)
+        if added.nodes or added.releases:
+            await anyio.to_thread.run_sync(unpacking.install)
+    return added

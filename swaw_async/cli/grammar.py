@@ -1,0 +1,431 @@
+"""The whole command line. Parsing, help and completion all come from this declaration.
+
+The command `swaw NAME` is carried out by `run` in `commands/NAME.py`, and `swaw NAME SUB` by
+`run_SUB` there. A server's command is in `command.py` of the server's own package.
+"""
+
+from swaw_async.cli.syntax import Argument, Syntax, flag, repeatable
+from swaw_async.cli.values import duration, policy_names, size, slot_counts, whole_number
+from swaw_async.protocol.help_text import LANGUAGES
+from swaw_async.protocol.names import MODE_NAMES
+
+SERVER_PACKAGES = {"host": "host", "mcp": "mcp", "ui": "web"}
+
+# The thin client takes these out of any command line, before it is parsed.
+GLOBAL_OPTIONS = [
+    Argument(
+        "--home", "The DataHome (default: SWAW_HOME, else the nearest .swaw upward)", "DIR", "file"
+    ),
+    Argument("--user", "Call as this Harness user", "ID"),
+    flag("--no-host", "Run in this process"),
+]
+VERSION = flag("--version", "Print the version")
+HELP = flag("-h --help", "show this help message and exit")
+
+_JSON = flag("--json", "print the result as JSON")
+_LANGUAGE = Argument("--language", "default: en", choices=LANGUAGES, default="en")
+_LIMIT = Argument(
+    "-n --limit", "how many to show (default: 20)", "N", type=whole_number(1), default=20
+)
+_FROM_RUN = Argument("--from-run", "take a lone node's inputs from this Run", "RUN", "run")
+_FORCE_KILL = flag("--force", "kill the modules at once, and run no clean-up")
+_KINDS = Argument(
+    "--kinds",
+    "how to report an edge that breaks the table of kinds (default: error)",
+    choices=("error", "warn"),
+    default="error",
+)
+_GRAPH_FORMATS = ("text", "json", "dot", "mermaid", "svg")
+_GRAPH_FORMAT = Argument("--format", "default: text", choices=_GRAPH_FORMATS, default="text")
+_SELECTION = [
+    repeatable("--skip", "skip that node and all beneath it; repeatable", "ID"),
+    flag("--closed", "refuse requirements outside the selection"),
+]
+# Those that are not given are None, so that a resume can take them from its record.
+_RUN_OPTIONS = [
+    Argument(
+        "-j --jobs",
+        "run at most N modules at once (default: the usable CPUs, or the cluster's threads)",
+        "N",
+        type=whole_number(1),
+    ),
+    flag("--fail-fast", "start nothing after a failure", default=None),
+    Argument("--timeout", "limit for the whole Run, such as 10m", "D", type=duration),
+    Argument("--grace", "time from TERM to KILL (default: 5s)", "D", type=duration),
+    flag("--no-cache", "ignore the cache", dest="cache", action="store_false", default=None),
+    Argument(
+        "--dask",
+        "run the modules on this Dask cluster; `local` starts one",
+        "ADDRESS",
+        exclusive="place",
+    ),
+    flag(
+        "--no-dask",
+        "run on this machine, though the resumed or replayed Run used Dask",
+        exclusive="place",
+    ),
+    Argument(
+        "--output",
+        "how module output is shown: %(choices)s",
+        "MODE",
+        dest="show",
+        choices=("prefixed", "grouped", "errors", "none"),
+    ),
+    flag("--json", "print the result as JSON", exclusive="result"),
+    flag("--events", "print events as JSON lines", exclusive="result"),
+    flag("--detach", "leave the Run to the host", exclusive="result"),
+]
+
+_DYNAMIC = "Words after -- are dynamic arguments for every selected callable."
+_TREE_SUMMARIES = {
+    "tree": "Run the subtree and what it requires, in the declared order",
+    "tree.parent-success": "The same, with every child after its parent's success",
+    "tree.no-structure": "The same, ordered by explicit edges alone",
+}
+ONE_NODE = Syntax(
+    "Run this one node; every ARG goes to its module",
+    [*_RUN_OPTIONS, _FROM_RUN],
+    description="Runs one node.",
+    usage="swaw [OPTIONS] NODE [ARG...]",
+)
+METHODS = {
+    method: Syntax(
+        summary,
+        [*_RUN_OPTIONS, *_SELECTION],
+        description=f"Runs a subtree and what it requires. {_DYNAMIC}",
+        passes_words=True,
+    )
+    for method, summary in _TREE_SUMMARIES.items()
+}
+METHODS["plan"] = Syntax(
+    "Show the plan and run nothing",
+    [
+        Argument("--mode", "default: tree", choices=MODE_NAMES, default="tree"),
+        _GRAPH_FORMAT,
+        flag("--json", "the same as --format json"),
+        *_SELECTION,
+        _FROM_RUN,
+    ],
+    description=f"Shows the plan and runs nothing. {_DYNAMIC}",
+    passes_words=True,
+)
+_DEPTH = "how many levels to show, from 1 to 64 (default: 1)"
+METHODS["help"] = Syntax(
+    "List nodes with their summaries",
+    [Argument("depth", _DEPTH, nargs="?", type=whole_number(1), default=1), _LANGUAGE, _JSON],
+    description="Lists a node and those beneath it, with their summaries.",
+)
+
+_RUN = Argument("run", "an id, a unique prefix or suffix, or last", "RUN", "run")
+_AS_RECORDED = "Options that are not given are those of the recorded call."
+_REPORTS = ("text", "json", "junit", "trace")
+_RUNS = {
+    "list": Syntax("List Runs, newest first", [_JSON, _LIMIT, flag("--all", "show every Run")]),
+    "show": Syntax(
+        "Show a Run and its nodes, or export it as JUnit XML or a trace",
+        [_RUN, _JSON, Argument("--format", "default: text", choices=_REPORTS, default="text")],
+    ),
+    "logs": Syntax(
+        "Print or follow what modules wrote",
+        [
+            _RUN,
+            _JSON,
+            Argument("node", "default: all, with labels", "NODE", "node", nargs="?"),
+            flag("-f --follow", "go on until it has ended"),
+            flag("--stderr", "stderr instead of stdout", exclusive="log"),
+            flag("--structured", "what went to SWAW_LOG instead", exclusive="log"),
+            Argument("--attempt", "default: the last", "N", type=whole_number(1)),
+        ],
+    ),
+    "cancel": Syntax("Cancel a Run and wait for it to end", [_RUN, _JSON, _FORCE_KILL]),
+    "resume": Syntax(
+        "Make the same call again, reusing what succeeded",
+        [
+            _RUN,
+            repeatable(
+                "--rerun",
+                "run this node, or this category, again even if it succeeded; repeatable",
+                "ID",
+            ),
+            flag("--reuse-all", "also reuse exec -C nodes that declare no sources"),
+            *_RUN_OPTIONS,
+        ],
+        epilog=_AS_RECORDED,
+    ),
+    "replay": Syntax(
+        "Run everything again with the recorded versions",
+        [_RUN, *_RUN_OPTIONS],
+        epilog=_AS_RECORDED,
+    ),
+    "prune": Syntax(
+        "Remove old Runs, and the cache entries that only they used",
+        [
+            _JSON,
+            Argument("--keep", "keep the newest N Runs", "N", type=whole_number(0)),
+            Argument("--older-than", "remove only Runs older than, say, 7d", "D", type=duration),
+            Argument("--cache-size", "bound the cache (default: 10G)", "SIZE", type=size),
+        ],
+    ),
+}
+
+_NODE_ID = Argument("id", "a node id, such as core/ci/test", "ID", "node")
+_SKILL = {
+    "add": Syntax(
+        "Make a command (after --), a script or a published module a skill",
+        [
+            _NODE_ID,
+            _JSON,
+            Argument(
+                "-C", "run PROGRAM in DIR, relative to the project", "DIR", "file", dest="directory"
+            ),
+            Argument("--module", "name a published module, or the module for --script", "P/G/M"),
+            Argument("--version", "such as 1.2.* (default: the highest major version)", "SELECTOR"),
+            Argument(
+                "--script", "copy a script or package into author/ and publish it", "FILE", "file"
+            ),
+            repeatable("--requires", "repeatable", "NODE"),
+            Argument("--summary", "one line for /.help", "TEXT"),
+        ],
+        usage="swaw skill add ID [OPTIONS] [-- PROGRAM ARG...]",
+        epilog="With --module or --script, the words after -- are its fixed arguments.",
+        passes_words=True,
+    ),
+    "show": Syntax(
+        "Show a node's help, release, arguments and edges", [_NODE_ID, _JSON, _LANGUAGE]
+    ),
+    "expand": Syntax(
+        "Copy a template once for each file that a pattern matches in a space",
+        [
+            Argument(
+                "template", "the subtree to copy, such as core/templates/count", "TEMPLATE", "node"
+            ),
+            Argument("--over", "such as 'samples:**/*.csv'", "SPACE:GLOB", required=True),
+            Argument(
+                "--at", "the node beneath which the copies lie", "NODE", "node", required=True
+            ),
+            flag("--force", "also replace or remove copies that were edited"),
+            _JSON,
+        ],
+        epilog="Each callable of a copy finds its file in SWAW_INPUT_ITEM.",
+    ),
+}
+
+_MODULE = {
+    "publish": Syntax(
+        "Publish a binary, a script or a Python package as a release",
+        [
+            _JSON,
+            Argument("path", "a binary, a script or a package directory", "PATH", "file"),
+            Argument("--id", "publisher/group/module", "P/G/M", required=True),
+            Argument("--version", metavar="X.Y.Z", required=True),
+            Argument("--name", "the executable's name (default: PATH's)", "EXE"),
+        ],
+    ),
+    "sync": Syntax("Publish each changed source in author/ as the next patch version", [_JSON]),
+    "list": Syntax("List the releases", [_JSON]),
+    "verify": Syntax("Verify every release against its manifest", [_JSON]),
+}
+
+
+def _refuse_secret_urls(words: list[str]) -> None:
+    from swaw_async.api.spaces import refuse_secrets
+
+    # The words of `ls` and `path` are names of files, which may look like anything.
+    if words[:1] not in (["ls"], ["path"]):
+        for word in words:
+            refuse_secrets(word)
+
+
+_RESOURCE = [
+    _JSON,
+    Argument("name", metavar="SPACE", completes="space"),
+    Argument("path", "default: its root", "PATH", nargs="?", default=""),
+]
+_NEW_SPACE = Argument("name", metavar="NAME")
+_SOME_SPACES = Argument("names", "default: all", "NAME", "space", nargs="*")
+_SOURCE = Argument("source", "such as ./data or s3://bucket/data", "DIR|URL", "file")
+_FULL = flag("--full", "fetch every file, also those that the remote calls unchanged")
+_SPACE = {
+    "list": Syntax("List the spaces", [_JSON]),
+    "ls": Syntax(
+        "List the Resources in a directory of a space, or those that a glob matches", _RESOURCE
+    ),
+    "path": Syntax("Print the absolute path of a Resource", _RESOURCE),
+    "create": Syntax("Create a space for your own data", [_JSON, _NEW_SPACE]),
+    "mount": Syntax(
+        "Make a space of a local directory or an fsspec URL", [_JSON, _NEW_SPACE, _SOURCE]
+    ),
+    "sync": Syntax("Fetch what changed in mounted URLs", [_JSON, _SOME_SPACES, _FULL]),
+    "remove": Syntax(
+        "Remove a derived space; a mounted directory or remote stays as it is",
+        [
+            _JSON,
+            Argument("name", metavar="NAME", completes="space"),
+            flag("--delete-data", "also delete files that no sync fetched"),
+        ],
+    ),
+    "verify": Syntax(
+        "Check that the copies of mounts are as they were fetched", [_JSON, _SOME_SPACES]
+    ),
+}
+
+_CORPUS_HELP = "a directory of atoms, or one .prime file"
+_CORPUS = Argument("corpus", _CORPUS_HELP, "DIR", "file")
+_ATOMS = {
+    "check": Syntax(
+        "Report every problem in .prime sources or a compiled corpus", [_CORPUS, _JSON, _KINDS]
+    ),
+    "compile": Syntax(
+        "Check the sources, then write a directory for each atom",
+        [
+            Argument("corpus", _CORPUS_HELP, "SRC", "file"),
+            _JSON,
+            Argument("-o --out", "the directory to write to", "OUT", "file", required=True),
+            _KINDS,
+        ],
+    ),
+    "load": Syntax(
+        "List atoms with all that they bring along, prerequisites first",
+        [
+            _CORPUS,
+            _JSON,
+            Argument("ids", "an id, or a slug that fits one atom", "ID", nargs="+"),
+            flag("--enhance", "add one hop of `enhances`, where that conflicts with nothing"),
+            flag("--content", "print each atom's body as well"),
+        ],
+    ),
+    "graph": Syntax("Draw the atoms and their edges", [_CORPUS, _JSON, _GRAPH_FORMAT]),
+}
+
+_HOST = {
+    "start": Syntax("Start the host now, rather than at the first call", [_JSON]),
+    "stop": Syntax("Cancel the host's Runs, and wait until it has exited", [_JSON, _FORCE_KILL]),
+    "status": Syntax("Show whether a host runs, and which", [_JSON]),
+    "pin": Syntax("Publish this version of swaw into the DataHome, and serve from it", [_JSON]),
+    "unpin": Syntax("Serve from the installed package again", [_JSON]),
+}
+
+_LOADING = """Put one of these in your shell's start-up file:
+  bash        eval "$(swaw completion bash)"
+  zsh         eval "$(swaw completion zsh)"    (after compinit)
+  fish        swaw completion fish | source
+  powershell  swaw completion powershell | Out-String | Invoke-Expression"""
+_ALLOW = "let the agent run only this node and those beneath it; repeatable (default: all)"
+_PORT = "the port on 127.0.0.1 (default: a free one)"
+
+COMMANDS = {
+    "atoms": Syntax("Check, compile, load and draw .prime atom corpora", subcommands=_ATOMS),
+    "check": Syntax(
+        "Report every problem in the skill maps",
+        [
+            Argument("node", "check only this map or subtree", "NODE", "node", nargs="?"),
+            _KINDS,
+            _JSON,
+        ],
+        description="Reports every problem in the skill maps, and runs nothing.",
+    ),
+    "complete": Syntax(
+        "List what could follow the words after --",
+        [
+            Argument("--current", "the unfinished word", "WORD", default=""),
+            Argument("--line", "instead: the line up to the cursor", "TEXT"),
+        ],
+        passes_words=True,
+        is_hidden=True,
+    ),
+    "completion": Syntax(
+        "Print the tab-completion script for a shell",
+        [Argument("shell", choices=("bash", "zsh", "fish", "powershell"))],
+        description="Prints a script that completes commands, options, node ids, methods and Runs.",
+        epilog=_LOADING,
+    ),
+    "find": Syntax(
+        "Search node ids and help, in English and Chinese",
+        [
+            Argument("words", "plain words; there are no operators", "WORD", nargs="*"),
+            _LIMIT,
+            Argument(
+                "--language", "of the summaries (default: that of the words)", choices=LANGUAGES
+            ),
+            flag("--refresh", "first look at every node, however large the maps are"),
+            _JSON,
+        ],
+        description="Searches node ids and help, and lists the best matches first.",
+        passes_words=True,
+        mixes_words=True,
+    ),
+    "host": Syntax("Start, stop, inspect and pin the resident host", subcommands=_HOST),
+    "init": Syntax(
+        "Create a DataHome in ./.swaw",
+        [_JSON],
+        description="Creates ./.swaw, or the --home given, with the default map.",
+    ),
+    "mcp": Syntax(
+        "Serve skills to an AI agent over MCP on stdio",
+        [repeatable("--allow", _ALLOW, "NODE")],
+        description="Serves the skills to an AI agent, over MCP on stdin and stdout.",
+    ),
+    "module": Syntax("Publish, sync, list and verify Module Releases", subcommands=_MODULE),
+    "pack": Syntax(
+        "Write a subtree, what it needs and its releases to one file",
+        [
+            Argument("node", "the subtree's root, such as core/ci", "NODE", "node"),
+            Argument("-o", "the pack to write", "FILE", "file", dest="file", required=True),
+            _JSON,
+        ],
+    ),
+    "runs": Syntax("List, show, follow, cancel, resume, replay and prune Runs", subcommands=_RUNS),
+    "simulate": Syntax(
+        "Show how a Run would go, without running anything",
+        [
+            Argument(
+                "target", "a subtree, such as core/ci/.tree, or a WfFormat file", "TARGET", "target"
+            ),
+            Argument(
+                "-j --jobs",
+                "numbers of slots to compare (default: 1,2,4,8)",
+                "N,...",
+                type=slot_counts,
+                default="1,2,4,8",
+            ),
+            Argument(
+                "--policy",
+                "critical-path (the default), first-come, or both",
+                "NAME,...",
+                type=policy_names,
+                default="critical-path",
+            ),
+            repeatable("--fail", "let this node fail; repeatable", "ID"),
+            flag("--fail-fast", "start nothing after a failure"),
+            *_SELECTION,
+            flag("--json", "print the results, with every start and end, as JSON"),
+        ],
+        epilog="Durations are those of earlier Runs.",
+    ),
+    "skill": Syntax("Add, show and expand skills", subcommands=_SKILL),
+    "space": Syntax(
+        "List, create, mount, sync and verify resource spaces",
+        subcommands=_SPACE,
+        check_words=_refuse_secret_urls,
+    ),
+    "ui": Syntax(
+        "Browse, plan and run in a local web page",
+        [
+            Argument("--port", _PORT, "N", type=whole_number(0), default=0),
+            flag("--no-browser", "only print the address"),
+            flag("--json", "print the address as JSON"),
+        ],
+        description="Serves a page for this DataHome, to this machine only.",
+    ),
+    "unpack": Syntax(
+        "Verify a pack, show what it would run, and install it",
+        [
+            Argument("file", "a file that `swaw pack` wrote", "FILE", "file"),
+            Argument("--at", "the subtree's new id (default: its old one)", "NODE", "node"),
+            flag("--yes", "install without asking"),
+            flag("--allow-upgrade", "let skills that are here move to a release from the pack"),
+            _JSON,
+        ],
+    ),
+}
+LISTED_COMMANDS = {name: syntax for name, syntax in COMMANDS.items() if not syntax.is_hidden}

@@ -1,0 +1,75 @@
+"""The types in which `grammar` declares the command line."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+# What the shell offers for a value that has no fixed choices.
+Completes = Literal["file", "node", "target", "run", "space"]
+
+
+class Argument:
+    """An option, or a positional word. `names` and `settings` are those of argparse.
+
+    Options that share an `exclusive` name cannot be given together.
+    """
+
+    def __init__(
+        self,
+        names: str,
+        help: str | None = None,
+        metavar: str | None = None,
+        completes: Completes | None = None,
+        *,
+        exclusive: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self.names = names.split()
+        self.help = help
+        self.completes = completes
+        self.exclusive = exclusive
+        self.settings = {**settings, "metavar": metavar} if metavar else settings
+
+    @property
+    def description(self) -> str:
+        """The help with its choices filled in, as argparse prints it."""
+        return (self.help or "") % {"choices": ", ".join(self.settings.get("choices", ()))}
+
+    @property
+    def is_option(self) -> bool:
+        return self.names[0].startswith("-")
+
+    @property
+    def takes_a_value(self) -> bool:
+        return self.settings.get("action") not in ("store_true", "store_false")
+
+
+def flag(names: str, help: str, **settings: Any) -> Argument:
+    """An option without a value."""
+    return Argument(names, help, **{"action": "store_true", **settings})
+
+
+def repeatable(name: str, help: str, metavar: str) -> Argument:
+    """An option that names a node, and may be given several times."""
+    return Argument(name, help, metavar, "node", action="append", default=[])
+
+
+@dataclass(frozen=True, eq=False)
+class Syntax:
+    """What one command, subcommand or method takes. One with subcommands takes nothing else."""
+
+    # The line in the list of commands. `--help` prints it too, unless there is a description.
+    summary: str
+    arguments: Sequence[Argument] = ()
+    subcommands: dict[str, "Syntax"] = field(default_factory=dict)
+    description: str | None = None
+    usage: str | None = None
+    epilog: str | None = None
+    # The words after `--` are not parsed, and reach the command as `options.passed`.
+    passes_words: bool = False
+    # Options may stand among the positional words. The later words join `options.passed`.
+    mixes_words: bool = False
+    # Sees the words before they are parsed, and so before a usage error can repeat one.
+    check_words: Callable[[list[str]], None] | None = None
+    # For programs to call, and so never listed or suggested.
+    is_hidden: bool = False

@@ -1,0 +1,56 @@
+"""Reads the values of options."""
+
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+
+from swaw_async.protocol.durations import parse_duration
+from swaw_async.protocol.errors import did_you_mean, quoted
+
+_MOST_VALUES = 64
+_CENTURY_SECONDS = 100 * 366 * 86400
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) >= least):
+            raise ArgumentTypeError(f"{quoted(text)} is no whole number from {least}")
+        return int(text)
+
+    return parse
+
+
+def duration(text: str) -> float:
+    try:
+        return parse_duration(text, longest=_CENTURY_SECONDS)
+    except ValueError as error:
+        raise ArgumentTypeError(f"{quoted(text)} {error}") from None
+
+
+def size(text: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([KMGT]?)(?:I?B)?", text.upper())
+    if not found:
+        raise ArgumentTypeError(f"{quoted(text)} is no size such as 500M or 10G")
+    return int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " "))
+
+
+def _split_at_commas(text: str) -> list[str]:
+    values = list(dict.fromkeys(value.strip() for value in text.split(",")))
+    if len(values) > _MOST_VALUES:
+        raise ArgumentTypeError(f"give at most {_MOST_VALUES} values")
+    return values
+
+
+def slot_counts(text: str) -> list[int]:
+    return list(dict.fromkeys(map(whole_number(1), _split_at_commas(text))))
+
+
+def policy_names(text: str) -> list[str]:
+    from swaw_async.api.simulate import POLICIES
+
+    names = _split_at_commas(text)
+    for name in names:
+        if name not in POLICIES:
+            step = did_you_mean(name, POLICIES, "use critical-path or first-come")
+            raise ArgumentTypeError(f"there is no policy {quoted(name)} ({step})")
+    return names
