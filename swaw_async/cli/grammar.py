@@ -4,7 +4,7 @@ The command `swaw NAME` is carried out by `run` in `commands/NAME.py`, and `swaw
 `run_SUB` there. A server's command is in `command.py` of the server's own package.
 """
 
-from swaw_async.cli.syntax import Argument, Syntax, flag, repeatable
+from swaw_async.cli.syntax import Argument, Syntax, choice, flag, number, repeatable
 from swaw_async.cli.values import duration, policy_names, size, slot_counts, whole_number
 from swaw_async.protocol.help_text import LANGUAGES
 from swaw_async.protocol.names import MODE_NAMES
@@ -23,54 +23,30 @@ VERSION = flag("--version", "Print the version")
 HELP = flag("-h --help", "show this help message and exit")
 
 _JSON = flag("--json", "print the result as JSON")
-_LANGUAGE = Argument("--language", "default: en", choices=LANGUAGES, default="en")
-_LIMIT = Argument(
-    "-n --limit", "how many to show (default: 20)", "N", type=whole_number(1), default=20
-)
+_LANGUAGE = choice("--language", LANGUAGES)
+_LIMIT = number("-n --limit", "how many to show (default: 20)", least=1, default=20)
 _FROM_RUN = Argument("--from-run", "take a lone node's inputs from this Run", "RUN", "run")
 _FORCE_KILL = flag("--force", "kill the modules at once, and run no clean-up")
-_KINDS = Argument(
-    "--kinds",
-    "how to report an edge that breaks the table of kinds (default: error)",
-    choices=("error", "warn"),
-    default="error",
-)
-_GRAPH_FORMATS = ("text", "json", "dot", "mermaid", "svg")
-_GRAPH_FORMAT = Argument("--format", "default: text", choices=_GRAPH_FORMATS, default="text")
+_KINDS = choice("--kinds", ("error", "warn"), "how to report an edge between the wrong kinds")
+_GRAPH_FORMAT = choice("--format", ("text", "json", "dot", "mermaid", "svg"))
 _SELECTION = [
     repeatable("--skip", "skip that node and all beneath it; repeatable", "ID"),
     flag("--closed", "refuse requirements outside the selection"),
 ]
+_JOBS = "run at most N modules at once (default: the usable CPUs, or the cluster's threads)"
+_DASK = "run the modules on this Dask cluster; `local` starts one"
+_NO_DASK = "run on this machine, though the resumed or replayed Run used Dask"
+_MODES = ("prefixed", "grouped", "errors", "none")
 # Those that are not given are None, so that a resume can take them from its record.
 _RUN_OPTIONS = [
-    Argument(
-        "-j --jobs",
-        "run at most N modules at once (default: the usable CPUs, or the cluster's threads)",
-        "N",
-        type=whole_number(1),
-    ),
+    number("-j --jobs", _JOBS, least=1),
     flag("--fail-fast", "start nothing after a failure", default=None),
     Argument("--timeout", "limit for the whole Run, such as 10m", "D", type=duration),
     Argument("--grace", "time from TERM to KILL (default: 5s)", "D", type=duration),
     flag("--no-cache", "ignore the cache", dest="cache", action="store_false", default=None),
-    Argument(
-        "--dask",
-        "run the modules on this Dask cluster; `local` starts one",
-        "ADDRESS",
-        exclusive="place",
-    ),
-    flag(
-        "--no-dask",
-        "run on this machine, though the resumed or replayed Run used Dask",
-        exclusive="place",
-    ),
-    Argument(
-        "--output",
-        "how module output is shown: %(choices)s",
-        "MODE",
-        dest="show",
-        choices=("prefixed", "grouped", "errors", "none"),
-    ),
+    Argument("--dask", _DASK, "ADDRESS", exclusive="place"),
+    flag("--no-dask", _NO_DASK, exclusive="place"),
+    Argument("--output", f"how output is shown: {', '.join(_MODES)}", "MODE", choices=_MODES),
     flag("--json", "print the result as JSON", exclusive="result"),
     flag("--events", "print events as JSON lines", exclusive="result"),
     flag("--detach", "leave the Run to the host", exclusive="result"),
@@ -100,7 +76,7 @@ METHODS = {
 METHODS["plan"] = Syntax(
     "Show the plan and run nothing",
     [
-        Argument("--mode", "default: tree", choices=MODE_NAMES, default="tree"),
+        choice("--mode", MODE_NAMES),
         _GRAPH_FORMAT,
         flag("--json", "the same as --format json"),
         *_SELECTION,
@@ -118,12 +94,12 @@ METHODS["help"] = Syntax(
 
 _RUN = Argument("run", "an id, a unique prefix or suffix, or last", "RUN", "run")
 _AS_RECORDED = "Options that are not given are those of the recorded call."
-_REPORTS = ("text", "json", "junit", "trace")
+_RERUN = "run this node, or this category, again even if it succeeded; repeatable"
 _RUNS = {
     "list": Syntax("List Runs, newest first", [_JSON, _LIMIT, flag("--all", "show every Run")]),
     "show": Syntax(
         "Show a Run and its nodes, or export it as JUnit XML or a trace",
-        [_RUN, _JSON, Argument("--format", "default: text", choices=_REPORTS, default="text")],
+        [_RUN, _JSON, choice("--format", ("text", "json", "junit", "trace"))],
     ),
     "logs": Syntax(
         "Print or follow what modules wrote",
@@ -134,7 +110,7 @@ _RUNS = {
             flag("-f --follow", "go on until it has ended"),
             flag("--stderr", "stderr instead of stdout", exclusive="log"),
             flag("--structured", "what went to SWAW_LOG instead", exclusive="log"),
-            Argument("--attempt", "default: the last", "N", type=whole_number(1)),
+            number("--attempt", "default: the last", least=1),
         ],
     ),
     "cancel": Syntax("Cancel a Run and wait for it to end", [_RUN, _JSON, _FORCE_KILL]),
@@ -142,11 +118,7 @@ _RUNS = {
         "Make the same call again, reusing what succeeded",
         [
             _RUN,
-            repeatable(
-                "--rerun",
-                "run this node, or this category, again even if it succeeded; repeatable",
-                "ID",
-            ),
+            repeatable("--rerun", _RERUN, "ID"),
             flag("--reuse-all", "also reuse exec -C nodes that declare no sources"),
             *_RUN_OPTIONS,
         ],
@@ -161,7 +133,7 @@ _RUNS = {
         "Remove old Runs, and the cache entries that only they used",
         [
             _JSON,
-            Argument("--keep", "keep the newest N Runs", "N", type=whole_number(0)),
+            number("--keep", "keep the newest N Runs", least=0),
             Argument("--older-than", "remove only Runs older than, say, 7d", "D", type=duration),
             Argument("--cache-size", "bound the cache (default: 10G)", "SIZE", type=size),
         ],
@@ -311,7 +283,8 @@ _LOADING = """Put one of these in your shell's start-up file:
   fish        swaw completion fish | source
   powershell  swaw completion powershell | Out-String | Invoke-Expression"""
 _ALLOW = "let the agent run only this node and those beneath it; repeatable (default: all)"
-_PORT = "the port on 127.0.0.1 (default: a free one)"
+_JOBS_TO_TRY = "numbers of slots to compare (default: 1,2,4,8)"
+_POLICY = "critical-path (the default), first-come, or both"
 
 COMMANDS = {
     "atoms": Syntax("Check, compile, load and draw .prime atom corpora", subcommands=_ATOMS),
@@ -381,20 +354,8 @@ COMMANDS = {
             Argument(
                 "target", "a subtree, such as core/ci/.tree, or a WfFormat file", "TARGET", "target"
             ),
-            Argument(
-                "-j --jobs",
-                "numbers of slots to compare (default: 1,2,4,8)",
-                "N,...",
-                type=slot_counts,
-                default="1,2,4,8",
-            ),
-            Argument(
-                "--policy",
-                "critical-path (the default), first-come, or both",
-                "NAME,...",
-                type=policy_names,
-                default="critical-path",
-            ),
+            Argument("-j --jobs", _JOBS_TO_TRY, "N,...", type=slot_counts, default="1,2,4,8"),
+            Argument("--policy", _POLICY, "NAME,...", type=policy_names, default="critical-path"),
             repeatable("--fail", "let this node fail; repeatable", "ID"),
             flag("--fail-fast", "start nothing after a failure"),
             *_SELECTION,
@@ -411,7 +372,7 @@ COMMANDS = {
     "ui": Syntax(
         "Browse, plan and run in a local web page",
         [
-            Argument("--port", _PORT, "N", type=whole_number(0), default=0),
+            number("--port", "the port on 127.0.0.1 (default: a free one)", least=0, default=0),
             flag("--no-browser", "only print the address"),
             flag("--json", "print the address as JSON"),
         ],

@@ -1,8 +1,10 @@
 """The types in which `grammar` declares the command line."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from swaw_async.cli.values import whole_number
 
 # What the shell offers for a value that has no fixed choices.
 Completes = Literal["file", "node", "target", "run", "space"]
@@ -31,11 +33,6 @@ class Argument:
         self.settings = {**settings, "metavar": metavar} if metavar else settings
 
     @property
-    def description(self) -> str:
-        """The help with its choices filled in, as argparse prints it."""
-        return (self.help or "") % {"choices": ", ".join(self.settings.get("choices", ()))}
-
-    @property
     def is_option(self) -> bool:
         return self.names[0].startswith("-")
 
@@ -47,6 +44,17 @@ class Argument:
 def flag(names: str, help: str, **settings: Any) -> Argument:
     """An option without a value."""
     return Argument(names, help, **{"action": "store_true", **settings})
+
+
+def number(names: str, help: str, least: int, default: int | None = None) -> Argument:
+    return Argument(names, help, "N", type=whole_number(least), default=default)
+
+
+def choice(name: str, choices: Collection[str], help: str = "") -> Argument:
+    """An option with fixed choices, of which the first is its default."""
+    default = next(iter(choices))
+    text = f"{help} (default: {default})" if help else f"default: {default}"
+    return Argument(name, text, choices=choices, default=default)
 
 
 def repeatable(name: str, help: str, metavar: str) -> Argument:

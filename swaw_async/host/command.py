@@ -21,7 +21,7 @@ _STARTED_UNPINNED = "this host started without following the pointer; run `swaw 
 Outcome = tuple[dict[str, Any], str]
 
 
-async def run(call: Invocation, options: Options) -> int:
+async def _run(call: Invocation, options: Options) -> int:
     action: Callable[[], Outcome] = getattr(_Actions(call, options), options.subcommand)
     document, text = await anyio.to_thread.run_sync(action, abandon_on_cancel=True)
     if options.json:
@@ -32,7 +32,7 @@ async def run(call: Invocation, options: Options) -> int:
     return 0
 
 
-run_start = run_stop = run_status = run_pin = run_unpin = run
+run_start = run_stop = run_status = run_pin = run_unpin = _run
 
 
 class _Actions:

@@ -6,12 +6,12 @@ A field's JSON key is its name in camel case. A field that has its default is le
 import functools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar, Self
 
 from swaw_async.protocol.reasons import Reason
-from swaw_async.protocol.records import NodeResult
+from swaw_async.protocol.records import NodeOutput, NodeResult
 
 
 @functools.cache
@@ -164,6 +164,8 @@ class RunEnded(Event):
     result: dict[str, Any]
 
 
+# What a Run has had to tell its reader since the last time.
+Updates = Sequence[Event | NodeOutput]
 _NODE_KINDS = (NodeStarted, NodeRetrying, NodeEnded, ReuseDeclined)
 _KINDS = {one.kind: one for one in (RunStarted, RunStopping, RunEnded, Notice, *_NODE_KINDS)}
 

@@ -1,12 +1,17 @@
 """How far a Run has come, counted from its events."""
 
 import time
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from swaw_async import Plan
-from swaw_async.protocol.events import Event, NodeEnded, NodeRetrying, NodeStarted, RunStopping
-from swaw_async.protocol.records import STATES, NodeOutput
+from swaw_async.protocol.events import (
+    NodeEnded,
+    NodeRetrying,
+    NodeStarted,
+    RunStopping,
+    Updates,
+)
+from swaw_async.protocol.records import STATES
 
 
 class Activity(NamedTuple):
@@ -29,7 +34,7 @@ class Progress:
     def ended(self) -> int:
         return sum(self.counts.values())
 
-    def take(self, batch: Iterable[Event | NodeOutput]) -> None:
+    def take(self, batch: Updates) -> None:
         for event in batch:
             if isinstance(event, NodeStarted):
                 note = f"attempt {event.attempt}" if event.attempt > 1 else ""

@@ -36,7 +36,7 @@ async def candidates(call: Invocation, words: list[str], current: str) -> Candid
         if found is not FILES:
             found = {f"{option}={word}": text for word, text in found.items()}
     elif current.startswith("-"):
-        found = {name: one.description for name, one in options.items()}
+        found = {name: one.help or "" for name, one in options.items()}
     elif line.head is None:
         found = summaries(grammar.LISTED_COMMANDS) | await _values(call, line, _TARGET, current)
     elif syntax.subcommands:

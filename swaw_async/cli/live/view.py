@@ -16,7 +16,7 @@ import anyio
 from swaw_async import Run
 from swaw_async.cli.console import Console
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.run.views import Batch
+from swaw_async.protocol.events import Updates
 from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.reports.escapes import safe_for_terminal
 from swaw_async.reports.progress import Progress
@@ -64,7 +64,7 @@ class LiveView:
         self._end: float | None = None
         self._forecast_due = 0.0
 
-    async def show(self, batch: Batch) -> None:
+    async def show(self, batch: Updates) -> None:
         self._progress.take(batch)
 
     def write(self, stream: int, lines: bytes) -> None:

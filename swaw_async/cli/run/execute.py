@@ -83,7 +83,9 @@ class RunWatcher:
 
 def _run_options(options: Options) -> dict[str, Any]:
     """The fields of RunOptions that the user gave."""
-    given = given_options(options, "jobs", "fail_fast", "timeout", "grace", "cache", "dask", "show")
+    given = given_options(options, "jobs", "fail_fast", "timeout", "grace", "cache", "dask")
+    if options.output:
+        given["show"] = options.output
     return {**given, "dask": None} if options.no_dask else given
 
 
@@ -93,7 +95,7 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun, options
         raise refuse("usage", "--detach needs the resident host, which this call is not using")
     is_for_programs = options.json or options.events or options.detach
     recorded_mode = work.options.show if isinstance(work, Rerun) else None
-    mode = options.show or ("none" if is_for_programs else recorded_mode or "prefixed")
+    mode = options.output or ("none" if is_for_programs else recorded_mode or "prefixed")
     streams_output = not is_for_programs if plan.mode == "node" else mode == "prefixed"
     async with home.start(work, output=streams_output, **_run_options(options)) as run:
         call.console.err(f"[RUN] {run.id}")

@@ -1,24 +1,23 @@
 """Ways to show a Run's events and output as they come."""
 
 import itertools
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from swaw_async.api.history import attempt_logs
 from swaw_async.cli.console import Console
 from swaw_async.cli.run.labelled_output import LineLabeller
 from swaw_async.protocol.errors import printable
-from swaw_async.protocol.events import Event, NodeEnded, NodeRetrying, encode_event
+from swaw_async.protocol.events import NodeEnded, NodeRetrying, Updates, encode_event
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.reports.text import notice_line, progress_line
 
-Batch = Sequence[Event | NodeOutput]
 _NOTED_REUSE = (Reason.UP_TO_DATE, Reason.RESUMED)
 
 
 class View(Protocol):
-    async def show(self, batch: Batch) -> None: ...
+    async def show(self, batch: Updates) -> None: ...
 
 
 class EventsView:
@@ -27,7 +26,7 @@ class EventsView:
     def __init__(self, console: Console) -> None:
         self._console = console
 
-    async def show(self, batch: Batch) -> None:
+    async def show(self, batch: Updates) -> None:
         events = (item for item in batch if not isinstance(item, NodeOutput))
         self._console.write(STDOUT, b"".join(map(encode_event, events)))
 
@@ -38,7 +37,7 @@ class NodeView:
     def __init__(self, console: Console) -> None:
         self._console = console
 
-    async def show(self, batch: Batch) -> None:
+    async def show(self, batch: Updates) -> None:
         for item in batch:
             if isinstance(item, NodeOutput):
                 self._console.write(item.stream, item.data)
@@ -66,7 +65,7 @@ class TreeView:
         self._shown: dict[str, int] = {}
         self._pending: list[tuple[int, bytes]] = []
 
-    async def show(self, batch: Batch) -> None:
+    async def show(self, batch: Updates) -> None:
         for item in batch:
             if isinstance(item, NodeOutput):
                 key = item.node, item.stream

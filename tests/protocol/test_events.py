@@ -1,0 +1,69 @@
+"""Events and reasons as types, and as the journal's lines."""
+
+import json
+
+import pytest
+
+from swaw_async.protocol.events import (
+    Event,
+    NodeEnded,
+    NodeRetrying,
+    NodeStarted,
+    Notice,
+    Provenance,
+    ReuseDeclined,
+    RunEnded,
+    RunStarted,
+    RunStopping,
+    encode_event,
+    parse_event,
+)
+from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.records import NodeResult, run_result
+
+FAILED = NodeResult("failed", Reason.TIMEOUT, 143, None, 2, 1, 5, {}, "timed out after 1s")
+EVENTS = [
+    RunStarted(1, "schema", "id", "core/t/.tree", 3, 2, None, {"jobs": None}),
+    RunStarted(1, "schema", "id", "core/t/.tree", 3, 2, 1.5, {}, "earlier", []),
+    NodeStarted(1, "core/t", 1),
+    NodeStarted(1, "core/t", 1, reusing=True),
+    NodeRetrying(1, "core/t", 1, Reason.EXIT, 3, None, 0.0),
+    NodeEnded(1, "core/t", FAILED, Provenance()),
+    NodeEnded(1, "core/t", NodeResult("succeeded"), Provenance("basis", "key", "run", "miss")),
+    ReuseDeclined(1, "core/t"),
+    Notice(1, "text"),
+    RunStopping(1, "text", False),
+    RunEnded(1, run_result(1, 0)),
+]
+
+
+@pytest.mark.parametrize("event", EVENTS, ids=lambda event: event.kind)
+def test_an_event_is_read_as_it_was_written(event):
+    assert parse_event(json.loads(encode_event(event))) == event
+    assert not any(isinstance(value, Reason) for value in event.to_json().values())
+
+
+def test_a_field_with_its_default_is_left_out():
+    line = {"event": "node-started", "atUnixMs": 1, "node": "core/t", "attempt": 1}
+    assert NodeStarted(1, "core/t", 1).to_json() == line
+
+
+def test_what_a_later_version_adds_is_passed_on():
+    ended = NodeEnded(1, "core/t", FAILED, Provenance()).to_json() | {"reason": "new", "cpu": 2}
+    assert parse_event(ended).to_json() == ended
+    assert parse_event(ended).result.to_json()["reason"] == "new"
+    unknown = {"event": "service-ready", "atUnixMs": 1, "port": 80}
+    assert (type(parse_event(unknown)), parse_event(unknown).to_json()) == (Event, unknown)
+
+
+@pytest.mark.parametrize(
+    "line", [None, 3, "text", [], {}, {"event": "notice"}, {"event": "node-ended", "atUnixMs": 1}]
+)
+def test_a_damaged_line_is_no_event(line):
+    assert parse_event(line) is None
+
+
+def test_a_reason_is_a_string_to_programs():
+    reason = Reason.UP_TO_DATE
+    assert {"up-to-date": 1}[reason] == 1
+    assert (f"{reason}", repr(reason)) == ("up-to-date", "'up-to-date'")
