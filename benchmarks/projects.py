@@ -27,7 +27,8 @@ ROOT = "core/graph"
 class Project:
     """A DataHome whose map holds one graph. A map that is already there is used again."""
 
-    def __init__(self, root: Path, graph: Graph) -> None:
+    def __init__(self, root: Path, graph: Graph, program: str = SWAW) -> None:
+        self._program = program
         self.directory = root / graph.name / "swaw"
         self.size = len(graph.steps)
         self.ids = [f"{ROOT}/{step.group}/{step.name}" for step in graph.steps]
@@ -61,7 +62,11 @@ class Project:
 
     def swaw(self, *words: str) -> str:
         done = subprocess.run(
-            [SWAW, *words], cwd=self.directory, env=ENVIRONMENT, capture_output=True, text=True
+            [self._program, *words],
+            cwd=self.directory,
+            env=ENVIRONMENT,
+            capture_output=True,
+            text=True,
         )
         if done.returncode:
             raise Invalid(f"`swaw {' '.join(words)}` failed in {self.directory}:\n{done.stderr}")
@@ -97,7 +102,7 @@ class Project:
         """A call whose output must match the pattern `line` so many times."""
         return Entrant(
             name,
-            [SWAW, *words.split()],
+            [self._program, *words.split()],
             self.directory,
             lambda output: len(re.findall(line, output, re.M)) == count,
         )

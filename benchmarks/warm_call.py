@@ -37,19 +37,19 @@ def run(*command: str | Path, cwd: Path | None = None) -> str:
     return done.stdout
 
 
-def install(installer: str, place: Path) -> Path:
+def install(installer: str, place: Path, source: Path = REPOSITORY) -> Path:
     """The directory that holds `python` and `swaw`."""
     if installer == "current":
         return Path(sys.executable).parent
     python = place / "bin" / "python"
     if installer == "uv":
         run("uv", "venv", "--python", sys.executable, place)
-        run("uv", "pip", "install", "--python", python, "--refresh-package=swaw-async", REPOSITORY)
+        run("uv", "pip", "install", "--python", python, "--refresh-package=swaw-async", source)
     else:
         run(sys.executable, "-m", "venv", place)
         if installer == "pip":
             run(python, "-m", "pip", "install", "--upgrade", "pip")
-        run(python, "-m", "pip", "install", REPOSITORY)
+        run(python, "-m", "pip", "install", source)
     return python.parent
 
 
