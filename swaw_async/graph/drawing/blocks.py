@@ -7,10 +7,10 @@ from typing import NamedTuple
 from swaw_async.graph.drawing.labels import cells, one_line, shortened, wrapped
 from swaw_async.graph.drawing.picture import Box, Look, Picture
 
-# A cell of a 12px monospaced font is 7.2px wide, or a little more.
+# A cell of a 12px monospaced font is 7.2px tile_width, or a little more.
 CELL = 7.3
 LINE = 14
-_LEAST_TWINS = 4
+_LEAST_IN_A_GRID = 4
 _ROWS = 12
 _SPACE = 6
 _FRAME = 8
@@ -37,27 +37,28 @@ class Block:
         self._boxes = boxes
         self._lines = [wrapped(one_line(box.id.removeprefix(prefix))) for box in boxes]
         self._notes = [shortened(one_line(box.note)) for box in boxes]
-        texts = [(*own, note) for own, note in zip(self._lines, self._notes, strict=True)]
-        self._tile_width = 32 + math.ceil(CELL * max(cells(t) for own in texts for t in own))
-        self._tile_height = 12 + LINE * max(sum(map(bool, own)) for own in texts)
+        labels = [(*lines, note) for lines, note in zip(self._lines, self._notes, strict=True)]
+        most_cells = max(cells(line) for label in labels for line in label)
+        self._tile_width = 32 + math.ceil(CELL * most_cells)
+        self._tile_height = 12 + LINE * max(sum(map(bool, label)) for label in labels)
         # A large grid is about as high as it is wide.
         square = math.sqrt(len(boxes) * self._tile_width / self._tile_height)
         self._columns = math.ceil(len(boxes) / max(_ROWS, square))
         self._rows = math.ceil(len(boxes) / self._columns)
         self.is_framed = len(boxes) > 1
-        self._inset = _FRAME * self.is_framed
+        self._inset = _FRAME if self.is_framed else 0
         self.width = self._columns * (self._tile_width + _SPACE) - _SPACE + 2 * self._inset
         self.height = self._rows * (self._tile_height + _SPACE) - _SPACE + 2 * self._inset
 
     def tiles(self, left: int, top: int, width: int) -> Iterator[Tile]:
-        """`width` may be more than the block needs."""
-        wide = self._tile_width + (width - self.width) // self._columns
+        """Places the boxes, and widens them if `width` is more than the block needs."""
+        tile_width = self._tile_width + (width - self.width) // self._columns
         for at, box in enumerate(self._boxes):
             column, row = divmod(at, self._rows)
-            x = left + self._inset + column * (wide + _SPACE)
+            x = left + self._inset + column * (tile_width + _SPACE)
             y = top + self._inset + row * (self._tile_height + _SPACE)
             shown = self._lines[at], self._notes[at], box.look
-            yield Tile(box.id, *shown, x, y, wide, self._tile_height)
+            yield Tile(box.id, *shown, x, y, tile_width, self._tile_height)
 
 
 def gather(picture: Picture, prefix: str) -> list[Block]:
@@ -65,13 +66,13 @@ def gather(picture: Picture, prefix: str) -> list[Block]:
     for source, target, kind in picture.arrows:
         arrows[source].add((target, kind, True))
         arrows[target].add((source, kind, False))
-    twins: dict[object, list[Box]] = {}
+    alike: dict[object, list[Box]] = {}
     for box in picture.boxes:
         own = arrows[box.id]
         has_loop = any(other == box.id for other, _, _ in own)
-        twins.setdefault(box.id if has_loop else frozenset(own), []).append(box)
+        alike.setdefault(box.id if has_loop else frozenset(own), []).append(box)
     blocks = []
-    for boxes in twins.values():
-        groups = [boxes] if len(boxes) >= _LEAST_TWINS else [[box] for box in boxes]
+    for boxes in alike.values():
+        groups = [boxes] if len(boxes) >= _LEAST_IN_A_GRID else [[box] for box in boxes]
         blocks += [Block(group, prefix) for group in groups]
     return blocks

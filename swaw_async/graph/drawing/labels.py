@@ -12,7 +12,7 @@ _NOT_IN_A_LINE = re.compile("[\t\n\ufffe\uffff]")
 
 
 def one_line(text: str) -> str:
-    """Text that XML can hold, with nothing invisible that moves the rest."""
+    """Escapes line breaks, invisible controls, and whatever else XML cannot hold."""
     return _NOT_IN_A_LINE.sub(lambda found: ascii(found.group())[1:-1], printable(text))
 
 
@@ -32,18 +32,18 @@ def _fitting(text: str, room: int) -> int:
 
 
 def shortened(text: str, room: int = LINE_CELLS) -> str:
-    """The end is kept, since it tells ids apart."""
+    """Cuts a text down to `room` cells. Its end is kept, since that tells ids apart."""
     return text if cells(text) <= room else "…" + text[-_fitting(text[::-1], room - 1) :]
 
 
 def wrapped(text: str) -> tuple[str, ...]:
-    """At most two lines, broken after punctuation where that loses nothing."""
+    """Breaks a text into at most two lines, after punctuation if the rest then fits."""
     if cells(text) <= LINE_CELLS:
         return (text,)
     longest = _fitting(text, LINE_CELLS)
     breaks = [found.end() for found in re.finditer("[/._ -]", text[:longest])]
-    whole = [at for at in breaks if cells(text[at:]) <= LINE_CELLS]
-    cut = max(whole, key=lambda at: (text[at - 1] == "/", at), default=longest)
+    lossless = [at for at in breaks if cells(text[at:]) <= LINE_CELLS]
+    cut = max(lossless, key=lambda at: (text[at - 1] == "/", at), default=longest)
     return text[:cut], shortened(text[cut:])
 
 

@@ -3,15 +3,17 @@
 from bisect import bisect_right, insort
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median
 
-Link = tuple[int, int]
+import networkx as nx
+
 Neighbours = list[list[int]]
 
 # Sweeps are cut short on large graphs by a count of links, never by the clock.
 _EFFORT = 120_000
 
 
-def neighbours(count: int, links: Sequence[Link]) -> tuple[Neighbours, Neighbours]:
+def neighbours(count: int, links: Sequence[tuple[int, int]]) -> tuple[Neighbours, Neighbours]:
     """What comes before, and what comes after, each vertex."""
     before: Neighbours = [[] for _ in range(count)]
     after: Neighbours = [[] for _ in range(count)]
@@ -22,23 +24,14 @@ def neighbours(count: int, links: Sequence[Link]) -> tuple[Neighbours, Neighbour
 
 
 def _finishing_order(before: Neighbours, after: Neighbours) -> list[int]:
-    """Depth first from the sources. A vertex ends after all it leads to, except along a loop."""
-    seen, finished = [False] * len(after), []
-    for root in sorted(range(len(after)), key=lambda vertex: bool(before[vertex])):
-        stack = [] if seen[root] else [(root, iter(after[root]))]
-        seen[root] = True
-        while stack:
-            following = next((one for one in stack[-1][1] if not seen[one]), None)
-            if following is None:
-                finished.append(stack.pop()[0])
-            else:
-                seen[following] = True
-                stack.append((following, iter(after[following])))
-    return finished
+    """Each vertex after all that it leads to, except along a loop. Sources are walked first."""
+    starts = sorted(range(len(after)), key=lambda vertex: bool(before[vertex]))
+    graph = nx.from_dict_of_lists({vertex: after[vertex] for vertex in starts}, nx.DiGraph)
+    return list(nx.dfs_postorder_nodes(graph))
 
 
-def assign_layers(count: int, links: Sequence[Link]) -> list[int]:
-    """Linked vertices get different layers. Only a link that closes a loop points back."""
+def assign_layers(count: int, links: Sequence[tuple[int, int]]) -> list[int]:
+    """The layer of each vertex. Links lead to later layers, unless they close a loop."""
     order = _finishing_order(*neighbours(count, links))[::-1]
     place = {vertex: at for at, vertex in enumerate(order)}
     forward = [(a, b) if place[a] < place[b] else (b, a) for a, b in links if a != b]
@@ -78,18 +71,18 @@ def order_layers(layer: Sequence[int], before: Neighbours, after: Neighbours) ->
             columns[layer[vertex]].append(vertex)
         place = {vertex: at for column in columns for at, vertex in enumerate(column)}
         for sweep in range(_rounds(after, 12)):
-            candidates.append((count_crossings(columns, after), [[*one] for one in columns]))
-            if candidates[-1][0] == 0:
+            if (crossings := count_crossings(columns, after)) == 0:
                 return columns
-            for column in columns[:: -1 if sweep % 2 else 1]:
+            candidates.append((crossings, [column.copy() for column in columns]))
+            for column in reversed(columns) if sweep % 2 else columns:
                 _sort_by_neighbours(column, after if sweep % 2 else before, place)
             for column in columns:
-                _swap_neighbours(column, (before, after), place)
+                _swap_adjacent(column, (before, after), place)
     return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _sort_by_neighbours(column: list[int], side: Neighbours, place: dict[int, int]) -> None:
-    """A vertex with no neighbour on that side keeps its place."""
+    """Sorts a column by the mean place of the neighbours on one side. A vertex with none stays."""
     linked = [vertex for vertex in column if side[vertex]]
     linked.sort(key=lambda vertex: sum(place[one] for one in side[vertex]) / len(side[vertex]))
     moved = iter(linked)
@@ -97,7 +90,8 @@ def _sort_by_neighbours(column: list[int], side: Neighbours, place: dict[int, in
     place.update((vertex, at) for at, vertex in enumerate(column))
 
 
-def _swap_neighbours(column: list[int], sides: Sequence[Neighbours], place: dict[int, int]) -> None:
+def _swap_adjacent(column: list[int], sides: Sequence[Neighbours], place: dict[int, int]) -> None:
+    """Swaps each vertex with the one below it where that leaves fewer crossings."""
     ends = {v: [sorted(place[one] for one in side[v]) for side in sides] for v in column}
 
     def crossings(upper: int, lower: int) -> int:
@@ -117,40 +111,36 @@ def place_vertically(
     """The middle of each vertex: near its neighbours, in order, and with its `room` kept free."""
     middle = [0.0] * len(room)
     for column in columns:
-        _settle(column, [0.0] * len(column), room, middle)
+        _fit_column(column, [0.0] * len(column), room, middle)
     rounds = _rounds(after, 24)
     for sweep in range(rounds):
-        for column in columns[:: 1 if sweep % 2 else -1]:
-            wishes = []
+        for column in columns if sweep % 2 else reversed(columns):
+            wanted = []
             for vertex in column:
                 side = before if sweep % 2 else after
                 near = before[vertex] + after[vertex]
                 if sweep >= rounds - 2:  # Following one side alone makes lines straight.
                     near = side[vertex] or near
-                wishes.append(_median([middle[one] for one in near] or [middle[vertex]]))
-            _settle(column, wishes, room, middle)
+                wanted.append(median([middle[one] for one in near] or [middle[vertex]]))
+            _fit_column(column, wanted, room, middle)
     return [round(value) for value in middle]
 
 
-def _median(values: list[float]) -> float:
-    values.sort()
-    return (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
-
-
-def _settle(
-    column: Sequence[int], wishes: Sequence[float], room: Sequence[int], middle: list[float]
+def _fit_column(
+    column: Sequence[int], wanted: Sequence[float], room: Sequence[int], middle: list[float]
 ) -> None:
-    """The closest fit to the wishes: vertices that would overlap move as one block."""
-    offsets, used = [], 0
-    blocks: list[tuple[float, int]] = []
-    for vertex, wish in zip(column, wishes, strict=True):
+    """Sets each `middle` near the wanted one. Vertices that would overlap move as one group."""
+    offsets = []
+    used = 0
+    groups: list[tuple[float, int]] = []  # Each has the sum of its wanted shifts, and its size.
+    for vertex, height in zip(column, wanted, strict=True):
         offsets.append(used + room[vertex] / 2)
         used += room[vertex]
-        total, size = wish - offsets[-1], 1
-        while blocks and blocks[-1][0] / blocks[-1][1] > total / size:
-            above = blocks.pop()
+        total, size = height - offsets[-1], 1
+        while groups and groups[-1][0] / groups[-1][1] > total / size:
+            above = groups.pop()
             total, size = total + above[0], size + above[1]
-        blocks.append((total, size))
-    shifts = (round(total / size) for total, size in blocks for _ in range(size))
+        groups.append((total, size))
+    shifts = (round(total / size) for total, size in groups for _ in range(size))
     for vertex, offset, shift in zip(column, offsets, shifts, strict=True):
         middle[vertex] = offset + shift

@@ -5,25 +5,22 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from swaw_async.graph.drawing import layers
 from swaw_async.graph.drawing.blocks import Block, Tile, gather
 from swaw_async.graph.drawing.labels import shared_directory
-from swaw_async.graph.drawing.layers import (
-    assign_layers,
-    neighbours,
-    order_layers,
-    place_vertically,
-)
 from swaw_async.graph.drawing.picture import Picture
 from swaw_async.protocol.errors import Refusal, refuse
 
 MOST_BOXES = 2_000
 MOST_ARROWS = 20_000
-_MOST_LANES = 30_000
+_MOST_WAYPOINTS = 30_000
 _BOX_SPACE = 10
-_TRACK = 8
-# A drawing wider than this goes on below, like text, where few wires have to follow.
+_WIRE_GAP = 8
+# A wider drawing wraps into a further band below, at a column that only a few wires leave.
 _BAND_WIDTH = 1_800
 _MOST_TURNING = 6
+_TURNING_WIDTH = _WIRE_GAP * (_MOST_TURNING + 2)
+_Arrows = list[tuple[int, int, str]]  # Each has the numbers of two blocks, and a kind.
 
 
 class Frame(NamedTuple):
@@ -33,7 +30,7 @@ class Frame(NamedTuple):
     height: int
 
 
-class Wire(NamedTuple):
+class Connector(NamedTuple):
     """An arrow from each of `sources` to each of `targets`. `path` is SVG path data."""
 
     sources: tuple[str, ...]
@@ -44,14 +41,14 @@ class Wire(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    """Labels leave out `prefix`."""
+    """A picture with coordinates. `prefix` is the start of all ids, which labels leave out."""
 
     width: int
     height: int
     prefix: str
     tiles: list[Tile]
     frames: list[Frame]
-    wires: list[Wire]
+    wires: list[Connector]
 
 
 class _Route(NamedTuple):
@@ -71,9 +68,7 @@ def lay_out(picture: Picture, band_width: int = _BAND_WIDTH) -> Drawing:
     blocks = gather(picture, prefix)
     number = {one: at for at, block in enumerate(blocks) for one in block.ids}
     arrows = list(dict.fromkeys((number[a], number[b], kind) for a, b, kind in picture.arrows))
-    layer = assign_layers(len(blocks), [(a, b) for a, b, _ in arrows])
-    routes = _route(arrows, layer)
-    return _Sheet(blocks, layer, routes, band_width).drawing(prefix)
+    return _Coordinates(blocks, arrows, band_width).drawing(prefix)
 
 
 def _too_large(cause: str) -> Refusal:
@@ -81,10 +76,10 @@ def _too_large(cause: str) -> Refusal:
     return refuse("too-large", f"this graph is too large to draw: it has {cause}; {step}")
 
 
-def _route(arrows: Sequence[tuple[int, int, str]], layer: list[int]) -> list[_Route]:
-    """Adds a vertex, a lane, wherever an arrow crosses a layer.
+def _route(arrows: _Arrows, layer: list[int]) -> list[_Route]:
+    """The route of each arrow. Where it crosses a layer, a waypoint is added to `layer`.
 
-    Arrows of one kind share the lanes of their busier end, so a wide fan is a single line.
+    Arrows of one kind share the waypoints of their busier end, so a wide fan is a single line.
     """
     spans = [
         (b, a, kind, True) if layer[a] > layer[b] else (a, b, kind, False) for a, b, kind in arrows
@@ -92,35 +87,36 @@ def _route(arrows: Sequence[tuple[int, int, str]], layer: list[int]) -> list[_Ro
     long = [span for span in spans if layer[span[1]] - layer[span[0]] > 1]
     leaving = Counter((left, kind, back) for left, _, kind, back in long)
     arriving = Counter((right, kind, back) for _, right, kind, back in long)
-    lanes: dict[object, int] = {}
-    routes, crossed = [], 0
+    waypoints: dict[object, int] = {}
+    routes = []
+    crossed = 0
     for left, right, kind, back in spans:
-        hub = left if leaving[left, kind, back] >= arriving[right, kind, back] else right
+        busier = left if leaving[left, kind, back] >= arriving[right, kind, back] else right
         stops = [left]
         for between in range(layer[left] + 1, layer[right]):
-            stops.append(lanes.setdefault((hub, kind, back, between), len(layer)))
+            stops.append(waypoints.setdefault((busier, kind, back, between), len(layer)))
             if stops[-1] == len(layer):
                 layer.append(between)
         crossed += len(stops)
-        if len(lanes) > _MOST_LANES or crossed > 10 * _MOST_LANES:
+        if len(waypoints) > _MOST_WAYPOINTS or crossed > 10 * _MOST_WAYPOINTS:
             raise _too_large("too many edges that cross many layers")
         routes.append(_Route([*stops, right] if left != right else stops, kind, back))
     return routes
 
 
-class _Sheet:
-    """Turns layers and their order into coordinates. Vertices past the blocks are lanes."""
+class _Coordinates:
+    """Gives blocks and arrows their coordinates. Vertices past the blocks are waypoints."""
 
-    def __init__(
-        self, blocks: list[Block], layer: list[int], routes: list[_Route], band_width: int
-    ) -> None:
-        self._blocks, self._layer, self._routes = blocks, layer, routes
-        links = [link for route in routes for link in pairwise(route.stops)]
-        before, self._after = neighbours(len(layer), links)
-        self._columns = order_layers(layer, before, self._after)
+    def __init__(self, blocks: list[Block], arrows: _Arrows, band_width: int) -> None:
+        self._blocks = blocks
+        self._layer = layers.assign_layers(len(blocks), [(a, b) for a, b, _ in arrows])
+        self._routes = _route(arrows, self._layer)
+        links = [link for route in self._routes for link in pairwise(route.stops)]
+        before, self._after = layers.neighbours(len(self._layer), links)
+        self._columns = layers.order_layers(self._layer, before, self._after)
         self._room = [block.height + _BOX_SPACE for block in blocks]
-        self._room += [_TRACK] * (len(layer) - len(blocks))
-        self._y = place_vertically(self._columns, self._room, before, self._after)
+        self._room += [_WIRE_GAP] * (len(self._layer) - len(blocks))
+        self._y = layers.place_vertically(self._columns, self._room, before, self._after)
         self._widths = [
             max(blocks[one].width for one in column if one < len(blocks))
             for column in self._columns
@@ -131,7 +127,7 @@ class _Sheet:
         self._width = self._height = 0
         bands = self._bands(band_width)
         for band in bands:
-            self._place_band(band, indent=_TRACK * (_MOST_TURNING + 2) * (len(bands) > 1))
+            self._place_band(band, indent=_TURNING_WIDTH if len(bands) > 1 else 0)
         self._ports = self._assign_ports()
 
     def _leaving(self, column: int) -> list[tuple[int, int]]:
@@ -139,7 +135,7 @@ class _Sheet:
         return sorted(links, key=lambda link: (self._y[link[0]], self._y[link[1]]))
 
     def _gap(self, column: int) -> int:
-        """Steep wires need more room to be told apart."""
+        """The space after a column. Steep wires need more of it to be told apart."""
         rise = max((abs(self._y[a] - self._y[b]) for a, b in self._leaving(column)), default=0)
         return min(220, 44 + rise // 6)
 
@@ -152,12 +148,12 @@ class _Sheet:
         bands: list[list[int]] = []
         used = 0
         for at, width in enumerate(self._widths):
-            is_full = used + width > band_width and len(self._leaving(at - 1)) <= _MOST_TURNING
-            if bands and is_full:
+            starts_band = not bands
+            if bands and used + width > band_width and len(self._leaving(at - 1)) <= _MOST_TURNING:
                 top, bottom = self._extent([*bands[-1], at])
                 is_nearly_done = sum(self._widths[at:]) < band_width / 4
-                is_full = bottom - top < used / 3 and not is_nearly_done
-            if not bands or is_full:
+                starts_band = bottom - top < used / 3 and not is_nearly_done
+            if starts_band:
                 bands.append([])
                 used = 0
             bands[-1].append(at)
@@ -166,27 +162,29 @@ class _Sheet:
 
     def _place_band(self, band: list[int], indent: int) -> None:
         top, bottom = self._extent(band)
-        right = x = indent
-        for at in band:
-            self._x[at], right = x, x + self._widths[at]
-            x = right + self._gap(at)
         turning = self._leaving(band[-1])
+        x = indent
         for at in band:
+            self._x[at] = x
+            x += self._widths[at] + self._gap(at)  # The gap is measured before the column moves.
             for vertex in self._columns[at]:
                 self._y[vertex] += self._height - top
         self._height += bottom - top
-        for track, link in enumerate(reversed(turning)):
-            self._height += _TRACK
-            self._turns[link] = right + _TRACK * (track + 2), self._height, _TRACK * (track + 1)
-        self._height += 2 * _TRACK * bool(turning)
-        self._width = max(self._width, right + _TRACK * (len(turning) + 3))
+        right = self._x[band[-1]] + self._widths[band[-1]]
+        for number, link in enumerate(reversed(turning), 1):
+            self._height += _WIRE_GAP
+            self._turns[link] = right + _WIRE_GAP * (number + 1), self._height, _WIRE_GAP * number
+        if turning:
+            self._height += 2 * _WIRE_GAP
+        self._width = max(self._width, right + _WIRE_GAP * (len(turning) + 3))
 
     def _assign_ports(self) -> dict[tuple[int, bool, str, bool], int]:
-        """Each kind of arrow meets a side of a block at a height of its own."""
+        """The y at which arrows meet a side of a block. Each kind and direction gets its own."""
         sides: dict[tuple[int, bool], dict[tuple[str, bool], int]] = {}
-        for stops, kind, back in (route for route in self._routes if len(route.stops) > 1):
-            sides.setdefault((stops[0], True), {})[kind, back] = self._y[stops[1]]
-            sides.setdefault((stops[-1], False), {})[kind, back] = self._y[stops[-2]]
+        for stops, kind, back in self._routes:
+            if len(stops) > 1:
+                sides.setdefault((stops[0], True), {})[kind, back] = self._y[stops[1]]
+                sides.setdefault((stops[-1], False), {})[kind, back] = self._y[stops[-2]]
         ports = {}
         for (vertex, is_right), kinds in sides.items():
             step = min(9, self._blocks[vertex].height / len(kinds))
@@ -196,7 +194,7 @@ class _Sheet:
         return ports
 
     def _block_width(self, vertex: int) -> int:
-        """Boxes fill their column, unless a grid has made it far wider."""
+        """How wide a block is drawn: it fills its column, unless a grid has made that far wider."""
         own, column = self._blocks[vertex].width, self._widths[self._layer[vertex]]
         return column if column < own + 240 else own
 
@@ -235,5 +233,5 @@ class _Sheet:
         for route in self._routes:
             left, right = (self._blocks[route.stops[end]].ids for end in (0, -1))
             ends = (right, left) if route.points_back else (left, right)
-            wires.append(Wire(*ends, route.kind, self._path(route), route.points_back))
+            wires.append(Connector(*ends, route.kind, self._path(route), route.points_back))
         return Drawing(self._width, self._height, prefix, tiles, frames, wires)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-# solid: a step or atom; outside: pulled in from elsewhere; faded: will not run; join: a category
+# In turn: a step or an atom, one pulled in from elsewhere, one that will not run, and a category.
 Look = Literal["solid", "outside", "faded", "join"]
 
 

@@ -37,10 +37,8 @@ def to_dot(picture: Picture) -> str:
 
 
 def _mermaid_text(*lines: str) -> str:
-    def entity(found: re.Match[str]) -> str:
-        return f"#{ord(found.group())};"
-
-    escaped = (re.sub(r"[^\w /.@+,-]", entity, printable(line)) for line in lines if line)
+    shown = (printable(line) for line in lines if line)
+    escaped = (re.sub(r"[^\w /.@+,-]", lambda found: f"#{ord(found[0])};", one) for one in shown)
     return '"' + "<br>".join(escaped) + '"'
 
 

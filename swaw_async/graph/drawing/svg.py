@@ -6,11 +6,11 @@ from html import escape
 
 from swaw_async.graph.drawing.blocks import CELL, LINE, Tile
 from swaw_async.graph.drawing.labels import cells, one_line, shortened
-from swaw_async.graph.drawing.layout import Drawing, Wire, lay_out
+from swaw_async.graph.drawing.layout import Connector, Drawing, lay_out
 from swaw_async.graph.drawing.picture import STROKES, Picture
 from swaw_async.protocol.wording import some_of
 
-FRAME_MEANING = "an arrow at a frame holds for each box in it"
+_FRAME_MEANING = "an arrow at a frame holds for each box in it"
 _MARGIN = 24
 _LEAST_WIDTH = 480
 _FONTS = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
@@ -46,17 +46,15 @@ def to_svg(picture: Picture) -> str:
     inner = max(drawing.width, _LEAST_WIDTH)
     heading, top = _heading(picture, drawing, kinds, inner)
     width, height = inner + 2 * _MARGIN, top + drawing.height + _MARGIN
-    dark = "".join(
-        f".{kind}{{stroke:{colour}}}#head-{kind} path{{fill:{colour}}}"
-        for kind in kinds
-        for colour in [on_dark(STROKES[kind].colour)]
-    )
+    dark = _DARK
+    for kind in kinds:
+        colour = on_dark(STROKES[kind].colour)
+        dark += f".{kind}{{stroke:{colour}}}#head-{kind} path{{fill:{colour}}}"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="0 0 {width} {height}" font-family="{_FONTS}" font-size="12" fill="#1f2328">',
         f"<title>{_text(picture.title)}</title>",
-        f"<style>.wire:hover{{stroke-width:3}}"
-        f"@media(prefers-color-scheme:dark){{{_DARK}{dark}}}</style>",
+        f"<style>.wire:hover{{stroke-width:3}}@media(prefers-color-scheme:dark){{{dark}}}</style>",
         *map(_marker, kinds),
         f'<rect class="paper" width="{width}" height="{height}" fill="#fff"/>',
         *heading,
@@ -83,27 +81,24 @@ def _marker(kind: str) -> str:
 
 def _stroke(kind: str, end: str = "end") -> str:
     stroke = STROKES[kind]
-    dashes = ' stroke-dasharray="5 3"' * stroke.dashed
+    dashes = ' stroke-dasharray="5 3"' if stroke.dashed else ""
     return (
         f'fill="none" stroke="{stroke.colour}" stroke-width="1.2"{dashes} '
         f'marker-{end}="url(#head-{kind})"'
     )
 
 
-def _named(ids: Sequence[str]) -> str:
-    return _text(some_of(ids, 1))
-
-
-def _wire(wire: Wire) -> str:
+def _wire(wire: Connector) -> str:
     stroke = _stroke(wire.kind, "start" if wire.points_back else "end")
-    tip = f"{_named(wire.sources)} → {_named(wire.targets)} ({wire.kind})"
+    tip = _text(f"{some_of(wire.sources, 1)} → {some_of(wire.targets, 1)} ({wire.kind})")
     return f'<path class="wire {wire.kind}" d="{wire.path}" {stroke}><title>{tip}</title></path>'
 
 
 def _box(tile: Tile) -> str:
-    ink = f" {_QUIET}" if tile.look == "faded" else ""
-    lines = [(line, ink) for line in tile.lines]
-    lines += [(tile.note, f' {_QUIET} font-size="10"')] * bool(tile.note)
+    style = f" {_QUIET}" if tile.look == "faded" else ""
+    lines = [(line, style) for line in tile.lines]
+    if tile.note:
+        lines.append((tile.note, f' {_QUIET} font-size="10"'))
     first = tile.y + (tile.height - LINE * len(lines)) // 2 + 11
     texts = "".join(
         f'<text x="{tile.x + 16}" y="{first + LINE * at}"{style}>{_text(line)}</text>'
@@ -116,11 +111,11 @@ def _box(tile: Tile) -> str:
     )
 
 
-def _keys(drawing: Drawing, kinds: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _legend_entries(drawing: Drawing, kinds: Sequence[str]) -> Iterator[tuple[str, str]]:
     for kind in kinds:
         yield f'<path class="{kind}" d="M0 -4h28" {_stroke(kind)}/>', kind
     if drawing.frames and drawing.wires:
-        yield f'<rect {_FRAME} y="-12" width="28" height="16"/>', FRAME_MEANING
+        yield f'<rect {_FRAME} y="-12" width="28" height="16"/>', _FRAME_MEANING
 
 
 def _heading(
@@ -129,15 +124,15 @@ def _heading(
     """The title and the legend, and the height that they take."""
     room = int(width / CELL)
     title = shortened(one_line(picture.title), room * 3 // 4)
-    facts = f"{len(picture.boxes):,} node{'s' * (len(picture.boxes) != 1)}"
+    facts = "1 node" if len(picture.boxes) == 1 else f"{len(picture.boxes):,} nodes"
     if drawing.prefix:
         facts += f" under {shortened(one_line(drawing.prefix), room - 20)}"
     parts = [
         f'<text x="{_MARGIN}" y="36" font-size="15" font-weight="bold">{_text(title)}</text>',
         f'<text x="{_MARGIN}" y="55" {_QUIET}>{_text(facts)}</text>',
     ]
-    x, y = width, 58
-    for sample, meaning in _keys(drawing, kinds):
+    x, y = width, 58  # The first entry finds this row full, and so begins the next.
+    for sample, meaning in _legend_entries(drawing, kinds):
         needed = 36 + math.ceil(CELL * cells(meaning))
         if x + needed > min(width, 1200):
             x, y = 0, y + 20
