@@ -1,21 +1,21 @@
 """An atom, and the reading of the fields that sources and compiled metadata share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from swaw_async.atoms.ids import id_fault
-from swaw_async.atoms.values import Items, Place, Table, Text, Value
+from swaw_async.atoms.values import SYNTAX, Items, Place, Table, Text, Value
 from swaw_async.graph.checks.edges import MUST_AVOID, MUST_INCLUDE, TypedEdge
-from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, nearest, quoted
+from swaw_async.protocol.errors import Problem, did_you_mean, nearest, quoted
 from swaw_async.protocol.verbs import KINDS, VERBS
 
 _VERB_SPELLINGS = {verb: verb for verb in VERBS} | {"related-atoms": "related"}
-_CLAUSES = (MUST_INCLUDE, MUST_AVOID)
+CLAUSES = (MUST_INCLUDE, MUST_AVOID)
 
 
 @dataclass(slots=True)
 class Atom:
-    """`problems` are the faults in its own files. With a faulty kind, `kind` is None."""
+    """One piece of knowledge, with the `problems` in its own files. A faulty `kind` is None."""
 
     id: str
     file: str
@@ -34,30 +34,30 @@ class Atom:
         return [*self.problems, *self.ambiguous.values()]
 
     def warn(self, place: Place, message: str) -> None:
-        problem = place.problem(message, self.file)
-        self.problems.append(replace(problem, nodes=(self.id,), severity="warning"))
+        self.problems.append(Problem(SYNTAX, message, (self.id,), self.file, *place, "warning"))
 
-    def complain(self, place: Place, message: str, file: str | None = None) -> None:
-        self.problems.append(replace(place.problem(message, file or self.file), nodes=(self.id,)))
+    def add_error(self, place: Place, message: str, file: str | None = None) -> None:
+        self.problems.append(Problem(SYNTAX, message, (self.id,), file or self.file, *place))
 
     def set_kind(self, kind: str, place: Place) -> None:
         if kind in KINDS:
             self.kind = kind
-            return
-        step = did_you_mean(kind, KINDS, f"use one of {', '.join(KINDS)}")
-        self.complain(place, f"{quoted(kind)} is not a kind; {step}")
+        else:
+            step = did_you_mean(kind, KINDS, f"use one of {', '.join(KINDS)}")
+            self.add_error(place, f"{quoted(kind)} is not a kind; {step}")
 
     def edges_to(self, verb: str, value: Value) -> Iterator[TypedEdge]:
         """An edge for each reference in a field's value."""
         if isinstance(value, Text):
             # Commas are optional, so bare words on one line are several slugs.
-            for target in [value.text.strip()] if value.is_quoted else value.text.split():
+            targets = [value.text.strip()] if value.is_quoted else value.text.split()
+            for target in targets:
                 yield TypedEdge(self.id, verb, target.strip('"'), self.file, value.place.line)
         elif isinstance(value, Items):
             for item in value.items:
                 yield from self.edges_to(verb, item)
         elif verb != "relationships":
-            self.complain(value.place, f"{verb} takes ids, not an object; write [@scope/name]")
+            self.add_error(value.place, f"{verb} takes ids, not an object; write [@scope/name]")
         elif (target_value := value.get("target")) and value.get("type"):
             yield from self.edges_to(verb, target_value)
         else:
@@ -70,16 +70,16 @@ def verb_named(name: str) -> str | None:
 
 
 def read_atom(body: Table, file: str) -> Atom:
-    """The id, version, description and contract. Only a missing or faulty id is refused."""
+    """Reads an atom, but for its kind and edges. Only a missing or faulty id is refused."""
     ids = [value for key, value in body.fields if key == "id"]
     if not ids:
-        raise Refusal(body.place.problem('this atom has no id; add id: "@scope/name"', file))
+        raise body.place.refusal('this atom has no id; add id: "@scope/name"', file)
     if len(ids) > 1 or not isinstance(ids[0], Text):
-        raise Refusal(ids[-1].place.problem('an atom has one id, written "@scope/name"', file))
+        raise ids[-1].place.refusal('an atom has one id, written "@scope/name"', file)
     if fault := id_fault(ids[0].text):
-        raise Refusal(ids[0].place.problem(fault, file))
-    atom = Atom(ids[0].text, file, ids[0].place)
-    atom.version, atom.description = body.text("version"), body.text("description")
+        raise ids[0].place.refusal(fault, file)
+    version, description = body.text("version"), body.text("description")
+    atom = Atom(ids[0].text, file, ids[0].place, version=version, description=description)
     for key, value in body.fields:
         if key in ("contract", "composition"):
             _read_contract(atom, key, value)
@@ -93,8 +93,8 @@ def _read_contract(atom: Atom, key: str, value: Value) -> None:
             atom.warn(value.place, f"{key} is not an object, so it binds nothing; {step}")
         return
     for clause, targets in value.fields:
-        if (verb := clause.replace("_", "-")) in _CLAUSES:
+        if (verb := clause.replace("_", "-")) in CLAUSES:
             atom.contract += atom.edges_to(verb, targets)
         # Published contracts have further keys of their own, so only a near miss is reported.
-        elif meant := nearest(verb, _CLAUSES, cutoff=0.65):
+        elif meant := nearest(verb, CLAUSES, cutoff=0.65):
             atom.warn(targets.place, f"{quoted(clause)} binds nothing; did you mean {meant!r}?")

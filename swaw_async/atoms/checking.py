@@ -3,17 +3,17 @@
 import os
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from swaw_async.atoms.atom import Atom
 from swaw_async.atoms.compiled import CompiledCorpus, atom_directories
 from swaw_async.atoms.corpus import Corpus
-from swaw_async.atoms.sources import SourceCorpus, is_passed_over, is_source
+from swaw_async.atoms.sources import SourceCorpus, holds_sources
 from swaw_async.atoms.unfinished import RECORD
-from swaw_async.graph.checks.checker import TypedEdge, check_graph
+from swaw_async.graph.checks.checker import check_graph
+from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.protocol.errors import Problem, Severity, refuse
-from swaw_async.system.files import entry_is_link, under
+from swaw_async.system.files import under
 
 
 class Report(NamedTuple):
@@ -41,45 +41,28 @@ def open_corpus(path: str) -> Corpus:
 
 
 def _is_compiled(root: str) -> bool:
-    """Sources that lie beside compiled atoms win, as they are the newer of the two."""
+    """Whether to read a directory as compiled. Any sources in it win, as they are the newer."""
     has_output = any(atom_directories(root)) or os.path.lexists(under(root, RECORD))
-    return has_output and not _holds_sources(root)
-
-
-def _holds_sources(root: str) -> bool:
-    """The atoms' own directories are not searched: a load must not visit them all."""
-    pending = [(root, True)]
-    while pending:
-        directory, goes_deeper = pending.pop()
-        try:
-            entries = [entry for entry in os.scandir(directory) if not is_passed_over(entry.name)]
-        except OSError:
-            continue
-        for entry in entries:
-            if is_source(entry.name) and entry.is_file():
-                return True
-            if goes_deeper and entry.is_dir() and not entry_is_link(entry):
-                pending.append((entry.path, directory != root or entry.name[0] != "@"))
-    return False
+    return has_output and not holds_sources(root)
 
 
 def check_corpus(corpus: Corpus, kind_severity: Severity = "error") -> Report:
     atoms, problems = corpus.read_all()
-    kinds = dict.fromkeys(corpus.ids()) | {atom.id: atom.kind for atom in atoms.values()}
+    kinds = dict.fromkeys(corpus.ids) | {atom.id: atom.kind for atom in atoms.values()}
     edges = [edge for atom in atoms.values() for edge in atom.edges]
     contracts = [clause for atom in atoms.values() for clause in atom.contract]
     found = check_graph(kinds, edges, kind_severity=kind_severity, contracts=contracts)
-    return Report(atoms, edges, [*problems, *_case_twins(atoms), *found])
+    return Report(atoms, edges, [*problems, *_ids_spelt_alike(atoms), *found])
 
 
-def _case_twins(atoms: dict[str, Atom]) -> Iterator[Problem]:
+def _ids_spelt_alike(atoms: dict[str, Atom]) -> Iterator[Problem]:
     spellings: dict[str, str] = {}
     for atom in atoms.values():
         folded = unicodedata.normalize("NFC", atom.id.lower())
-        if (twin := spellings.setdefault(folded, atom.id)) != atom.id:
+        if (other := spellings.setdefault(folded, atom.id)) != atom.id:
             message = (
-                f"{atom.id} and {twin} differ only in letter case or in how a mark is encoded, "
+                f"{atom.id} and {other} differ only in letter case or in how a mark is encoded, "
                 "so some systems cannot compile both; rename one"
             )
-            problem = atom.place.problem(message, atom.file, "duplicate-id")
-            yield replace(problem, nodes=(atom.id, twin), severity="warning")
+            nodes = (atom.id, other)
+            yield Problem("duplicate-id", message, nodes, atom.file, *atom.place, "warning")

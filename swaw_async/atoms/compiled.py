@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 from swaw_async.atoms.atom import Atom, read_atom, verb_named
@@ -17,10 +16,12 @@ from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.verbs import VERBS
 from swaw_async.system.files import is_link, under
 
-ATOM_FILE, GRAPH_FILE, CHUNKS, BODY_FILE = "atom.yaml", "graph.yaml", "chunks", "chunks/full.md"
+ATOM_FILE = "atom.yaml"
+GRAPH_FILE = "graph.yaml"
+CHUNKS = "chunks"
 SCHEMA_FAMILY = "swaw.async.atom/"
 SCHEMA = SCHEMA_FAMILY + "v1"
-MAX_COMPILED_BYTES = 4 * 1024 * 1024
+MAX_BYTES = 4 * 1024 * 1024
 
 
 def atom_directories(root: str) -> Iterator[str]:
@@ -37,7 +38,7 @@ def _holds_metadata(directory: str) -> bool:
 
 
 def refuse_links(root: str, relative: str) -> None:
-    """A link on the way from `root` could lead anywhere, so it is neither read nor written."""
+    """Refuses a link anywhere on the way from `root`, since it could lead out of the corpus."""
     path = root
     for part in relative.split("/"):
         path = under(path, part)
@@ -51,18 +52,16 @@ def refuse_links(root: str, relative: str) -> None:
 
 class CompiledCorpus(Corpus):
     def __init__(self, root: str) -> None:
-        super().__init__(root)
+        self.root = root
         self._atoms: dict[str, Atom] = {}
         self._unfinished = dict.fromkeys(left_unfinished(root))
 
     @cached_property
-    def _ids(self) -> Collection[str]:
+    def ids(self) -> Collection[str]:
         return dict.fromkeys(atom_directories(self.root)) | self._unfinished
 
-    def ids(self) -> Collection[str]:
-        return self._ids
-
     def has(self, atom_id: str) -> bool:
+        """Whether the id is among `ids`, without listing them all."""
         if atom_id in self._unfinished:
             return True
         return not id_fault(atom_id) and _holds_metadata(under(self.root, atom_id))
@@ -70,16 +69,14 @@ class CompiledCorpus(Corpus):
     def get(self, atom_id: str) -> Atom | None:
         if atom_id in self._unfinished:
             raise Refusal(unfinished_problem(self.root, [atom_id]))
-        if atom_id not in self._atoms:
-            if not self.has(atom_id):
-                return None
+        if atom_id not in self._atoms and self.has(atom_id):
             self._atoms[atom_id] = self._read(atom_id)
-        return self._atoms[atom_id]
+        return self._atoms.get(atom_id)
 
     def read_all(self) -> Contents:
         atoms: dict[str, Atom] = {}
-        problems = [unfinished_problem(self.root, self._unfinished)] if self._unfinished else []
-        for atom_id in self.ids():
+        problems = [unfinished_problem(self.root, [*self._unfinished])] if self._unfinished else []
+        for atom_id in self.ids:
             if atom_id in self._unfinished:
                 continue
             try:
@@ -90,7 +87,7 @@ class CompiledCorpus(Corpus):
         return Contents(atoms, problems)
 
     def content(self, atom: Atom) -> str:
-        """`full.md` repeats the other chunks, so they are read only where it is absent."""
+        """Reads `full.md`, which repeats the other chunks, or else joins those."""
         chunks = f"{atom.id}/{CHUNKS}"
         with reading(under(self.root, chunks), atom.id):
             refuse_links(self.root, chunks)
@@ -100,42 +97,39 @@ class CompiledCorpus(Corpus):
         for name in names:
             with reading(path := under(self.root, f"{chunks}/{name}"), atom.id):
                 refuse_links(under(self.root, chunks), name)
-                texts.append(read_text(path, MAX_COMPILED_BYTES))
+                texts.append(read_text(path, MAX_BYTES))
         return "\n".join(texts)
 
     def _read(self, atom_id: str) -> Atom:
         file = under(self.root, f"{atom_id}/{ATOM_FILE}")
         with reading(file, atom_id):
             refuse_links(self.root, f"{atom_id}/{ATOM_FILE}")
-            metadata = parse_yaml(read_text(file, MAX_COMPILED_BYTES))
+            metadata = parse_yaml(read_text(file, MAX_BYTES))
             schema = metadata.text("schema") or ""
             if schema.startswith(SCHEMA_FAMILY) and schema != SCHEMA:
                 raise refuse(SYNTAX, f"this swaw reads {SCHEMA}, not {quoted(schema)}; upgrade it")
             atom = read_atom(metadata, file)
             if atom.id != atom_id:
-                raise Refusal(self._misplaced(atom, atom_id))
+                message = f"{atom.id} lies in {quoted(atom_id)}; move it or correct its id"
+                if atom.id in self.ids and atom_id in self.ids:
+                    raise Refusal(Problem("duplicate-id", message, (atom.id,), file, *atom.place))
+                raise atom.place.refusal(message)
         if kind := metadata.get("kind"):
             atom.set_kind(metadata.text("kind") or "", kind.place)
         # The published compiler resolves slugs in atom.yaml alone.
         listed = _edge_list(metadata)
         graph_file = under(self.root, f"{atom_id}/{GRAPH_FILE}")
         if listed is None and (schema == SCHEMA or os.path.lexists(graph_file)):
-            with reading(file := graph_file, atom_id):
+            file = graph_file
+            with reading(file, atom_id):
                 refuse_links(under(self.root, atom_id), GRAPH_FILE)
-                graph = parse_yaml(read_text(file, MAX_COMPILED_BYTES))
+                graph = parse_yaml(read_text(file, MAX_BYTES))
             _check_graph_keys(atom, graph, file, is_ours=schema == SCHEMA)
             listed = _edge_list(graph)
         if listed is not None:
             atom.edges = list(_read_edges(atom, listed, file))
-        self._resolve(atom)
+        self._resolve_slugs(atom)
         return atom
-
-    def _misplaced(self, atom: Atom, directory: str) -> Problem:
-        message = f"{atom.id} lies in {quoted(directory)}; move it or correct its id"
-        problem = atom.place.problem(message)
-        if atom.id in self.ids() and directory in self.ids():
-            return replace(problem, code="duplicate-id", nodes=(atom.id,))
-        return problem
 
 
 def _edge_list(metadata: Table) -> Value | None:
@@ -143,34 +137,31 @@ def _edge_list(metadata: Table) -> Value | None:
 
 
 def _check_graph_keys(atom: Atom, graph: Table, file: str, *, is_ours: bool) -> None:
-    """An edge written anywhere but in the list would be lost unseen."""
+    """Reports keys beside the list of edges, since an edge written there would be lost unseen."""
     list_key = "relations" if graph.get("relations") and not graph.get("edges") else "edges"
-    is_published = not is_ours and list_key == "relations"
-    strays = [
-        (key, value)
-        for key, value in graph.fields
-        if key not in (list_key, "atom") and (not is_published or verb_named(key))
-    ]
+    strays = [(key, value) for key, value in graph.fields if key not in (list_key, "atom")]
+    if not is_ours and list_key == "relations":  # The published form has further keys of its own.
+        strays = [(key, value) for key, value in strays if verb_named(key)]
     step = f"list each edge under {list_key}:, with a target and one of {', '.join(VERBS)}"
     for key, value in strays:
-        atom.complain(value.place, f"{quoted(key)} is not a key of {GRAPH_FILE}; {step}", file)
+        atom.add_error(value.place, f"{quoted(key)} is not a key of {GRAPH_FILE}; {step}", file)
     if not strays and not graph.get(list_key) and (is_ours or not graph.get("atom")):
-        atom.complain(graph.place, "there is no list of edges; write edges: [] for none", file)
+        atom.add_error(graph.place, "there is no list of edges; write edges: [] for none", file)
 
 
 def _read_edges(atom: Atom, listed: Value, file: str) -> Iterator[TypedEdge]:
     shape = "write the edges as a list of {verb: requires, target: '@scope/name'}"
     if not isinstance(listed, Items):
-        atom.complain(listed.place, shape, file)
+        atom.add_error(listed.place, shape, file)
         return
     for entry in listed.items:
         name = target = None
         if isinstance(entry, Table):
             name, target = entry.get("verb") or entry.get("type"), entry.get("target")
         if not (isinstance(name, Text) and isinstance(target, Text)):
-            atom.complain(entry.place, shape, file)
+            atom.add_error(entry.place, shape, file)
         elif verb := verb_named(name.text):
             yield TypedEdge(atom.id, verb, target.text, file, target.place.line)
         else:
             message = f"{quoted(name.text)} is not a verb; use one of {', '.join(VERBS)}"
-            atom.complain(name.place, message, file)
+            atom.add_error(name.place, message, file)

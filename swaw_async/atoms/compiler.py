@@ -7,25 +7,16 @@ Only directories whose `atom.yaml` names our schema are replaced or removed.
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
 import filelock
 import yaml
 
+from swaw_async.atoms import compiled
 from swaw_async.atoms.atom import Atom
-from swaw_async.atoms.compiled import (
-    ATOM_FILE,
-    BODY_FILE,
-    CHUNKS,
-    GRAPH_FILE,
-    MAX_COMPILED_BYTES,
-    SCHEMA,
-    SCHEMA_FAMILY,
-    atom_directories,
-    refuse_links,
-)
+from swaw_async.atoms.compiled import ATOM_FILE, CHUNKS, GRAPH_FILE, refuse_links
 from swaw_async.atoms.corpus import Corpus
 from swaw_async.atoms.unfinished import LOCK, read_unfinished, record_unfinished
 from swaw_async.home.reading import read_bounded
@@ -34,7 +25,9 @@ from swaw_async.system.files import remove_tree, replace, under, write_new
 from swaw_async.system.trees import exchange
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-_FILES = (BODY_FILE, GRAPH_FILE, ATOM_FILE)
+_BODY_FILE = f"{CHUNKS}/full.md"
+_FILES = (_BODY_FILE, GRAPH_FILE, ATOM_FILE)
+# Unlike `files.staging`, this has a fixed name, so that a compile clears what a killed one left.
 _STAGING = ".swaw-compile"
 _Undo = list[Callable[[], object]]
 
@@ -43,14 +36,6 @@ class Compiled(NamedTuple):
     written: list[str]
     unchanged: list[str]
     removed: list[str]
-
-
-class _Move(NamedTuple):
-    """Puts `new` at `path`, or with None only clears it. `aside` is a place for what was there."""
-
-    path: str
-    new: str | None
-    aside: str
 
 
 def compile_atoms(corpus: Corpus, atoms: Mapping[str, Atom], out: str) -> Compiled:
@@ -63,7 +48,7 @@ def compile_atoms(corpus: Corpus, atoms: Mapping[str, Atom], out: str) -> Compil
     # One file says nothing about which other atoms its scope should have.
     mirrored = set() if os.path.isfile(corpus.root) else set(map(_scope, atoms))
     with filelock.FileLock(under(out, LOCK)):
-        remove_tree(staging)  # Left by a compile that was killed.
+        remove_tree(staging)
         try:
             os.mkdir(staging)
             in_doubt = read_unfinished(out)
@@ -88,12 +73,12 @@ def _stage(
     corpus: Corpus, atoms: Mapping[str, Atom], out: str, mirrored: set[str], in_doubt: set[str]
 ) -> Compiled:
     # A killed compile may have left some of an atom's files without its `atom.yaml`.
-    earlier = {one for one in atom_directories(out) if _is_ours(out, one)}
-    earlier |= {one for one in in_doubt if _is_headless(out, one)}
+    earlier = {one for one in compiled.atom_directories(out) if _is_ours(out, one)}
+    earlier |= {one for one in in_doubt if _lacks_atom_file(out, one)}
     gone = [one for one in sorted(earlier) if one not in atoms and _scope(one) in mirrored]
     result = Compiled([], [], gone)
     for atom in atoms.values():
-        refuse_links(out, f"{atom.id}/{BODY_FILE}")
+        refuse_links(out, f"{atom.id}/{_BODY_FILE}")
         files = _render(atom, corpus.content(atom))
         paths = {name: under(out, f"{atom.id}/{name}") for name in files}
         if atom.id not in earlier:
@@ -116,22 +101,24 @@ def _render(atom: Atom, body: str) -> dict[str, bytes]:
     for clause in atom.contract:
         contract.setdefault(clause.verb, []).append(clause.target)
     metadata = {
-        "schema": SCHEMA,
+        "schema": compiled.SCHEMA,
         "id": atom.id,
-        **({"kind": atom.kind} if atom.kind else {}),
+        "kind": atom.kind,
         "version": atom.version,
         "description": atom.description,
         "contract": contract,
     }
+    if atom.kind is None:
+        del metadata["kind"]
     edges = [{"verb": edge.verb, "target": edge.target} for edge in atom.edges]
     files = {
-        BODY_FILE: body.encode(),
+        _BODY_FILE: body.encode(),
         GRAPH_FILE: _to_yaml({"edges": edges}),
         ATOM_FILE: _to_yaml(metadata),
     }
-    if max(map(len, files.values())) > MAX_COMPILED_BYTES:
-        message = f"compiled, a file of {atom.id} passes {MAX_COMPILED_BYTES >> 20} MiB; split it"
-        raise Refusal(atom.place.problem(message, atom.file))
+    if max(map(len, files.values())) > compiled.MAX_BYTES:
+        message = f"compiled, a file of {atom.id} passes {compiled.MAX_BYTES >> 20} MiB; split it"
+        raise atom.place.refusal(message, atom.file)
     return files
 
 
@@ -140,58 +127,51 @@ def _to_yaml(document: object) -> bytes:
 
 
 def _bytes_of(path: str) -> bytes:
-    try:
-        return read_bounded(path, MAX_COMPILED_BYTES)
-    except (OSError, Refusal):
-        return b""
+    with contextlib.suppress(OSError, Refusal):
+        return read_bounded(path, compiled.MAX_BYTES)
+    return b""
 
 
 def _is_ours(out: str, atom_id: str) -> bool:
-    try:
+    with contextlib.suppress(Refusal):
         refuse_links(out, f"{atom_id}/{CHUNKS}")
-    except Refusal:
-        return False
-    metadata = _bytes_of(under(out, f"{atom_id}/{ATOM_FILE}"))
-    return metadata.startswith(f"schema: {SCHEMA_FAMILY}".encode())
+        metadata = _bytes_of(under(out, f"{atom_id}/{ATOM_FILE}"))
+        return metadata.startswith(f"schema: {compiled.SCHEMA_FAMILY}".encode())
+    return False
 
 
-def _is_headless(out: str, atom_id: str) -> bool:
+def _lacks_atom_file(out: str, atom_id: str) -> bool:
     refuse_links(out, f"{atom_id}/{CHUNKS}")
     directory = under(out, atom_id)
     return os.path.isdir(directory) and not os.path.lexists(under(directory, ATOM_FILE))
 
 
-def _moves(result: Compiled, out: str) -> Iterator[_Move]:
-    staging = under(out, _STAGING)
-    written = set(result.written)
-    for atom_id in (*result.removed, *result.written):
-        # A directory is swapped whole, unless someone keeps files of their own in it.
-        is_shared = _holds_other_files(under(out, atom_id))
-        for unit in [f"{atom_id}/{name}" for name in _FILES] if is_shared else [atom_id]:
-            path = under(out, unit)
-            if is_shared and os.path.isdir(path):
-                message = "a directory is in the place of a compiled file; move it away"
-                raise refuse("output-taken", message, atom_id, file=path)
-            new = under(staging, f"new/{unit}") if atom_id in written else None
-            yield _Move(path, new, under(staging, f"old/{unit}"))
-
-
-def _holds_other_files(directory: str) -> bool:
-    found = []
+def _units_of(out: str, atom_id: str) -> list[str]:
+    """What to rename for an atom: its directory, or each file if someone keeps others in it."""
+    found = set()
     for inner in ("", f"{CHUNKS}/"):
         with contextlib.suppress(FileNotFoundError):
-            found += [(inner + e.name, e.is_dir()) for e in os.scandir(under(directory, inner))]
-    return not {(CHUNKS, True), *((name, False) for name in _FILES)}.issuperset(found)
+            entries = os.scandir(under(out, f"{atom_id}/{inner}"))
+            found |= {(inner + entry.name, entry.is_dir()) for entry in entries}
+    if found <= {(CHUNKS, True)} | {(name, False) for name in _FILES}:
+        return [atom_id]
+    for name in _FILES:
+        if os.path.isdir(path := under(out, f"{atom_id}/{name}")):
+            message = "a directory is in the place of a compiled file; move it away"
+            raise refuse("output-taken", message, atom_id, file=path)
+    return [f"{atom_id}/{name}" for name in _FILES]
 
 
 def _move_all(result: Compiled, out: str, in_doubt: list[str]) -> None:
-    """All of the renames, or none. If even undoing them fails, the record says so."""
-    moves = list(_moves(result, out))
-    record_unfinished(out, dict.fromkeys((*in_doubt, *result.removed, *result.written)))
+    """Makes all of the renames, or none. If even undoing them fails, the record says so."""
+    changing = (*result.removed, *result.written)
+    moves = [(atom_id, unit) for atom_id in changing for unit in _units_of(out, atom_id)]
+    written = set(result.written)
+    record_unfinished(out, dict.fromkeys((*in_doubt, *changing)))
     undo: _Undo = []
     try:
-        for move in moves:
-            _make(move, undo)
+        for atom_id, unit in moves:
+            _move(out, unit, undo, is_written=atom_id in written)
     except BaseException:
         for step in reversed(undo):
             step()
@@ -199,14 +179,14 @@ def _move_all(result: Compiled, out: str, in_doubt: list[str]) -> None:
         raise
 
 
-def _make(move: _Move, undo: _Undo) -> None:
-    path, new, aside = move
+def _move(out: str, unit: str, undo: _Undo, *, is_written: bool) -> None:
+    path, new = under(out, unit), under(out, f"{_STAGING}/new/{unit}")
     if os.path.lexists(path):
-        if new and exchange(new, path):
+        if is_written and exchange(new, path):
             undo.append(partial(_exchange_back, new, path))
             return
-        _rename(path, aside, undo)
-    if new:
+        _rename(path, under(out, f"{_STAGING}/old/{unit}"), undo)
+    if is_written:
         _rename(new, path, undo)
 
 

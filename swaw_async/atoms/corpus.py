@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from swaw_async.atoms.atom import Atom
-from swaw_async.atoms.ids import Slugs, ambiguity
+from swaw_async.atoms.ids import Slugs, describe_ambiguity
 from swaw_async.atoms.values import SYNTAX
 from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.home.reading import read_bounded
@@ -24,16 +24,17 @@ class Contents(NamedTuple):
 
 
 class Corpus(ABC):
-    def __init__(self, root: str) -> None:
-        self.root = root
+    """The atoms under `root`, as sources or compiled."""
 
+    root: str
+
+    @property
     @abstractmethod
     def ids(self) -> Collection[str]:
         """All ids, with those of atoms that cannot be read."""
 
-    @abstractmethod
     def has(self, atom_id: str) -> bool:
-        """Whether the id is among `ids`, without listing or reading them."""
+        return atom_id in self.ids
 
     @abstractmethod
     def get(self, atom_id: str) -> Atom | None:
@@ -48,25 +49,22 @@ class Corpus(ABC):
 
     @cached_property
     def slugs(self) -> Slugs:
-        return Slugs(self.ids())
+        return Slugs(self.ids)
 
-    def _resolve(self, atom: Atom) -> None:
-        atom.edges = self._resolved(atom, atom.edges)
-        atom.contract = self._resolved(atom, atom.contract)
-
-    def _resolved(self, atom: Atom, edges: list[TypedEdge]) -> list[TypedEdge]:
-        """Repeats are merged. A slug that fits nothing stays, for the checker to report."""
-        merged: dict[tuple[str, str], TypedEdge] = {}
-        for edge in edges:
-            if not edge.target.startswith("@"):
-                found = self.slugs.candidates(edge.target, atom.id, atom.kind)
-                if len(found) > 1:
-                    message = ambiguity(edge.target, found)
-                    atom.ambiguous[edge] = edge.problem("missing-reference", message)
-                    continue
-                edge = edge._replace(target=found[0]) if found else edge
-            merged.setdefault((edge.verb, edge.target), edge)
-        return list(merged.values())
+    def _resolve_slugs(self, atom: Atom) -> None:
+        """Replaces slugs with ids and merges repeats. An unknown slug is left to the checker."""
+        for edges in (atom.edges, atom.contract):
+            merged: dict[tuple[str, str], TypedEdge] = {}
+            for edge in edges:
+                if not edge.target.startswith("@"):
+                    found = self.slugs.candidates(edge.target, atom.id, atom.kind)
+                    if len(found) > 1:
+                        message = describe_ambiguity(edge.target, found)
+                        atom.ambiguous[edge] = edge.problem("missing-reference", message)
+                        continue
+                    edge = edge._replace(target=found[0]) if found else edge
+                merged.setdefault((edge.verb, edge.target), edge)
+            edges[:] = merged.values()
 
 
 def read_text(path: str, limit: int) -> str:

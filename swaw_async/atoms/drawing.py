@@ -11,7 +11,7 @@ _MISSING = "missing"
 
 
 def draw(corpus: Corpus) -> Picture:
-    """Loops, clashes and missing atoms are drawn; files that cannot be read are refused."""
+    """Pictures a corpus, loops, clashes and missing atoms included. A faulty file is refused."""
     atoms, problems = corpus.read_all()
     if errors := [problem for problem in problems if problem.severity == "error"]:
         raise Refusal(*errors)
@@ -31,10 +31,6 @@ def to_text(picture: Picture) -> str:
 
 def to_json(picture: Picture) -> dict[str, Any]:
     present = [box for box in picture.boxes if box.note != _MISSING]
-    return {
-        "schema": "swaw.async.atom-graph/v1",
-        "nodes": [{"id": box.id, "kind": box.note or None} for box in present],
-        "edges": [
-            {"from": one.source, "to": one.target, "kind": one.kind} for one in picture.arrows
-        ],
-    }
+    nodes = [{"id": box.id, "kind": box.note or None} for box in present]
+    edges = [{"from": one.source, "to": one.target, "kind": one.kind} for one in picture.arrows]
+    return {"schema": "swaw.async.atom-graph/v1", "nodes": nodes, "edges": edges}

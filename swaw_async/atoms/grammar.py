@@ -24,7 +24,7 @@ _END = r"[\n,\]}]|//|/\*|\Z"
 _NAMES = (*VERBS, "related-atoms", "contract", "composition", MUST_INCLUDE, MUST_AVOID, "id")
 # The fields that swaw acts on. Taking one for part of a text would lose an edge unseen.
 _RESERVED = "(?:" + "|".join(name.replace("-", "[-_]") for name in _NAMES) + ")"
-# Not `3:1`, `a:hover` or `https://`.
+# A further key on the same line. `3:1`, `a:hover` and `https://` are none.
 _NEXT_KEY = rf'{_KEY}:(?=[\s"@\[{{])|(?:{_RESERVED}|"{_LINE_STRING_BODY}"){_SPACE}*+:(?!:)'
 _BOUND = r'(?:[^][(){}"\n,]++|\([^()\n]{0,80}+\))++'
 _BLANK = r'(?!\s*+\})(?:[^{}\n:"/]++|/(?![/*]))++'
@@ -45,6 +45,7 @@ simple_value = re.compile(rf'(?:"([^"\\\n]*+)"|({_WORD}))(?=[\n,\]}}])').match
 literal = re.compile(_LITERAL).fullmatch
 next_literal = re.compile(rf"{_SPACE}++{_LITERAL}(?:\s|{_END})").match
 block_start = re.compile(rf"\|[+-]?{_SPACE}*+(?://[^\n]*+)?\n").match
+has_space = re.compile(r"[ \t]").search
 line = re.compile(rf"({_SPACE}*+)([^\n]*+)\n?").match
 escape = re.compile(r'\\([nt\\"])').sub
 

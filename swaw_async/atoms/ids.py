@@ -29,11 +29,13 @@ def id_fault(atom_id: str) -> str | None:
 
 
 def _marks_as_hyphens(text: str) -> str:
-    """Like a hyphen, a combining mark may stand anywhere in a part but first."""
-    return "".join("-" if unicodedata.category(sign)[0] == "M" else sign for sign in text)
+    """Replaces combining marks, which like hyphens may stand anywhere in a part but first."""
+    return "".join("-" if unicodedata.category(one)[0] == "M" else one for one in text)
 
 
 class Slugs:
+    """Finds the ids that a bare name, such as `watch-errors`, may stand for."""
+
     def __init__(self, ids: Iterable[str]) -> None:
         self._by_name: dict[str, dict[str, str]] = {}
         for atom_id in ids:
@@ -41,9 +43,10 @@ class Slugs:
             self._by_name.setdefault(name, {})[scope] = atom_id
 
     def candidates(self, slug: str, source: str = "", kind: str | None = None) -> list[str]:
-        """The ids that the first fitting rule gives. The source's own scope breaks a tie."""
+        """Ids named `slug`, else `kind-slug`, else `<any kind>-slug`. The source's scope wins."""
         scope = source.partition("/")[0]
-        for prefixes in ([""], [f"{kind}-"] if kind else [], (f"{one}-" for one in KINDS)):
+        own_kind = [f"{kind}-"] if kind else []
+        for prefixes in ([""], own_kind, (f"{one}-" for one in KINDS)):
             found = [ids for prefix in prefixes if (ids := self._by_name.get(prefix + slug))]
             if found:
                 near = [ids[scope] for ids in found if scope in ids]
@@ -51,6 +54,6 @@ class Slugs:
         return []
 
 
-def ambiguity(slug: str, candidates: list[str]) -> str:
+def describe_ambiguity(slug: str, candidates: list[str]) -> str:
     shown = ", ".join(candidates[:5]) + (", ..." if len(candidates) > 5 else "")
     return f"{quoted(slug)} could be any of {shown}; write the whole id"

@@ -8,8 +8,7 @@ from swaw_async.atoms.values import Items, Table, Text
 
 def to_markdown(declaration: Declaration) -> str:
     body = declaration.body
-    title = f"# {declaration.name or body.text('id')} ({declaration.kind})"
-    sections = [title]
+    sections = [f"# {declaration.name or body.text('id')} ({declaration.kind})"]
     for key, value in body.fields:
         text = value.text if isinstance(value, Text) else "\n".join(_bullets(value, ""))
         sections.append(f"## {key}\n{text}")

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from swaw_async.atoms.values import MAX_NESTING, SYNTAX, TOO_DEEP, Items, Place, Table, Text, Value
-from swaw_async.protocol.errors import Refusal, quoted, refuse
+from swaw_async.protocol.errors import quoted, refuse
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "seq", "map")}
@@ -22,14 +22,14 @@ def parse_yaml(text: str) -> Table:
         documents = _read_documents(text)
     except yaml.MarkedYAMLError as error:
         place = _place(error.problem_mark) if error.problem_mark else Place(1, 1)
-        raise _fault(place, f"not valid YAML: {error.problem}; correct it") from None
+        raise place.refusal(f"not valid YAML: {error.problem}; correct it") from None
     except (yaml.YAMLError, ValueError):
         message = "not valid YAML: it holds a control character; remove it"
         raise refuse(SYNTAX, message, line=1) from None
     if not documents:
         return Table(Place(1, 1), [])
     if len(documents) > 1 or not isinstance(documents[0], Table):
-        raise _fault(documents[-1].place, "the file must be one table of key: value lines")
+        raise documents[-1].place.refusal("the file must be one table of key: value lines")
     return documents[0]
 
 
@@ -41,14 +41,14 @@ def _read_documents(text: str) -> list[Value]:
         kind = type(event)
         if getattr(event, "tag", None) and event.tag not in _PLAIN_TAGS:
             message = f"the tag {quoted(event.tag)} is not read; write a plain value"
-            raise _fault(_place(event.start_mark), message)
+            raise _place(event.start_mark).refusal(message)
         if kind is yaml.ScalarEvent:
             place = _place(event.start_mark)
             is_null = not event.style and event.value in _NULLS
             values.append(Items(place, []) if is_null else Text(place, event.value))
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             if len(enclosing) >= MAX_NESTING:
-                raise _fault(_place(event.start_mark), TOO_DEEP)
+                raise _place(event.start_mark).refusal(TOO_DEEP)
             enclosing.append((_place(event.start_mark), values))
             values = []
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
@@ -57,7 +57,7 @@ def _read_documents(text: str) -> list[Value]:
             outer.append(_table(place, values) if is_table else Items(place, values))
             values = outer
         elif kind is yaml.AliasEvent:
-            raise _fault(_place(event.start_mark), "aliases are not read; write the value out")
+            raise _place(event.start_mark).refusal("aliases are not read; write the value out")
     return values
 
 
@@ -65,16 +65,12 @@ def _table(place: Place, keys_and_values: list[Value]) -> Table:
     fields: dict[str, Value] = {}
     for key, value in zip(keys_and_values[::2], keys_and_values[1::2], strict=True):
         if not isinstance(key, Text):
-            raise _fault(key.place, "a key must be text; put it in quotes")
+            raise key.place.refusal("a key must be text; put it in quotes")
         if key.text in fields:
-            raise _fault(key.place, f"the key {quoted(key.text)} stands twice; keep one")
+            raise key.place.refusal(f"the key {quoted(key.text)} stands twice; keep one")
         fields[key.text] = value
     return Table(place, list(fields.items()))
 
 
 def _place(mark: Any) -> Place:
     return Place(mark.line + 1, mark.column + 1)
-
-
-def _fault(place: Place, message: str) -> Refusal:
-    return Refusal(place.problem(message))

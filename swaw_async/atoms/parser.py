@@ -2,6 +2,7 @@
 
 import textwrap
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -9,11 +10,12 @@ from typing import NamedTuple
 from swaw_async.atoms import grammar
 from swaw_async.atoms.recovery import skim
 from swaw_async.atoms.values import MAX_NESTING, TOO_DEEP, Items, Place, Table, Text, Value
-from swaw_async.protocol.errors import Problem, quoted
+from swaw_async.protocol.errors import Problem, Refusal, quoted
 
 # Finding an error may take a pass over the rest of the file.
 MAX_ERRORS = 20
 _OPEN_COMMENT = "this comment is never closed; end it with */"
+_OPEN_QUOTE = 'this quote is never closed; put the whole value between """ and """'
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", '"': '"'}
 _CLOSERS = {"(": ")]", "[": "])", "{": "}"}  # `(0, 1]` is an interval.
 
@@ -25,7 +27,7 @@ class Declaration(NamedTuple):
     body: Table
 
 
-class Broken(NamedTuple):
+class BrokenText(NamedTuple):
     """A stretch of text with a syntax error, and the ids that it seems to declare."""
 
     error: Problem
@@ -34,20 +36,15 @@ class Broken(NamedTuple):
 
 class Parsed(NamedTuple):
     declarations: list[Declaration]
-    broken: list[Broken]
+    broken: list[BrokenText]
 
 
 def parse(text: str) -> Parsed:
-    return _Parser(text.replace("\r\n", "\n").replace("\r", "\n")).read_file()
+    return _PrimeParser(text.replace("\r\n", "\n").replace("\r", "\n")).read_file()
 
 
-class _Fault(Exception):
-    def __init__(self, offset: int, message: str) -> None:
-        self.offset, self.message = offset, message
-
-
-class _Parser:
-    """Each `_read` method takes the offset of a value and returns it with the offset after it."""
+class _PrimeParser:
+    """Parses one text. A `_read` method takes an offset, and returns a value and where it ends."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -55,43 +52,45 @@ class _Parser:
 
     def read_file(self) -> Parsed:
         declarations: list[Declaration] = []
-        broken: list[Broken] = []
+        broken: list[BrokenText] = []
         at = 0
         while at < len(self._text):
             try:
                 if (at := self._skip(at, commas=True)) < len(self._text):
                     declaration, at = self._read_declaration(at)
                     declarations.append(declaration)
-            except _Fault as fault:
-                error = self._place(fault.offset).problem(fault.message)
+            except Refusal as refusal:
+                error = refusal.problems[0]
                 # What follows a comment that is never closed may be meant as part of it.
-                is_last = len(broken) + 1 == MAX_ERRORS or fault.message == _OPEN_COMMENT
+                is_last = len(broken) + 1 == MAX_ERRORS or error.message == _OPEN_COMMENT
                 ids, at = skim(self._text, at, to_the_end=is_last)
                 if is_last:
                     error = replace(error, message=f"{error.message} (the rest is not checked)")
-                broken.append(Broken(error, ids))
+                broken.append(BrokenText(error, ids))
         return Parsed(declarations, broken)
 
     def _place(self, at: int) -> Place:
         line = bisect_right(self._line_starts, at)
         return Place(line, at - self._line_starts[line - 1] + 1)
 
+    def _error(self, at: int, message: str) -> Refusal:
+        return self._place(at).refusal(message)
+
     def _skip(self, at: int, *, commas: bool = False) -> int:
         gap = (grammar.gap_or_commas if commas else grammar.gap)(self._text, at)
         at = gap.end() if gap else at
         if self._text.startswith("/*", at):
-            raise _Fault(at, _OPEN_COMMENT)
+            raise self._error(at, _OPEN_COMMENT)
         return at
 
-    def _expected(self, what: str, at: int, step: str) -> _Fault:
+    def _expected(self, what: str, at: int, step: str) -> Refusal:
         found = self._text[at : at + 30].partition("\n")[0]
         shown = quoted(found) if found else "the end of the file"
-        return _Fault(at, f"expected {what}, but found {shown}; {step}")
+        return self._error(at, f"expected {what}, but found {shown}; {step}")
 
     def _read_declaration(self, at: int) -> tuple[Declaration, int]:
         step = "write an atom as kind Name { key: value }"
-        header = grammar.header(self._text, at)
-        if not header:
+        if not (header := grammar.header(self._text, at)):
             raise self._expected("an atom", at, step)
         brace = self._skip(header.end())
         if not self._text.startswith("{", brace):
@@ -100,67 +99,66 @@ class _Parser:
         return Declaration(self._place(at), header[1], header[2] or "", body), end
 
     def _read_table(self, start: int, depth: int) -> tuple[Table, int]:
-        text, fields = self._text, []
+        text = self._text
+        fields = []
         at = self._skip(start + 1, commas=True)
         while not text.startswith("}", at):
             if at == len(text):
-                raise _Fault(start, "this '{' is never closed; add the '}'")
-            key = grammar.key(text, at)
-            if not key:
+                raise self._error(start, "this '{' is never closed; add the '}'")
+            if not (key := grammar.key(text, at)):
                 step = "use a plain colon, and put a list in [ ] and text with commas in quotes"
                 raise self._expected("key: value or '}'", at, step)
             name = key[1] or _unescaped(key[2])
             begin = self._skip(key.end())
             # Reading the next line's field as this one's raw text would lose an edge unseen.
-            takes_next_field = text.find("\n", key.end(), begin) >= 0 and grammar.next_key(
-                text, begin
-            )
-            if takes_next_field or text[begin : begin + 1] in ",]}":
-                raise _Fault(at, f"{quoted(name)} has no value; add one or remove the key")
+            is_next_field = "\n" in text[key.end() : begin] and grammar.next_key(text, begin)
+            if is_next_field or begin == len(text) or text[begin] in ",]}":
+                raise self._error(at, f"{quoted(name)} has no value; add one or remove the key")
             value, at = self._read_value(begin, depth, key_at=at)
             fields.append((name, value))
             at = self._skip(at, commas=True)
         return Table(self._place(start), fields), at + 1
 
     def _read_items(self, start: int, depth: int) -> tuple[Items, int]:
-        text, items = self._text, []
+        items: list[Value] = []
         at = self._skip(start + 1, commas=True)
-        while not text.startswith("]", at):
-            if text[at : at + 1] in "}":
-                raise _Fault(start, "this '[' is never closed; add the ']'")
+        while not self._text.startswith("]", at):
+            if at == len(self._text) or self._text[at] == "}":
+                raise self._error(start, "this '[' is never closed; add the ']'")
             value, end = self._read_value(at, depth, key_at=None)
-            is_row = isinstance(value, Text) and not value.is_quoted and _has_space(value.text)
-            items += (self._split_row(at, end) if is_row else None) or [value]
+            items += self._split_row(value, at, end)
             at = self._skip(end, commas=True)
         return Items(self._place(start), items), at + 1
 
-    def _split_row(self, at: int, end: int) -> list[Value] | None:
-        """The items of `"a" b` or `a @t/b`. None for prose or code, such as `do it` or `4 px`."""
+    def _split_row(self, value: Value, at: int, end: int) -> Sequence[Value]:
+        """Splits `"a" b` or `a @t/b` into items. Prose or code, such as `4 px`, stays one item."""
+        if not isinstance(value, Text) or value.is_quoted or not grammar.has_space(value.text):
+            return [value]
         row: list[Text] = []
         while at < end:
             if not (item := grammar.row_item(self._text, at, end)):
-                return None
+                return [value]
             row.append(Text(self._place(at), item[2] or _unescaped(item[1]), not item[2]))
             at = item.end()
-        plain = [not one.is_quoted and one.text[0] != "@" for one in row]
-        return None if plain[0] and any(map(all, pairwise(plain))) else [*row]
+        is_word = [not one.is_quoted and one.text[0] != "@" for one in row]
+        is_prose = is_word[0] and (True, True) in pairwise(is_word)
+        return [value] if is_prose else row
 
     def _read_value(self, at: int, depth: int, key_at: int | None) -> tuple[Value, int]:
-        """`key_at` is where the value's key begins, or None in a list."""
+        """Reads a value of any sort. `key_at` is where its key begins, or None in a list."""
         text = self._text
         if simple := grammar.simple_value(text, at):
             return Text(self._place(at), simple[2] or simple[1], not simple[2]), simple.end()
-        first = text[at]
-        if first == '"':
+        if text[at] == '"':
             content, end = self._read_string(at)
             if self._ends(end, key_at):
                 return Text(self._place(at), content), end
             if text.find("\n", at, end) >= 0:
                 step = 'close it, or escape the quotes inside it as \\"'
-                last_line = self._place(end).line
-                raise _Fault(at, f"this string runs into other text on line {last_line}; {step}")
+                line = self._place(end).line
+                raise self._error(at, f"this string runs into other text on line {line}; {step}")
             return self._read_raw(at, end, up_to_field=key_at is not None)
-        if first in "[{":
+        if text[at] in "[{":
             return self._read_bracketed(at, depth, key_at)
         if word := grammar.word(text, at):
             if self._ends_word(at, word.end(), key_at):
@@ -181,31 +179,33 @@ class _Parser:
             return self._ends(end, key_at)
         if text.startswith("/", end):  # `src/*` is no comment.
             return False
-        if (grammar.ends_word_item if key_at is None else grammar.ends_field)(text, end):
+        ends_word = grammar.ends_word_item if key_at is None else grammar.ends_field
+        if ends_word(text, end):
             return True
         if grammar.literal(text, at, end):
-            return self._ends(end, key_at) or bool(
-                key_at is None and grammar.next_literal(text, end)
-            )
+            is_in_a_row = key_at is None and bool(grammar.next_literal(text, end))
+            return is_in_a_row or self._ends(end, key_at)
         # `a:x b:y` is two fields; `a: use b:hover` is one.
         return key_at is not None and text[at - 1] == ":" and self._ends(end, key_at)
 
     def _read_bracketed(self, at: int, depth: int, key_at: int | None) -> tuple[Value, int]:
-        """A list, an object, or raw text that begins like one. Nothing is read twice."""
-        text, in_field = self._text, key_at is not None
+        """Reads a list, an object, or raw text that begins like one. Nothing is read twice."""
+        text = self._text
         if depth >= MAX_NESTING:
-            raise _Fault(at, TOO_DEEP)
+            raise self._error(at, TOO_DEEP)
         is_list = text[at] == "["
         lookalike = (grammar.interval if is_list else grammar.placeholder)(text, at)
         if lookalike and (is_list or not self._ends(lookalike.end(), key_at)):
-            return self._read_raw(at, lookalike.end(), up_to_field=in_field)
-        value, end = (self._read_items if is_list else self._read_table)(at, depth + 1)
+            return self._read_raw(at, lookalike.end(), up_to_field=key_at is not None)
+        read = self._read_items if is_list else self._read_table
+        value, end = read(at, depth + 1)
         if grammar.continues_type(text, end) or self._runs_on(at, end, key_at):
-            return self._read_raw(at, end, up_to_field=in_field)
+            return self._read_raw(at, end, up_to_field=key_at is not None)
         return value, end
 
     def _runs_on(self, at: int, end: int, key_at: int | None) -> bool:
-        """`[x] then y` is text. Around an edge or after several lines, such a tail is a mistake."""
+        """Whether brackets only begin a text, as in `[x] then y`."""
+        # After several lines, or next to an edge, such a tail is a mistake and must be reported.
         text = self._text
         if key_at is None or self._ends(end, key_at) or text.find("\n", at, end) >= 0:
             return False
@@ -216,14 +216,15 @@ class _Parser:
         if self._text.startswith('"""', at):
             if found := grammar.long_string(self._text, at):
                 return _dedented(found[1]), found.end()
-            raise _Fault(at, 'this text is never closed; end it with """')
+            raise self._error(at, 'this text is never closed; end it with """')
         if found := grammar.string(self._text, at):
             return _unescaped(found[1]), found.end()
-        raise _Fault(at, "this string is never closed; end it with a quote")
+        raise self._error(at, "this string is never closed; end it with a quote")
 
     def _read_block(self, start: int, first_line: int, key_at: int) -> tuple[Text, int]:
-        """The lines that are indented more than the line of the key."""
-        text, end = self._text, first_line
+        """Reads the text after a `|`: the lines that are indented more than that of the key."""
+        text = self._text
+        end = first_line
         key_line = grammar.line(text, text.rfind("\n", 0, key_at) + 1)
         margin = len(key_line[1].expandtabs(4)) if key_line else 0
         while end < len(text) and (line := grammar.line(text, end)):
@@ -233,17 +234,21 @@ class _Parser:
         return Text(self._place(start), _dedented(text[first_line:end])), end
 
     def _read_raw(self, start: int, at: int, *, up_to_field: bool = False) -> tuple[Text, int]:
-        """Up to a newline, comma, comment or closing bracket outside all brackets and strings."""
+        """Reads bare text, up to a newline, comma, comment or closer that is not nested in it."""
         text = self._text
         opened: list[int] = []
         find_mark = grammar.raw_mark_or_field if up_to_field else grammar.raw_mark
         while mark := find_mark(text, at):
             sign, where, at = mark[0], mark.start(), mark.end()
-            if sign == '"':
-                at = self._skip_raw_string(where, may_span_lines=bool(opened))
+            if sign == '"' and opened:  # Only inside brackets may a string span lines.
+                _, at = self._read_string(where)
+            elif sign == '"':
+                if not (string := grammar.line_string(text, where)):
+                    raise self._error(where, _OPEN_QUOTE)
+                at = string.end()
             elif sign in _CLOSERS:
                 if len(opened) >= MAX_NESTING:
-                    raise _Fault(where, TOO_DEEP)
+                    raise self._error(where, TOO_DEEP)
                 opened.append(where)
             elif opened and sign in ")]}":
                 if sign not in _CLOSERS[text[opened[-1]]]:
@@ -254,21 +259,10 @@ class _Parser:
             elif not opened and sign[0] not in ")<":
                 break
         if opened:
-            sign = text[opened[-1]]
-            raise _Fault(opened[-1], f"this '{sign}' is never closed; close it or quote the text")
+            message = f"this '{text[opened[-1]]}' is never closed; close it or quote the text"
+            raise self._error(opened[-1], message)
         end = mark.start() if mark else len(text)
         return Text(self._place(start), text[start:end].rstrip(), is_quoted=False), end
-
-    def _skip_raw_string(self, at: int, *, may_span_lines: bool) -> int:
-        if may_span_lines:
-            return self._read_string(at)[1]
-        if found := grammar.line_string(self._text, at):
-            return found.end()
-        raise _Fault(at, 'this quote is never closed; put the whole value between """ and """')
-
-
-def _has_space(text: str) -> bool:
-    return " " in text or "\t" in text
 
 
 def _unescaped(text: str) -> str:

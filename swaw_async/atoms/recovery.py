@@ -24,8 +24,9 @@ def skim(text: str, start: int = 0, *, to_the_end: bool = False) -> tuple[list[s
     That is a `kind Name {` at the very start of a line, outside strings and comments.
     """
     ids: list[str] = []
-    absent: set[str] = set()
-    at, end, depth = start, len(text), 0
+    absent: set[str] = set()  # The rest of the text is searched only once for a missing closer.
+    at, end = start, len(text)
+    depth = 0
     while token := _token(text, at):
         at = token.end()
         if token["header"]:
@@ -34,15 +35,16 @@ def skim(text: str, start: int = 0, *, to_the_end: bool = False) -> tuple[list[s
                 break
             depth = 1
         elif token["id"]:
-            ids += [token["id"]] if depth <= 1 else []
+            if depth <= 1:
+                ids.append(token["id"])
         elif token["long"]:
             closer = "*/" if token[0] == "/*" else '"""'
             if closer not in absent and (found := text.find(closer, at)) >= 0:
                 at = found + len(closer)
             else:
                 absent.add(closer)
-        else:
-            depth += (token[0] == "{") - (token[0] == "}")
+        elif token[0] in ("{", "}"):
+            depth += 1 if token[0] == "{" else -1
     # A lost quote or brace can hide whole atoms from the walk above.
     ids += _leading_ids(text, start, end)
     return [one for one in dict.fromkeys(ids) if not id_fault(one)], end

@@ -2,13 +2,14 @@
 
 import codecs
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from swaw_async.atoms.atom import Atom, read_atom, verb_named
 from swaw_async.atoms.corpus import Contents, Corpus, decode, reading
 from swaw_async.atoms.markdown import to_markdown
-from swaw_async.atoms.parser import Broken, Declaration, Parsed, parse
+from swaw_async.atoms.parser import BrokenText, Declaration, Parsed, parse
 from swaw_async.atoms.recovery import skim
 from swaw_async.atoms.values import SYNTAX
 from swaw_async.home.reading import link_problem, read_bounded
@@ -16,14 +17,38 @@ from swaw_async.protocol.errors import Problem, Refusal, io_refusal
 from swaw_async.system.files import entry_is_link
 
 MAX_SOURCE_BYTES = 1024 * 1024
+_Entry = os.DirEntry[str]
 
 
-def is_source(name: str) -> bool:
-    return name.lower().endswith(".prime") and not name.startswith(".")
+def holds_sources(root: str) -> bool:
+    """Whether a compiled corpus has `.prime` files too, outside its atoms' own directories."""
+    scopes = os.path.join(root, "@")
+
+    def enters(entry: _Entry) -> bool:
+        # A load must not visit the directory of every atom.
+        is_atom = entry.path.startswith(scopes) and os.sep in entry.path.removeprefix(scopes)
+        return not is_atom and entry.is_dir() and not entry_is_link(entry)
+
+    return any(_is_source(entry) and entry.is_file() for entry in _walk(root, enters, problems=[]))
 
 
-def is_passed_over(name: str) -> bool:
-    return name.startswith(".") or name == "node_modules"
+def _is_source(entry: _Entry) -> bool:
+    return entry.name.lower().endswith(".prime")
+
+
+def _walk(root: str, enters: Callable[[_Entry], bool], problems: list[Problem]) -> Iterator[_Entry]:
+    """The visible entries by name, a directory's own before those below it."""
+    # Unlike `trees.walk`, this prunes, and goes on past a directory that it cannot list.
+    pending = [root]
+    while pending:
+        try:
+            entries = sorted(os.scandir(pending.pop()), key=lambda entry: entry.name)
+        except OSError as error:
+            problems += io_refusal(error).problems
+            continue
+        entries = [one for one in entries if one.name[0] != "." and one.name != "node_modules"]
+        yield from entries
+        pending += [entry.path for entry in reversed(entries) if enters(entry)]
 
 
 def _parse_bytes(raw: bytes) -> Parsed:
@@ -33,14 +58,14 @@ def _parse_bytes(raw: bytes) -> Parsed:
         is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         # Without its zero bytes, ASCII in any wide encoding is readable too.
         text = raw.decode("utf-16" if is_wide else "utf-8", "replace").replace("\0", "")
-        return Parsed([], [Broken(refusal.problems[0], skim(text, to_the_end=True)[0])])
+        return Parsed([], [BrokenText(refusal.problems[0], skim(text, to_the_end=True)[0])])
 
 
 class SourceCorpus(Corpus):
-    """All files are read at once, since any of them may declare any id."""
+    """Reads all the files at once, since any of them may declare any id."""
 
     def __init__(self, root: str) -> None:
-        super().__init__(root)
+        self.root = root
         self._atoms: dict[str, Atom] = {}
         self._declarations: dict[str, Declaration] = {}
         self._unreadable: dict[str, Problem] = {}
@@ -51,13 +76,11 @@ class SourceCorpus(Corpus):
             except Refusal as refusal:
                 self._problems += refusal.problems
         for atom in self._atoms.values():
-            self._resolve(atom)
+            self._resolve_slugs(atom)
 
+    @cached_property
     def ids(self) -> Collection[str]:
         return self._atoms | self._unreadable
-
-    def has(self, atom_id: str) -> bool:
-        return atom_id in self._atoms or atom_id in self._unreadable
 
     def get(self, atom_id: str) -> Atom | None:
         if atom_id in self._unreadable and atom_id not in self._atoms:
@@ -75,27 +98,16 @@ class SourceCorpus(Corpus):
         if os.path.isfile(self.root):
             yield os.path.realpath(self.root)
             return
-        pending = [self.root]
-        while pending:
-            try:
-                entries = sorted(os.scandir(pending.pop()), key=lambda entry: entry.name)
-            except OSError as error:
-                self._problems += io_refusal(error).problems
-                continue
-            directories = []
-            for entry in entries:
-                if is_passed_over(entry.name):
-                    continue
-                if not entry_is_link(entry):
-                    if entry.is_dir():
-                        directories.append(entry.path)
-                    elif is_source(entry.name):
-                        yield entry.path
-                elif is_source(entry.name):
-                    self._problems.append(link_problem(entry.path))
-                elif os.path.isdir(entry.path):
-                    self._problems.append(replace(link_problem(entry.path), severity="warning"))
-            pending += reversed(directories)
+        for entry in _walk(
+            self.root, lambda e: not entry_is_link(e) and e.is_dir(), self._problems
+        ):
+            if not entry_is_link(entry):
+                if _is_source(entry) and not entry.is_dir():
+                    yield entry.path
+            elif _is_source(entry):
+                self._problems.append(link_problem(entry.path))
+            elif os.path.isdir(entry.path):
+                self._problems.append(replace(link_problem(entry.path), severity="warning"))
 
     def _read_file(self, path: str) -> None:
         with reading(path):
@@ -124,8 +136,8 @@ class SourceCorpus(Corpus):
             self._declarations[atom.id] = declaration
             return
         message = f"{atom.id} is also declared at {first.file}:{first.place.line}; rename one"
-        duplicate = atom.place.problem(message, atom.file, "duplicate-id")
-        first.problems += [replace(duplicate, nodes=(atom.id,)), *atom.problems]
+        duplicate = Problem("duplicate-id", message, (atom.id,), atom.file, *atom.place)
+        first.problems += [duplicate, *atom.problems]
         # Its edges are still checked, so that the duplicate hides no other finding.
         first.edges += atom.edges
         first.contract += atom.contract

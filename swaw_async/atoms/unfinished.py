@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from swaw_async.atoms.corpus import read_text, reading
 from swaw_async.atoms.ids import id_fault
@@ -18,11 +18,9 @@ _WAIT_SECONDS = 10
 
 
 def read_unfinished(root: str) -> list[str]:
-    with reading(path := under(root, RECORD)):
-        try:
-            return [line for line in read_text(path, _MAX_BYTES).split() if not id_fault(line)]
-        except FileNotFoundError:
-            return []
+    with reading(path := under(root, RECORD)), contextlib.suppress(FileNotFoundError):
+        return [line for line in read_text(path, _MAX_BYTES).split() if not id_fault(line)]
+    return []
 
 
 def record_unfinished(root: str, ids: Collection[str]) -> None:
@@ -33,7 +31,7 @@ def record_unfinished(root: str, ids: Collection[str]) -> None:
 
 
 def left_unfinished(root: str) -> list[str]:
-    """For readers. A compile that is still at its renames is waited for."""
+    """The atoms that a killed compile left in doubt. One that still runs is waited for."""
     if not os.path.lexists(under(root, RECORD)):
         return []
     import filelock
@@ -45,11 +43,7 @@ def left_unfinished(root: str) -> list[str]:
         return read_unfinished(root)
 
 
-def unfinished_problem(root: str, ids: Collection[str]) -> Problem:
-    shown = tuple(ids)[:5]
-    names = some_of(tuple(ids), len(shown))
-    message = (
-        f"a compile did not finish, so {names} may be stale or absent; compile the same sources "
-        "again, or delete this file if they are gone"
-    )
-    return Problem("unfinished-compile", message, shown, under(root, RECORD))
+def unfinished_problem(root: str, ids: Sequence[str]) -> Problem:
+    cause = f"a compile did not finish, so {some_of(ids)} may be stale or absent"
+    step = "compile the same sources again, or delete this file if they are gone"
+    return Problem("unfinished-compile", f"{cause}; {step}", tuple(ids[:5]), under(root, RECORD))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from swaw_async.protocol.errors import Problem
+from swaw_async.protocol.errors import Problem, Refusal
 
 SYNTAX = "syntax"
 MAX_NESTING = 64
@@ -13,8 +13,8 @@ class Place(NamedTuple):
     line: int
     column: int
 
-    def problem(self, message: str, file: str | None = None, code: str = SYNTAX) -> Problem:
-        return Problem(code, message, (), file, self.line, self.column)
+    def refusal(self, message: str, file: str | None = None) -> Refusal:
+        return Refusal(Problem(SYNTAX, message, (), file, self.line, self.column))
 
 
 class Text(NamedTuple):
@@ -31,7 +31,7 @@ class Items(NamedTuple):
 
 
 class Table(NamedTuple):
-    """A key may stand more than once."""
+    """Keys with their values, in the order written. A key may stand more than once."""
 
     place: Place
     fields: "list[tuple[str, Value]]"

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from swaw_async.graph.checks.edges import ACYCLIC, TypedEdge, describe_chain
+from swaw_async.graph.checks import walks
+from swaw_async.graph.checks.edges import ACYCLIC, FIX_THE_REFERENCE, TypedEdge
 from swaw_async.graph.checks.exclusions import check_exclusions
-from swaw_async.graph.checks.walks import components_leaves_first, outgoing, shortest_chain
 from swaw_async.protocol.errors import Problem, Severity, did_you_mean, quoted
 from swaw_async.protocol.verbs import kind_fault
 
@@ -26,19 +26,19 @@ def check_graph(
 
     `edges` use the 14 verbs, and `contracts` use `must-include` and `must-avoid`.
     """
-    edges, contracts = _merged(edges), _merged(contracts)
+    edges, contracts = _without_repeats(edges), _without_repeats(contracts)
     findings = list(_missing_references(kinds, [*edges, *contracts]))
     edges = [edge for edge in edges if edge.source in kinds and edge.target in kinds]
     contracts = [edge for edge in contracts if edge.source in kinds and edge.target in kinds]
     findings += find_cycles(edges)
     for edge in edges:
         if fault := kind_fault(edge.verb, kinds[edge.source], kinds[edge.target]):
-            message = f"{describe_chain([edge])}: {fault}; change the verb or the kind"
+            message = f"{walks.describe_chain([edge])}: {fault}; change the verb or the kind"
             findings.append(edge.problem("kind-mismatch", message, kind_severity))
     return findings + check_exclusions(edges, contracts)
 
 
-def _merged(edges: Sequence[TypedEdge]) -> list[TypedEdge]:
+def _without_repeats(edges: Sequence[TypedEdge]) -> list[TypedEdge]:
     first: dict[tuple[str, str, str], TypedEdge] = {}
     for edge in edges:
         first.setdefault(edge[:3], edge)
@@ -51,27 +51,28 @@ def _missing_references(known: Collection[str], edges: Sequence[TypedEdge]) -> I
         missing = edge.source if edge.target in known else edge.target
         if missing in known:
             continue
-        step = "add it or correct the reference"
+        step = FIX_THE_REFERENCE
         comparisons += len(known)
         if comparisons <= _SUGGESTION_COMPARISONS:
             step = did_you_mean(missing, (node for node in known if node != edge.source), step)
-        message = f"{edge.source} {edge.verb} {quoted(edge.target)}, which does not exist; {step}"
-        if missing != edge.target:
+        if missing == edge.target:
+            yield edge.missing_target(step)
+        else:
             message = f"{quoted(missing)} does not exist, yet has a {edge.verb} edge; {step}"
-        yield edge.problem("missing-reference", message)
+            yield edge.problem("missing-reference", message)
 
 
 def find_cycles(edges: Sequence[TypedEdge]) -> Iterator[Problem]:
-    """Each self-edge, and one loop for each knot of nodes that all reach one another."""
+    """Each self-edge, and one loop for each group of nodes that all reach one another."""
     ordering = [edge for edge in edges if edge.verb in ACYCLIC]
     loops = [[edge] for edge in ordering if edge.source == edge.target]
-    leaving = outgoing(edge for edge in ordering if edge.source != edge.target)
-    for knot in components_leaves_first(leaving):
-        if len(knot) > 1:
-            loop, _ = shortest_chain(leaving, knot[0], knot[0], set(knot).__contains__)
+    leaving = walks.outgoing(edge for edge in ordering if edge.source != edge.target)
+    for group in walks.components_leaves_first(leaving):
+        if len(group) > 1:
+            loop, _ = walks.shortest_chain(leaving, group[0], group[0], set(group).__contains__)
             loops.append(loop)
     for loop in loops:
-        chain = describe_chain(loop, _SHOWN_LOOP_STEPS)
+        chain = walks.describe_chain(loop, _SHOWN_LOOP_STEPS)
         message = f"these edges form a loop: {chain}; remove one of them"
         nodes = tuple(edge.source for edge in loop)
         yield Problem("cycle", message, nodes, loop[0].file, loop[0].line)

@@ -1,16 +1,16 @@
-"""A typed edge, and how a chain of them reads in a message."""
+"""A typed edge, and the groups of verbs that the checks tell apart."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from swaw_async.protocol.errors import Problem, Severity
+from swaw_async.protocol.errors import Problem, Severity, quoted
 
 ACYCLIC = ("requires", "extends")
 COMPOSING = (*ACYCLIC, "includes")
 MUST_INCLUDE = "must-include"
 MUST_AVOID = "must-avoid"
-# `id + ROLE + anything` is a further vertex for one node, and reads as its id. No id holds this.
-ROLE = "\1"
+# One node may have several vertices, named `id + ROLE + anything`. Messages show only the id.
+ROLE = "\1"  # No id holds this character.
+FIX_THE_REFERENCE = "add it or correct the reference"
 
 
 class TypedEdge(NamedTuple):
@@ -25,22 +25,12 @@ class TypedEdge(NamedTuple):
         nodes = tuple(dict.fromkeys((self.source, self.target)))
         return Problem(code, message, nodes, self.file, self.line, severity=severity)
 
+    def missing_target(self, step: str = FIX_THE_REFERENCE) -> Problem:
+        cause = f"{self.source} {self.verb} {quoted(self.target)}, which does not exist"
+        return self.problem("missing-reference", f"{cause}; {step}")
 
-def describe_exclusion(edge: TypedEdge) -> str:
-    verb = {"conflicts": "conflicts with", MUST_AVOID: "must avoid"}.get(edge.verb, edge.verb)
-    if edge.source == edge.target and edge.verb != MUST_AVOID:
-        return f"each member of {edge.source} {verb} the others"
-    return f"{edge.source} {verb} {edge.target}"
-
-
-def describe_chain(chain: Sequence[TypedEdge], shown: int = 12) -> str:
-    """`a -requires-> b -extends-> c`, without the middle of a chain longer than `shown`."""
-
-    def steps(edges: Sequence[TypedEdge]) -> str:
-        return edges[0].source + "".join(f" -{edge.verb}-> {edge.target}" for edge in edges)
-
-    if len(chain) <= shown + 1:
-        return steps(chain)
-    half = shown // 2
-    hidden = len(chain) - 2 * half
-    return f"{steps(chain[:half])} ... {hidden} more edges ... {steps(chain[-half:])}"
+    def describe_exclusion(self) -> str:
+        verb = {"conflicts": "conflicts with", MUST_AVOID: "must avoid"}.get(self.verb, self.verb)
+        if self.source == self.target and self.verb != MUST_AVOID:
+            return f"each member of {self.source} {verb} the others"
+        return f"{self.source} {verb} {self.target}"

@@ -1,4 +1,4 @@
-"""Walks over typed edges. None recurses, and each gives the same answer every time."""
+"""Finds and describes chains of typed edges. Walks use no recursion and never vary."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -32,7 +32,8 @@ def components_leaves_first(leaving: Outgoing) -> list[list[str]]:
 def shortest_chain(
     leaving: Outgoing, start: str, goal: str, may_pass: Callable[[str], object]
 ) -> tuple[list[TypedEdge], int]:
-    """At least one edge from `start` to a `goal` that it reaches, and the edges looked at."""
+    """The fewest edges from `start` to a `goal` that it reaches, and how many were looked at."""
+    # networkx's searches neither count their work nor find a loop, where `goal` is `start`.
     reached_by: dict[str, TypedEdge] = {}
     queue, work = deque([start]), 0
     while goal not in reached_by:
@@ -45,3 +46,12 @@ def shortest_chain(
     while chain[-1].source != start:
         chain.append(reached_by[chain[-1].source])
     return chain[::-1], work
+
+
+def describe_chain(chain: Sequence[TypedEdge], shown: int = 12) -> str:
+    """`a -requires-> b -extends-> c`, without the middle of a chain longer than `shown`."""
+    if len(chain) <= shown + 1:
+        return chain[0].source + "".join(f" -{edge.verb}-> {edge.target}" for edge in chain)
+    half = shown // 2
+    first, last = describe_chain(chain[:half], shown), describe_chain(chain[-half:], shown)
+    return f"{first} ... {len(chain) - 2 * half} more edges ... {last}"
