@@ -66,11 +66,12 @@ def measure(atoms: int) -> dict[str, float]:
         sources, out = Path(scratch, "sources"), Path(scratch, "out")
         write_corpus(sources, atoms)
         seconds = {}
-        for name, words in {
+        commands = {
             "check sources": ("check", sources),
             "compile": ("compile", sources, "-o", out),
             "check compiled": ("check", out),
-        }.items():
+        }
+        for name, words in commands.items():
             seconds[name], report = timed(*words)
             assert (report["nodes"], report["edges"]) == (atoms, 4 * atoms)
         seconds["load 10 atoms"], loaded = timed("load", out, "@bench/rule-18")
@@ -92,7 +93,8 @@ def main() -> int:
     for name in ("check sources", "check compiled"):
         growth = rows[largest][name] / rows[largest // 4][name]
         print(f"{name}: 4 times the atoms take {growth:.1f} times as long")
-        passed &= rows[largest][name] < LIMIT_SECONDS and growth < 8
+        if rows[largest][name] >= LIMIT_SECONDS or growth >= 8:
+            passed = False
     return 0 if passed else 1
 
 

@@ -1,14 +1,12 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from swaw_async.atoms.checking import check_corpus, open_corpus
 from swaw_async.atoms.compiler import compile_atoms
-
-CHECKOUT = Path(__file__).parents[2]
+from tests.support import REPOSITORY
 
 
 class Workbench:
@@ -55,7 +53,7 @@ class Workbench:
         return subprocess.run(
             [sys.executable, "-m", "swaw_async", "atoms", *map(str, words)],
             cwd=self.root,
-            env=os.environ | {"SWAW_NO_HOST": "1", "PYTHONPATH": str(CHECKOUT)},
+            env=os.environ | {"SWAW_NO_HOST": "1", "PYTHONPATH": str(REPOSITORY)},
             capture_output=True,
             encoding="utf-8",
         )
@@ -68,7 +66,7 @@ def bench(tmp_path):
 
 @pytest.fixture
 def published():
-    path = CHECKOUT.parent / "shared/data/atoms/web-style"
+    path = REPOSITORY.parent / "shared/data/atoms/web-style"
     if not path.is_dir():
         pytest.skip("the published web-style corpus is not here")
     return path
@@ -76,4 +74,4 @@ def published():
 
 @pytest.fixture
 def scenario():
-    return CHECKOUT / "scenarios/corpus/sources"
+    return REPOSITORY / "scenarios/corpus/sources"

@@ -26,7 +26,8 @@ def test_the_layout_is_plain_yaml_with_slugs_resolved(bench):
     bench.atom(
         "a", f'version: 1.0 description: "{written}" requires: b contract: {{must-avoid: c}}'
     )
-    bench.atom("b"), bench.atom("c")
+    bench.atom("b")
+    bench.atom("c")
     bench.compile()
     assert yaml.safe_load((bench.out / "@t/a/atom.yaml").read_bytes()) == {
         "schema": "swaw.async.atom/v1",
@@ -70,8 +71,10 @@ def test_a_second_compile_updates_removes_and_spares_other_files(bench):
     notes = ["README.md", "@t/notes.txt", "@t/edit-2/notes.txt", "@t/gone-2/chunks/mine.md"]
     for name in notes:
         (bench.out / name).write_text("mine")
-    bench.atom("edit", "related: same"), bench.atom("edit-2", "related: same")
-    sources["gone"].unlink(), sources["gone-2"].unlink()
+    bench.atom("edit", "related: same")
+    bench.atom("edit-2", "related: same")
+    sources["gone"].unlink()
+    sources["gone-2"].unlink()
     written, unchanged, removed = map(sorted, bench.compile())
     assert (written, unchanged) == (["@t/edit", "@t/edit-2"], ["@t/same"])
     assert removed == ["@t/gone", "@t/gone-2"]
@@ -82,7 +85,9 @@ def test_a_second_compile_updates_removes_and_spares_other_files(bench):
 
 
 def test_an_atom_that_swaw_did_not_write_is_not_replaced(bench):
-    bench.atom("a"), bench.atom("b"), bench.compiled_atom("b")
+    bench.atom("a")
+    bench.atom("b")
+    bench.compiled_atom("b")
     before = files(bench.out)
     with pytest.raises(Refusal) as refused:
         bench.compile()
@@ -92,11 +97,14 @@ def test_an_atom_that_swaw_did_not_write_is_not_replaced(bench):
 
 @pytest.mark.parametrize("failing", range(5))
 def test_a_failed_rename_leaves_the_output_as_it_was(bench, monkeypatch, failing):
-    bench.atom("a"), bench.atom("b")
+    bench.atom("a")
+    bench.atom("b")
     gone = bench.atom("gone")
     bench.compile()
     before = files(bench.out)
-    bench.atom("a", "related: b"), bench.atom("b", "related: a"), gone.unlink()
+    bench.atom("a", "related: b")
+    bench.atom("b", "related: a")
+    gone.unlink()
     calls = iter(range(100))
 
     def replace(source, destination):
@@ -149,10 +157,12 @@ def test_an_unknown_verb_lists_the_14(bench):
     assert all(verb in found.message for verb in VERBS)
 
 
-BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50))
+EXPANDING_ALIASES = "a0: &a0 [x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50)
+)
 BAD_YAML = {
     "is not read": "edges: !!python/object/apply:os.mkdir [MARK]",
-    "aliases are not read": BOMB,
+    "aliases are not read": EXPANDING_ALIASES,
     "more than 64 deep": "edges: " + "[" * 100,
     "nest": "edges: " + "[" * 500_000,  # Some versions of libyaml stop this themselves.
     "larger than 4,096 KiB": "#" * 4_200_000,
@@ -202,7 +212,8 @@ def test_a_failure_undoes_exchanges_too(bench, monkeypatch):
     bench.atom("a")
     bench.compile()
     before = files(bench.out)
-    bench.atom("a", "related: b"), bench.atom("b")
+    bench.atom("a", "related: b")
+    bench.atom("b")
 
     def replace(source, destination):
         if source.endswith("b"):
@@ -230,10 +241,12 @@ needs_exchange = pytest.mark.skipif(sys.platform != "linux", reason="only Linux 
 
 @pytest.mark.parametrize("how", ["replace", pytest.param("exchange", marks=needs_exchange)])
 def test_a_killed_compile_is_reported_until_it_is_repeated(bench, how):
-    bench.atom("a"), bench.atom("b")
+    bench.atom("a")
+    bench.atom("b")
     same = bench.atom("same")
     bench.compile()
-    bench.atom("a", "related: b"), bench.atom("b", "related: a")
+    bench.atom("a", "related: b")
+    bench.atom("b", "related: a")
     words = [sys.executable, "-c", DIES_AFTER_ONE_RENAME, bench.sources, bench.out, how]
     assert subprocess.run(words).returncode == 9
     if how == "exchange":

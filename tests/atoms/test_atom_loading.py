@@ -21,13 +21,16 @@ def refusal(bench, *names, path=None):
 def test_prerequisites_come_first_also_where_includes_or_a_contract_loop(bench):
     bench.atom("set", "includes: [part] contract: { must-include: extra }", kind="collection")
     bench.atom("part", "requires: [set, base] related: other")
-    bench.atom("extra", "requires: base"), bench.atom("base"), bench.atom("other")
+    bench.atom("extra", "requires: base")
+    bench.atom("base")
+    bench.atom("other")
     assert order(bench, "set") == ["base", "extra", "set", "part"]
 
 
 def test_a_long_chain_loads(bench):
     chain = (f"rule X {{ id: @t/n{n} requires: n{n + 1} }}\n" for n in range(2000))
-    bench.file("chain.prime", "".join(chain)), bench.atom("n2000")
+    bench.file("chain.prime", "".join(chain))
+    bench.atom("n2000")
     assert order(bench, "n0") == [f"n{n}" for n in range(2000, -1, -1)]
 
 
@@ -42,8 +45,10 @@ def test_a_long_chain_loads(bench):
     ],
 )
 def test_a_fault_refuses_only_the_compositions_that_hold_it(bench, fields, code):
-    bench.atom("a", "requires: x"), bench.atom("b", "requires: y")
-    bench.atom("x", fields), bench.atom("y")
+    bench.atom("a", "requires: x")
+    bench.atom("b", "requires: y")
+    bench.atom("x", fields)
+    bench.atom("y")
     assert order(bench, "b") == ["y", "b"]
     refused = refusal(bench, "a", "b")
     assert refused.code == code
@@ -62,7 +67,8 @@ def test_enhance_adds_one_hop_that_conflicts_with_nothing(bench):
     bench.atom("a", "enhances: [good, barred, rival, deep, avoided] conflicts: barred")
     bench.atom("top", "requires: a contract: { must-avoid: avoided }")
     bench.atom("good", "requires: base enhances: second-hop")
-    bench.atom("rival", "conflicts: good"), bench.atom("deep", "requires: barred")
+    bench.atom("rival", "conflicts: good")
+    bench.atom("deep", "requires: barred")
     for name in ("base", "second-hop", "barred", "avoided"):
         bench.atom(name)
     assert order(bench, "top") == ["a", "top"]
@@ -73,7 +79,9 @@ def test_enhance_adds_one_hop_that_conflicts_with_nothing(bench):
 
 def test_loading_opens_only_the_files_of_the_composition(bench):
     bench.atom("a", "requires: b related: c enhances: c conflicts: c")
-    bench.atom("b", 'claim: "the body of b"'), bench.atom("c", "requires: a2"), bench.atom("a2")
+    bench.atom("b", 'claim: "the body of b"')
+    bench.atom("c", "requires: a2")
+    bench.atom("a2")
     bench.compile()
     opened = set()
     root = str(bench.out)
@@ -96,13 +104,16 @@ def test_loading_opens_only_the_files_of_the_composition(bench):
     "field", ["requires: %s", "contradicts: %s", "conflicts: %s", "contract: {must-avoid: %s}"]
 )
 def test_a_reference_that_decides_the_composition_must_resolve(bench, field, slug):
-    bench.atom("term-twin"), bench.atom("fact-twin"), bench.atom("a", field % slug)
+    bench.atom("term-twin")
+    bench.atom("fact-twin")
+    bench.atom("a", field % slug)
     assert refusal(bench, "a").code == "missing-reference"
 
 
 @pytest.mark.parametrize("slug", ["twin", "absent"])
 def test_other_references_and_warnings_do_not_stop_a_load(bench, slug):
-    bench.atom("term-twin"), bench.atom("fact-twin")
+    bench.atom("term-twin")
+    bench.atom("fact-twin")
     bench.atom("a", f"related: {slug} enhances: {slug} contract: [x]")
     atoms, (skipped,) = load(bench.open(), ["a"], enhance=True)
     assert ([atom.id for atom in atoms], skipped.severity) == (["@t/a"], "note")

@@ -49,7 +49,9 @@ def test_slugs_resolve_by_name_then_own_kind_then_any_kind(bench):
 
 
 def test_an_ambiguous_slug_is_not_guessed(bench):
-    bench.atom("term-x"), bench.atom("fact-x"), bench.atom("a", "requires: x")
+    bench.atom("term-x")
+    bench.atom("fact-x")
+    bench.atom("a", "requires: x")
     (found,) = bench.check().findings
     assert (found.code, found.line) == ("missing-reference", 3)
     assert "@t/fact-x, @t/term-x" in found.message
@@ -57,8 +59,10 @@ def test_an_ambiguous_slug_is_not_guessed(bench):
 
 def test_a_contradiction_through_chains_shows_both(bench):
     bench.atom("top", "requires: [left, right]")
-    bench.atom("left", "requires: yes"), bench.atom("right", "requires: no")
-    bench.atom("yes", "contradicts: no"), bench.atom("no")
+    bench.atom("left", "requires: yes")
+    bench.atom("right", "requires: no")
+    bench.atom("yes", "contradicts: no")
+    bench.atom("no")
     (found,) = bench.check().findings
     assert (found.code, found.severity) == ("contradiction", "error")
     assert "@t/top -requires-> @t/left -requires-> @t/yes" in found.message
@@ -68,7 +72,8 @@ def test_a_contradiction_through_chains_shows_both(bench):
 @pytest.mark.parametrize("key", ["contract", "composition"])
 def test_must_avoid_inside_the_composition_is_a_conflict(bench, key):
     bench.atom("a", f"{key}: {{ must_include: [b] must-avoid: [c] }}")
-    bench.atom("b", "requires: c"), bench.atom("c")
+    bench.atom("b", "requires: c")
+    bench.atom("c")
     assert [(one.code, one.severity) for one in bench.check().findings] == [("conflict", "error")]
 
 
@@ -118,7 +123,9 @@ def test_a_directory_without_atoms_is_refused(bench, name):
 
 @pytest.mark.parametrize("targets", ['["@t/b" c]', '[b c "@t/b"]', '"@t/b" c', "[b @t/c]"])
 def test_references_need_no_commas(bench, targets):
-    bench.atom("a", f"requires:{targets}"), bench.atom("b"), bench.atom("c")
+    bench.atom("a", f"requires:{targets}")
+    bench.atom("b")
+    bench.atom("c")
     assert [edge[2] for edge in bench.edges()] == ["@t/b", "@t/c"]
 
 
@@ -130,13 +137,15 @@ BROKEN = 'rule B {\n example: { id: "@t/fact-c" }\n "id": "@t/b" x: é, y: }'
 )
 def test_a_broken_file_keeps_its_own_id_and_claims_no_other(bench, encoding, place):
     bench.file("b.prime", BROKEN.encode(encoding))
-    bench.atom("a", "requires: [@t/b, c]"), bench.atom("term-c")
+    bench.atom("a", "requires: [@t/b, c]")
+    bench.atom("term-c")
     (found,) = bench.check().findings
     assert (found.code, found.nodes, found.line, found.column) == ("syntax", ("@t/b",), *place)
 
 
 def test_a_sound_atom_wins_over_an_id_in_broken_text(bench):
-    bench.atom("a"), bench.atom("b", 'example: """rule A { id: @t/a }"""\n x: ,')
+    bench.atom("a")
+    bench.atom("b", 'example: """rule A { id: @t/a }"""\n x: ,')
     assert bench.open().get("@t/a").kind == "rule"
 
 
@@ -159,7 +168,8 @@ def test_a_leading_mark_or_foreign_punctuation_is_no_id(bench, name):
     "fields", ["contract: [{must-include: x}]", "composition: { must-includes: x }", "contract: x"]
 )
 def test_a_misshapen_contract_gets_a_warning(bench, fields):
-    bench.atom("a", fields), bench.atom("b", "composition: { color-required: red }")
+    bench.atom("a", fields)
+    bench.atom("b", "composition: { color-required: red }")
     (found,) = bench.check().findings
     assert (found.severity, found.nodes, found.line) == ("warning", ("@t/a",), 3)
     assert "must-include" in found.message

@@ -3,7 +3,8 @@ import random
 
 import pytest
 
-from swaw_async.graph.checks.checker import TypedEdge, check_graph
+from swaw_async.graph.checks.checker import check_graph
+from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.protocol.verbs import KINDS, VERBS
 
 # Written out again, so that a slip in the product's table fails a test.
