@@ -7,7 +7,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 O_BINARY: int = getattr(os, "O_BINARY", 0)
 
@@ -17,16 +17,55 @@ def under(root: str, relative: str) -> str:
     return root + os.sep + relative.replace("/", os.sep)
 
 
+def is_inside(root: str, path: str) -> bool:
+    """Whether a path leads to `root` or beneath it, once every link is followed."""
+    inside = os.path.join(os.path.realpath(root), "")
+    return os.path.join(os.path.realpath(path), "").startswith(inside)
+
+
+def status_of(path: str) -> os.stat_result | None:
+    """What is at a path, if anything. A link is not followed."""
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 def is_link(status: os.stat_result) -> bool:
     """A symbolic link, or on Windows any reparse point."""
     reparse = getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_REPARSE_POINT
     return stat.S_ISLNK(status.st_mode) or bool(reparse)
 
 
+def is_real_directory(status: os.stat_result) -> bool:
+    return stat.S_ISDIR(status.st_mode) and not is_link(status)
+
+
+def is_real_file(status: os.stat_result) -> bool:
+    return stat.S_ISREG(status.st_mode) and not is_link(status)
+
+
 def entry_is_link(entry: os.DirEntry[str]) -> bool:
     if sys.platform == "win32":
         return is_link(entry.stat(follow_symlinks=False))
     return entry.is_symlink()
+
+
+def names_in(directory: str) -> list[str]:
+    """The names in a directory that need not exist."""
+    return os.listdir(directory) if os.path.isdir(directory) else []
+
+
+def walk(root: str, without: Collection[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
+    """Relative paths in byte order, each directory before it is listed. No link is followed."""
+    pending = sorted(set(os.listdir(root)).difference(without), key=os.fsencode, reverse=True)
+    while pending:
+        relative = pending.pop()
+        status = os.lstat(under(root, relative))
+        yield relative, status
+        if is_real_directory(status):
+            names = sorted(os.listdir(under(root, relative)), key=os.fsencode, reverse=True)
+            pending += [f"{relative}/{name}" for name in names]
 
 
 def write_all(descriptor: int, data: bytes | bytearray) -> None:
@@ -69,12 +108,14 @@ def write_atomically(path: str, data: bytes, *, mode: int = 0o666, sync: bool = 
 
 
 def replace(source: str, destination: str) -> None:
-    # Windows cannot replace a file during the moment that a reader has it open.
-    for _ in range(100 if sys.platform == "win32" else 0):
-        with contextlib.suppress(PermissionError):
-            return os.replace(source, destination)
-        time.sleep(0.02)
-    return os.replace(source, destination)
+    if sys.platform == "win32":
+        # Windows cannot replace a file during the moment that a reader has it open.
+        for _ in range(100):
+            with contextlib.suppress(PermissionError):
+                os.replace(source, destination)
+                return
+            time.sleep(0.02)
+    os.replace(source, destination)
 
 
 def sync_directory(path: str) -> None:
@@ -89,44 +130,35 @@ def sync_directory(path: str) -> None:
 
 def hash_file(path: str) -> tuple[int, str]:
     """Length and SHA-256, with flat memory."""
-    digest, length = hashlib.sha256(), 0
     with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(256 * 1024):
-            digest.update(chunk)
-            length += len(chunk)
-    return length, digest.hexdigest()
+        digest = hashlib.file_digest(file, "sha256")
+        return file.tell(), digest.hexdigest()
 
 
 def remove_tree(path: str) -> None:
     """Removes whatever is there, read-only directories too, and follows no link."""
-    try:
-        status = os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    status = status_of(path)
+    if status is None:
+        return
     if not stat.S_ISDIR(status.st_mode):
-        return os.unlink(path)
-    if is_link(status):
-        return os.rmdir(path)
-    try:
-        shutil.rmtree(path)
-    except PermissionError:
-        _make_writable(path)
-        shutil.rmtree(path)
-    return None
+        os.unlink(path)
+    elif is_link(status):
+        os.rmdir(path)
+    else:
+        try:
+            shutil.rmtree(path)
+        except PermissionError:
+            _make_writable(path)
+            shutil.rmtree(path)
 
 
 def _make_writable(root: str) -> None:
-    pending = [root]
-    while pending:
-        directory = pending.pop()
-        os.chmod(directory, 0o700)
-        for entry in list(os.scandir(directory)):
-            if entry_is_link(entry):
-                continue
-            if entry.is_dir():
-                pending.append(entry.path)
-            elif sys.platform == "win32":
-                os.chmod(entry.path, 0o600)
+    os.chmod(root, 0o700)
+    for relative, status in walk(root):
+        if is_real_directory(status):
+            os.chmod(under(root, relative), 0o700)
+        elif sys.platform == "win32" and not is_link(status):
+            os.chmod(under(root, relative), 0o600)
 
 
 @contextlib.contextmanager

@@ -1,62 +1,58 @@
 """Blocking calls on threads that never hold up an error or the end of the process."""
 
 import asyncio
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, as_completed
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-async def on_a_thread(work: Callable[[], Result]) -> Result:
-    """After Ctrl-C, Python would wait at its exit for one of anyio's threads to finish."""
+def _start_daemon(work: Callable[[], Result], name: str) -> Future[Result]:
     future: Future[Result] = Future()
     future.set_running_or_notify_cancel()
 
-    def serve() -> None:
+    def run() -> None:
         try:
             future.set_result(work())
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=serve, name="swaw-work", daemon=True).start()
-    return await asyncio.wrap_future(future)
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return future
+
+
+async def on_a_thread(work: Callable[[], Result]) -> Result:
+    """Awaits blocking work. After Ctrl-C, Python's exit would wait for a thread of anyio's."""
+    return await asyncio.wrap_future(_start_daemon(work, "swaw-work"))
 
 
 def map_on_threads(
     work: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> list[Result]:
-    """The first error is raised at once.
+    """The result for each item, in order. The first error is raised at once.
 
     The standard pool would make an error, and Ctrl-C, wait for every transfer under way.
     """
-    pending = list(enumerate(items))[::-1]
+    pending = deque(enumerate(items))
     results: dict[int, Result] = {}
-    ended: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
-    lock = threading.Lock()
-
-    def take() -> tuple[int, Item] | None:
-        with lock:
-            return pending.pop() if pending else None
 
     def serve() -> None:
-        try:
-            for index, item in iter(take, None):
+        while True:
+            try:
+                index, item = pending.popleft()
+            except IndexError:
+                return
+            try:
                 results[index] = work(item)
-        except BaseException as error:
-            with lock:
+            except BaseException:
                 pending.clear()
-            ended.put(error)
-        else:
-            ended.put(None)
+                raise
 
-    count = min(threads, len(items))
-    for _ in range(count):
-        threading.Thread(target=serve, name="swaw-transfer", daemon=True).start()
-    for _ in range(count):
-        if (error := ended.get()) is not None:
-            raise error
+    workers = [_start_daemon(serve, "swaw-transfer") for _ in range(min(threads, len(items)))]
+    for worker in as_completed(workers):
+        worker.result()
     return [results[index] for index in range(len(items))]

@@ -6,14 +6,16 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from swaw_async.system.files import is_link, remove_tree, replace, scratch_name, under
+from swaw_async.system.files import walk as walk
 
 _CHUNK = 1024 * 1024
 _FICLONE = 0x40049409
-_RENAME_EXCHANGE, _AT_FDCWD = 2, -100
+_RENAME_EXCHANGE = 2
+_AT_FDCWD = -100
 
 
 class Identity(NamedTuple):
@@ -21,20 +23,8 @@ class Identity(NamedTuple):
     sha256: str
 
 
-def walk(root: str, without: Collection[str] = ()) -> Iterator[tuple[str, os.stat_result]]:
-    """Relative paths in byte order, each directory before its content. No link is followed."""
-    pending = sorted(set(os.listdir(root)).difference(without), key=os.fsencode, reverse=True)
-    while pending:
-        relative = pending.pop()
-        status = os.lstat(under(root, relative))
-        yield relative, status
-        if stat.S_ISDIR(status.st_mode) and not is_link(status):
-            names = sorted(os.listdir(under(root, relative)), key=os.fsencode, reverse=True)
-            pending += [f"{relative}/{name}" for name in names]
-
-
 class Hasher:
-    """`check` is called often and may raise. `stamps` shows a change that was undone."""
+    """Hashes files and trees, calling `check` often. `stamps` shows a change that was undone."""
 
     def __init__(self, check: Callable[[], None] = lambda: None) -> None:
         self._check = check
@@ -42,20 +32,19 @@ class Hasher:
         self.links_seen = 0
 
     def file(self, path: str) -> Identity:
-        digest, length = hashlib.sha256(), 0
+        digest = hashlib.sha256()
         with open(path, "rb", buffering=0) as file:
             status = os.fstat(file.fileno())
             self.stamps.append((status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
             while chunk := file.read(_CHUNK):
                 self._check()
                 digest.update(chunk)
-                length += len(chunk)
-        return Identity(length, digest.hexdigest())
+            return Identity(file.tell(), digest.hexdigest())
 
     def artifact(
         self, path: str, without: Collection[str] = (), *, follow_links: bool = False
     ) -> Identity:
-        """A directory's hash covers its sorted relative paths, contents and run bits.
+        """Identifies a file, or a directory by its relative paths, contents and run bits.
 
         A link in it counts by its text; with `follow_links`, also by what it leads to.
         """
@@ -66,8 +55,11 @@ class Hasher:
     def _directory(
         self, root: str, without: Collection[str], above: frozenset[str] | None
     ) -> Identity:
-        digest, length = hashlib.sha256(b"swaw.async.directory/v1\0"), 0
-        above = None if above is None else above | {os.path.realpath(root)}
+        """`above` holds the real paths on the way here, or is None if no link is followed."""
+        digest = hashlib.sha256(b"swaw.async.directory/v1\0")
+        length = 0
+        if above is not None:
+            above |= {os.path.realpath(root)}
         for relative, status in walk(root, without):
             self._check()
             path = under(root, relative)
@@ -81,7 +73,8 @@ class Hasher:
             elif stat.S_ISREG(status.st_mode):
                 found = self.file(path)
                 length += found.length
-                entry = (b"x" if _is_runnable(status) else b"f") + found.sha256.encode()
+                is_runnable = sys.platform != "win32" and status.st_mode & stat.S_IXUSR
+                entry = (b"x" if is_runnable else b"f") + found.sha256.encode()
             elif stat.S_ISDIR(status.st_mode):
                 entry = b"d"
             else:
@@ -90,12 +83,9 @@ class Hasher:
         return Identity(length, digest.hexdigest())
 
 
-def _is_runnable(status: os.stat_result) -> bool:
-    return sys.platform != "win32" and bool(status.st_mode & stat.S_IXUSR)
-
-
 def _copy_file(source: str, destination: str) -> None:
-    """Never a hard link: a consumer that wrote to it would change the original."""
+    """Clones or copies. A consumer that wrote to a hard link would change the original."""
+    remove_tree(destination)  # It may be read-only.
     cloned = False
     if sys.platform == "linux":
         import fcntl
@@ -120,8 +110,8 @@ def copy(
     """Copies a file, or a directory's content. Links stay links; sockets and pipes are left."""
     if not os.path.isdir(source):
         os.makedirs(os.path.dirname(destination), exist_ok=True)
-        remove_tree(destination)  # It may be read-only.
-        return _copy_file(source, destination)
+        _copy_file(source, destination)
+        return
     os.makedirs(destination, exist_ok=True)
     for relative, status in walk(source, without):
         check()
@@ -133,9 +123,7 @@ def copy(
             os.makedirs(new, exist_ok=True)
             os.chmod(new, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
         elif stat.S_ISREG(status.st_mode):
-            remove_tree(new)
             _copy_file(old, new)
-    return None
 
 
 def empty(directory: str, without: Collection[str] = ()) -> None:
@@ -149,7 +137,8 @@ def put_in_place(staged: str, destination: str) -> None:
     if not (replaces_a_tree and os.path.lexists(destination)):
         replace(staged, destination)
     elif not exchange(staged, destination):
-        os.rename(destination, old := scratch_name(destination))
+        old = scratch_name(destination)
+        os.rename(destination, old)
         os.rename(staged, destination)
         os.rename(old, staged)
 

@@ -1,10 +1,8 @@
 """Resource spaces, and the Resources in them."""
 
 import contextlib
-import fnmatch
 import os
 import posixpath
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
@@ -12,7 +10,9 @@ from swaw_async.home.spaces.mounts.record import Mount, read_mount
 from swaw_async.home.spaces.mounts.revision import Copy
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import is_segment, relative_path_fault
-from swaw_async.system.files import entry_is_link, under
+from swaw_async.system.files import is_inside as is_inside
+from swaw_async.system.files import under
+from swaw_async.system.glob import matching_paths, split_pattern
 
 BASE_SPACES = ("author", "runtime", "runs", "export", "context")
 
@@ -104,7 +104,14 @@ class ResourceView:
             raise refuse("invalid-path", f"{quoted(pattern)} is no glob in a space: {fault}")
         root = self.root(space)
         self._check_copy(space, ".")
-        return sorted(set(_glob(root, pattern)) - {""})
+        parts = split_pattern(pattern)
+        if pattern.endswith("/"):
+            found = matching_paths(root, parts, os.path.isdir, confined=True)
+        elif parts[-1:] == ["**"]:
+            found = matching_paths(root, [*parts, "*"], os.path.isfile, confined=True)
+        else:
+            found = matching_paths(root, parts, os.path.exists, confined=True)
+        return sorted(set(found) - {""})
 
     def _check_copy(self, space: str, path: str) -> None:
         """What a module wrote into a mount must not pass for the remote's data in a later Run."""
@@ -113,49 +120,6 @@ class ResourceView:
                 self._copies[space] = Copy(space, self.root(space))
             if problems := self._copies[space].quick_damage(path):
                 raise Refusal(problems[0])
-
-
-def _glob(root: str, pattern: str) -> Iterator[str]:
-    parts = [part for part in pattern.split("/") if part not in ("", ".")]
-    is_wanted: Callable[[str], bool] = os.path.exists
-    if pattern.endswith("/"):
-        is_wanted = os.path.isdir
-    elif parts[-1:] == ["**"]:
-        parts, is_wanted = [*parts, "*"], os.path.isfile
-    pending, seen = [("", 0)], set()
-    while pending:
-        relative, at = state = pending.pop()
-        path = under(root, relative)
-        if state in seen:
-            continue
-        seen.add(state)
-        if at == len(parts):
-            if is_wanted(path):
-                yield relative
-            continue
-        try:
-            entries = list(os.scandir(path))
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        part, prefix = parts[at], relative and relative + "/"
-        if part == "**":
-            pending.append((relative, at + 1))
-        for entry in entries:
-            if entry.name[0] == "." and part[0] != ".":
-                continue
-            if part == "**":  # Like a shell's, it follows no link, and so meets no loop.
-                if entry.is_dir(follow_symlinks=False) and not entry_is_link(entry):
-                    pending.append((prefix + entry.name, at))
-            elif entry.name == part or fnmatch.fnmatchcase(entry.name, part):
-                is_followed = at + 1 == len(parts) or os.path.isdir(entry.path)
-                if is_followed and (not entry_is_link(entry) or is_inside(root, entry.path)):
-                    pending.append((prefix + entry.name, at + 1))
-
-
-def is_inside(root: str, path: str) -> bool:
-    """Whether a path leads to `root` or beneath it, once every link is followed."""
-    inside = os.path.join(os.path.realpath(root), "")
-    return os.path.join(os.path.realpath(path), "").startswith(inside)
 
 
 def path_within(root: str, path: str) -> str:
