@@ -17,7 +17,7 @@ import time
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.search import refresh as search_refresh
-from swaw_async.home.search.index import Entry, SearchIndex
+from swaw_async.home.search.index import IndexEntry, SearchIndex
 from swaw_async.home.search.ranking import rank
 from swaw_async.home.search.refresh import Refresher
 
@@ -46,7 +46,9 @@ QUERIES = [
 
 
 def entry(node_id, english, chinese, body=""):
-    return Entry(node_id, "bare", True, english, chinese, chinese, f"{english}\n{chinese}", body)
+    return IndexEntry(
+        node_id, "bare", True, english, chinese, chinese, f"{english}\n{chinese}", body
+    )
 
 
 def generated(count):
@@ -54,7 +56,8 @@ def generated(count):
     words = ["".join(chance.choices("bcdfghklmnprstvaeiou", k=7)) for _ in range(20_000)]
     zipf = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
     for number in range(count - len(PLANTED)):
-        verb, (first, second, *body) = number % 8, chance.choices(words, cum_weights=zipf, k=14)
+        verb = number % 8
+        first, second, *body = chance.choices(words, cum_weights=zipf, k=14)
         yield entry(
             f"core/team{number // 10_000}/part{number // 100 % 100}/{VERBS[verb]}-{number}",
             f"{VERBS[verb].title()} the {first} service of {second}",
@@ -70,7 +73,8 @@ def fill(layout, count):
             return
         if index.state()[0]:
             sys.exit("that directory holds an index of another size; name a new one")
-        began, entries = time.process_time(), generated(count)
+        began = time.process_time()
+        entries = generated(count)
         while batch := list(itertools.islice(entries, 2000)):
             index.update(batch)
         index.compact()
@@ -114,7 +118,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=1_000_000)
     parser.add_argument("--keep", metavar="DIR", help="keep the index there, and use it again")
-    options, failed = parser.parse_args(), False
+    options = parser.parse_args()
+    failed = False
     with tempfile.TemporaryDirectory() as scratch:
         layout = Layout(os.path.abspath(options.keep or os.path.join(scratch, "large")))
         fill(layout, options.nodes)

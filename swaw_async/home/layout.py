@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from swaw_async.client.locate import is_owned_by_another, locate_home
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.errors import io_refusal, refuse
 
 ADMIN = "admin"
 
@@ -51,29 +51,23 @@ class Layout:
 
 
 def find_layout(caller: Caller, given: str | None = None, user: str | None = None) -> Layout:
+    """The DataHome that a call means, for a user who may call. `given` is `--home`."""
     root, searched = locate_home(given or caller.environment.get("SWAW_HOME"), caller.directory)
     if root is None:
-        raise refuse(
-            "no-home",
-            f"there is no .swaw at or above {caller.directory}; "
-            "run `swaw init` to create one, or name one with --home or SWAW_HOME",
-        )
+        step = "run `swaw init` to create one, or name one with --home or SWAW_HOME"
+        raise refuse("no-home", f"there is no .swaw at or above {caller.directory}; {step}")
     if searched and is_owned_by_another(root):
-        raise refuse(
-            "foreign-home",
-            "another OS user owns this DataHome, and could choose what you run; "
-            "name it with --home if you trust it",
-            file=root,
-        )
+        cause = "another OS user owns this DataHome, and could choose what you run"
+        raise refuse("foreign-home", f"{cause}; name it with --home if you trust it", file=root)
     if not os.path.isdir(os.path.join(root, ADMIN)):
-        raise refuse(
-            "no-home",
-            f"this is no DataHome, as it has no {ADMIN}/; run `swaw init` with this --home",
-            file=root,
-        )
+        message = f"this is no DataHome, as it has no {ADMIN}/; run `swaw init` with this --home"
+        raise refuse("no-home", message, file=root)
     if user is None or user == ADMIN:
         return Layout(root)
     from swaw_async.home.users import check_user
 
-    check_user(root, user)
+    try:
+        check_user(root, user)
+    except OSError as error:
+        raise io_refusal(error) from error
     return Layout(root, user)

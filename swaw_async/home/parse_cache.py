@@ -30,6 +30,7 @@ class ParseCache(Generic[Parsed]):
         return parsed
 
     def _forget_half(self) -> None:
-        """Every other entry: without the oldest, a map that does not fit would never get a hit."""
+        """Drops every other entry. Were it the oldest, a map too large would never get a hit."""
         kept = dict(list(self._known.items())[1::2])
-        self._known, self._weight = kept, sum(map(_weight, list(kept)))
+        self._weight = sum(map(_weight, kept))
+        self._known = kept

@@ -6,12 +6,13 @@ import sys
 
 from swaw_async.protocol.documents import INVALID
 from swaw_async.protocol.errors import Problem, Refusal, refuse
-from swaw_async.system.files import O_BINARY, is_link
+from swaw_async.system.files import O_BINARY, is_link, status_of
 
-# O_NONBLOCK: a FIFO in a file's place must not hang the call.
+# Without O_NONBLOCK, a FIFO in a file's place would hang the call.
 _READ = os.O_RDONLY | O_BINARY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 _FIRST_READ = 16 * 1024
-_LEFTOVERS = frozenset(("README.md", "AGENTS.md", "Thumbs.db", "desktop.ini", "Desktop.ini"))
+NOTES = ("README.md", "AGENTS.md")
+_LEFTOVERS = frozenset((*NOTES, "Thumbs.db", "desktop.ini", "Desktop.ini"))
 
 
 def link_problem(path: str, *nodes: str) -> Problem:
@@ -21,10 +22,7 @@ def link_problem(path: str, *nodes: str) -> Problem:
 
 def is_plain_directory(path: str) -> bool:
     """Whether a directory is there. A link, or its name in another letter case, is refused."""
-    try:
-        status = os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        status = None
+    status = status_of(path)
     if status is not None and is_link(status):
         raise Refusal(link_problem(path))
     if status is None or sys.platform != "linux":

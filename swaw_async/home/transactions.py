@@ -14,31 +14,32 @@ MOVES_SCHEMA = "swaw.async.moves/v1"
 Move = tuple[str, str]
 
 
-def _pending(layout: Layout) -> str:
+def _pending_directory(layout: Layout) -> str:
     return os.path.join(layout.scratch, "moves")
 
 
 def move_together(layout: Layout, staged: str, moves: Iterable[Move]) -> None:
-    """Takes over the directory `staged`, in which one end of each move lies.
+    """Makes all the moves or none. It takes over `staged`, in which one end of each lies.
 
     Renaming it, with the list of moves inside, is the moment at which the change is made.
     """
-    pending = _pending(layout)
+    pending = _pending_directory(layout)
 
     def portable(path: str) -> str:
-        path = pending + path[len(staged) :] if path.startswith(staged + os.sep) else path
+        if path.startswith(staged + os.sep):
+            path = pending + path.removeprefix(staged)
         return os.path.relpath(path, layout.root).replace(os.sep, "/")
 
     document = {"schema": MOVES_SCHEMA, "moves": [list(map(portable, move)) for move in moves]}
     write_atomically(os.path.join(staged, "moves.json"), json.dumps(document).encode())
     with layout.lock("moves"):
-        _finish(layout)
+        _finish_pending(layout)
         os.rename(staged, pending)
         sync_directory(layout.scratch)
         done: list[Move] = []
         made: list[str] = []
         try:
-            for source, destination in _read(layout):
+            for source, destination in _read_moves(layout):
                 _move(source, destination, made)
                 done.append((source, destination))
         except OSError:
@@ -47,28 +48,28 @@ def move_together(layout: Layout, staged: str, moves: Iterable[Move]) -> None:
             for directory in reversed(made):
                 with contextlib.suppress(OSError):
                     os.rmdir(directory)
-            _forget(layout)
+            _discard_pending(layout)
             raise
-        _forget(layout)
+        _discard_pending(layout)
 
 
 def finish_moves(layout: Layout) -> None:
     """Completes the change of a process that was killed. Otherwise this costs one stat."""
-    if os.path.isdir(_pending(layout)):
+    if os.path.isdir(_pending_directory(layout)):
         with layout.lock("moves"):
-            _finish(layout)
+            _finish_pending(layout)
 
 
-def _finish(layout: Layout) -> None:
-    if os.path.exists(os.path.join(_pending(layout), "moves.json")):
-        for source, destination in _read(layout):
+def _finish_pending(layout: Layout) -> None:
+    if os.path.exists(os.path.join(_pending_directory(layout), "moves.json")):
+        for source, destination in _read_moves(layout):
             if os.path.lexists(source) and not os.path.lexists(destination):
                 _move(source, destination, [])
-    _forget(layout)
+    _discard_pending(layout)
 
 
-def _read(layout: Layout) -> list[Move]:
-    path = os.path.join(_pending(layout), "moves.json")
+def _read_moves(layout: Layout) -> list[Move]:
+    path = os.path.join(_pending_directory(layout), "moves.json")
     with open(path, "rb") as file, contextlib.suppress(ValueError, KeyError, TypeError):
         document = json.load(file)
         moves = document["moves"]
@@ -80,7 +81,9 @@ def _read(layout: Layout) -> list[Move]:
 
 
 def _move(source: str, destination: str, made: list[str]) -> None:
-    missing, parent = [], os.path.dirname(destination)
+    """Renames. The directories that it has to create join `made`."""
+    missing = []
+    parent = os.path.dirname(destination)
     while not os.path.isdir(parent):
         missing.append(parent)
         parent = os.path.dirname(parent)
@@ -90,6 +93,6 @@ def _move(source: str, destination: str, made: list[str]) -> None:
     os.rename(source, destination)
 
 
-def _forget(layout: Layout) -> None:
-    remove_tree(os.path.join(_pending(layout), "moves.json"))
-    remove_tree(_pending(layout))
+def _discard_pending(layout: Layout) -> None:
+    remove_tree(os.path.join(_pending_directory(layout), "moves.json"))
+    remove_tree(_pending_directory(layout))

@@ -2,15 +2,14 @@
 
 import os
 import re
-import stat
 from typing import Literal
 
 from pydantic import Field
 
 from swaw_async.home.reading import is_plain_directory, link_problem, read_bounded
 from swaw_async.protocol.documents import Document, parse_json
-from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
-from swaw_async.system.files import hash_file, is_link
+from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
+from swaw_async.system.files import hash_file, is_link, is_real_file
 
 _RECORD_FILE = "user.json"
 _RECORD_LIMIT = 16 * 1024
@@ -19,27 +18,20 @@ is_user_id = re.compile(
 ).fullmatch
 
 
-class _Launcher(Document):
+class _LauncherRecord(Document):
     length: int
     sha256: str
 
 
-class _Record(Document):
+class _UserRecord(Document):
     format: Literal["swaw.harness.user/v1"] = Field(alias="schema")
     user: str = Field(alias="userId")
     lifecycle: Literal["creating", "active"]
-    launcher: _Launcher = Field(alias="userCli")
+    launcher: _LauncherRecord = Field(alias="userCli")
 
 
 def check_user(root: str, user: str) -> None:
     """Refuses all but an active user whose record and launcher agree."""
-    try:
-        _check(root, user)
-    except OSError as error:
-        raise io_refusal(error) from error
-
-
-def _check(root: str, user: str) -> None:
     create = f"`swaw core/admin/user/create {user}`"
     if not is_user_id(user) or not is_plain_directory(os.path.join(root, user)):
         known = [one for one in os.listdir(root) if is_user_id(one)]
@@ -55,7 +47,7 @@ def _check(root: str, user: str) -> None:
     if is_link(os.lstat(path)):
         raise Refusal(link_problem(path))
     try:
-        record = parse_json(read_bounded(path, _RECORD_LIMIT), _Record)
+        record = parse_json(read_bounded(path, _RECORD_LIMIT), _UserRecord)
     except Refusal as refusal:
         cause = refusal.problems[0].message.partition(";")[0]
         raise refuse("invalid-user", f"{cause}; {repair}", file=path) from None
@@ -73,8 +65,7 @@ def _check(root: str, user: str) -> None:
         raise refuse("invalid-user", message, file=present[0])
 
 
-def _is_launcher(path: str, recorded: _Launcher) -> bool:
+def _is_launcher(path: str, recorded: _LauncherRecord) -> bool:
     status = os.lstat(path)
-    if is_link(status) or not stat.S_ISREG(status.st_mode) or status.st_size != recorded.length:
-        return False
-    return hash_file(path)[1] == recorded.sha256
+    has_its_length = is_real_file(status) and status.st_size == recorded.length
+    return has_its_length and hash_file(path)[1] == recorded.sha256

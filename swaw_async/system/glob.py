@@ -27,7 +27,7 @@ def matching_paths(
     """The matches, relative to `root`, whose full path is `wanted`. They come in no order.
 
     `**` is any number of directories. Wildcards pass over hidden names, as in a shell.
-    With `beneath`, a directory that matches brings all in it whose names pass that test.
+    With `beneath`, a matching directory also stands for its content, where names pass that test.
 
     Links are followed, but no directory is listed within itself, nor is an `excluded` one.
     A `confined` walk has other rules: `**` follows no link, and so meets no loop; other parts
@@ -38,13 +38,14 @@ def matching_paths(
     seen = set()
     while pending:
         step = pending.pop()
-        if step in seen:  # Several `**` reach one step in many ways.
-            continue
-        seen.add(step)
         relative, at, barred = step
         path = under(root, relative)
         prefix = f"{relative}/" if relative else ""
         part = parts[at] if at < len(parts) else None
+        if part == "**":  # Several of them would reach one step in very many ways.
+            if step in seen:
+                continue
+            seen.add(step)
         is_last = at + 1 == len(parts)
         if part is None:
             if wanted(path):
@@ -73,7 +74,11 @@ def matching_paths(
             elif not _name_matches(entry.name, part):
                 continue
             elif part == "**":
-                if _is_entered(entry, confined):
+                if entry_is_link(entry):
+                    is_entered = not confined and os.path.isdir(entry.path)
+                else:
+                    is_entered = entry.is_dir()
+                if is_entered:
                     pending.append((prefix + entry.name, at, barred_within))
             elif confined and entry_is_link(entry) and not is_inside(root, entry.path):
                 continue
@@ -85,9 +90,3 @@ def _name_matches(name: str, part: str) -> bool:
     if name.startswith(".") and not part.startswith("."):
         return False
     return part in ("**", name) or fnmatch.fnmatchcase(name, part)  # `[id]` may be a real name.
-
-
-def _is_entered(entry: os.DirEntry[str], confined: bool) -> bool:
-    if confined:
-        return entry.is_dir(follow_symlinks=False) and not entry_is_link(entry)
-    return os.path.isdir(entry.path)

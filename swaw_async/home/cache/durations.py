@@ -27,7 +27,7 @@ def _database(layout: Layout) -> Iterator[sqlite3.Connection]:
 
 
 def read_durations(layout: Layout, node_ids: Sequence[str]) -> dict[str, float]:
-    """Seconds, for those of the nodes that have run before."""
+    """How many seconds each node took, for those that have run before."""
     if not os.path.exists(layout.path("cache", _FILE)):
         return {}
     query = "SELECT id, seconds FROM durations WHERE id IN (SELECT value FROM json_each(?))"
@@ -40,10 +40,10 @@ def read_durations(layout: Layout, node_ids: Sequence[str]) -> dict[str, float]:
 
 
 def store_durations(layout: Layout, durations: Mapping[str, float]) -> None:
-    """Each is averaged with the one before, so that a single odd Run does not rule."""
+    """Records durations, each averaged with the last so that one odd Run does not rule."""
     with contextlib.suppress(sqlite3.Error, OSError):
         with contextlib.suppress(FileExistsError):
-            os.mkdir(layout.path("cache"))  # Not its parents: a removed DataHome stays removed.
+            os.mkdir(layout.path("cache"))  # A removed DataHome must not be made again.
         with _database(layout) as database:
             database.execute("BEGIN IMMEDIATE")
             database.execute(

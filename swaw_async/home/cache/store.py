@@ -9,9 +9,8 @@ from typing import Any
 
 from swaw_async.home.layout import Layout
 from swaw_async.protocol.wording import first_few
-from swaw_async.system import trees
+from swaw_async.system import files, trees
 from swaw_async.system.clock import now_ms
-from swaw_async.system.files import remove_tree, scratch_name, staging, write_atomically, write_new
 
 ENTRY_SCHEMA = "swaw.async.cache-entry/v1"
 DEFAULT_SIZE = 10 * 1024**3
@@ -28,7 +27,7 @@ def digest_of(value: object) -> str:
 
 
 class DamagedEntry(Exception):
-    pass
+    """An entry failed its verification, and was removed."""
 
 
 class CacheStore:
@@ -59,9 +58,10 @@ class CacheStore:
 
     def discard(self, key: str) -> None:
         directory = os.path.join(self._entries, key)
+        hidden = files.scratch_name(directory)
         with contextlib.suppress(OSError):
-            os.rename(directory, doomed := scratch_name(directory))
-            remove_tree(doomed)
+            os.rename(directory, hidden)
+            files.remove_tree(hidden)
 
     def store(
         self,
@@ -71,8 +71,8 @@ class CacheStore:
         logs: str,
         check: Callable[[], None],
     ) -> None:
-        """`paths` gives each output's place and the names to leave out of it."""
-        with staging(self._entries) as staged:
+        """Adds an entry. `paths` gives each output's place and the names to leave out of it."""
+        with files.staging(self._entries) as staged:
             content = os.path.join(staged, "content")
             os.mkdir(content)
             for name, (path, without) in paths.items():
@@ -81,11 +81,12 @@ class CacheStore:
                 if os.path.exists(logs + suffix):
                     trees.copy(logs + suffix, os.path.join(content, "log" + suffix))
             entry = _entry(key, outputs, trees.Hasher(check).artifact(content))
-            write_new(os.path.join(staged, _ENTRY_FILE), json.dumps(entry).encode())
+            files.write_new(os.path.join(staged, _ENTRY_FILE), json.dumps(entry).encode())
             try:
                 os.rename(staged, os.path.join(self._entries, key))
             except OSError:
-                if not os.path.isdir(os.path.join(self._entries, key)):  # Else another Run won.
+                # If the entry is there, another Run has stored it first.
+                if not os.path.isdir(os.path.join(self._entries, key)):
                     raise
 
     def _latest_file(self, node_id: str) -> str:
@@ -94,8 +95,8 @@ class CacheStore:
     def remember(self, node_id: str, ingredients: Ingredients) -> None:
         """Keeps what the node's key was last made of, to explain its next miss."""
         os.makedirs(self._latest, exist_ok=True)
-        document = {"schema": ENTRY_SCHEMA, "ingredients": ingredients}
-        write_atomically(self._latest_file(node_id), json.dumps(document).encode(), sync=False)
+        raw = json.dumps({"schema": ENTRY_SCHEMA, "ingredients": ingredients}).encode()
+        files.write_atomically(self._latest_file(node_id), raw, sync=False)
 
     def explain_miss(self, node_id: str, ingredients: Ingredients) -> str:
         try:
@@ -109,12 +110,12 @@ class CacheStore:
             for name, digest in ingredients.items()
             if before.get(name) != digest
         ]
-        return ", ".join(first_few(changes, 3)) or "the entry was removed"
+        return ", ".join(first_few(changes, 3)) if changes else "the entry was removed"
 
     def prune(self, unused_since_ms: float, size: int) -> int:
         """Removes entries not used since then, and the least recently used beyond `size` bytes."""
         found = []
-        for name in os.listdir(self._entries) if os.path.isdir(self._entries) else ():
+        for name in files.names_in(self._entries):
             with contextlib.suppress(OSError):
                 found.append((os.lstat(os.path.join(self._entries, name)).st_mtime * 1000, name))
         removed = 0
@@ -124,12 +125,12 @@ class CacheStore:
                     self.discard(name)
                 continue
             with contextlib.suppress(OSError):
-                entry = trees.walk(os.path.join(self._entries, name))
+                entry = files.walk(os.path.join(self._entries, name))
                 size -= sum(status.st_size for _, status in entry)
             if used_ms < unused_since_ms or size < 0:
                 self.discard(name)
                 removed += 1
-        for name in os.listdir(self._latest) if os.path.isdir(self._latest) else ():
+        for name in files.names_in(self._latest):
             with contextlib.suppress(OSError):
                 path = os.path.join(self._latest, name)
                 if os.lstat(path).st_mtime * 1000 < unused_since_ms:

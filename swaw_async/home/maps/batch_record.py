@@ -4,19 +4,13 @@ import json
 import os
 import shlex
 from collections.abc import Iterable
-from typing import Annotated, Final, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from swaw_async.home.maps.listing import BATCH_FILE
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.home.maps.subtrees import (
-    FILE_LIMITS,
-    Nodes,
-    digest_of_files,
-    files_beneath,
-    read_nodes,
-)
+from swaw_async.home.maps.subtrees import FILE_LIMITS, Nodes, read_nodes, subtree_digest
 from swaw_async.home.reading import read_bounded
 from swaw_async.home.spaces.resources import ResourceView
 from swaw_async.protocol.documents import Document, checked_by, parse_json
@@ -24,12 +18,11 @@ from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.names import ancestors, id_fault, segment_fault
 from swaw_async.protocol.rewriting import moved_id
 
-BATCH_SCHEMA: Final = "swaw.async.batch/v1"
 ITEM = "item"
 
 
-class Copy(Document):
-    """`digest` covers the copy's files as they were written, so an edit shows."""
+class BatchCopy(Document):
+    """One copy of the template. `digest` covers its files as written, so an edit shows."""
 
     item: str
     digest: str
@@ -41,10 +34,10 @@ class BatchRecord(Document):
     template_digest: str = Field(alias="templateDigest")
     space: str
     pattern: str
-    copies: dict[Annotated[str, checked_by(segment_fault)], Copy]
+    copies: dict[Annotated[str, checked_by(segment_fault)], BatchCopy]
 
     def to_bytes(self) -> bytes:
-        """One copy a line, so that a diff shows what came and went."""
+        """The file's content, with one copy a line so that a diff shows what came and went."""
         head = json.dumps(self.model_dump(by_alias=True, exclude={"copies"}))[:-1]
         copies = ",\n".join(
             f'  "{name}": {json.dumps(copy.model_dump())}'
@@ -67,13 +60,8 @@ def read_record(node: Node) -> BatchRecord | None:
         raise refusal.at(path, node.id) from None
 
 
-def subtree_digest(nodes: Nodes, root: str, ids: Iterable[str]) -> str:
-    files = files_beneath(nodes, root, ids)
-    return digest_of_files({p: raw for p, raw in files.items() if not p.endswith(BATCH_FILE)})
-
-
 def batch_warnings(maps: SkillMaps, view: ResourceView, nodes: Iterable[Node]) -> list[Problem]:
-    """For each batch at or above these nodes that is out of date. Only a batch costs a read."""
+    """Warns of each stale batch at or above these nodes. Only a batch costs a read."""
     seen: set[str] = set()
     warnings = []
     for start in nodes:
@@ -82,9 +70,8 @@ def batch_warnings(maps: SkillMaps, view: ResourceView, nodes: Iterable[Node]) -
             seen.add(node.id)
             if BATCH_FILE in node.files and (message := _staleness(maps, view, node)):
                 file = node.file(BATCH_FILE)
-                warnings.append(
-                    Problem("stale-batch", message, (node.id,), file, severity="warning")
-                )
+                warning = Problem("stale-batch", message, (node.id,), file, severity="warning")
+                warnings.append(warning)
             node = node.parent
     return warnings
 
@@ -95,19 +82,19 @@ def _staleness(maps: SkillMaps, view: ResourceView, node: Node) -> str | None:
         if record is None:
             return None
         now = set(view.matches(record.space, record.pattern))
-        # Its own view of the map, since a broken template is no reason to refuse the plan.
+        # The map is read apart, since a broken template is no reason to refuse the plan.
         apart = SkillMaps(maps.layout)
         template = read_nodes(apart.walk(apart.require(record.template)))
     except (Refusal, OSError) as error:
         cause = error.problems[0].message if isinstance(error, Refusal) else str(error)
         return f"cannot tell whether the batch {node.id} is up to date: {cause}"
     then = {copy.item for copy in record.copies.values()}
-    changes = [
-        f"{len(paths)} {what} ({os.path.basename(min(paths))}{', ...' * (len(paths) > 1)})"
-        for what, paths in (("new", now - then), ("gone", then - now))
-        if paths
-    ]
-    changes = [f"its matches changed: {', '.join(changes)}"] if changes else []
+    matches = []
+    for what, paths in (("new", now - then), ("gone", then - now)):
+        if paths:
+            more = ", ..." if len(paths) > 1 else ""
+            matches.append(f"{len(paths)} {what} ({os.path.basename(min(paths))}{more})")
+    changes = [f"its matches changed: {', '.join(matches)}"] if matches else []
     if subtree_digest(template, record.template, template) != record.template_digest:
         changes.append(f"its template {record.template} changed")
     if not changes:
@@ -119,15 +106,17 @@ def _staleness(maps: SkillMaps, view: ResourceView, node: Node) -> str | None:
 def restamp(before: Nodes, after: Nodes, old_root: str = "", new_root: str = "") -> None:
     """Updates the records in `after`, so that what packing rewrote does not count as an edit."""
     batches = [node_id for node_id, files in before.items() if BATCH_FILE in files]
+    if not batches:
+        return
     beneath: dict[str, list[str]] = {}
-    for node_id in before if batches else ():
+    for node_id in before:
         for root in (node_id, *ancestors(node_id)):
             beneath.setdefault(root, []).append(node_id)
 
     def move(node_id: str) -> str:
         return moved_id(node_id, old_root, new_root)
 
-    def carried(root: str, digest: str) -> str:
+    def new_digest(root: str, digest: str) -> str:
         ids = beneath.get(root, [])
         if subtree_digest(before, root, ids) != digest:
             return digest
@@ -137,9 +126,9 @@ def restamp(before: Nodes, after: Nodes, old_root: str = "", new_root: str = "")
         record = parse_json(before[node_id][BATCH_FILE], BatchRecord)
         changes = {
             "template": move(record.template),
-            "template_digest": carried(record.template, record.template_digest),
+            "template_digest": new_digest(record.template, record.template_digest),
             "copies": {
-                name: Copy(item=copy.item, digest=carried(f"{node_id}/{name}", copy.digest))
+                name: BatchCopy(item=copy.item, digest=new_digest(f"{node_id}/{name}", copy.digest))
                 for name, copy in record.copies.items()
             },
         }

@@ -6,40 +6,25 @@ import re
 import stat
 import unicodedata
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import tomli_w
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.maps.batch_record import (
-    BATCH_SCHEMA,
-    ITEM,
-    BatchRecord,
-    Copy,
-    read_record,
-    subtree_digest,
-)
-from swaw_async.home.maps.listing import BATCH_FILE
+from swaw_async.home.maps import subtrees
+from swaw_async.home.maps.batch_record import ITEM, BatchCopy, BatchRecord, read_record
+from swaw_async.home.maps.listing import BATCH_FILE, FILE_SPELLINGS
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.home.maps.subtrees import (
-    FILE_LIMITS,
-    FILE_NAMES,
-    Nodes,
-    check_destination,
-    digest_of_files,
-    read_nodes,
-    write_nodes,
-)
+from swaw_async.home.maps.subtrees import Nodes, subtree_digest
 from swaw_async.home.reading import is_plain_directory
 from swaw_async.home.spaces.resources import ResourceView
 from swaw_async.home.transactions import Move, move_together
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
-from swaw_async.protocol.flow import FLOW_FILE
+from swaw_async.protocol.flow import FLOW_FILE, FLOW_LIMIT
 from swaw_async.protocol.names import CORE, id_fault, is_segment, is_within, relative_path_fault
 from swaw_async.protocol.rewriting import EMPTY_FLOW, moved_flow, moved_id, table_of
 from swaw_async.protocol.skill import SKILL_FILE
-from swaw_async.system import trees
-from swaw_async.system.files import staging, under, write_new
+from swaw_async.system.files import staging, under, walk, write_new
 
 MAX_COPIES = 100_000
 _LONGEST_NAME = 64
@@ -56,7 +41,7 @@ class Batch:
 
 @dataclass(slots=True)
 class Expansion:
-    """Ids of copies. `edited` ones differ from the template by a user's hand, and were kept."""
+    """What became of each copy, by its id. `edited` ones were changed by hand, and were kept."""
 
     added: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
@@ -67,29 +52,30 @@ class Expansion:
 
 
 def copy_name(item: str, pattern: str, taken: Collection[str] = ()) -> str:
-    """The file's name if that is legal. Any other gets a hash, so no two files want one name."""
+    """A copy's name: its file's if that is legal, else one with a hash to keep it distinct."""
     fixed = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
     name = item.removeprefix(fixed + "/")
-    is_usable = is_segment(name) and len(name) <= _LONGEST_NAME and name not in FILE_NAMES
+    is_usable = is_segment(name) and len(name) <= _LONGEST_NAME and name not in FILE_SPELLINGS
     if is_usable and name not in taken:
         return name
     plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     words = "-".join(re.findall("[a-z0-9]+", plain.lower()))[:40].rstrip("-") or ITEM
     digest = hashlib.sha256(os.fsencode(name)).hexdigest()
-    return next(n for size in (8, 16, 64) if (n := f"{words}-{digest[:size]}") not in taken)
+    candidates = (f"{words}-{digest[:size]}" for size in (8, 16, 64))
+    return next(one for one in candidates if one not in taken)
 
 
 def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
-    """All or nothing. `force` gives up edits to copies, and a batch of another template."""
+    """Updates all copies or none. `force` overwrites edits, and another template's batch."""
     _check_places(batch)
     with layout.lock("map"), staging(layout.scratch) as staged:
-        maps, result = SkillMaps(layout), Expansion()
+        maps = SkillMaps(layout)
         members = list(maps.walk(maps.require(batch.template)))
-        holder = maps.find(batch.at)
+        batch_node = maps.find(batch.at)
         maps.raise_problems()
-        result.warnings += _check_template(batch, members)
-        template = read_nodes(members)
-        old = holder and read_record(holder)
+        result = Expansion(warnings=_check_template(batch, members))
+        template = subtrees.read_nodes(members)
+        old = read_record(batch_node) if batch_node else None
         if old and old.template != batch.template and not force:
             step = "choose another --at, or replace its copies with --force"
             message = f"{batch.at} is a batch of {old.template}; {step}"
@@ -101,12 +87,12 @@ def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
             for name, item in _named(items, batch.pattern, made).items()
         }
         copies = {
-            name: Copy(item=item, digest=subtree_digest(nodes, f"{batch.at}/{name}", nodes))
+            name: BatchCopy(item=item, digest=subtree_digest(nodes, f"{batch.at}/{name}", nodes))
             for name, (item, nodes) in wanted.items()
         }
         _compare(maps.root, batch.at, made, copies, force, result)
         record = BatchRecord(
-            schema=BATCH_SCHEMA,
+            schema="swaw.async.batch/v1",
             template=batch.template,
             templateDigest=subtree_digest(template, batch.template, template),
             space=batch.space,
@@ -115,13 +101,13 @@ def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
         )
         if record != old or result.added or result.updated:
             for copy_id in (*result.added, *result.updated):
-                write_nodes(under(staged, "new"), wanted[copy_id.rpartition("/")[2]][1])
+                subtrees.write_nodes(under(staged, "new"), wanted[copy_id.rpartition("/")[2]][1])
             move_together(layout, staged, _moves(maps.root, staged, batch.at, record, result))
     return result
 
 
 def _check_places(batch: Batch) -> None:
-    check_destination(batch.at)
+    subtrees.check_destination(batch.at)
     if not batch.at.startswith(CORE + "/"):
         message = f"only the map {CORE} chooses executables; give --at a node in {CORE}/"
         raise refuse("misplaced-skill", message, batch.at)
@@ -140,15 +126,13 @@ def _check_template(batch: Batch, members: list[Node]) -> list[Problem]:
             raise refuse("too-large", f"a copy of {node.id} has no legal id: {fault}", node.id)
         if any(output.export for output in node.flow.contract.outputs.values()):
             message = "every copy exports to this one path; export from a node that gathers them"
-            line, file = node.flow.line_of("export"), node.file(FLOW_FILE)
-            warnings.append(
-                Problem("shared-export", message, (node.id,), file, line, severity="warning")
-            )
+            problem = node.problem("shared-export", message, "export")
+            warnings.append(replace(problem, severity="warning"))
     return warnings
 
 
 def _items(layout: Layout, batch: Batch, *, may_be_empty: bool) -> list[str]:
-    items = sorted(ResourceView(layout).matches(batch.space, batch.pattern))
+    items = ResourceView(layout).matches(batch.space, batch.pattern)
     shown = f"{quoted(batch.pattern)} in the space {batch.space}"
     if not items and not may_be_empty:
         step = f"`swaw space ls {batch.space}` lists its files; --force empties an existing batch"
@@ -162,8 +146,8 @@ def _items(layout: Layout, batch: Batch, *, may_be_empty: bool) -> list[str]:
     return items
 
 
-def _named(items: list[str], pattern: str, made: Mapping[str, Copy]) -> dict[str, str]:
-    """A copy keeps its name for as long as its file matches."""
+def _named(items: list[str], pattern: str, made: Mapping[str, BatchCopy]) -> dict[str, str]:
+    """Each item by its copy's name. A copy keeps its name for as long as its file matches."""
     names = {copy.item: name for name, copy in made.items()}
     named = {names[item]: item for item in items if item in names}
     for item in items:
@@ -188,41 +172,45 @@ def _instantiate(template: Nodes, batch: Batch, copy_id: str, item: str) -> Node
 
 
 def _digest_on_disk(directory: str) -> str | None:
-    """Covers whatever a user may have put there, notes too. None if nothing is there."""
+    """A digest of all that a user may have put in a copy, notes too, or None without a copy."""
     if not is_plain_directory(directory):
         return "" if os.path.lexists(directory) else None
     files = {}
-    for path, status in trees.walk(directory):
+    for path, status in walk(directory):
         if stat.S_ISDIR(status.st_mode) or _CLUTTER.search(path):
             continue
-        if not stat.S_ISREG(status.st_mode) or status.st_size > FILE_LIMITS[FLOW_FILE]:
+        if not stat.S_ISREG(status.st_mode) or status.st_size > FLOW_LIMIT:
             return ""
         with open(under(directory, path), "rb") as file:
             files[path] = file.read()
-    return digest_of_files(files)
+    return subtrees.digest_of_files(files)
 
 
 def _compare(
     map_root: str,
     at: str,
-    made: Mapping[str, Copy],
-    wanted: Mapping[str, Copy],
+    made: Mapping[str, BatchCopy],
+    wanted: Mapping[str, BatchCopy],
     force: bool,
     result: Expansion,
 ) -> None:
     problems = []
     for name in sorted({*made, *wanted}):
-        copy_id, old, new = f"{at}/{name}", made.get(name), wanted.get(name)
-        found = _digest_on_disk(path := under(map_root, copy_id))
+        copy_id = f"{at}/{name}"
+        old, new = made.get(name), wanted.get(name)
+        path = under(map_root, copy_id)
+        found = _digest_on_disk(path)
         if found is None:
-            result.added += [copy_id] if new else []
+            if new:
+                result.added.append(copy_id)
         elif new and found == new.digest:
             result.unchanged.append(copy_id)
         elif old is None:
             message = f"{copy_id} exists, and this batch did not make it; move or remove it"
             problems.append(Problem("exists", message, (copy_id,), path))
         elif found == old.digest or force:
-            (result.updated if new else result.removed).append(copy_id)
+            group = result.updated if new else result.removed
+            group.append(copy_id)
         elif new == old:
             result.edited.append(copy_id)
         else:
@@ -238,15 +226,15 @@ def _compare(
 def _moves(
     map_root: str, staged: str, at: str, record: BatchRecord, result: Expansion
 ) -> list[Move]:
-    old, new, record_path = under(staged, "old"), under(staged, "new"), f"{at}/{BATCH_FILE}"
+    old, new = under(staged, "old"), under(staged, "new")
+    record_path = f"{at}/{BATCH_FILE}"
     os.makedirs(under(new, at), exist_ok=True)
     write_new(under(new, record_path), record.to_bytes())
     if not os.path.isdir(under(map_root, at)):
         return [(under(new, at), under(map_root, at))]
     going = [*result.removed, *result.updated]
-    going += [record_path] if os.path.exists(under(map_root, record_path)) else []
+    if os.path.exists(under(map_root, record_path)):
+        going.append(record_path)
     coming = [*result.added, *result.updated, record_path]
-    return [
-        *((under(map_root, path), under(old, path)) for path in going),
-        *((under(new, path), under(map_root, path)) for path in coming),
-    ]
+    moves = [(under(map_root, path), under(old, path)) for path in going]
+    return moves + [(under(new, path), under(map_root, path)) for path in coming]

@@ -11,6 +11,7 @@ import tomli_w
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.listing import NODE_FILES
 from swaw_async.home.maps.reader import SkillMaps
+from swaw_async.home.maps.subtrees import write_nodes
 from swaw_async.home.modules.authoring import source_directory, source_path, sync_module
 from swaw_async.home.modules.builtins import BUILTINS, DEFAULT_SKILLS
 from swaw_async.home.modules.publishing import open_source
@@ -29,7 +30,7 @@ from swaw_async.protocol.skill import (
     parse_skill,
 )
 from swaw_async.protocol.versions import selector_fault, selector_for
-from swaw_async.system.files import hash_file, staging, under, write_atomically, write_new
+from swaw_async.system.files import hash_file, staging, under, write_atomically
 
 _GITIGNORE = """# Only skill maps and module sources belong in git.
 /*
@@ -60,16 +61,14 @@ def initialise(layout: Layout) -> bool:
     """Creates what a new DataHome lacks, and says whether that was anything."""
     core = layout.path("map", CORE)
     ignore_file = os.path.join(layout.root, ".gitignore")
-    lacks_map, lacks_ignore_file = not os.path.lexists(core), not os.path.lexists(ignore_file)
+    lacks_map = not os.path.lexists(core)
+    lacks_ignore_file = not os.path.lexists(ignore_file)
     if lacks_map:
         os.makedirs(os.path.dirname(core), exist_ok=True)
         with layout.lock("map"), staging(layout.scratch) as staged:
             for node_id, default in DEFAULT_SKILLS.items():
-                directory = under(staged, node_id)
-                os.makedirs(directory, exist_ok=True)
-                write_new(os.path.join(directory, SKILL_FILE), skill_bytes(default.skill))
-                for name, text in default.help.items():
-                    write_new(os.path.join(directory, name), text.encode())
+                files = {name: text.encode() for name, text in default.help.items()}
+                write_nodes(staged, {node_id: {SKILL_FILE: skill_bytes(default.skill), **files}})
             if not os.path.lexists(core):
                 os.rename(os.path.join(staged, CORE), core)
         for module, builtin in BUILTINS.items():
@@ -81,7 +80,7 @@ def initialise(layout: Layout) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class NewSkill:
-    """With neither `module` nor `script`, `arguments` are those of the module `exec`."""
+    """A skill to add. With neither `module` nor `script`, it runs the module `exec`."""
 
     id: str
     arguments: Sequence[str] = ()
@@ -93,19 +92,20 @@ class NewSkill:
 
 
 def add_skill(layout: Layout, new: NewSkill) -> Skill:
-    """Everything is checked before anything is written, and no file is overwritten."""
+    """Writes a skill's files. All is checked first, and no file is overwritten."""
     if not new.id.startswith(CORE + "/"):
         message = f"only the map {CORE} chooses executables; add {CORE}/{new.id.partition('/')[2]}"
         raise refuse("misplaced-skill", message, new.id)
     if taken := set(new.id.split("/")).intersection(NODE_FILES):
         message = f"{min(taken)} is the name of a node's own file; choose another id"
         raise refuse("invalid-name", message, new.id)
-    module = new.module or (_module_for(new.id) if new.script else EXEC_MODULE)
+    module = new.module or _default_module(new)
     if fault := module_id_fault(module):
         raise refuse("invalid-module", f"the module id is not valid: {fault}")
     if new.version and (fault := selector_fault(new.version)):
         raise refuse("usage", f"--version {new.version!r} is not valid: {fault}")
     files = _side_files(new)
+    # The release is not known yet, so a long name stands in for its executable.
     _checked_skill(new, Skill(module, "1.*", "x" * 64, tuple(new.arguments)))
     with layout.lock("map"):
         maps = SkillMaps(layout)
@@ -116,7 +116,7 @@ def add_skill(layout: Layout, new: NewSkill) -> Skill:
                 message = f"{new.id} already has this file; edit it, or choose another id"
                 raise refuse("exists", message, new.id, file=node.file(name))
         if new.script:
-            _adopt_script(layout, new.script, module)
+            _copy_to_author(layout, new.script, module)
             sync_module(layout, module)
         versions = installed_versions(layout, module)
         selector = new.version or selector_for(versions[-1] if versions else "1.0.0")
@@ -156,21 +156,21 @@ def _side_files(new: NewSkill) -> dict[str, bytes]:
     return files
 
 
-def _module_for(node_id: str) -> str:
-    *groups, name = node_id.split("/")
-    return f"local/{'.'.join(groups[1:]) or CORE}/{name}"
+def _default_module(new: NewSkill) -> str:
+    _, *groups, name = new.id.split("/")
+    group = ".".join(groups) or CORE
+    return f"local/{group}/{name}" if new.script else EXEC_MODULE
 
 
-def _adopt_script(layout: Layout, script: str, module: str) -> None:
-    open_source(script).close()
+def _copy_to_author(layout: Layout, script: str, module: str) -> None:
+    open_source(script).close()  # It refuses what cannot be published.
     directory = source_directory(layout, module)
     if os.path.lexists(directory):
         present = source_path(layout, module)
-        if os.path.samefile(present, script) or (
-            os.path.isfile(present)
-            and os.path.isfile(script)
-            and hash_file(present) == hash_file(script)
-        ):
+        if os.path.samefile(present, script):
+            return
+        are_files = os.path.isfile(present) and os.path.isfile(script)
+        if are_files and hash_file(present) == hash_file(script):
             return
         message = f"{module} already has another source; name a new module with --module"
         raise refuse("exists", message, file=present)

@@ -2,39 +2,38 @@
 
 import itertools
 import os
-import stat
 
-from swaw_async.home.reading import is_leftover, link_problem
+from swaw_async.home.reading import NOTES, is_leftover, link_problem
 from swaw_async.protocol.errors import Problem, nearest
 from swaw_async.protocol.flow import FLOW_FILE
 from swaw_async.protocol.help_text import HELP_FILES
 from swaw_async.protocol.names import is_segment, segment_fault
 from swaw_async.protocol.skill import SKILL_FILE
-from swaw_async.system.files import entry_is_link, is_link
+from swaw_async.system.files import entry_is_link, is_link, is_real_file
 
 NODE_FILES = (SKILL_FILE, FLOW_FILE, *HELP_FILES)
 # The record that `swaw skill expand` keeps beside the copies it made.
 BATCH_FILE = ".batch.json"
 _NODE_FILES = frozenset((*NODE_FILES, BATCH_FILE))
-_RIGHT_SPELLING = {name.lower(): name for name in (*NODE_FILES, "README.md", "AGENTS.md")}
+# The names of the files that a node may hold, by their lower case.
+FILE_SPELLINGS = {name.lower(): name for name in (*NODE_FILES, *NOTES)}
 
 
-class Listing:
-    """`problems` are the node's own; `child_problems` concern what would be its children."""
+class NodeListing:
+    """What a node's directory holds. `child_problems` concern what would be its children."""
 
-    __slots__ = ("child_problems", "children", "complete", "files", "problems")
+    __slots__ = ("child_problems", "children", "files", "problems")
 
     def __init__(self, path: str, node_id: str, limit: int | None = None) -> None:
-        """With a limit, a larger directory is not read to its end, and is not `complete`."""
+        """Of a directory with more than `limit` entries, only the node's own files are found."""
         self.children: list[str] = []
         self.files: list[str] = []
         self.problems: tuple[Problem, ...] = ()
         self.child_problems: tuple[Problem, ...] = ()
         with os.scandir(path) as scan:
             entries = list(scan if limit is None else itertools.islice(scan, limit + 1))
-        self.complete = limit is None or len(entries) <= limit
-        if not self.complete:
-            self._probe(path, node_id)
+        if limit is not None and len(entries) > limit:
+            self._find_files_by_name(path, node_id)
             return
         for entry in entries:
             name = entry.name
@@ -52,12 +51,11 @@ class Listing:
                 self._reject(entry, node_id)
         self.children.sort()
 
-    def _probe(self, path: str, node_id: str) -> None:
+    def _find_files_by_name(self, path: str, node_id: str) -> None:
         for name in (*NODE_FILES, BATCH_FILE):
             file = os.path.join(path, name)
             if os.path.lexists(file):
-                status = os.lstat(file)
-                if stat.S_ISREG(status.st_mode) and not is_link(status):
+                if is_real_file(os.lstat(file)):
                     self.files.append(name)
                 else:
                     self.problems += (_irregular(file, node_id),)
@@ -88,8 +86,8 @@ def _stray_message(entry: os.DirEntry[str]) -> str:
         step = f"rename it to {plain!r} or remove it" if is_segment(plain) else "remove it"
         return f"a dot directory is not a node, since methods begin with a dot; {step}"
     allowed = f"a node holds only {', '.join(NODE_FILES)}"
-    meant = nearest(name, _RIGHT_SPELLING)
-    if name.lower().startswith("help.") and name.lower() not in _RIGHT_SPELLING:
+    meant = nearest(name, FILE_SPELLINGS)
+    if name.lower().startswith("help.") and name.lower() not in FILE_SPELLINGS:
         meant = "help.md"
-    step = f"did you mean {_RIGHT_SPELLING[meant]!r}?" if meant else "move this file out of the map"
+    step = f"did you mean {FILE_SPELLINGS[meant]!r}?" if meant else "move this file out of the map"
     return f"{allowed}; {step}"

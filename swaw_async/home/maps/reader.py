@@ -3,11 +3,11 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.maps.listing import Listing
+from swaw_async.home.maps.listing import NodeListing
 from swaw_async.home.parse_cache import ParseCache
 from swaw_async.home.reading import is_plain_directory, read_bounded
 from swaw_async.home.transactions import finish_moves
@@ -28,28 +28,26 @@ from swaw_async.system.files import under
 Parsed = TypeVar("Parsed")
 
 # Passing through a directory must cost the same however many nodes it holds.
-_GLANCE = 256
+_PASSING_LIMIT = 256
 _SUGGESTIONS = 25
 _SUGGESTION_CANDIDATES = 3000
 _parse_skill = ParseCache(parse_skill)
 _parse_flow = ParseCache(parse_flow)
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Node:
     """One directory. A node that is only passed through has no `skill` and no `children` yet."""
 
-    __slots__ = ("callable", "children", "files", "flow", "id", "opened", "parent", "path", "skill")
-
-    def __init__(self, node_id: str, path: str, parent: "Node | None") -> None:
-        self.id = node_id
-        self.path = path
-        self.parent = parent
-        self.callable = False
-        self.opened = False
-        self.skill: Skill | None = None
-        self.flow: Flow = NO_FLOW
-        self.children: tuple[str, ...] = ()
-        self.files: tuple[str, ...] = ()
+    id: str
+    path: str
+    parent: "Node | None"
+    callable: bool = False
+    opened: bool = False
+    skill: Skill | None = None
+    flow: Flow = NO_FLOW
+    children: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
 
     def file(self, name: str) -> str:
         return self.path + os.sep + name
@@ -80,7 +78,7 @@ class SkillMaps:
     def map_ids(self) -> list[str]:
         if not self._exists:
             return []
-        listing = Listing(self.root, "")
+        listing = NodeListing(self.root, "")
         strays = [problem.file for problem in listing.problems]
         strays += [os.path.join(self.root, name) for name in listing.files]
         message = f"map/ holds only maps; move this into one, such as {CORE}/"
@@ -139,6 +137,7 @@ class SkillMaps:
                 pending += reversed(self.children(node))
 
     def _reach(self, node_id: str, *, open_it: bool) -> Node | None:
+        """Finds a node through its ancestors, which are only passed through."""
         if node_id in self._nodes:
             node = self._nodes[node_id]
             if node is not None and open_it and not node.opened:
@@ -163,7 +162,7 @@ class SkillMaps:
     def _read(self, node: Node, *, open_it: bool) -> None:
         node.opened = open_it
         try:
-            listing = Listing(node.path, node.id, None if open_it else _GLANCE)
+            listing = NodeListing(node.path, node.id, None if open_it else _PASSING_LIMIT)
         except OSError as error:
             self.problems += io_refusal(error).at(node.path, node.id).problems
             return
@@ -174,9 +173,8 @@ class SkillMaps:
             node.callable = False
             where = "a map's root" if node.parent is None else f"a map other than {CORE}"
             message = f"{where} cannot choose an executable; move this skill to {CORE}/<name>/"
-            self.problems.append(
-                Problem("misplaced-skill", message, (node.id,), node.file(SKILL_FILE))
-            )
+            file = node.file(SKILL_FILE)
+            self.problems.append(Problem("misplaced-skill", message, (node.id,), file))
         if FLOW_FILE in node.files and node.flow is NO_FLOW:
             node.flow = self.parse(node, FLOW_FILE, FLOW_LIMIT, _parse_flow) or NO_FLOW
             if not node.callable:
@@ -241,10 +239,10 @@ class SkillMaps:
         while pending and len(found) < _SUGGESTION_CANDIDATES:
             parent = pending.popleft()
             try:
-                names = Listing(under(self.root, parent), parent, _SUGGESTION_CANDIDATES).children
+                listing = NodeListing(under(self.root, parent), parent, _SUGGESTION_CANDIDATES)
             except OSError:
                 continue
-            ids = [f"{parent}/{name}".lstrip("/") for name in names]
+            ids = [f"{parent}/{name}".lstrip("/") for name in listing.children]
             found += ids
             pending += ids
         return found

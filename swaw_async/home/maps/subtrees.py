@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Mapping
 
-from swaw_async.home.maps.listing import BATCH_FILE, NODE_FILES
+from swaw_async.home.maps.listing import BATCH_FILE, FILE_SPELLINGS
 from swaw_async.home.maps.reader import Node
 from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.errors import refuse
@@ -18,11 +18,10 @@ Nodes = dict[str, dict[str, bytes]]
 
 FILE_LIMITS = {SKILL_FILE: SKILL_LIMIT, FLOW_FILE: FLOW_LIMIT, BATCH_FILE: 32 * 1024 * 1024}
 FILE_LIMITS |= dict.fromkeys(HELP_FILES, HELP_LIMIT)
-FILE_NAMES = frozenset(name.lower() for name in (*NODE_FILES, "README.md", "AGENTS.md"))
 
 
 def check_destination(node_id: str) -> None:
-    if clash := FILE_NAMES.intersection(node_id.split("/")):
+    if clash := FILE_SPELLINGS.keys() & node_id.split("/"):
         message = f"{min(clash)} names a file of a node, not a node; choose another --at"
         raise refuse("invalid-name", message, node_id)
 
@@ -36,22 +35,24 @@ def read_nodes(nodes: Iterable[Node]) -> Nodes:
 
 def write_nodes(map_root: str, nodes: Nodes) -> None:
     for node_id, files in nodes.items():
-        os.makedirs(directory := under(map_root, node_id), exist_ok=True)
+        directory = under(map_root, node_id)
+        os.makedirs(directory, exist_ok=True)
         for name, content in files.items():
             write_new(os.path.join(directory, name), content)
 
 
-def files_beneath(nodes: Nodes, root: str, ids: Iterable[str]) -> dict[str, bytes]:
-    """The files of those nodes, by their paths from `root`."""
-    return {
-        f"{node_id}/{name}"[len(root) + 1 :]: content
-        for node_id in ids
-        for name, content in nodes[node_id].items()
-    }
+def subtree_digest(nodes: Nodes, root: str, ids: Iterable[str]) -> str:
+    """A digest of those nodes' files, by their paths from `root`. Batch records do not count."""
+    files = {}
+    for node_id in ids:
+        for name, content in nodes[node_id].items():
+            if name != BATCH_FILE:
+                files[f"{node_id}/{name}"[len(root) + 1 :]] = content
+    return digest_of_files(files)
 
 
 def digest_of_files(files: Mapping[str, bytes]) -> str:
-    """The same after a checkout by git, which may change line ends and drops empty directories."""
+    """A digest that survives git, which may change line ends and drops empty directories."""
     digest = hashlib.sha256()
     for path, content in sorted(files.items()):
         digest.update(os.fsencode(path) + b"\0")

@@ -4,15 +4,13 @@ import os
 import sys
 from typing import NamedTuple
 
-from swaw_async.home.layout import Layout
-from swaw_async.home.modules.publishing import publish
 from swaw_async.protocol.skill import EXEC_MODULE, Skill
 
 PROGRAMS = os.path.join(os.path.dirname(__file__), "programs")
 
 
 class Builtin(NamedTuple):
-    """Any change to `program` needs a new `version`, because a release never changes."""
+    """A built-in module. A change to `program` needs a new `version`, as no release changes."""
 
     version: str
     executable: str
@@ -40,9 +38,3 @@ DEFAULT_SKILLS = {
         {"help.md": "Greet the world, or a name.\n", "help.zh.md": "向世界或指定的名字问好。\n"},
     ),
 }
-
-
-def publish_builtin(layout: Layout, module: str) -> None:
-    builtin = BUILTINS[module]
-    with open(os.path.join(PROGRAMS, builtin.program), "rb") as content:
-        publish(layout, content, module, builtin.version, builtin.executable)

@@ -9,13 +9,7 @@ import zipfile
 from typing import BinaryIO
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.modules.releases import (
-    Release,
-    installed_versions,
-    release_directory,
-    verify_directory,
-    verify_release,
-)
+from swaw_async.home.modules import releases
 from swaw_async.protocol.errors import quoted, refuse
 from swaw_async.protocol.names import module_id_fault, segment_fault
 from swaw_async.protocol.platforms import platform_target_id
@@ -33,7 +27,7 @@ runpy.run_module({name!r}, run_name="__main__", alter_sys=True)
 def open_source(path: str) -> io.BytesIO | io.BufferedReader:
     """The bytes that publishing a file or a Python package directory would store."""
     if os.path.isdir(path):
-        return io.BytesIO(pack_package(path))
+        return io.BytesIO(_pack_package(path))
     if not os.path.isfile(path):
         message = "there is no such file; name a binary, a script or a Python package directory"
         raise refuse("invalid-module", message, file=path)
@@ -48,7 +42,7 @@ def is_source_clutter(name: str) -> bool:
     )
 
 
-def pack_package(root: str) -> bytes:
+def _pack_package(root: str) -> bytes:
     """A zip application whose bytes depend only on the names and contents of the files."""
     if not os.path.isfile(os.path.join(root, "__main__.py")):
         message = "a Python package needs a __main__.py to be run; add one"
@@ -62,7 +56,7 @@ def pack_package(root: str) -> bytes:
         prefix = name + "/"
     for directory, subdirectories, names in os.walk(root):
         subdirectories[:] = [name for name in subdirectories if not is_source_clutter(name)]
-        for name in (*subdirectories, *(one for one in names if not is_source_clutter(one))):
+        for name in subdirectories + [one for one in names if not is_source_clutter(one)]:
             path = os.path.join(directory, name)
             relative = prefix + os.path.relpath(path, root).replace(os.sep, "/")
             if os.path.isfile(path):
@@ -83,42 +77,41 @@ def pack_package(root: str) -> bytes:
     return packed.getvalue()
 
 
-def check_release_names(module: str, version: str, executable: str) -> None:
+def _check_names(module: str, version: str, executable: str) -> None:
     if fault := module_id_fault(module):
         raise refuse("invalid-module", f"the module id is not valid: {fault}")
     if parse_version(version) is None:
         message = f"{quoted(version)} is no version; write X.Y.Z, without leading zeros"
         raise refuse("invalid-module", message)
-    fault = "the manifest has that name" if executable == MANIFEST_FILE else None
-    if fault := fault or segment_fault(executable):
+    fault = segment_fault(executable)
+    if executable == MANIFEST_FILE:
+        fault = "the manifest has that name"
+    if fault:
         message = f"the executable's name is not valid: {fault} (--name sets it)"
         raise refuse("invalid-module", message)
 
 
 def publish(
     layout: Layout, content: BinaryIO, module: str, version: str, executable: str
-) -> tuple[Release, bool]:
+) -> tuple[releases.Release, bool]:
     """The release, and whether it is new. Other bytes under a used version are refused."""
-    check_release_names(module, version, executable)
+    _check_names(module, version, executable)
     platform = platform_target_id()
     with staging(layout.scratch) as staged:
         _stage(staged, content, module, version, executable)
-        candidate = verify_directory(staged, module, version, platform)
+        candidate = releases.verify_directory(staged, module, version, platform)
         with layout.lock("modules"):
-            is_new = version not in installed_versions(layout, module)
+            is_new = version not in releases.installed_versions(layout, module)
             if is_new:
-                destination = release_directory(layout, module, platform, version)
+                destination = releases.release_directory(layout, module, platform, version)
                 os.makedirs(os.path.dirname(destination), exist_ok=True)
                 os.rename(staged, destination)
                 sync_directory(os.path.dirname(destination))
-    release = verify_release(layout, module, version)
+    release = releases.verify_release(layout, module, version)
     if release != candidate:
-        raise refuse(
-            "version-taken",
-            f"{release} is already published with other bytes or another name, "
-            "and a release never changes; publish this as a new version",
-            file=release.directory,
-        )
+        cause = f"{release} is already published with other bytes or another name"
+        message = f"{cause}, and a release never changes; publish this as a new version"
+        raise refuse("version-taken", message, file=release.directory)
     return release, is_new
 
 
@@ -130,7 +123,7 @@ def _stage(staged: str, content: BinaryIO, module: str, version: str, executable
         os.fsync(file.fileno())
     if sys.platform != "win32":
         mode = os.stat(path).st_mode
-        os.chmod(path, mode | (mode & 0o444) >> 2)
+        os.chmod(path, mode | (mode & 0o444) >> 2)  # Whoever may read it may run it.
     length, digest = hash_file(path)
     manifest = {
         "schema": MANIFEST_SCHEMA,

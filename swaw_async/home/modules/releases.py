@@ -56,7 +56,7 @@ class Release:
         }
 
     def looks_unchanged(self) -> bool:
-        """A quick test. When it fails, only `verify_release` can tell."""
+        """Whether the files keep their stamp. If they do not, only `verify_release` can tell."""
         try:
             return self.stamp is not None and _stamp(self.directory, self.path) == self.stamp
         except OSError:
@@ -73,10 +73,10 @@ def release_directory(layout: Layout, module: str, platform: str, version: str) 
 
 
 def installed_versions(layout: Layout, module: str, platform: str | None = None) -> list[str]:
-    """From the lowest to the highest."""
-    path = layout.modules
-    for name in ("", *module.split("/"), platform or platform_target_id()):
-        path = os.path.join(path, name) if name else path
+    """A module's versions, from the lowest to the highest."""
+    path = os.path.dirname(layout.modules)
+    for name in ("modules", *module.split("/"), platform or platform_target_id()):
+        path = os.path.join(path, name)
         if not is_plain_directory(path):
             return []
     problems: list[Problem] = []
@@ -95,14 +95,13 @@ def _subdirectories(path: str, problems: list[Problem], *, versions: bool = Fals
             if entry_is_link(entry):
                 problems.append(link_problem(entry.path))
                 continue
+            fault = None
             if not entry.is_dir():
                 fault = "only directories belong here; remove this file"
             elif not versions:
-                fault = segment_fault(entry.name) or ""
+                fault = segment_fault(entry.name)
             elif parse_version(entry.name) is None:
                 fault = f"{quoted(entry.name)} is no version such as 1.2.3; remove it"
-            else:
-                fault = ""
             if fault:
                 problems.append(Problem("damaged-release", fault, file=entry.path))
             else:
@@ -113,14 +112,12 @@ def _subdirectories(path: str, problems: list[Problem], *, versions: bool = Fals
 def every_release(layout: Layout, problems: list[Problem]) -> Iterator[tuple[str, str, str]]:
     """Module, platform and version of each release directory. Strays join `problems`."""
     found = [""] if is_plain_directory(layout.modules) else []
-    for level in range(5):
-        found = [
-            f"{parent}/{name}".lstrip("/")
-            for parent in found
-            for name in _subdirectories(
-                under(layout.modules, parent), problems, versions=level == 4
-            )
-        ]
+    for level in ("publisher", "group", "module", "platform", "version"):
+        parents, found = found, []
+        for parent in parents:
+            directory = under(layout.modules, parent)
+            names = _subdirectories(directory, problems, versions=level == "version")
+            found += [f"{parent}/{name}".lstrip("/") for name in names]
     for path in found:
         module, platform, version = path.rsplit("/", 2)
         yield module, platform, version
@@ -153,10 +150,12 @@ def verify_directory(directory: str, module: str, version: str, platform: str) -
 
 
 def _verify(directory: str, module: str, version: str, platform: str) -> Release:
+    """Refuses with the bare cause, to which `verify_directory` adds the code and the next step."""
     if is_link(os.lstat(directory)):
         raise Refusal(link_problem(directory))
     names = set(os.listdir(directory))
-    for path in (os.path.join(directory, name) for name in sorted(names)):
+    for name in sorted(names):
+        path = os.path.join(directory, name)
         status = os.lstat(path)
         if is_link(status):
             raise Refusal(link_problem(path))

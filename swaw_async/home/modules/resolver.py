@@ -1,9 +1,10 @@
-"""From what a skill asks for to one verified release."""
+"""Finds the verified release that a skill asks for."""
 
 import os
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.modules.builtins import BUILTINS, publish_builtin
+from swaw_async.home.modules.builtins import BUILTINS, PROGRAMS
+from swaw_async.home.modules.publishing import publish
 from swaw_async.home.modules.releases import Release, installed_versions, verify_release
 from swaw_async.protocol.errors import Refusal, refuse
 from swaw_async.protocol.platforms import platform_target_id
@@ -17,7 +18,8 @@ def highest_release(layout: Layout, module: str, selector: str) -> Release:
     versions = installed_versions(layout, module)
     builtin = BUILTINS.get(module)
     if builtin and builtin.version not in versions and admits(selector, builtin.version):
-        publish_builtin(layout, module)
+        with open(os.path.join(PROGRAMS, builtin.program), "rb") as content:
+            publish(layout, content, module, builtin.version, builtin.executable)
         versions = installed_versions(layout, module)
     admitted = [version for version in versions if admits(selector, version)]
     if admitted:
@@ -53,11 +55,8 @@ class Resolver:
         if isinstance(found, Refusal):
             raise Refusal(*found.problems)
         if found.executable != skill.executable:
-            raise refuse(
-                "wrong-executable",
-                f"{found} has no executable {skill.executable!r}; "
-                f'write executable = "{found.executable}"',
-            )
+            message = f"{found} has no executable {skill.executable!r}"
+            raise refuse("wrong-executable", f'{message}; write executable = "{found.executable}"')
         return found
 
     @property

@@ -27,7 +27,7 @@ class Journal:
         self._unwritten = bytearray()
 
     def append(self, event: Event) -> None:
-        """If the write fails, the event is kept and goes out with the next one."""
+        """Writes an event. If that fails, the event is kept and goes out with the next one."""
         self._unwritten += encode_event(event)
         try:
             write_all(self.descriptor, self._unwritten)
@@ -40,7 +40,7 @@ class Journal:
         self._unwritten = bytearray()
 
     def sync(self) -> None:
-        """Also dates the file, which tells how long a supervisor lived that was killed."""
+        """Syncs new events, or else dates the file, to show how long a killed supervisor lived."""
         length = self._length
         if length > self._synced:
             os.fsync(self.descriptor)

@@ -13,7 +13,7 @@ if sys.platform == "win32":
     _FAIL_AT_ONCE, _EXCLUSIVE = 1, 2
 
     def _far_byte() -> Any:
-        """Windows locks bar readers too, so the locked byte lies far beyond the journal's end."""
+        """The byte to lock. It lies far beyond the end, as Windows locks bar readers too."""
         place = pywintypes.OVERLAPPED()
         place.OffsetHigh = 0x4000_0000
         return place
@@ -28,11 +28,11 @@ if sys.platform == "win32":
         _lock(descriptor, _EXCLUSIVE)
 
     def release(descriptor: int) -> None:
-        """Closing is not enough, since Windows frees a closed file's locks at its leisure."""
+        # Closing is not enough, since Windows frees a closed file's locks at its leisure.
         win32file.UnlockFileEx(msvcrt.get_osfhandle(descriptor), 1, 0, _far_byte())
 
     def _probe(descriptor: int) -> None:
-        """The lock is shared, or two that look at once would take each other for a supervisor."""
+        # The lock is shared, or two that look at once would take each other for a supervisor.
         _lock(descriptor, _FAIL_AT_ONCE)
         release(descriptor)
 
@@ -43,7 +43,7 @@ else:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
 
     def release(descriptor: int) -> None:
-        """Closing is not enough, since the guardian holds a copy of the descriptor."""
+        # Closing is not enough, since the guardian holds a copy of the descriptor.
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
     def _probe(descriptor: int) -> None:

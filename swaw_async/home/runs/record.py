@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from swaw_async.home.runs.journal import read_events
 from swaw_async.protocol.errors import refuse
@@ -19,7 +19,7 @@ PLAN_FILE = "plan.json"
 # No map can have these names, so they never meet a node's directory.
 LOGS = "_logs"
 CANCEL_FILE = "_cancel"
-# Ends the name of a structured log that may still hold secrets.
+# This ends the name of a structured log that may still hold secrets.
 UNMASKED = ".unmasked"
 _NODES_BEGIN = b',\n "nodes": {\n'
 _HEAD_BYTES = 4096
@@ -27,7 +27,7 @@ Kind = TypeVar("Kind", bound=Event)
 
 
 def log_stem(run_directory: str, node_id: str, attempt: int) -> str:
-    """Add `.stdout`, `.stderr` or `.jsonl` for an attempt's logs."""
+    """The path of an attempt's logs, without `.stdout`, `.stderr` or `.jsonl`."""
     name = node_id.replace("/", "~")
     if len(name) > 100:
         name = f"{hashlib.sha256(name.encode()).hexdigest()[:24]}~{name[-60:]}"
@@ -35,7 +35,7 @@ def log_stem(run_directory: str, node_id: str, attempt: int) -> str:
 
 
 def write_run_document(directory: str, document: Mapping[str, Any]) -> None:
-    """`nodes` comes last, one a line, so that a listing can stop before it."""
+    """Writes `run.json`. `nodes` comes last, one a line, so a listing can stop before it."""
     raw = json.dumps({key: value for key, value in document.items() if key != "nodes"}).encode()
     if "nodes" in document:
         lines = (f'  "{name}": {json.dumps(node)}' for name, node in document["nodes"].items())
@@ -98,13 +98,11 @@ class RunRecord:
 
     @property
     def exit_code(self) -> int | None:
-        code: int | None = self._head["result"]["exitCode"]
-        return code
+        return cast("int | None", self._head["result"]["exitCode"])
 
     @property
     def error(self) -> str | None:
-        error: str | None = self._head["result"]["error"]
-        return error
+        return cast("str | None", self._head["result"]["error"])
 
     @property
     def ok(self) -> bool:
@@ -116,8 +114,7 @@ class RunRecord:
 
     @property
     def completed_at_ms(self) -> int | None:
-        completed: int | None = self._head["result"]["completedAtUnixMs"]
-        return completed
+        return cast("int | None", self._head["result"]["completedAtUnixMs"])
 
     @property
     def counts(self) -> dict[str, int]:
@@ -140,7 +137,7 @@ class RunRecord:
 
     @functools.cached_property
     def journal(self) -> list[Event]:
-        """Not public: `events` as types."""
+        """The events as types. This is not public."""
         return read_events(self.directory)[0]
 
     def events_of(self, kind: type[Kind]) -> list[Kind]:
@@ -194,7 +191,7 @@ class RunRecord:
         return under(self.directory, node_id)
 
     def log_path(self, node_id: str, kind: str = "stdout", attempt: int | None = None) -> str:
-        """`kind` is `stdout`, `stderr` or `jsonl`. There is no file if nothing was written."""
+        """The path of a `stdout`, `stderr` or `jsonl` log. An empty log has no file."""
         if attempt is None:
             ended = self.nodes.get(node_id)
             attempt = max(1, ended.attempts if ended else self.attempts.get(node_id, 1))

@@ -5,15 +5,9 @@ import glob
 import os
 
 from swaw_async.home.layout import Layout
+from swaw_async.home.runs import record
 from swaw_async.home.runs.journal import JOURNAL_FILE, encode_event, read_events
-from swaw_async.home.runs.record import (
-    LOGS,
-    UNMASKED,
-    RunRecord,
-    ended_nodes,
-    read_run_document,
-    write_run_document,
-)
+from swaw_async.home.runs.record import LOGS, UNMASKED, RunRecord, ended_nodes
 from swaw_async.protocol.events import Event, NodeEnded, NodeStarted, Provenance, RunEnded
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult, ended_document, run_result
@@ -27,7 +21,7 @@ def settle_dead_run(layout: Layout, directory: str) -> RunRecord:
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             stack.enter_context(layout.lock("settle"))
-        running = RunRecord(directory, read_run_document(directory))
+        running = RunRecord(directory, record.read_run_document(directory))
         if running.state != "running":
             return running
         events, length = read_events(directory)
@@ -52,7 +46,7 @@ def settle_dead_run(layout: Layout, directory: str) -> RunRecord:
             for node_id in nodes:
                 with contextlib.suppress(OSError):
                     os.makedirs(running.node_directory(node_id), exist_ok=True)
-            write_run_document(directory, document)
+            record.write_run_document(directory, document)
         return RunRecord(directory, document, nodes)
 
 
@@ -63,10 +57,10 @@ def _last_sign_of_life(running: RunRecord, events: list[Event]) -> int:
 
 def _end_remaining_nodes(running: RunRecord, events: list[Event], at: int) -> list[NodeEnded]:
     """An event for each callable whose result the supervisor did not record."""
-    plan, ended = running.plan, ended_nodes(events)
+    ended = ended_nodes(events)
     known = {
         node["id"]: NodeResult("skipped", Reason(node["skipped"]))
-        for node in plan["nodes"]
+        for node in running.plan["nodes"]
         if node.get("skipped")
     }
     for event in events:
@@ -74,10 +68,11 @@ def _end_remaining_nodes(running: RunRecord, events: list[Event], at: int) -> li
             first = NodeResult("failed", Reason.INTERRUPTED, started_at_ms=event.at_unix_ms)
             result = known.setdefault(event.node, first)
             result.attempts, result.completed_at_ms = event.attempt, at
-    edges = ((edge["from"], edge["to"]) for edge in plan["edges"] if edge.get("hard", True))
+    edges = ((one["from"], one["to"]) for one in running.plan["edges"] if one.get("hard", True))
     results = spread(known | ended, edges)
     blocked = {one: result for one, result in results.items() if result.state == "blocked"}
-    decided, never_started = blocked | known, NodeResult("skipped", Reason.INTERRUPTED)
+    decided = blocked | known
+    never_started = NodeResult("skipped", Reason.INTERRUPTED)
     return [
         NodeEnded(at, node_id, decided.get(node_id, never_started), Provenance())
         for node_id in running.callables

@@ -9,18 +9,14 @@ from collections.abc import Iterator
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs import lock as run_lock
 from swaw_async.home.runs.journal import JOURNAL_FILE
-from swaw_async.home.runs.record import (
-    RUN_FILE,
-    RunRecord,
-    read_run_document,
-)
+from swaw_async.home.runs.record import RUN_FILE, RunRecord, read_run_document
 from swaw_async.home.runs.settling import settle_dead_run
 from swaw_async.protocol.errors import Refusal, io_refusal, quoted, refuse
 from swaw_async.system.clock import now_ms
-from swaw_async.system.files import is_link, remove_tree, replace
+from swaw_async.system.files import is_link, names_in, remove_tree, replace
 
 _is_run_id = re.compile("[0-9a-f]{32}").fullmatch
-_DOOMED = ".pruned-"
+_PRUNED_PREFIX = ".pruned-"
 
 
 def new_run_id() -> str:
@@ -30,7 +26,7 @@ def new_run_id() -> str:
     return f"{milliseconds:012x}7{nanoseconds * 4096 // 1_000_000:03x}{random:016x}"
 
 
-def _created_ms(run_id: str) -> int:
+def created_at_ms(run_id: str) -> int:
     return int(run_id[:12], 16)
 
 
@@ -44,7 +40,7 @@ class RunStore:
         self.root = layout.path("runs")
 
     def ids(self) -> list[str]:
-        """Newest first."""
+        """The RunIds, newest first."""
         try:
             return sorted(filter(_is_run_id, os.listdir(self.root)), reverse=True)
         except FileNotFoundError:
@@ -73,17 +69,13 @@ class RunStore:
         directory = os.path.join(self.root, run_id)
         record = RunRecord(directory, read_run_document(directory, with_nodes=False))
         # Swaw Harness keeps no journal, so nothing tells whether its Runs are still going.
-        is_ours = record.state == "running" and os.path.exists(
-            os.path.join(directory, JOURNAL_FILE)
-        )
-        return (
-            settle_dead_run(self._layout, directory)
-            if is_ours and not is_live(directory)
-            else record
-        )
+        journal = os.path.join(directory, JOURNAL_FILE)
+        if record.state == "running" and os.path.exists(journal) and not is_live(directory):
+            return settle_dead_run(self._layout, directory)
+        return record
 
     def records(self, damaged: list[Refusal] | None = None) -> Iterator[RunRecord]:
-        """Newest first. Records that cannot be read are passed over, and join `damaged`."""
+        """The Runs, newest first. Those that cannot be read are passed over, and join `damaged`."""
         for run_id in self.ids():
             try:
                 yield self.open(run_id)
@@ -98,11 +90,12 @@ class RunStore:
         with contextlib.suppress(Refusal):
             yield record
             while (source := record.source_run_id) and source < record.id:
-                yield (record := self.find(source))
+                record = self.find(source)
+                yield record
 
-    def _in_use(self, run_ids: list[str]) -> set[str]:
+    def _in_use(self) -> set[str]:
         """The live Runs, and those that they may still copy results from."""
-        found = {one for one in run_ids if is_live(os.path.join(self.root, one))}
+        found = {one for one in self.ids() if is_live(os.path.join(self.root, one))}
         for run_id in list(found):
             with contextlib.suppress(Refusal, OSError):
                 found.update(record.id for record in self.chain(self.open(run_id)))
@@ -112,20 +105,21 @@ class RunStore:
         """Removes Runs beyond the newest `keep` that are older than so many seconds."""
         recorded = [run_id for run_id in self.ids() if self._is_recorded(run_id)]
         cutoff = now_ms() - (older_than or 0) * 1000
-        doomed = [one for one in recorded[keep or 0 :] if _created_ms(one) <= cutoff]
+        expired = [one for one in recorded[keep or 0 :] if created_at_ms(one) <= cutoff]
         # A supervisor that died while creating its Run left a directory without a record.
         abandoned = set(self.ids()).difference(recorded)
-        doomed += [one for one in abandoned if _created_ms(one) < now_ms() - 3_600_000]
-        removed, in_use = [], self._in_use(self.ids())
-        for run_id in doomed:
+        expired += [one for one in abandoned if created_at_ms(one) < now_ms() - 3_600_000]
+        in_use = self._in_use()
+        removed = []
+        for run_id in expired:
             directory = os.path.join(self.root, run_id)
             with contextlib.suppress(FileNotFoundError):
                 if is_link(os.lstat(directory)) or run_id not in in_use:
-                    # Renamed first, so that nobody reads a half-removed Run.
-                    replace(directory, os.path.join(self.root, _DOOMED + run_id))
+                    # It is renamed first, so that nobody reads a half-removed Run.
+                    replace(directory, os.path.join(self.root, _PRUNED_PREFIX + run_id))
                     removed.append(run_id)
-        for name in os.listdir(self.root) if os.path.isdir(self.root) else ():
-            if name.startswith(_DOOMED):
+        for name in names_in(self.root):
+            if name.startswith(_PRUNED_PREFIX):
                 with contextlib.suppress(FileNotFoundError):
                     remove_tree(os.path.join(self.root, name))
         return removed

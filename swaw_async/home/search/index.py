@@ -8,14 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.search.terms import beginnings, text_terms
+from swaw_async.home.search.terms import ANYWHERE, HEAD, ID, NAME, beginnings, text_terms
 from swaw_async.system.files import remove_tree
 
 # A row is removed by naming its terms again, so whatever changes the terms changes the version.
 VERSION = 2000 + int(unicodedata.unidata_version.partition(".")[0])
-# Where a term stands, each place within the next. A term is stored once for each, behind its
-# letter, since a column filter would read all the matches of a common word.
-NAME, ID, HEAD, ANYWHERE = PLACES = "n", "i", "h", "a"
 _BUSY_SECONDS = 10
 SERIAL_BITS = 40
 _SCHEMA = f"""
@@ -32,7 +29,7 @@ COMMIT;
 """
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """One node. `stamp` tells whether its files have changed; an empty one always says so."""
 
     id: str
@@ -41,17 +38,16 @@ class Entry(NamedTuple):
     en: str | None
     zh: str | None
     zh_cn: str | None
-    # Of all its help files, one a line.
-    summaries: str
+    summaries: str  # The summaries of all its help files, one a line.
     body: str
 
 
-class Damaged(sqlite3.DatabaseError):
+class DamagedIndex(sqlite3.DatabaseError):
     """The file opens, but is not this version's index."""
 
 
 def key_of(node_id: str) -> str:
-    """Keys sort as a depth-first walk goes, since a space is less than any character of a name."""
+    """A node's key. Keys sort depth first, as a space is less than any character of a name."""
     return node_id.replace("/", " ")
 
 
@@ -59,7 +55,7 @@ def id_of(key: str) -> str:
     return key.replace(" ", "/")
 
 
-def terms_by_place(entry: Entry) -> dict[str, set[str]]:
+def terms_by_place(entry: IndexEntry) -> dict[str, set[str]]:
     parents, _, name = entry.id.rpartition("/")
     in_name = text_terms(name)
     in_id = in_name | text_terms(parents)
@@ -68,16 +64,17 @@ def terms_by_place(entry: Entry) -> dict[str, set[str]]:
     return {NAME: in_name, ID: in_id, HEAD: in_head, ANYWHERE: anywhere}
 
 
-def _document(entry: Entry) -> str:
+def _document(entry: IndexEntry) -> str:
     places = terms_by_place(entry).items()
     return " ".join([place + term for place, terms in places for term in terms])
 
 
-def _wordiness(entry: Entry) -> int:
-    """It leads the row's number, so that a capped query meets the plainest nodes first."""
-    name = entry.id.rpartition("/")[2]
-    measures = len(text_terms(name)), entry.id.count("/"), len(entry.en or entry.summaries) // 8
-    return min(measures[0], 63) << 14 | min(measures[1], 127) << 7 | min(measures[2], 127)
+def _wordiness(entry: IndexEntry) -> int:
+    """The high bits of a row's number, so that a capped query meets the plainest nodes first."""
+    words = min(len(text_terms(entry.id.rpartition("/")[2])), 63)
+    depth = min(entry.id.count("/"), 127)
+    length = min(len(entry.en or entry.summaries) // 8, 127)
+    return words << 14 | depth << 7 | length
 
 
 def index_path(layout: Layout) -> str:
@@ -92,7 +89,7 @@ def discard_index(layout: Layout) -> None:
 
 class SearchIndex:
     def __init__(self, layout: Layout | None) -> None:
-        """Without a layout, the index lives in memory."""
+        """Opens or creates the index. Without a layout, it lives in memory."""
         path = ":memory:" if layout is None else index_path(layout)
         if layout is not None:
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -104,7 +101,7 @@ class SearchIndex:
                     if self._version() == 0:
                         self._db.executescript(_SCHEMA)
             if self._version() != VERSION:
-                raise Damaged
+                raise DamagedIndex
         except BaseException:
             self.close()
             raise
@@ -119,7 +116,7 @@ class SearchIndex:
         """The number of nodes, and the key after which refreshing goes on."""
         row = self._db.execute("SELECT size, cursor FROM state").fetchone()
         if row is None or not isinstance(row[0], int) or not isinstance(row[1], str):
-            raise Damaged
+            raise DamagedIndex
         return row[0], row[1]
 
     def set_cursor(self, key: str) -> None:
@@ -132,7 +129,7 @@ class SearchIndex:
             yield from rows
             after = rows[-1][0]
 
-    def update(self, entries: Sequence[Entry], removed: Iterable[str] = ()) -> None:
+    def update(self, entries: Sequence[IndexEntry], removed: Iterable[str] = ()) -> None:
         """Adds or replaces entries, and removes ids, in one transaction."""
         run = self._db.execute
         changes = dict.fromkeys(removed) | {entry.id: entry for entry in entries}
@@ -148,7 +145,7 @@ class SearchIndex:
                     run("UPDATE nodes SET stamp = ? WHERE number = ?", (new.stamp, row[0]))
                     continue
                 if row:
-                    gone.append((row[0], _document(Entry(node_id, *row[2:]))))
+                    gone.append((row[0], _document(IndexEntry(node_id, *row[2:]))))
                 if new:
                     serial += 1
                     added.append((_wordiness(new) << SERIAL_BITS | serial, new))
@@ -179,9 +176,9 @@ class SearchIndex:
         row = self._db.execute(query, (key_of(node_id),)).fetchone()
         return None if row is None else int(row[0])
 
-    def heads(self, numbers: Iterable[int]) -> Iterator[tuple[int, Entry]]:
-        """Those rows, without their bodies."""
+    def heads(self, numbers: Iterable[int]) -> Iterator[tuple[int, IndexEntry]]:
+        """The entries with these numbers, without their bodies."""
         query = "SELECT key, stamp, callable, en, zh, zh_cn, summaries FROM nodes WHERE number = ?"
         for number in numbers:
             if row := self._db.execute(query, (number,)).fetchone():
-                yield number, Entry._make((id_of(row[0]), *row[1:], ""))
+                yield number, IndexEntry._make((id_of(row[0]), *row[1:], ""))

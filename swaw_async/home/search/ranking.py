@@ -5,18 +5,8 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from swaw_async.home.search.index import (
-    ANYWHERE,
-    HEAD,
-    ID,
-    NAME,
-    PLACES,
-    SERIAL_BITS,
-    Entry,
-    SearchIndex,
-    terms_by_place,
-)
-from swaw_async.home.search.terms import query_terms
+from swaw_async.home.search.index import SERIAL_BITS, IndexEntry, SearchIndex, terms_by_place
+from swaw_async.home.search.terms import ANYWHERE, HEAD, ID, NAME, PLACES, query_terms
 from swaw_async.protocol.names import id_fault
 
 CANDIDATES = 200
@@ -26,41 +16,45 @@ _COMMON = 2000
 
 
 class Ranked(NamedTuple):
-    entries: list[Entry]
+    entries: list[IndexEntry]
     has_every_word: bool
 
 
 def rank(index: SearchIndex, text: str, limit: int) -> Ranked:
     """The best nodes with every word, or if there is none, with some of the words."""
-    terms, cap = query_terms(text), max(limit, CANDIDATES)
+    terms = query_terms(text)
+    cap = max(limit, CANDIDATES)
     if not terms:
         return Ranked([], True)
     as_id = text.strip().lower().removesuffix("/")
     named = None if id_fault(as_id) else index.number_of(as_id)
-    numbers = set(_with_every_term(index, terms, cap)) | ({named} if named else set())
+    numbers = set(_with_every_term(index, terms, cap))
+    if named:
+        numbers.add(named)
     if numbers:
         weights = dict.fromkeys(terms, 1.0)
-        held = dict.fromkeys(numbers, frozenset(terms))
+        terms_of = dict.fromkeys(numbers, frozenset(terms))
     else:
-        weights, held = _with_some_terms(index, terms, cap)
+        weights, terms_of = _with_some_terms(index, terms, cap)
 
-    def order(row: tuple[int, Entry]) -> tuple[object, ...]:
+    def order(row: tuple[int, IndexEntry]) -> tuple[object, ...]:
         number, entry = row
-        places, score = terms_by_place(entry), 0.0
+        places = terms_by_place(entry)
+        score = 0.0
         for term, weight in weights.items():
             place = next((one for one in PLACES if term in places[one]), None)
-            if place or term in held[number]:
+            if place or term in terms_of[number]:
                 # Having one more of the words counts for more than where they stand.
                 score += weight * (4 + _WEIGHTS[place or ANYWHERE])
         tier = next((at for at, one in enumerate(PLACES) if places[one] >= weights.keys()), 3)
         return number != named, tier, -score, number >> SERIAL_BITS, entry.id
 
-    best = heapq.nsmallest(limit, index.heads(held), key=order)
+    best = heapq.nsmallest(limit, index.heads(terms_of), key=order)
     return Ranked([entry for _, entry in best], bool(numbers))
 
 
 def _with_every_term(index: SearchIndex, terms: list[str], cap: int) -> list[int]:
-    """Where there are too many, those with the words in the better places are taken first."""
+    """Up to `cap` rows with all the terms. Those that have them in better places come first."""
     found = index.matching(ANYWHERE, terms, cap)
     for place in (HEAD, ID, NAME):
         if len(found) < cap:
@@ -80,18 +74,20 @@ def _with_some_terms(
     weights = {
         term: math.log(1 + 4 * _COMMON / len(rows)) for term, rows in matches.items() if rows
     }
-    held: dict[int, set[str]] = defaultdict(set)
+    terms_of: dict[int, set[str]] = defaultdict(set)
     for term in weights:
         for number in matches[term]:
-            held[number].add(term)
+            terms_of[number].add(term)
     favoured: list[int] = []
     rarest = sorted(weights, key=lambda term: -weights[term])
     # The lists of common terms were cut short, so what has several of them is asked for.
     for count in sorted({len(rarest), 2, 1}, reverse=True):
         if 0 < count <= len(rarest) and count < len(terms):
             for number in _with_every_term(index, rarest[:count], cap):
-                held[number].update(rarest[:count])
+                terms_of[number].update(rarest[:count])
                 favoured.append(number)
-    candidates = dict.fromkeys([*favoured, *held])
-    best = heapq.nlargest(cap, candidates, key=lambda one: sum(map(weights.__getitem__, held[one])))
-    return weights, {number: frozenset(held[number]) for number in best}
+    candidates = dict.fromkeys([*favoured, *terms_of])
+    best = heapq.nlargest(
+        cap, candidates, key=lambda one: sum(map(weights.__getitem__, terms_of[one]))
+    )
+    return weights, {number: frozenset(terms_of[number]) for number in best}

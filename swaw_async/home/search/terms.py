@@ -4,7 +4,10 @@ import functools
 import re
 import unicodedata
 
-# Scripts written without spaces. No tokenizer of FTS5 finds a word inside such a sentence.
+# Where a term stands, each place within the next. A term is stored once for each, behind its
+# letter, since a column filter would read all the matches of a common word.
+NAME, ID, HEAD, ANYWHERE = PLACES = "n", "i", "h", "a"
+# These scripts use no spaces, so no tokenizer of FTS5 finds a word inside a sentence.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
 _RUN = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -52,16 +55,20 @@ def text_terms(text: str) -> set[str]:
 
 
 def query_terms(text: str) -> list[str]:
-    """In order and each once. Fillers such as `the` count only if there is nothing else."""
+    """A query's terms, each once. Fillers such as `the` count only if there is nothing else."""
     runs = _runs(text)
+    meaningful = [run for run in runs if run[1] not in _FILLERS]
     terms = []
-    for unspaced, word in [run for run in runs if run[1] not in _FILLERS] or runs:
-        terms += [_stem(word[:_LONGEST_TERM])] if word else _pairs(unspaced) or [unspaced]
+    for unspaced, word in meaningful or runs:
+        if word:
+            terms.append(_stem(word[:_LONGEST_TERM]))
+        else:
+            terms += _pairs(unspaced) if len(unspaced) > 1 else [unspaced]
     return list(dict.fromkeys(terms))
 
 
 def beginnings(text: str) -> set[str]:
-    """They let `hello` find `helloworld`. A prefix query of FTS5 would read every match."""
+    """Terms by which `hello` finds `helloworld`. FTS5's prefix query would read every match."""
     leading = (_LETTERS.match(word) for _, word in _runs(text))
     return {term for letters in leading if letters for term in _beginnings_of(letters[0])}
 

@@ -5,22 +5,17 @@ import os
 from pathlib import Path
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.spaces.mounts.record import (
-    Mount,
-    lock_space,
-    mount_file,
-    read_mount,
-    write_mount,
-)
+from swaw_async.home.spaces.mounts import record
+from swaw_async.home.spaces.mounts.record import Mount
 from swaw_async.home.spaces.mounts.remote import check_protocols
-from swaw_async.home.spaces.mounts.revision import Copy
-from swaw_async.home.spaces.mounts.sync import is_made_by_sync, revisions_in_use
+from swaw_async.home.spaces.mounts.revision import MountCopy
 from swaw_async.home.spaces.mounts.urls import anchored, local_directory
-from swaw_async.home.spaces.resources import BASE_SPACES, derived_names, find_space, is_inside
+from swaw_async.home.spaces.resources import BASE_SPACES, derived_names, find_space
+from swaw_async.home.spaces.sync import is_made_by_sync, revisions_in_use
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, quoted, refuse
 from swaw_async.protocol.names import segment_fault
-from swaw_async.system.files import remove_tree, replace
+from swaw_async.system.files import is_inside, names_in, remove_tree, replace
 
 _LONGEST_NAME = 64
 
@@ -41,10 +36,10 @@ def _taken(name: str) -> Refusal:
 
 
 def create_space(layout: Layout, name: str) -> bool:
-    """Whether the space is new."""
+    """Makes a space for the user's own data, and says whether it is new."""
     _check_name(name)
-    with lock_space(layout, name):
-        if read_mount(layout, name):
+    with record.lock_space(layout, name):
+        if record.read_mount(layout, name):
             raise _taken(name)
         is_new = not os.path.isdir(layout.path("spaces", name))
         os.makedirs(layout.path("spaces", name), exist_ok=True)
@@ -68,7 +63,7 @@ def _local_mount(layout: Layout, directory: str) -> Mount:
 
 
 def add_mount(layout: Layout, name: str, source: str, caller: Caller) -> bool:
-    """Whether the mount is new. `source` is a directory or a URL; nothing is fetched yet."""
+    """Mounts a directory or a URL, and says whether the mount is new. Nothing is fetched yet."""
     _check_name(name)
     if not source:
         raise refuse("invalid-mount", "the source is empty; name a directory or a URL")
@@ -77,47 +72,51 @@ def add_mount(layout: Layout, name: str, source: str, caller: Caller) -> bool:
     else:
         mount = Mount(kind="remote", source=anchored(source, caller))
         check_protocols(mount.source)
-    with lock_space(layout, name):
-        known = read_mount(layout, name)
+    with record.lock_space(layout, name):
+        known = record.read_mount(layout, name)
         if known and (known.kind, known.source) == (mount.kind, mount.source):
             return False
         if known or os.path.lexists(layout.path("spaces", name)):
             raise _taken(name)
-        write_mount(layout, name, mount)
+        record.write_mount(layout, name, mount)
     return True
 
 
-def _first_unfetched(name: str, path: str, is_mount: bool) -> str | None:
-    """A file at or beneath an entry of a space's directory, that no sync put there."""
-    if not (is_mount and is_made_by_sync(os.path.basename(path))):
-        return path
-    return next(iter(Copy(name, path).additions()), None) if os.path.isdir(path) else None
+def _first_unfetched(name: str, directory: str, is_mount: bool) -> str | None:
+    """A file in a space's directory that no sync put there."""
+    for entry in names_in(directory):
+        path = os.path.join(directory, entry)
+        if not (is_mount and is_made_by_sync(entry)):
+            return path
+        if os.path.isdir(path) and (additions := MountCopy(name, path).additions()):
+            return additions[0]
+    return None
 
 
 def remove_space(layout: Layout, name: str, *, delete_data: bool) -> Mount | None:
-    """The mount that the space was, if any. Only `delete_data` deletes what no sync fetched."""
+    """Removes a space and returns its mount. Only `delete_data` deletes what no sync fetched."""
     if name in BASE_SPACES:
         raise refuse("usage", f"{name} is a base space, which stays; name a derived one")
     if name not in derived_names(layout):
-        find_space(layout, name)
-    directory, doomed = layout.path("spaces", name), layout.path("spaces", f".removed-{name}")
-    with lock_space(layout, name):
-        mount, is_mount = None, os.path.lexists(mount_file(layout, name))
+        find_space(layout, name)  # It refuses an unknown name.
+    directory = layout.path("spaces", name)
+    removed = layout.path("spaces", f".removed-{name}")
+    with record.lock_space(layout, name):
+        mount = None
+        is_mount = os.path.lexists(record.mount_file(layout, name))
         with contextlib.suppress(Refusal):  # A damaged record can be removed too.
-            mount = read_mount(layout, name)
+            mount = record.read_mount(layout, name)
         if run_id := next(iter(revisions_in_use(layout, name).values()), None):
             step = f"wait for it, or run `swaw runs cancel {run_id}`"
             raise refuse("still-running", f"the Run {run_id} is reading {name}; {step}")
-        held = os.listdir(directory) if os.path.isdir(directory) else []
-        own = (_first_unfetched(name, os.path.join(directory, one), is_mount) for one in held)
-        if not delete_data and (path := next(filter(None, own), None)):
+        if not delete_data and (path := _first_unfetched(name, directory, is_mount)):
             step = "move them out, or add --delete-data"
             message = f"the space {name} holds files that may exist nowhere else; {step}"
             raise refuse("not-empty", message, file=path if is_mount else directory)
         # The copy goes before the record, or a kill would leave it looking like the user's data.
-        remove_tree(doomed)
+        remove_tree(removed)
         with contextlib.suppress(FileNotFoundError):
-            replace(directory, doomed)
-        remove_tree(mount_file(layout, name))
-        remove_tree(doomed)
+            replace(directory, removed)
+        remove_tree(record.mount_file(layout, name))
+        remove_tree(removed)
     return mount

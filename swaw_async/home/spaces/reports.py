@@ -4,11 +4,11 @@ import os
 from typing import Any
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.spaces.mounts.revision import Copy
-from swaw_async.home.spaces.resources import ResourceView, Space, find_space, is_inside, path_within
+from swaw_async.home.spaces.mounts.revision import MountCopy
+from swaw_async.home.spaces.resources import ResourceView, Space, find_space, path_within
 from swaw_async.protocol.errors import Problem
-from swaw_async.system.files import entry_is_link, is_link, under
-from swaw_async.system.trees import walk
+from swaw_async.system.files import entry_is_link, is_inside, is_link, under, walk
+from swaw_async.system.glob import has_wildcard
 
 
 def describe_space(space: Space) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def list_resources(layout: Layout, name: str, path: str) -> list[dict[str, Any]]
     view = ResourceView(layout)
     root = view.root(name)
     found = path_within(root, path)
-    if not os.path.exists(found) and any(sign in path for sign in "*?["):
+    if not os.path.exists(found) and has_wildcard(path):
         places = [under(root, one) for one in view.matches(name, path)]
     elif found == root and not os.path.exists(root) and name not in view.revisions:
         places = []  # A base space is made when it is first written.
@@ -61,11 +61,13 @@ def verify_space(layout: Layout, name: str) -> list[Problem]:
     """Reads every byte of a mount's copy. In other spaces it finds the links that lead out."""
     root = ResourceView(layout).root(name)
     if find_space(layout, name).kind == "remote":
-        copy = Copy(name, root)
+        copy = MountCopy(name, root)
         return copy.problems(copy.differences())
+    if not os.path.isdir(root):
+        return []
     message = f"this link leaves the space {name}, so it is no Resource; copy the file in"
     return [
         Problem("invalid-path", message, file=under(root, path), severity="warning")
-        for path, status in (walk(root) if os.path.isdir(root) else ())
+        for path, status in walk(root)
         if is_link(status) and not is_inside(root, under(root, path))
     ]

@@ -1,13 +1,14 @@
 """Resource spaces, and the Resources in them."""
 
 import contextlib
+import functools
 import os
 import posixpath
 from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.spaces.mounts.record import Mount, read_mount
-from swaw_async.home.spaces.mounts.revision import Copy
+from swaw_async.home.spaces.mounts.revision import MountCopy
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import is_segment, relative_path_fault
 from swaw_async.system.files import is_inside as is_inside
@@ -23,7 +24,7 @@ class MountRevision(NamedTuple):
 
 
 class Space(NamedTuple):
-    """`kind` is base, own, local or remote. A mount that was never synced has no `root`."""
+    """A space of the kind base, own, local or remote. A mount never synced has no `root`."""
 
     name: str
     kind: str
@@ -51,7 +52,8 @@ def find_space(layout: Layout, name: str) -> Space:
             root = os.path.normpath(os.path.join(layout.project, mount.source))
             return Space(name, "local", root, mount)
         if mount:
-            return Space(name, "remote", mount.revision and under(directory, mount.revision), mount)
+            copy = under(directory, mount.revision) if mount.revision else None
+            return Space(name, "remote", copy, mount)
         if os.path.isdir(directory):
             return Space(name, "own", directory)
     step = "`swaw space list` shows the spaces, and `swaw space create` or `mount` adds one"
@@ -63,16 +65,13 @@ class ResourceView:
     """One plan's view of the spaces. `revisions` holds each mount that it has looked into."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._spaces: dict[str, Space] = {}
-        self._copies: dict[str, Copy] = {}
+        self._space = functools.cache(functools.partial(find_space, layout))
+        self._copy = functools.cache(MountCopy)
         self.revisions: dict[str, MountRevision] = {}
 
     def root(self, name: str) -> str:
         """A space's directory. The answer stays the same, whatever is synced meanwhile."""
-        if name not in self._spaces:
-            self._spaces[name] = find_space(self._layout, name)
-        _, kind, root, mount = self._spaces[name]
+        _, kind, root, mount = self._space(name)
         if root is None:
             message = f"the mount {name} has no copy yet; run `swaw space sync {name}`"
             raise refuse("unsynced-mount", message)
@@ -114,11 +113,10 @@ class ResourceView:
         return sorted(set(found) - {""})
 
     def _check_copy(self, space: str, path: str) -> None:
-        """What a module wrote into a mount must not pass for the remote's data in a later Run."""
+        """Refuses a copy that was written to, so that it cannot pass for the remote's data."""
         if space in self.revisions:
-            if space not in self._copies:
-                self._copies[space] = Copy(space, self.root(space))
-            if problems := self._copies[space].quick_damage(path):
+            copy = self._copy(space, self.root(space))
+            if problems := copy.quick_damage(path):
                 raise Refusal(problems[0])
 
 

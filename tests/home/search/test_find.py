@@ -10,7 +10,7 @@ import pytest
 from swaw_async.home.layout import Layout
 from swaw_async.home.search import index as search_index
 from swaw_async.home.search import refresh as search_refresh
-from swaw_async.home.search.index import Entry, SearchIndex, index_path
+from swaw_async.home.search.index import IndexEntry, SearchIndex, index_path
 from swaw_async.home.search.ranking import CANDIDATES, rank
 
 
@@ -138,8 +138,14 @@ def test_only_changed_nodes_are_read_again(project, settled, monkeypatch):
     node(project, "core/a", "apple")
     ids(project, "apple")
     node(project, "core/b", "apple")
-    read, original = [], search_refresh.read_bounded
-    monkeypatch.setattr(search_refresh, "read_bounded", lambda *a: read.append(a) or original(*a))
+    read = []
+    original = search_refresh.read_bounded
+
+    def note_and_read(*arguments):
+        read.append(arguments)
+        return original(*arguments)
+
+    monkeypatch.setattr(search_refresh, "read_bounded", note_and_read)
     assert ids(project, "apple") == ["core/a", "core/b"]
     assert [path for path, _ in read] == [str(project.map / "core/b/help.md")]
 
@@ -217,7 +223,7 @@ def test_a_full_refresh_and_no_match_that_is_gone(huge):
 
 def test_the_best_match_comes_first_beyond_the_cap():
     def entry(node_id, summary, body=""):
-        return Entry(node_id, "", True, summary, None, None, summary, body)
+        return IndexEntry(node_id, "", True, summary, None, None, summary, body)
 
     rivals = range(CANDIDATES * 2)
     with contextlib.closing(SearchIndex(None)) as index:

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from swaw_async.home.spaces.mounts.listing import Listing
+from swaw_async.home.spaces.mounts.listing import RemoteListing
 from swaw_async.home.spaces.mounts.urls import refuse_secrets, without_secrets
 from tests.home.spaces.remotes import contents, copy_of, mount, sync
 
@@ -99,7 +99,7 @@ def test_names_that_a_disk_cannot_hold_are_left_out(monkeypatch, platform):
     anywhere = ["../a", "a/../../b", "/a", "C:/a", "..\\a", "a//b", "a/./b", "a\0", "x" * 256, "d"]
     on_windows = ["a:b", "con.txt", "a.", "a?", "a\\b", "same", "D/other"]
     monkeypatch.setattr(sys, "platform", platform)
-    listing = Listing()
+    listing = RemoteListing()
     for name in [*anywhere, *on_windows, "SAME", "d/f", "a b/..c"]:
         listing.add(name, name, {"type": "file", "size": 1})
     listing.drop_clashes()

@@ -10,7 +10,7 @@ import anyio.to_thread
 import pytest
 
 from swaw_async.cli import sync_progress
-from swaw_async.home.spaces.mounts import sync as mount_sync
+from swaw_async.home.spaces import sync as mount_sync
 from tests.home.spaces.remotes import S3, Web, add_reader, contents, copy_of, mount, sync
 from tests.support import Project, finish, wait_until
 

@@ -4,16 +4,20 @@ fsspec's own listing takes sort links for files, leaves names percent-encoded, a
 that begin with `http` or hold an apostrophe.
 """
 
+import functools
 from collections.abc import Mapping
 from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from swaw_async.home.spaces.mounts.listing import Listing
+from swaw_async.home.spaces.mounts.listing import RemoteListing
 from swaw_async.system.threads import map_on_threads
 
+_encoded = functools.partial(quote, safe="%/:?=&@[]!$'()*+,;", errors="surrogateescape")
+_decoded = functools.partial(unquote, errors="surrogateescape")
 
-class _Links(HTMLParser):
+
+class _LinkParser(HTMLParser):
     def __init__(self, page: bytes) -> None:
         super().__init__()
         self.found: list[str] = []
@@ -24,21 +28,13 @@ class _Links(HTMLParser):
             self.found.append(link)
 
 
-def _encoded(url: str) -> str:
-    return quote(url, safe="%/:?=&@[]!$'()*+,;", errors="surrogateescape")
-
-
-def _decoded(url: str) -> str:
-    return unquote(url, errors="surrogateescape")
-
-
 def _is_directory(info: Mapping[str, Any]) -> bool:
-    """A server sends `/data` on to `/data/`."""
+    """Whether the answer was a directory page. A server sends `/data` on to `/data/`."""
     return info.get("mimetype") == "text/html" and urlsplit(info["url"]).path.endswith("/")
 
 
 def _info(system: Any, url: str) -> dict[str, Any] | None:
-    """None for a dead link. fsspec reports every other failure as one too."""
+    """What the server says of a URL, or None if it is dead. fsspec calls every failure that."""
     try:
         return dict(system.info(url))
     except FileNotFoundError as error:
@@ -49,8 +45,9 @@ def _info(system: Any, url: str) -> dict[str, Any] | None:
 
 def _children(system: Any, url: str) -> dict[str, str]:
     """The address of each name that a page links to beneath itself."""
-    children, base = {}, _decoded(url)
-    for link in _Links(system.cat_file(url)).found:
+    children = {}
+    base = _decoded(url)
+    for link in _LinkParser(system.cat_file(url)).found:
         try:
             address = _encoded(urljoin(url, link.partition("#")[0]))
         except ValueError:
@@ -60,7 +57,7 @@ def _children(system: Any, url: str) -> dict[str, str]:
     return children
 
 
-def list_http(system: Any, url: str, listing: Listing, threads: int) -> None:
+def list_http(system: Any, url: str, listing: RemoteListing, threads: int) -> None:
     url = _encoded(url.partition("#")[0])
     _, host, path, query, _ = urlsplit(url)
     if query or (path and not path.endswith("/")):
@@ -69,8 +66,10 @@ def list_http(system: Any, url: str, listing: Listing, threads: int) -> None:
             raise FileNotFoundError(url)
         if not _is_directory(info):
             name = path.rstrip("/").rpartition("/")[2] or host.partition(":")[0]
-            return listing.add(_decoded(name), url, info)
-    pending, seen = [("", url.partition("?")[0].rstrip("/") + "/")], set()
+            listing.add(_decoded(name), url, info)
+            return
+    pending = [("", url.partition("?")[0].rstrip("/") + "/")]
+    seen = set()
     while pending:
         prefix, address = pending.pop()
         files = []
@@ -90,4 +89,3 @@ def list_http(system: Any, url: str, listing: Listing, threads: int) -> None:
                 pending.append((relative + "/", child + "/"))
             else:
                 listing.add(relative, child, info)
-    return None

@@ -32,25 +32,26 @@ _NOT_ON_WINDOWS = re.compile(
 
 
 class RemoteFile(NamedTuple):
-    """A file without a `mark` has to be fetched to be compared."""
+    """A listed file. Without a `mark` of its version, it has to be fetched to be compared."""
 
     address: str
     size: int | None
     mark: str | None
 
 
-class Listing:
-    """`skipped` says why each of the other names is left out."""
+class RemoteListing:
+    """The usable `files` of a remote. `skipped` says why each other name is left out."""
 
     def __init__(self) -> None:
         self.files: dict[str, RemoteFile] = {}
         self.skipped: dict[str, str] = {}
 
     def admits(self, path: str) -> bool:
-        if path.count("/") >= MAX_DEPTH and not _name_fault(path):
-            raise _too_large(f"is more than {MAX_DEPTH} directories deep, or has a loop of links")
         if fault := _name_fault(path):
             self.skipped[path] = fault
+        elif path.count("/") >= MAX_DEPTH:
+            cause = f"the remote is more than {MAX_DEPTH} directories deep, or has a loop of links"
+            raise refuse("sync-failed", f"{cause}; mount a part of it")
         return fault is None
 
     def add(self, path: str, address: str, info: Mapping[str, Any]) -> None:
@@ -62,10 +63,11 @@ class Listing:
         size = info.get("size")
         self.files[path] = RemoteFile(address, None if size is None else int(size), _mark(info))
         if len(self.files) > MAX_FILES:
-            raise _too_large(f"has more than {MAX_FILES:,} files")
+            cause = f"the remote has more than {MAX_FILES:,} files"
+            raise refuse("sync-failed", f"{cause}; mount a part of it")
 
     def drop_clashes(self) -> None:
-        """An object store may hold `a` beside `a/b` and `A`, which a disk cannot."""
+        """Skips names that a disk cannot hold together, such as `a` beside `a/b` or `A`."""
         fold = str.casefold if sys.platform in ("win32", "darwin") else str
         directories = {fold(one): one for path in self.files for one in ancestors(path)}
         taken = set(directories)
@@ -75,10 +77,6 @@ class Listing:
                 del self.files[path]
                 self.skipped[path] = "another file or directory has its name"
             taken.add(fold(path))
-
-
-def _too_large(what: str) -> Exception:
-    return refuse("sync-failed", f"the remote {what}; mount a part of it")
 
 
 def _name_fault(path: str) -> str | None:

@@ -35,7 +35,7 @@ class Mount(Document):
 
 
 def mount_file(layout: Layout, name: str) -> str:
-    """Outside the space, so that no file of the user's or the remote's can pass for it."""
+    """The record's path. It lies outside the space, so that no file there can pass for it."""
     return layout.path("spaces", ".mounts", f"{name}.json")
 
 
@@ -52,7 +52,7 @@ def read_mount(layout: Layout, name: str) -> Mount | None:
 
 
 def lock_space(layout: Layout, name: str) -> AbstractContextManager[None]:
-    """Held by whoever creates, syncs or removes the space. Readers need no lock."""
+    """The lock for creating, syncing or removing a space. Readers need none."""
     return layout.lock(f"space.{layout.user}.{name}")
 
 

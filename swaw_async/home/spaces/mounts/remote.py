@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from swaw_async.home.spaces.mounts.http import list_http
-from swaw_async.home.spaces.mounts.listing import Listing, RemoteFile
+from swaw_async.home.spaces.mounts.listing import RemoteFile, RemoteListing
 from swaw_async.home.spaces.mounts.urls import chain, refuse_secrets, without_secrets
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 
@@ -56,19 +56,21 @@ def _web_options() -> dict[str, Any]:
 
 
 class Remote:
-    """Nothing here writes to the remote."""
+    """A remote to list and fetch from. Nothing here writes to it."""
 
     def __init__(self, url: str) -> None:
         check_protocols(url)
         import fsspec
 
-        self._url, protocols = url, _protocols(url)
+        self._url = url
+        protocols = _protocols(url)
         self._is_web = protocols[0] in _WEB
         fresh = {"skip_instance_cache": True}
-        with self._reaching("open"):
+        with self._refusing_failure("open"):
             if self._is_web:
                 options = {"encoded": True, **fresh, **_web_options()}
-                self._system, self._path = fsspec.filesystem("http", **options), url
+                self._system = fsspec.filesystem("http", **options)
+                self._path = url
             else:
                 inner = {
                     one: fresh | (_web_options() if one in _WEB else {}) for one in protocols[1:]
@@ -76,12 +78,12 @@ class Remote:
                 if protocols[0] == "tar" and url.endswith(".tgz"):  # fsspec knows only .tar.gz.
                     inner["tar"] = {"compression": "gzip"}
                 self._system, self._path = fsspec.core.url_to_fs(url, **fresh, **inner)
-        # The others share one connection or one open archive.
+        # A file system that is not async has one connection or one open archive.
         self.threads = _THREADS if self._system.async_impl else 1
 
     @contextlib.contextmanager
-    def _reaching(self, action: str) -> Iterator[None]:
-        """Each protocol's library has errors of its own."""
+    def _refusing_failure(self, action: str) -> Iterator[None]:
+        """Turns any error into a refusal, since each protocol's library has its own."""
         try:
             yield
         except Refusal:
@@ -91,19 +93,20 @@ class Remote:
             step = "check the URL, the connection and the credentials, and sync again"
             raise refuse("sync-failed", f"cannot {action} {self._url} ({cause}); {step}") from None
 
-    def list_into(self, listing: Listing) -> None:
-        with self._reaching("list"):
+    def list_into(self, listing: RemoteListing) -> None:
+        with self._refusing_failure("list"):
             if self._is_web:
                 list_http(self._system, self._path, listing, self.threads)
             else:
                 self._list(listing)
         listing.drop_clashes()
 
-    def _list(self, listing: Listing) -> None:
+    def _list(self, listing: RemoteListing) -> None:
         from fsspec.asyn import AsyncFileSystem
 
-        system, root = self._system, self._path.rstrip("/") or self._path
-        prefix = root.strip("/") and root.strip("/") + "/"
+        system = self._system
+        root = self._path.rstrip("/") or self._path
+        prefix = root.strip("/") + "/" if root.strip("/") else ""
         # An object store lists everything in one sweep. fsspec's general `find` passes over a
         # directory that fails to list, whose files would then seem deleted.
         is_flat = getattr(type(system), "_find", AsyncFileSystem._find) is not AsyncFileSystem._find
@@ -136,9 +139,7 @@ class Remote:
         options: dict[str, Any] = {"callback": callback}
         if self._is_web and path.lower().endswith((".gz", ".tgz")):
             # Some servers call such a file's own compression its Content-Encoding.
-            options |= {"auto_decompress": False, "headers": self._headers_for_stored_bytes()}
-        with self._reaching(f"fetch {quoted(path)} from"):
+            headers = {**self._system.kwargs.get("headers", {}), "Accept-Encoding": "identity"}
+            options |= {"auto_decompress": False, "headers": headers}
+        with self._refusing_failure(f"fetch {quoted(path)} from"):
             self._system.get_file(file.address, destination, **options)
-
-    def _headers_for_stored_bytes(self) -> dict[str, str]:
-        return {**self._system.kwargs.get("headers", {}), "Accept-Encoding": "identity"}

@@ -11,14 +11,14 @@ from pydantic import Field
 
 from swaw_async.protocol.documents import Document, parse_json
 from swaw_async.protocol.errors import Problem, Refusal
-from swaw_async.system.files import hash_file, is_link, under, write_atomically
-from swaw_async.system.trees import walk
+from swaw_async.system import trees
+from swaw_async.system.files import hash_file, is_real_directory, status_of, under, write_atomically
 
 _SCHEMA = "swaw.async.mount-revision/v1"
 
 
-class Entry(Document):
-    """`mark` is what the remote said of the file's version, if that can be trusted."""
+class RevisionFile(Document):
+    """One fetched file. `mark` is what the remote said of its version, if that can be trusted."""
 
     length: int
     sha256: str
@@ -26,24 +26,25 @@ class Entry(Document):
     mark: str | None
 
 
-class _Manifest(Document):
+class _RevisionManifest(Document):
     format: Literal["swaw.async.mount-revision/v1"] = Field(alias="schema")
-    files: dict[str, Entry]
+    files: dict[str, RevisionFile]
 
 
-def write_manifest(root: str, files: Mapping[str, Entry]) -> None:
+def write_manifest(root: str, files: Mapping[str, RevisionFile]) -> None:
     table = {path: files[path].model_dump(by_alias=True) for path in sorted(files)}
     write_atomically(root + ".json", json.dumps({"schema": _SCHEMA, "files": table}).encode())
 
 
-class Copy:
-    """`files` is empty if the manifest is lost, as a revision never is."""
+class MountCopy:
+    """A revision on disk, beside its manifest. `files` is empty only if the manifest is lost."""
 
     def __init__(self, name: str, root: str) -> None:
-        self._name, self.root = name, root
+        self._name = name
+        self.root = root
         try:
             with open(root + ".json", "rb") as file:
-                self.files = parse_json(file.read(), _Manifest).files
+                self.files = parse_json(file.read(), _RevisionManifest).files
         except (FileNotFoundError, Refusal):
             self.files = {}
         self._paths = sorted(self.files)
@@ -51,7 +52,8 @@ class Copy:
 
     def quick_damage(self, path: str) -> list[Problem]:
         """What is wrong at or beneath a path. Only files with a new size or time are read."""
-        if self._checked.get(".") != {} and path not in self._checked:
+        is_all_sound = self._checked.get(".") == {}
+        if not is_all_sound and path not in self._checked:
             self._checked[path] = self.differences(path, trust_times=True)
         return self.problems(self._checked.get(path, {}))
 
@@ -77,7 +79,8 @@ class Copy:
         found = self._found(path, prefix)
         differences = {}
         for one in expected:
-            status, entry = found.pop(one, None), self.files[one]
+            status = found.pop(one, None)
+            entry = self.files[one]
             if status is None:
                 differences[one] = "was deleted"
             elif not stat.S_ISREG(status.st_mode) or status.st_size != entry.length:
@@ -90,26 +93,24 @@ class Copy:
 
     def additions(self) -> list[str]:
         """The absolute paths of files that the manifest, if there is one, does not list."""
-        found = self._found(".", "").keys() - self.files.keys() if self.files else ()
-        return [under(self.root, path) for path in sorted(found)]
+        if not self.files:
+            return []
+        added = self._found(".", "").keys() - self.files.keys()
+        return [under(self.root, path) for path in sorted(added)]
 
     def _found(self, path: str, prefix: str) -> dict[str, os.stat_result]:
-        """Everything but directories."""
+        """Everything but directories at or beneath a path."""
         start = os.path.normpath(under(self.root, path))
-        try:
-            status = os.lstat(start)
-        except (FileNotFoundError, NotADirectoryError):
+        status = status_of(start)
+        if status is None:
             return {}
-        if not _is_directory(status):
+        if not is_real_directory(status):
             return {path: status}
-        return {prefix + one: found for one, found in walk(start) if not _is_directory(found)}
+        beneath = trees.walk(start)
+        return {prefix + one: found for one, found in beneath if not is_real_directory(found)}
 
 
-def _is_directory(status: os.stat_result) -> bool:
-    return stat.S_ISDIR(status.st_mode) and not is_link(status)
-
-
-def _has_content(path: str, entry: Entry) -> bool:
+def _has_content(path: str, entry: RevisionFile) -> bool:
     try:
         return hash_file(path) == (entry.length, entry.sha256)
     except PermissionError:

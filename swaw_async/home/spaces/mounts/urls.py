@@ -50,7 +50,9 @@ def _holds_secret(link: str) -> bool:
     # A password with a slash in it ends the host early, and stands where a port would.
     if protocol not in _REPOSITORIES and re.match(r"[^/\[]*:(?![0-9]*/).*@", rest):
         return True
-    for parameter in re.split(r"[?&#;]", rest)[1:] if re.search(r"[?#;]", rest) else ():
+    if not re.search(r"[?#;]", rest):
+        return False
+    for parameter in re.split(r"[?&#;]", rest)[1:]:
         name, equals, value = unquote(parameter).partition("=")
         is_opaque = len(value if equals else name) >= _OPAQUE_LENGTH and name != "versionId"
         if (equals and _SECRET_NAME.search(name)) or is_opaque:
@@ -59,7 +61,7 @@ def _holds_secret(link: str) -> bool:
 
 
 def refuse_secrets(text: str) -> None:
-    """The message repeats no part of the text."""
+    """Refuses a URL that holds a credential. The message repeats no part of it."""
     if any(map(_holds_secret, chain(text))):
         raise refuse(
             "secret-in-url",
@@ -70,6 +72,6 @@ def refuse_secrets(text: str) -> None:
 
 
 def without_secrets(message: str) -> str:
-    """A library's message, which may quote a signed URL that a server redirected to."""
+    """A library's message without logins and queries, as it may quote a signed redirection."""
     message = re.sub(r"://[^\s/]*@", "://", message)
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", message)
