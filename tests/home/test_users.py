@@ -77,7 +77,8 @@ def test_a_new_user_has_a_copy_of_the_map_and_the_pointer_and_a_record(project):
     project.write(project.map / "book" / "help.md", "Not copied.\n")
     result = project.call(CREATE, "alice")
     assert (result.code, result.out, result.err) == (0, "", f"[RUN] {result.run_id}\n")
-    alice, launcher = project.home / "alice", (project.home / LAUNCHER).read_bytes()
+    alice = project.home / "alice"
+    launcher = (project.home / LAUNCHER).read_bytes()
     assert json.loads((alice / "user.json").read_text()) == {
         "schema": "swaw.harness.user/v1",
         "userId": "alice",
@@ -150,7 +151,8 @@ def test_a_creation_killed_at_any_step_is_finished_by_repeating_it(project, monk
     project.write(project.home / "admin" / POINTER, "1.2.3\n")
     monkeypatch.setenv("SWAW_HARNESS_USER_HOME", str(project.home / "admin"))
     assert create(project).code == 0
-    complete, codes = snapshot(project.home), set()
+    complete = snapshot(project.home)
+    codes = set()
     for step in range(1, 100):
         shutil.rmtree(project.home / "alice")
         (project.home / LAUNCHER).unlink()

@@ -179,7 +179,8 @@ def test_helloworld(project):
 def test_built_in_modules_name_no_path_of_the_installation(project):
     shutil.rmtree(project.home / "admin/modules")
     for module, builtin in BUILTINS.items():
-        project.skill("core/t", module, builtin.executable, ["true"] * module.endswith("/exec"))
+        arguments = ["true"] if module.endswith("/exec") else []
+        project.skill("core/t", module, builtin.executable, arguments)
         project.call("core/t/.plan")
         (file,) = (project.home / "admin/modules" / module).glob(f"*/*/{builtin.executable}")
         assert str(REPOSITORY).encode() not in file.read_bytes()

@@ -38,10 +38,14 @@ def test_a_listing_reads_only_what_it_shows_and_passes_over_damage(project, monk
         shutil.copytree(model, project.runs / run_store.new_run_id())
     project.write(project.runs / project.run_ids()[-1] / "run.json", "{")
     (project.runs / run_store.new_run_id()).mkdir()
-    opened, read = [], run_store.read_run_document
-    monkeypatch.setattr(
-        run_store, "read_run_document", lambda *a, **k: opened.append(a) or read(*a, **k)
-    )
+    opened = []
+    read = run_store.read_run_document
+
+    def note_and_read(directory, **options):
+        opened.append(directory)
+        return read(directory, **options)
+
+    monkeypatch.setattr(run_store, "read_run_document", note_and_read)
     listed = project.call("runs", "list", "--json")
     assert (len(listed.json["runs"]), listed.json["more"], len(opened)) == (20, True, 23)
     assert "no Run record" in listed.err
@@ -205,7 +209,8 @@ def test_a_resume_keeps_the_options_and_the_callers_directory(project):
 def test_a_replay_uses_the_recorded_versions_if_the_map_still_admits_them(project, target):
     project.publish("#!/bin/sh\necho old $@\n")
     project.skill("core/t", "acme/tools/tool", "tool", ["fixed"])
-    first = project.call(target, *["--"] * target.endswith("tree"), "dynamic")
+    words = ["--", "dynamic"] if target.endswith("tree") else ["dynamic"]
+    first = project.call(target, *words)
     project.publish("#!/bin/sh\necho new\n", version="1.1.0")
     assert (
         project.call("runs", "replay", "last").out == first.out and "old fixed dynamic" in first.out

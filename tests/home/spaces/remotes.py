@@ -15,7 +15,8 @@ _moments = itertools.count(1_600_000_000, 10)
 class Served:
     """A directory, and the process that serves it."""
 
-    process, place = None, "served"
+    process = None
+    place = "served"
 
     def __init__(self, directory):
         self.control, self.root = directory, directory / self.place
@@ -55,7 +56,8 @@ class Web(Served):
 
 class S3(Served):
     KEY, SECRET = "dummy-key", "dummy-secret"
-    place, url = "buckets/bucket/data", "s3://bucket/data"
+    place = "buckets/bucket/data"
+    url = "s3://bucket/data"
 
     def start(self):
         log = self.control / "log"
