@@ -34,7 +34,7 @@ class Cluster:
         self._processes = [psutil.Process(pid) for pid in pids]
 
     def cpu_seconds(self) -> tuple[float, float]:
-        """Of the scheduler, and of the workers without the modules."""
+        """The CPU time of the scheduler, and of the workers without the modules."""
         scheduler, *workers = (sum(one.cpu_times()[:2]) for one in self._processes)
         return scheduler, sum(workers)
 
@@ -139,7 +139,8 @@ def main() -> int:
                 f"  {threads:7}  {seconds:9.2f}  {ideal / seconds:10.1%}  {inner:5.2f}"
                 f"  {ideal / inner:10.1%}  {ideal / waves:13.1%}"
             )
-            is_good &= (threads, options.nodes) != (32, 400) or ideal / seconds >= LEAST_EFFICIENCY
+            if (threads, options.nodes) == (32, 400) and ideal / seconds < LEAST_EFFICIENCY:
+                is_good = False
         report_cost(project, options.nodes)
     return 0 if is_good else 1
 

@@ -2,9 +2,9 @@
 
 import errno
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 
 import aiofiles
 import anyio.to_thread
@@ -19,82 +19,95 @@ from swaw_async.protocol.events import Event, Provenance, ReuseDeclined
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import EMPTY, input_variable
 from swaw_async.supervisor.data.node import NodeData
-from swaw_async.supervisor.data.run_state import DataFlow
+from swaw_async.supervisor.data.outputs import Recorded
+from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import Attempt, Executor, Exit, NodeFailure, StopRequest
-from swaw_async.supervisor.output.capture import SUFFIXES, Capture, wait_for_room
+from swaw_async.supervisor.options import RunOptions
+from swaw_async.supervisor.output.capture import SUFFIXES, Capture
 from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.output.masking import secret_values
 from swaw_async.supervisor.output.structured_log import MaskedLog
 from swaw_async.supervisor.recorder import Recorder, storage_error
+from swaw_async.supervisor.scheduling.forecast import Forecast
 from swaw_async.system.clock import now_ms
 
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EROFS, errno.EIO, getattr(errno, "EDQUOT", 0))
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
+class RunContext:
+    """The parts of one Run that its supervisor and its attempts work with."""
+
+    layout: Layout
+    plan: Plan
+    options: RunOptions
+    forecast: Forecast
+    recorder: Recorder
+    executor: Executor
+    state: RunState
+    feed: Feed
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """How one attempt ended. A success has a `reason` only if its work had been done before."""
 
     succeeded: bool
-    reason: Reason | None = None
-    exit_code: int | None = None
+    reason: Reason | None
+    exit_code: int | None
     message: str | None = None
-    outputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    outputs: Recorded = field(default_factory=dict)
     provenance: Provenance = field(default_factory=Provenance)
 
 
 class Attempts:
     def __init__(
-        self,
-        layout: Layout,
-        plan: Plan,
-        recorder: Recorder,
-        executor: Executor,
-        data: DataFlow,
-        feed: Feed,
-        emit: Callable[[Event], None],
-        on_storage_error: Callable[[OSError], None],
+        self, context: RunContext, emit: Callable[[Event], None], halt: Callable[[OSError], None]
     ) -> None:
-        self._recorder = recorder
-        self._executor = executor
-        self._data = data
-        self._feed = feed
-        self._emit = emit
-        self._on_storage_error = on_storage_error
+        """`halt` is called when the Run's directory cannot be written."""
+        self._context, self._emit, self._halt = context, emit, halt
         self._verified: dict[str, Release] = {}
-        self._secrets = secret_values(plan.nodes, plan.request.caller.environment)
+        self._secrets = secret_values(context.plan.nodes, context.plan.request.caller.environment)
         self._run_variables = {
-            "SWAW_HOME": layout.root,
-            "SWAW_HARNESS_USER_HOME": layout.user_home,
-            "SWAW_RUN_ID": recorder.id,
-            "SWAW_RUN_DIR": recorder.directory,
-            "SWAW_PROJECT_DIR": layout.project,
-            "SWAW_CALLER_DIR": plan.request.caller.directory,
+            "SWAW_HOME": context.layout.root,
+            "SWAW_HARNESS_USER_HOME": context.layout.user_home,
+            "SWAW_RUN_ID": context.recorder.id,
+            "SWAW_RUN_DIR": context.recorder.directory,
+            "SWAW_PROJECT_DIR": context.layout.project,
+            "SWAW_CALLER_DIR": context.plan.request.caller.directory,
         }
 
     async def run(self, node: PlanNode, number: int, stop: StopRequest) -> Outcome:
-        data, outcome = None, Outcome(False)
-        stem = log_stem(self._recorder.directory, node.id, number)
+        stem = log_stem(self._context.recorder.directory, node.id, number)
+        data = None
         try:
-            await wait_for_room(self._feed, stop)
-            directory = self._recorder.make_directory(node.id)
-            if NodeData.is_needed(self._data, node):
-                data = NodeData(self._data, node, directory, stem, stop)
-            await self._attempt(node, number, directory, stem, data, stop, outcome)
-        except NodeFailure as failure:
-            outcome.reason, outcome.message = failure.reason, str(failure) or None
-        except OSError as error:
-            outcome.reason = Reason.SPAWN if outcome.exit_code is None else Reason.MISSING_OUTPUT
-            outcome.message = f"{error.filename}: {error.strerror}"
-            if error.errno in _STORAGE_ERRORS:
-                self._on_storage_error(error)
-                outcome.reason, outcome.message = Reason.CANCELLED, storage_error(error)
-        if data is not None:
-            outcome.provenance = data.close()
-            outcome.outputs = data.recorded if outcome.succeeded else {}
-        return outcome
+            await self._wait_for_reader(stop)
+            directory = self._context.recorder.make_directory(node.id)
+            if NodeData.is_needed(self._context.state, node):
+                data = NodeData(self._context.state, node, directory, stem, stop)
+            if data is not None and (reuse := await anyio.to_thread.run_sync(data.prepare, number)):
+                if data.cached_logs is not None:
+                    await self._show_again(node.id, data.cached_logs, stem, stop)
+                outcome = Outcome(True, reuse, 0)
+            else:
+                outcome = await self._run_module(node, number, directory, stem, data, stop)
+        except (NodeFailure, OSError) as error:
+            outcome = self._failure(error, exit_code=None)
+        if data is None:
+            return outcome
+        outputs = data.recorded if outcome.succeeded else {}
+        return replace(outcome, outputs=outputs, provenance=data.close())
 
-    async def _attempt(
+    def _failure(self, error: NodeFailure | OSError, exit_code: int | None) -> Outcome:
+        if isinstance(error, NodeFailure):
+            return Outcome(False, error.reason, exit_code, str(error) or None)
+        if error.errno in _STORAGE_ERRORS:
+            self._halt(error)
+            return Outcome(False, Reason.CANCELLED, exit_code, storage_error(error))
+        reason = Reason.SPAWN if exit_code is None else Reason.MISSING_OUTPUT
+        return Outcome(False, reason, exit_code, f"{error.filename}: {error.strerror}")
+
+    async def _run_module(
         self,
         node: PlanNode,
         number: int,
@@ -102,14 +115,8 @@ class Attempts:
         stem: str,
         data: NodeData | None,
         stop: StopRequest,
-        outcome: Outcome,
-    ) -> None:
-        if data is not None and (shortcut := await anyio.to_thread.run_sync(data.prepare, number)):
-            if shortcut.logs is not None:
-                await self._show_again(node.id, shortcut.logs, stem, stop)
-            outcome.succeeded, outcome.reason, outcome.exit_code = True, shortcut.reason, 0
-            return
-        if number == 1 and node.id in self._data.reusable:
+    ) -> Outcome:
+        if number == 1 and node.id in self._context.state.reusable:
             self._emit(ReuseDeclined(now_ms(), node.id))
         inputs = data.inputs if data else EMPTY
         variables = {
@@ -125,12 +132,9 @@ class Attempts:
 
         async def call(arguments: tuple[str, ...], log: str, feed: Feed | None) -> Exit:
             await self._verify_release(node)
-            capture = Capture(node.id, log, self._secrets, feed, self._on_storage_error)
-            attempt = Attempt(node, number, arguments, directory, variables, inputs, capture, stop)
-            try:
-                ended = await self._executor.run(attempt)
-            finally:
-                capture.close()
+            with closing(Capture(node.id, log, self._secrets, feed, self._halt)) as capture:
+                attempt = Attempt(node, arguments, directory, variables, inputs, capture, stop)
+                ended = await self._context.executor.run(attempt)
             if capture.error is not None:
                 return Exit(Reason.CANCELLED, ended.code, storage_error(capture.error))
             return ended
@@ -139,27 +143,29 @@ class Attempts:
         stop.set_timeout(timeout)
         masked_log = None
         if self._secrets:
-            masked_log = MaskedLog(variables["SWAW_LOG"], self._secrets, self._on_storage_error)
+            masked_log = MaskedLog(variables["SWAW_LOG"], self._secrets, self._halt)
             variables["SWAW_LOG"] = masked_log.path
         try:
             if status is not None and data is not None:
                 checked = await call(node.fixed + status, stem + "-status", None)
                 if not checked.failure and await anyio.to_thread.run_sync(data.accept_as_done):
-                    outcome.succeeded, outcome.exit_code = True, 0
-                    outcome.reason = Reason.UP_TO_DATE
-                    return
+                    return Outcome(True, Reason.UP_TO_DATE, 0)
                 await anyio.to_thread.run_sync(data.outputs.clear)
-            ended = await call(node.arguments, stem, self._feed)
-            outcome.reason, outcome.exit_code, outcome.message = ended
+            failure, exit_code, message = await call(node.arguments, stem, self._context.feed)
         finally:
             stop.set_timeout(None)
             if masked_log is not None:
                 await masked_log.close()
-        if ended.failure == Reason.TIMEOUT and timeout is not None:
-            outcome.message = f"timed out after {format_duration(timeout)}"
-        if ended.failure is None and data is not None:
-            await anyio.to_thread.run_sync(data.finish)
-        outcome.succeeded = ended.failure is None
+        if failure == Reason.TIMEOUT and timeout is not None:
+            message = f"timed out after {format_duration(timeout)}"
+        if failure:
+            return Outcome(False, failure, exit_code, message)
+        if data is not None:
+            try:
+                await anyio.to_thread.run_sync(data.finish)
+            except (NodeFailure, OSError) as error:
+                return self._failure(error, exit_code)
+        return Outcome(True, None, exit_code)
 
     async def _verify_release(self, node: PlanNode) -> None:
         planned = node.release
@@ -177,18 +183,23 @@ class Attempts:
         self._verified[planned.directory] = found
 
     async def _show_again(self, node_id: str, logs: str, stem: str, stop: StopRequest) -> None:
-        """A cached node's stored output passes through masking, storage and display like any."""
-        capture = Capture(node_id, stem, self._secrets, self._feed, self._on_storage_error)
-        try:
+        """Passes a cached node's stored output through masking, storage and display."""
+        capture = Capture(node_id, stem, self._secrets, self._context.feed, self._halt)
+        with closing(capture):
             for stream, suffix in SUFFIXES.items():
                 if os.path.exists(logs + suffix):
                     async with aiofiles.open(logs + suffix, "rb") as file:
                         while chunk := await file.read(256 * 1024):
-                            if stop.reason is not None:
-                                raise NodeFailure(stop.reason, "")
+                            stop.check()
                             capture.write(stream, chunk)
-                            await wait_for_room(self._feed, stop)
-        finally:
-            capture.close()
+                            await self._wait_for_reader(stop)
         if capture.error is not None:
             raise capture.error
+
+    async def _wait_for_reader(self, stop: StopRequest) -> None:
+        """Waits until a slow reader has caught up, or the attempt is told to stop."""
+        if self._context.feed.is_congested:
+            woken = anyio.Event()
+            self._context.feed.when_ready(woken.set)
+            with stop.watched_by(lambda _: woken.set()):
+                await woken.wait()

@@ -7,7 +7,7 @@ from typing import Any
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs.record import RunRecord
-from swaw_async.planner.plan import Plan, PlanRequest
+from swaw_async.planner.plan import Plan, PlanNode, PlanRequest
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.supervisor.data.reuse import Reusable
@@ -37,7 +37,7 @@ class Rerun:
 
 
 def describe_call(layout: Layout, request: PlanRequest, options: RunOptions) -> dict[str, Any]:
-    """The caller's environment is left out. A directory in the project moves with it."""
+    """The call as JSON, without the environment. A directory in the project is made relative."""
     directory = request.caller.directory
     if os.path.join(directory, "").startswith(os.path.join(layout.project, "")):
         directory = os.path.relpath(directory, layout.project)
@@ -75,26 +75,30 @@ def recorded_versions(record: RunRecord) -> dict[str, str]:
     return {one["id"]: one["moduleRelease"]["version"] for one in nodes if one.get("moduleRelease")}
 
 
+def _difference(node: PlanNode, old: Mapping[str, Any]) -> str | None:
+    """How a node differs from its recorded self. `old` is empty if it took no part then."""
+    if node.skipped and old and not old.get("skipped"):
+        return f"ran then, and would be skipped now ({node.skipped})"
+    if node.skipped or node.release is None:
+        return None
+    if old.get("skipped") or not old.get("moduleRelease"):
+        return "did not run then, and would now"
+    for key, now in node.release.to_json().items():
+        if (was := old["moduleRelease"].get(key)) != now:
+            return f"had the {key} {was}, and now has {now}"
+    fixed = old["arguments"][: len(old["arguments"]) - len(old.get("dynamicArguments", ()))]
+    if fixed != list(node.fixed):
+        return f"had the fixed arguments {fixed}, and now has {list(node.fixed)}"
+    return None
+
+
 def check_replay(plan: Plan, record: RunRecord) -> None:
-    """A record grants nothing: today's map must still choose all that was run then."""
+    """Refuses a replay unless today's map chooses all that ran then. A record grants nothing."""
     then = {node["id"]: node for node in record.plan["nodes"] if node["callable"]}
     differences = {}
-    for node in (node for node in plan.nodes if node.callable):
-        old = then.pop(node.id, None)
-        if node.skipped and old and not old.get("skipped"):
-            differences[node.id] = f"ran then, and would be skipped now ({node.skipped})"
-        if node.skipped or node.release is None:
-            continue
-        if old is None or old.get("skipped") or not old.get("moduleRelease"):
-            differences[node.id] = "did not run then, and would now"
-            continue
-        fixed = old["arguments"][: len(old["arguments"]) - len(old.get("dynamicArguments", ()))]
-        release = node.release.to_json()
-        if changed := [key for key in release if release[key] != old["moduleRelease"].get(key)]:
-            was, now = old["moduleRelease"].get(changed[0]), release[changed[0]]
-            differences[node.id] = f"had the {changed[0]} {was}, and now has {now}"
-        elif fixed != list(node.fixed):
-            differences[node.id] = f"had the fixed arguments {fixed}, and now has {[*node.fixed]}"
+    for node in plan.nodes:
+        if node.callable and (difference := _difference(node, then.pop(node.id, {}))):
+            differences[node.id] = difference
     differences |= dict.fromkeys(then, "took part then, and no longer does")
     step = f"restore the map and the variables that `when` tests, or run {record.target} anew"
     problems = [

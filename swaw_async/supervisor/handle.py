@@ -3,8 +3,6 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
-import anyio
-
 from swaw_async.home.runs.record import RunRecord
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.events import Event
@@ -23,11 +21,9 @@ class Run:
         self.plan = plan
         self._supervisor = supervisor
         self._feed = feed
-        self._record: RunRecord | None = None
-        self._ended = anyio.Event()
 
     async def updates(self) -> AsyncIterator[list[Event | NodeOutput]]:
-        """Not public: `batches`, with the events as types."""
+        """Like `batches`, with the events as types. It is no part of the public API."""
         while batch := await self._feed.take():
             yield batch
 
@@ -52,11 +48,11 @@ class Run:
 
     @property
     def has_ended(self) -> bool:
-        return self._ended.is_set()
+        return self._supervisor.ended.is_set()
 
     async def wait(self) -> RunRecord:
         """The final record."""
-        await self._ended.wait()
-        if self._record is None:
+        await self._supervisor.ended.wait()
+        if self._supervisor.record is None:
             raise RuntimeError("the supervisor failed")
-        return self._record
+        return self._supervisor.record

@@ -1,7 +1,8 @@
 """A Run's life: opening its executor and its record, supervising it, and closing both."""
 
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
 
 import anyio
 import anyio.to_thread
@@ -10,11 +11,12 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.runs.store import RunStore, new_run_id
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import io_refusal
-from swaw_async.protocol.events import RunStarted
+from swaw_async.protocol.events import Notice, RunStarted
 from swaw_async.protocol.records import EVENTS_SCHEMA
+from swaw_async.supervisor.attempts import RunContext
 from swaw_async.supervisor.calls import Rerun, describe_call
-from swaw_async.supervisor.data.reuse import Product, supplied_products
-from swaw_async.supervisor.data.run_state import DataFlow
+from swaw_async.supervisor.data.reuse import NodeFiles, supplied_files
+from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import Executor
 from swaw_async.supervisor.executors.local import open_local_executor
 from swaw_async.supervisor.handle import Run
@@ -26,112 +28,106 @@ from swaw_async.supervisor.scheduling.forecast import Forecast
 from swaw_async.system.clock import now_ms
 
 
-@contextlib.asynccontextmanager
-async def _open_executor(
-    layout: Layout, plan: Plan, options: RunOptions
-) -> AsyncIterator[tuple[Executor, Plan]]:
-    """Also gives the plan as it will run, which on a cluster may name other releases."""
-    if options.dask is None:
-        caller = plan.request.caller
-        async with open_local_executor(caller.environment, caller.umask) as executor:
-            yield executor, plan
-    else:
-        from swaw_async.supervisor.executors.dask.opening import open_cluster_executor
+@dataclass
+class _Lifecycle:
+    """Owns a Run's executor and record. Once `ready` is set, there is a `run` or an `error`."""
 
-        async with open_cluster_executor(layout, plan, options.dask, options.jobs) as opened:
-            yield opened
+    layout: Layout
+    plan: Plan
+    options: RunOptions
+    rerun: Rerun | None
+    feed: Feed
+    ready: anyio.Event = field(default_factory=anyio.Event)
+    run: Run | None = None
+    error: Exception | None = None
 
+    async def supervise(self) -> None:
+        """Takes the Run from start to end. No scope cancels this; `Run.cancel` ends it early."""
+        with anyio.CancelScope(shield=True), contextlib.ExitStack() as afterwards:
+            afterwards.callback(self.feed.end)
+            afterwards.callback(self.ready.set)
+            try:
+                supplied: dict[str, NodeFiles] = {}
+                if source := self.plan.request.from_run:
+                    supplied = await anyio.to_thread.run_sync(
+                        lambda: supplied_files(self.plan, RunStore(self.layout).find(source))
+                    )
+                async with self._open_executor() as executor:
+                    jobs, notice = executor.concurrency(self.options.jobs, len(self.plan.nodes))
+                    context = await anyio.to_thread.run_sync(self._create, executor, jobs, supplied)
+                    supervisor = Supervisor(context)
+                    self.run = Run(self.plan, context.recorder, supervisor, self.feed)
+                    afterwards.callback(supervisor.ended.set)
+                    afterwards.callback(context.recorder.journal.close)
+                    executor.guard(context.recorder.journal.descriptor)
+                    self.feed.put(context.recorder.started)
+                    if notice:
+                        supervisor.emit(Notice(now_ms(), notice))
+                    await supervisor.run(on_begin=self.ready.set)
+            except Exception as error:
+                if self.run is not None:
+                    raise
+                self.error = io_refusal(error) if isinstance(error, OSError) else error
+            else:
+                self.feed.put(await anyio.to_thread.run_sync(supervisor.write_record))
 
-def _create(
-    layout: Layout, plan: Plan, options: RunOptions, jobs: int, rerun: Rerun | None
-) -> tuple[Recorder, Forecast]:
-    forecast = Forecast(layout, plan, jobs, options.policy)
-    run_id = new_run_id()
-    started = RunStarted(
-        at_unix_ms=now_ms(),
-        schema=EVENTS_SCHEMA,
-        run_id=run_id,
-        target=str(plan.request.target),
-        callables=sum(node.callable for node in plan.nodes),
-        jobs=jobs,
-        expected_seconds=forecast.time_left({}, {}),
-        call=describe_call(layout, plan.request, options),
-        source_run_id=rerun.source_run_id if rerun else None,
-        rerun=list(rerun.forced) if rerun else None,
-    )
-    return Recorder(layout, plan, started), forecast
+    @contextlib.asynccontextmanager
+    async def _open_executor(self) -> AsyncIterator[Executor]:
+        """Opens the executor. A cluster of another platform changes the plan's releases."""
+        if self.options.dask is None:
+            with open_local_executor(self.plan.request.caller) as local:
+                yield local
+        else:
+            from swaw_async.supervisor.executors.dask.opening import open_cluster_executor
 
+            address, jobs = self.options.dask, self.options.jobs
+            async with open_cluster_executor(self.layout, self.plan, address, jobs) as opened:
+                cluster, self.plan = opened
+                yield cluster
 
-async def _supervise(
-    layout: Layout,
-    plan: Plan,
-    options: RunOptions,
-    rerun: Rerun | None,
-    feed: Feed,
-    started: "list[Run | Exception]",
-    ready: anyio.Event,
-) -> None:
-    """Owns the executor and the record, and is never cancelled: `Run.cancel` ends it early."""
-    with anyio.CancelScope(shield=True), contextlib.ExitStack() as afterwards:
-        afterwards.callback(feed.end)
-        afterwards.callback(ready.set)
-        try:
-            supplied: Mapping[str, Product] = {}
-            if source := plan.request.from_run:
-                supplied = await anyio.to_thread.run_sync(
-                    lambda: supplied_products(plan, RunStore(layout).find(source))
-                )
-            async with _open_executor(layout, plan, options) as (executor, plan):
-                jobs, notice = executor.concurrency(options.jobs, len(plan.nodes))
-                recorder, forecast = await anyio.to_thread.run_sync(
-                    _create, layout, plan, options, jobs, rerun
-                )
-                reusable = rerun.reusable if rerun else {}
-                data = DataFlow(layout, plan, recorder.directory, options.cache, reusable, supplied)
-                supervisor = Supervisor(
-                    layout, plan, options, forecast, recorder, executor, data, feed
-                )
-                started.append(run := Run(plan, recorder, supervisor, feed))
-                afterwards.callback(run._ended.set)
-                afterwards.callback(recorder.journal.close)
-                executor.guard(recorder.journal.descriptor)
-                feed.put(recorder.started)
-                if notice:
-                    supervisor.notice(notice)
-                ready.set()
-                await supervisor.run()
-        except Exception as error:
-            if started:
-                raise
-            started.append(io_refusal(error) if isinstance(error, OSError) else error)
-            return
-        run._record, last_event = await anyio.to_thread.run_sync(supervisor.complete)
-        feed.put(last_event)
+    def _create(self, executor: Executor, jobs: int, supplied: dict[str, NodeFiles]) -> RunContext:
+        """Puts the Run on record. It blocks."""
+        layout, plan, options, rerun = self.layout, self.plan, self.options, self.rerun
+        forecast = Forecast(layout, plan, jobs, options.policy)
+        started = RunStarted(
+            run_id=new_run_id(),
+            at_unix_ms=now_ms(),
+            schema=EVENTS_SCHEMA,
+            target=str(plan.request.target),
+            callables=sum(node.callable for node in plan.nodes),
+            jobs=jobs,
+            expected_seconds=forecast.time_left({}, {}),
+            call=describe_call(layout, plan.request, options),
+            source_run_id=rerun.source_run_id if rerun else None,
+            rerun=list(rerun.forced) if rerun else None,
+        )
+        recorder = Recorder(layout, plan, started)
+        reusable = rerun.reusable if rerun else {}
+        state = RunState(layout, plan, recorder.directory, options.cache, reusable, supplied)
+        return RunContext(layout, plan, options, forecast, recorder, executor, state, self.feed)
 
 
 @contextlib.asynccontextmanager
 async def start_run(
     layout: Layout, plan: Plan, options: RunOptions, rerun: Rerun | None, with_output: bool
 ) -> AsyncIterator[Run]:
-    feed, ready = Feed(with_output), anyio.Event()
-    started: list[Run | Exception] = []
-    failure: Exception | None = None
+    """Starts a Run. The block's end waits for it, and an error in the block cancels it first."""
+    lifecycle = _Lifecycle(layout, plan, options, rerun, Feed(with_output))
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(_supervise, layout, plan, options, rerun, feed, started, ready)
+        tasks.start_soon(lifecycle.supervise)
         try:
-            await ready.wait()
-            if isinstance(started[0], Exception):
-                raise started[0]
-            yield started[0]
-            feed.abandon()
-            await started[0].wait()
+            await lifecycle.ready.wait()
+            if lifecycle.run is not None:
+                yield lifecycle.run
+                lifecycle.feed.abandon()
+                await lifecycle.run.wait()
         except Exception as error:
-            failure = error  # Raised below, since the task group would wrap it.
+            lifecycle.error = error  # It is raised below, since the task group would wrap it.
         finally:
-            feed.abandon()
+            lifecycle.feed.abandon()
             with anyio.CancelScope(shield=True):
-                await ready.wait()
-            if started and isinstance(started[0], Run):
-                started[0].cancel()
-    if failure is not None:
-        raise failure
+                await lifecycle.ready.wait()
+            if lifecycle.run is not None:
+                lifecycle.run.cancel()
+    if lifecycle.error is not None:
+        raise lifecycle.error

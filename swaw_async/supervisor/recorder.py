@@ -28,7 +28,7 @@ def storage_error(error: OSError) -> str:
 
 
 class Recorder:
-    """Creating one creates the Run: it is locked, and on disk as `running`."""
+    """The writer of one Run's directory. Creating it puts the Run on disk, locked and `running`."""
 
     def __init__(self, layout: Layout, plan: Plan, started: RunStarted) -> None:
         self._plan = plan
@@ -59,14 +59,14 @@ class Recorder:
         }
         if self._plan.mode == "node":
             node = self._plan.nodes[0]
-            document["moduleRelease"] = node.release and node.release.to_json()
+            document["moduleRelease"] = node.release.to_json() if node.release else None
             document["argumentsUtf16"] = utf16_units(node.arguments)
         elif self.started.source_run_id:
             document["sourceRunId"] = self.started.source_run_id
         return {**document, "result": run_result()}
 
     def make_directory(self, node_id: str) -> str:
-        """A parent's module may have made it already, but not as a file or a link."""
+        """Makes a node's directory. A parent's module may have, but not as a file or a link."""
         path = under(self.directory, node_id)
         parent = node_id.rpartition("/")[0]
         if parent not in self._made:

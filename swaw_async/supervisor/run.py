@@ -1,233 +1,211 @@
 """Drives the scheduler from an anyio task group, and records all that it decides."""
 
-import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import anyio
 import anyio.lowlevel
 import anyio.to_thread
 
 from swaw_async.home.cache.durations import store_durations
-from swaw_async.home.layout import Layout
 from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
-from swaw_async.planner.plan import Plan
+from swaw_async.protocol import events
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.events import (
-    Event,
-    NodeEnded,
-    NodeRetrying,
-    NodeStarted,
-    Notice,
-    Provenance,
-    RunStopping,
-)
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
-from swaw_async.supervisor.attempts import Attempts, Outcome
-from swaw_async.supervisor.data.run_state import DataFlow
-from swaw_async.supervisor.executors.base import Executor, StopRequest
-from swaw_async.supervisor.options import RunOptions
-from swaw_async.supervisor.output.feed import Feed
-from swaw_async.supervisor.recorder import Recorder, storage_error
-from swaw_async.supervisor.scheduling.forecast import Forecast
-from swaw_async.supervisor.scheduling.scheduler import (
-    Delay,
-    Instruction,
-    Scheduler,
-    Settle,
-    Start,
-)
+from swaw_async.supervisor.attempts import Attempts, Outcome, RunContext
+from swaw_async.supervisor.executors.base import StopRequest
+from swaw_async.supervisor.recorder import storage_error
+from swaw_async.supervisor.scheduling import scheduler
 from swaw_async.system.clock import now_ms
+from swaw_async.system.timers import Timer, call_later, call_soon
 
 _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0
 # How long clean-ups may go on after the whole Run has timed out.
 CLEANUP_SECONDS = 60.0
 _WITHOUT_A_PROCESS = (Reason.RESUMED, Reason.CACHED)
+_DONE_BEFORE = (*_WITHOUT_A_PROCESS, Reason.UP_TO_DATE)
+
+
+@dataclass(slots=True)
+class _StartedNode:
+    """A node from its first start until it settles. `outcome` is None while an attempt runs."""
+
+    started_at_ms: int
+    attempt: int
+    stop: StopRequest
+    outcome: Outcome | None = None
 
 
 class Supervisor:
-    def __init__(
-        self,
-        layout: Layout,
-        plan: Plan,
-        options: RunOptions,
-        forecast: Forecast,
-        recorder: Recorder,
-        executor: Executor,
-        data: DataFlow,
-        feed: Feed,
-    ) -> None:
-        self._layout, self._plan, self._options = layout, plan, options
-        self._recorder, self._data, self._feed = recorder, data, feed
-        self._forecast = forecast
-        self._scheduler = Scheduler(
-            forecast.tasks, forecast.priorities, forecast.jobs, options.fail_fast
-        )
-        self._attempts = Attempts(
-            layout, plan, recorder, executor, data, feed, self._emit, self._halt_soon
-        )
+    """Carries out one Run. Once `ended` is set, `record` is there, unless the supervisor failed."""
+
+    def __init__(self, context: RunContext) -> None:
+        self.ended = anyio.Event()
+        self.record: RunRecord | None = None
+        self._context = context
+        self._nodes = context.plan.nodes
+        self._scheduler = context.forecast.scheduler(context.options.fail_fast)
+        self._attempts = Attempts(context, self.emit, self._halt_soon)
         self._tasks = anyio.create_task_group()
-        self._loop = asyncio.get_running_loop()
-        self._finished = anyio.Event()
-        self._stops: dict[int, StopRequest] = {}
-        self._delays: dict[int, asyncio.TimerHandle] = {}
-        self._begun: dict[int, tuple[int, int]] = {}
-        self._outcomes: dict[int, Outcome] = {}
+        self._all_settled = anyio.Event()
+        self._timers: list[Timer] = []
+        self._started: dict[int, _StartedNode] = {}
         self._results: dict[str, NodeResult] = {}
         self._durations: dict[str, float] = {}
         self._error: str | None = None
         self._is_halted = self._has_begun = False
-        self._early_cancels: list[tuple[str, bool]] = []
 
-    async def run(self) -> None:
-        """Returns when every node has its state. `cancel` hastens that; cancelling is a bug."""
+    async def run(self, on_begin: Callable[[], None]) -> None:
+        """Returns when every node has its state. Use `cancel` to hasten that, never a scope."""
         try:
             async with self._tasks:
                 self._has_begun = True
+                on_begin()
                 self._carry_out(self._scheduler.begin())
-                for why, force in self._early_cancels:
-                    self.cancel(why, force=force)
-                await self._keep_watch()
+                self._set_timeout()
+                await self._poll_until_settled()
         finally:
-            for timer in self._delays.values():
+            for timer in self._timers:
                 timer.cancel()
 
-    def cancel(self, why: str, *, force: bool = False) -> None:
-        if not self._has_begun:
-            self._early_cancels.append((why, force))
-        elif not self._scheduler.finished:
+    def cancel(self, why: str, force: bool = False) -> None:
+        if self._has_begun and not self._scheduler.finished:
             self._error = self._error or why
-            self._emit(RunStopping(now_ms(), why, force))
-            spare = not self._is_halted
-            self._carry_out(self._scheduler.cancel(force=force, spare_cleanups=spare))
+            self.emit(events.RunStopping(now_ms(), why, force))
+            self._carry_out(self._scheduler.cancel(force=force, spare_cleanups=not self._is_halted))
 
     def time_left(self) -> float | None:
-        now = now_ms()
-        elapsed = {index: (now - self._begun[index][0]) / 1000 for index in self._stops}
-        return self._forecast.time_left(self._results, elapsed)
+        elapsed = {
+            index: (now_ms() - started.started_at_ms) / 1000
+            for index, started in self._started.items()
+            if started.outcome is None
+        }
+        return self._context.forecast.time_left(self._results, elapsed)
+
+    def emit(self, event: events.Event) -> None:
+        try:
+            self._context.recorder.journal.append(event)
+        except OSError as error:
+            self._halt_soon(error)
+        self._context.feed.put(event)
 
     def _halt_soon(self, error: OSError) -> None:
-        """Nothing may start that cannot be recorded, not even a clean-up."""
+        """Stops the Run after a failed write. Nothing may start unrecorded, not even a clean-up."""
         if not self._is_halted:
             self._is_halted = True
             self._error = storage_error(error)
-            self._loop.call_soon(self.cancel, self._error)
+            call_soon(self.cancel, self._error)
 
-    def _emit(self, event: Event) -> None:
-        try:
-            self._recorder.journal.append(event)
-        except OSError as error:
-            self._halt_soon(error)
-        self._feed.put(event)
+    def _set_timeout(self) -> None:
+        options = self._context.options
+        if options.timeout is not None:
+            why = f"the Run timed out after {format_duration(options.timeout)}"
+            force_after = options.timeout + options.grace + CLEANUP_SECONDS
+            self._timers.append(call_later(options.timeout, self.cancel, why))
+            self._timers.append(call_later(force_after, lambda: self.cancel(why, force=True)))
 
-    def notice(self, message: str) -> None:
-        self._emit(Notice(now_ms(), message))
-
-    async def _keep_watch(self) -> None:
-        timeout, journal = self._options.timeout, self._recorder.journal
-        timers = []
-        if timeout is not None:
-            why = f"the Run timed out after {format_duration(timeout)}"
-            at_last = timeout + self._options.grace + CLEANUP_SECONDS
-            timers.append(self._loop.call_later(timeout, self.cancel, why))
-            timers.append(self._loop.call_later(at_last, lambda: self.cancel(why, force=True)))
-        cancel_file = os.path.join(self._recorder.directory, CANCEL_FILE)
-        cancels_heard, synced_at = 0, time.monotonic()
+    async def _poll_until_settled(self) -> None:
+        """Looks for cancels from other processes, and syncs the journal."""
+        cancel_file = os.path.join(self._context.recorder.directory, CANCEL_FILE)
+        cancels_seen = 0
+        synced_at = time.monotonic()
         while not self._scheduler.finished:
             with anyio.move_on_after(_TICK_SECONDS):
-                await self._finished.wait()
-            # `swaw runs cancel` appends a byte each time, from whatever process it runs in.
+                await self._all_settled.wait()
+            # `swaw runs cancel` appends a byte each time.
             with contextlib.suppress(OSError):
-                if (cancels := os.stat(cancel_file).st_size) > cancels_heard:
-                    cancels_heard = cancels
+                if (cancels := os.stat(cancel_file).st_size) > cancels_seen:
+                    cancels_seen = cancels
                     self.cancel("cancelled by `swaw runs cancel`", force=cancels > 1)
             if time.monotonic() - synced_at > _SYNC_SECONDS:
                 try:
-                    await anyio.to_thread.run_sync(journal.sync)
+                    await anyio.to_thread.run_sync(self._context.recorder.journal.sync)
                 except OSError as error:
                     self._halt_soon(error)
                 synced_at = time.monotonic()
-        for timer in timers:
-            timer.cancel()
 
-    def _carry_out(self, instructions: Iterable[Instruction], keep: bool = False) -> Start | None:
-        """With `keep`, the first start is left to the caller, which saves creating a task."""
+    def _carry_out(
+        self, instructions: Iterable[scheduler.Instruction], keep_one: bool = False
+    ) -> int | None:
+        """Follows the scheduler. `keep_one` returns the first start instead, which saves a task."""
         kept = None
         for instruction in instructions:
-            index = instruction.task
-            if isinstance(instruction, Start):
-                self._note_start(instruction)
-                if keep and kept is None:
-                    kept = instruction
+            if isinstance(instruction, scheduler.Start):
+                self._note_start(instruction.task, instruction.attempt)
+                if keep_one and kept is None:
+                    kept = instruction.task
                 else:
-                    self._tasks.start_soon(self._work, instruction)
-            elif isinstance(instruction, Settle):
+                    self._tasks.start_soon(self._run_attempts, instruction.task)
+            elif isinstance(instruction, scheduler.Settle):
                 self._note_result(instruction)
-            elif isinstance(instruction, Delay):
-                self._note_delay(instruction)
+            elif isinstance(instruction, scheduler.Delay):
+                self._retry_later(instruction.task, instruction.seconds)
             else:
-                self._stops[index].request(Reason.CANCELLED, instruction.force)
+                self._started[instruction.task].stop.request(Reason.CANCELLED, instruction.force)
         if self._scheduler.finished:
-            self._finished.set()
+            self._all_settled.set()
         return kept
 
-    async def _work(self, start: Start | None) -> None:
-        while start is not None:
-            index, node = start.task, self._plan.nodes[start.task]
-            stop, began = self._stops[index], time.monotonic()
+    async def _run_attempts(self, index: int | None) -> None:
+        """Runs one attempt, and goes on for as long as the end of one lets another start."""
+        while index is not None:
+            node, started = self._nodes[index], self._started[index]
+            began = time.monotonic()
             if self._is_halted:
-                stop.request(Reason.CANCELLED)
-            outcome = self._outcomes[index] = await self._attempts.run(node, start.attempt, stop)
+                started.stop.request(Reason.CANCELLED)
+            outcome = await self._attempts.run(node, started.attempt, started.stop)
             if outcome.exit_code is None:
                 await anyio.lowlevel.checkpoint()  # It may have failed without ever waiting.
-            elif outcome.succeeded and outcome.reason is None:
+            elif outcome.succeeded and outcome.reason not in _DONE_BEFORE:
                 self._durations[node.id] = time.monotonic() - began
-            self._stops.pop(index).close()
+            started.stop.close()
+            started.outcome = outcome
             instructions = self._scheduler.ended(index, outcome.succeeded, outcome.reason)
-            start = self._carry_out(instructions, keep=True)
+            index = self._carry_out(instructions, keep_one=True)
 
-    def _note_start(self, start: Start) -> None:
-        index, now = start.task, now_ms()
-        self._stops[index] = StopRequest(self._options.grace)
-        self._begun[index] = (self._begun[index][0] if start.attempt > 1 else now, start.attempt)
-        node_id = self._plan.nodes[index].id
-        reusing = start.attempt == 1 and node_id in self._data.reusable
-        self._emit(NodeStarted(now, node_id, start.attempt, reusing))
+    def _note_start(self, index: int, attempt: int) -> None:
+        node_id, now = self._nodes[index].id, now_ms()
+        stop = StopRequest(self._context.options.grace)
+        first_start = now if attempt == 1 else self._started[index].started_at_ms
+        self._started[index] = _StartedNode(first_start, attempt, stop)
+        reusing = attempt == 1 and node_id in self._context.state.reusable
+        self.emit(events.NodeStarted(now, node_id, attempt, reusing))
 
-    def _note_delay(self, delay: Delay) -> None:
-        index, outcome = delay.task, self._outcomes[delay.task]
-        assert outcome.reason is not None
-        node_id, attempt = self._plan.nodes[index].id, self._begun[index][1]
+    def _retry_later(self, index: int, seconds: float) -> None:
+        attempt, outcome = self._started[index].attempt, self._started[index].outcome
+        assert outcome is not None and outcome.reason is not None
         failure = outcome.reason, outcome.exit_code, outcome.message
-        self._emit(NodeRetrying(now_ms(), node_id, attempt, *failure, delay.seconds))
-        self._delays[index] = self._loop.call_later(
-            delay.seconds, lambda: self._carry_out(self._scheduler.retry_due(index))
-        )
+        self.emit(events.NodeRetrying(now_ms(), self._nodes[index].id, attempt, *failure, seconds))
+        timer = call_later(seconds, lambda: self._carry_out(self._scheduler.retry_due(index)))
+        self._timers.append(timer)
 
-    def _note_result(self, settle: Settle) -> None:
-        node_id, now = self._plan.nodes[settle.task].id, now_ms()
+    def _note_result(self, settle: scheduler.Settle) -> None:
+        node_id, now = self._nodes[settle.task].id, now_ms()
         result = NodeResult(settle.state, settle.reason, blocked_by=settle.blocked_by)
-        provenance = Provenance()
-        if outcome := self._outcomes.pop(settle.task, None):
-            result.started_at_ms, attempts = self._begun.pop(settle.task)
-            result.attempts = 0 if settle.reason in _WITHOUT_A_PROCESS else attempts
-            result.completed_at_ms, result.exit_code = now, outcome.exit_code
-            result.outputs, result.message = outcome.outputs, outcome.message
-            provenance = outcome.provenance
+        provenance = events.Provenance()
+        if started := self._started.pop(settle.task, None):
+            assert started.outcome is not None
+            result.started_at_ms, result.completed_at_ms = started.started_at_ms, now
+            result.attempts = 0 if settle.reason in _WITHOUT_A_PROCESS else started.attempt
+            result.exit_code, result.message = started.outcome.exit_code, started.outcome.message
+            result.outputs = started.outcome.outputs
+            provenance = started.outcome.provenance
         self._results[node_id] = result
-        self._data.settled(node_id, result, provenance)
-        self._emit(NodeEnded(now, node_id, result, provenance))
+        self._context.state.settled(node_id, result, provenance)
+        self.emit(events.NodeEnded(now, node_id, result, provenance))
 
-    def complete(self) -> tuple[RunRecord, Event]:
-        """Writes the final record. It blocks, so it belongs on a thread."""
-        nodes = {node.id: self._results[node.id] for node in self._plan.nodes if node.callable}
+    def write_record(self) -> events.Event:
+        """Writes the final record, and returns the last event. It blocks."""
+        nodes = {node.id: self._results[node.id] for node in self._nodes if node.callable}
         error = self._error
-        exit_code: int | None = int(any(n.state in ("failed", "blocked") for n in nodes.values()))
-        if self._plan.mode == "node":
+        has_failures = any(node.state in ("failed", "blocked") for node in nodes.values())
+        exit_code: int | None = 1 if has_failures else 0
+        if self._context.plan.mode == "node":
             (only,) = nodes.values()
             exit_code = only.exit_code
             if only.state != "succeeded" and only.reason not in (Reason.EXIT, Reason.SIGNAL):
@@ -235,5 +213,6 @@ class Supervisor:
             elif not self._is_halted:
                 error = None  # The module had exited by itself before the cancel reached it.
         elif self._durations:
-            store_durations(self._layout, self._durations)
-        return self._recorder.complete(nodes, exit_code, error)
+            store_durations(self._context.layout, self._durations)
+        self.record, last_event = self._context.recorder.complete(nodes, exit_code, error)
+        return last_event

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 from collections.abc import Callable, Iterator
 
 from swaw_async.home.cache.store import digest_of
@@ -10,62 +11,60 @@ from swaw_async.planner.contracts import no_match_message
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.data.outputs import Recorded, place_of
-from swaw_async.supervisor.data.run_state import DataFlow
+from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system.files import under
 from swaw_async.system.trees import Hasher, Identity
 
 
-class Readings:
-    """`paths` binds each input: to one path, or for a category to a path for each node id."""
+class Fingerprint:
+    """All that a node reads, as it is at this moment."""
 
     def __init__(
-        self, flow: DataFlow, node: PlanNode, directory: str, check: Callable[[], None]
+        self, state: RunState, node: PlanNode, directory: str, check: Callable[[], None]
     ) -> None:
-        self._flow, self._node, self._directory = flow, node, directory
+        self._state, self._node, self._directory = state, node, directory
         self._hasher = Hasher(check)
+        # Each input's path, or for a category a path for each node id.
         self.paths: dict[str, str | dict[str, str]] = {}
         self._named_outputs: set[str] = set()
         self.ingredients = {**dict(self._inputs()), **dict(self._sources())}
         if node.settings.env:
             self.ingredients["the env table"] = digest_of([node.id, dict(node.settings.env)])
         self.basis = digest_of(self.ingredients) if self.ingredients else None
-        if node.id in flow.keyed:
+        if node.id in state.keyed:
             self.ingredients.update(self._facts())
         self.key = digest_of([node.id, self.ingredients])
         self.stamps = tuple(self._hasher.stamps)
 
     def _content(self, path: str) -> str:
-        """The run bit counts, as a script without it behaves differently."""
-        identity = self._hasher.artifact(path, follow_links=True)
-        return identity.sha256 + _run_bit(path)
+        """A digest of a file or directory. The run bit counts, as a script needs it."""
+        return self._hasher.artifact(path, follow_links=True).sha256 + _run_bit(path)
 
     def _inputs(self) -> Iterator[tuple[str, str]]:
         for name, source in self._node.contract.inputs.items():
             if source.space is not None and source.path is not None:
-                path = self.paths[name] = self._flow.plan.resources[source.space, source.path]
+                path = self.paths[name] = self._state.plan.resources[source.space, source.path]
                 if not (os.path.isfile(path) or os.path.isdir(path)):
                     raise NodeFailure(Reason.CHANGED, f"the input {name} is no longer at {path}")
                 yield f"input {name}", digest_of([source.space, source.path, self._content(path)])
                 continue
             # Only a clean-up starts without a producer's success, and goes without that input.
             producers = self._node.gathers.get(name, (source.producer or "",))
-            found = {
-                one: self._artifact(one, source.output or "")
-                for one in sorted(producers)
-                if one in self._flow.products
-            }
-            paths = {one: path for one, (path, _) in found.items()}
+            paths, facts = {}, {}
+            for producer in sorted(producers):
+                if producer in self._state.files:
+                    paths[producer], facts[producer] = self._artifact(producer, source.output or "")
             if name in self._node.gathers:
                 self.paths[name] = paths
             elif paths:
                 (self.paths[name],) = paths.values()
-            yield f"input {name}", digest_of({one: facts for one, (_, facts) in found.items()})
+            yield f"input {name}", digest_of(facts)
 
     def _artifact(self, producer: str, output: str) -> tuple[str, object]:
-        product = self._flow.products[producer]
-        recorded = product.outputs[output]
-        path, children = place_of(product.directory, recorded["path"], product.children)
+        files = self._state.files[producer]
+        recorded = files.outputs[output]
+        path, children = place_of(files.directory, recorded["path"], files.children)
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             links_before = self._hasher.links_seen
             found = self._hasher.artifact(path, children)
@@ -74,13 +73,12 @@ class Readings:
                 if self._hasher.links_seen > links_before:
                     found = self._hasher.artifact(path, children, follow_links=True)
                 return path, [recorded["path"], found.sha256 + _run_bit(path)]
-        message = (
-            f"the output {output} of {producer} changed after it was made; run {producer} again"
-        )
-        raise NodeFailure(Reason.CHANGED, message)
+        cause = f"the output {output} of {producer} changed after it was made"
+        raise NodeFailure(Reason.CHANGED, f"{cause}; run {producer} again")
 
     def _sources(self) -> Iterator[tuple[str, str]]:
-        layout, files = self._flow.layout, set()
+        layout = self._state.layout
+        files = set()
         for pattern in self._node.contract.sources:
             matches = set(matching_sources(layout, pattern))
             if not matches:
@@ -90,8 +88,8 @@ class Readings:
             yield f"source {relative}", self._content(under(layout.project, relative))
 
     def _facts(self) -> Iterator[tuple[str, str]]:
-        node, environment = self._node, self._flow.plan.request.caller.environment
-        yield "the release", digest_of(node.release and node.release.to_json())
+        node, environment = self._node, self._state.plan.request.caller.environment
+        yield "the release", digest_of(node.release.to_json() if node.release else None)
         yield "the arguments", digest_of([node.fixed, node.dynamic])
         yield "the declared outputs", digest_of(dict(node.contract.outputs))
         for name in node.contract.cache or ():
@@ -99,13 +97,13 @@ class Readings:
         for word in dict.fromkeys(node.arguments):
             if files := self._files_named_by(word):
                 yield f"file {word}", digest_of([self._content(path) for path in files])
-        for before, token in self._flow.prerequisite_tokens(node.id).items():
-            yield f"prerequisite {before}", token
+        for before, digest in self._state.prerequisite_digests(node.id).items():
+            yield f"prerequisite {before}", digest
 
     def _files_named_by(self, word: str) -> list[str]:
-        """Wherever a module could take the word, or the value after its `=`, to start from."""
-        node, project = self._node, self._flow.layout.project
-        bases = [project, self._flow.plan.request.caller.directory, self._directory]
+        """The files that a module could take a word, or the value in it, to name."""
+        node, project = self._node, self._state.layout.project
+        bases = [project, self._state.plan.request.caller.directory, self._directory]
         if node.exec_directory is not None:
             bases.append(os.path.join(project, node.exec_directory))
         attached = word[2:] if word[:1] == "-" else word.removeprefix("@")
@@ -118,14 +116,11 @@ class Readings:
             if output.collect
         }
         self._named_outputs.update(name for name, path in collected.items() if path in files)
-        return [
-            one
-            for one in dict.fromkeys(files)
-            if one not in collected.values() and not self._is_own(one)
-        ]
+        inputs = [path for path in dict.fromkeys(files) if path not in collected.values()]
+        return [path for path in inputs if not self._is_own(path)]
 
     def _is_own(self, real_path: str) -> bool:
-        """A child node's directory lies in the working directory, but is not the node's own."""
+        """Whether a path lies in the working directory, and not in a child node's."""
         own = os.path.join(os.path.realpath(self._directory), "")
         first = real_path.removeprefix(own).partition(os.sep)[0]
         return real_path.startswith(own) and first not in self._node.children
@@ -138,11 +133,11 @@ class Readings:
         for name in sorted(self._named_outputs):
             relative = self._node.contract.outputs[name].collect or ""
             with contextlib.suppress(FileNotFoundError):
-                found = self._hasher.file(under(self._flow.layout.project, relative))
+                found = self._hasher.file(under(self._state.layout.project, relative))
                 if found.sha256 != recorded[name]["sha256"]:
                     return relative
         return None
 
 
 def _run_bit(path: str) -> str:
-    return "x" * (os.path.isfile(path) and os.stat(path).st_mode & 0o100 > 0)
+    return "x" if os.path.isfile(path) and os.stat(path).st_mode & stat.S_IXUSR else ""

@@ -44,7 +44,7 @@ class Outputs:
                 remove_tree(path)
 
     def restore(self, stored: Callable[[str], str]) -> None:
-        """Outer outputs come first, and bring those within them as they were, links too."""
+        """Copies stored outputs in. Outer ones go first, and bring inner ones with their links."""
         for name, (path, _) in sorted(self.places.items(), key=lambda item: len(item[1][0])):
             if path == self._directory or not os.path.exists(path):
                 trees.copy(stored(name), path, (), self._check)
@@ -86,7 +86,9 @@ class Outputs:
     def unportable_link(self) -> str | None:
         """A link in an output that would dangle, or lead to this Run, in a copy of the output."""
         for name, (root, children) in self.places.items():
-            for relative, status in trees.walk(root, children) if os.path.isdir(root) else ():
+            if not os.path.isdir(root):
+                continue
+            for relative, status in trees.walk(root, children):
                 if not is_link(status):
                     continue
                 text = os.readlink(under(root, relative))
@@ -113,15 +115,16 @@ class Outputs:
         return destination
 
     def export(self) -> None:
-        """Every copy is made before any is shown, so one that fails publishes none."""
+        """Copies outputs to the export space. All are staged first, so a failure shows none."""
         with contextlib.ExitStack() as afterwards:
             ready = []
             for name, output in self._declared.items():
                 if output.export is None:
                     continue
-                destination = self._destination(self.places[name][0], output.export)
+                path, children = self.places[name]
+                destination = self._destination(path, output.export)
                 afterwards.callback(remove_tree, staged := scratch_name(destination))
-                trees.copy(self.places[name][0], staged, self.places[name][1], self._check)
+                trees.copy(path, staged, children, self._check)
                 ready.append((staged, destination))
             for staged, destination in ready:
                 trees.put_in_place(staged, destination)

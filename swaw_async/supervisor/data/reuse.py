@@ -13,7 +13,7 @@ from swaw_async.protocol.events import NodeEnded, NodeStarted, ReuseDeclined, Ru
 _COMPARED = ("moduleRelease", "arguments", "settings")
 
 
-class Product(NamedTuple):
+class NodeFiles(NamedTuple):
     """A succeeded node's files. `children` are the names in `directory` that are not its own."""
 
     directory: str
@@ -22,16 +22,16 @@ class Product(NamedTuple):
 
 
 class Reusable(NamedTuple):
-    """`executed_in` is the Run that did the work; `basis` is a digest of what that read."""
+    """An earlier success: the Run `executed_in` did the work, and `basis` digests its inputs."""
 
-    product: Product
+    files: NodeFiles
     log_stem: str
     executed_in: str
     basis: str | None
 
 
-def _product(record: RunRecord, node_id: str, children: Iterable[str]) -> Product:
-    return Product(record.node_directory(node_id), record.nodes[node_id].outputs, set(children))
+def _files_of(record: RunRecord, node_id: str, children: Iterable[str]) -> NodeFiles:
+    return NodeFiles(record.node_directory(node_id), record.nodes[node_id].outputs, set(children))
 
 
 def _children_in(record: RunRecord) -> dict[str, set[str]]:
@@ -83,7 +83,7 @@ def reusable_nodes(
             now, then = node.to_json(), planned.get(node.id, {})
             if all((now.get(key) or None) == (then.get(key) or None) for key in _COMPARED):
                 found[node.id] = Reusable(
-                    _product(record, node.id, (*node.children, *children.get(node.id, ()))),
+                    _files_of(record, node.id, (*node.children, *children.get(node.id, ()))),
                     record.log_path(node.id).removesuffix(".stdout"),
                     event.provenance.executed_in or record.id,
                     event.provenance.basis,
@@ -94,7 +94,7 @@ def reusable_nodes(
 
 
 def _suppliers(record: RunRecord) -> Iterator[RunRecord]:
-    """A lone call hands on the inputs that it was given, so `--from-run last` can be repeated."""
+    """A Run and those that it took inputs from, so that `--from-run last` can be repeated."""
     with contextlib.suppress(FileNotFoundError, LookupError):  # It was pruned, or is damaged.
         while True:
             yield record
@@ -106,22 +106,20 @@ def _suppliers(record: RunRecord) -> Iterator[RunRecord]:
             record = RunRecord(directory, read_run_document(directory))
 
 
-def supplied_products(plan: Plan, named: RunRecord) -> dict[str, Product]:
+def supplied_files(plan: Plan, named: RunRecord) -> dict[str, NodeFiles]:
     """The producers of a lone node's inputs, as they were in an earlier Run."""
-    node, products = plan.nodes[0], {}
+    node = plan.nodes[0]
+    files = {}
     chain = [(one, set(one.callables), _children_in(one)) for one in _suppliers(named)]
     for name, source in node.contract.inputs.items():
-        for producer in node.gathers.get(name, (source.producer,) if source.producer else ()):
-            holders = (one for one in chain if producer in one[1])
-            record, _, children = next(holders, chain[0])
+        named_producer = [source.producer] if source.producer else []
+        for producer in node.gathers.get(name, named_producer):
+            with_producer = (one for one in chain if producer in one[1])
+            record, _, children = next(with_producer, chain[0])
             result = record.nodes.get(producer)
             if result is None or source.output not in result.outputs:
-                raise refuse(
-                    "missing-output",
-                    f"the Run {record.id} has no output {source.output!r} of {producer}; "
-                    f"name a Run in which it succeeded, or run {node.id}/.tree",
-                    node.id,
-                    producer,
-                )
-            products[producer] = _product(record, producer, children.get(producer, ()))
-    return products
+                cause = f"the Run {record.id} has no output {source.output!r} of {producer}"
+                step = f"name a Run in which it succeeded, or run {node.id}/.tree"
+                raise refuse("missing-output", f"{cause}; {step}", node.id, producer)
+            files[producer] = _files_of(record, producer, children.get(producer, ()))
+    return files

@@ -1,38 +1,43 @@
 """What the supervisor asks of whatever runs one attempt."""
 
-import asyncio
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import anyio
+
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.process.base import OutputSink
+from swaw_async.system.timers import Timer, call_later
 
 
+@dataclass(slots=True)
 class StopRequest:
     """Asks an attempt to end: politely first, and by force after the grace time."""
 
-    __slots__ = ("_grace", "_timeout", "_timer", "_watcher", "forced", "reason")
-
-    def __init__(self, grace: float) -> None:
-        self.reason: Reason | None = None
-        self.forced = False
-        self._grace = grace
-        self._timeout: asyncio.TimerHandle | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._watcher: Callable[[bool], None] | None = None
+    grace: float
+    reason: Reason | None = None
+    forced: bool = False
+    _timeout: Timer | None = None
+    _grace_timer: Timer | None = None
+    _watcher: Callable[[bool], None] | None = None
 
     def request(self, reason: Reason, force: bool = False) -> None:
         if self.forced or (self.reason is not None and not force):
             return
-        self.reason, self.forced = self.reason or reason, force
+        self.reason = self.reason or reason
+        self.forced = force
         if not force:
-            loop = asyncio.get_running_loop()
-            self._timer = loop.call_later(self._grace, self.request, reason, True)
+            self._grace_timer = call_later(self.grace, self.request, reason, True)
         if self._watcher is not None:
             self._watcher(force)
+
+    def check(self) -> None:
+        """Raises NodeFailure if a request was made. Long work calls this between its steps."""
+        if self.reason is not None:
+            raise NodeFailure(self.reason, "")
 
     def set_timeout(self, seconds: float | None) -> None:
         """Makes a request for `timeout` after so long. None takes that back."""
@@ -40,34 +45,36 @@ class StopRequest:
             self._timeout.cancel()
             self._timeout = None
         if seconds is not None:
-            loop = asyncio.get_running_loop()
-            self._timeout = loop.call_later(seconds, self.request, Reason.TIMEOUT)
+            self._timeout = call_later(seconds, self.request, Reason.TIMEOUT)
 
     @contextlib.contextmanager
     def timeout_paused(self) -> Iterator[None]:
-        """For time that is not the module's, such as a wait for a worker."""
-        now = asyncio.get_running_loop().time()
-        left = None if self._timeout is None else self._timeout.when() - now
+        """Stops the clock for time that is not the module's, such as a wait for a worker."""
+        left = None if self._timeout is None else self._timeout.when() - anyio.current_time()
         self.set_timeout(None)
         try:
             yield
         finally:
             self.set_timeout(left)
 
-    def watch(self, watcher: Callable[[bool], None] | None) -> None:
-        """`watcher(force)` hears of every request, one made earlier included."""
+    @contextlib.contextmanager
+    def watched_by(self, watcher: Callable[[bool], None]) -> Iterator[None]:
+        """Calls `watcher(force)` for every request, one made earlier included."""
         self._watcher = watcher
-        if watcher is not None and self.reason is not None:
-            watcher(self.forced)
+        try:
+            if self.reason is not None:
+                watcher(self.forced)
+            yield
+        finally:
+            self._watcher = None
 
     def close(self) -> None:
-        self._watcher = None
-        if self._timer is not None:
-            self._timer.cancel()
+        if self._grace_timer is not None:
+            self._grace_timer.cancel()
 
 
 class BoundInput(NamedTuple):
-    """`path` is what the module is given. For a category it is a JSON file of `gathered`."""
+    """An input as the module gets it. For a category, `path` is a JSON file of `gathered`."""
 
     path: str
     gathered: Mapping[str, str] | None = None
@@ -81,7 +88,6 @@ class Attempt:
     """
 
     node: PlanNode
-    number: int
     arguments: tuple[str, ...]
     directory: str
     variables: dict[str, str]

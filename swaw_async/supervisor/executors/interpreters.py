@@ -16,6 +16,7 @@ from swaw_async.protocol.errors import RAISE_THE_FILE_LIMIT
 _WINDOWS_EXEC = os.path.join(PROGRAMS, "exec.py")
 _INVALID_DIRECTORY = 267
 _SHELL_EXEC = b"#!/bin/sh\n# The built-in module swaw/core/exec"
+_CRLF = "its #! line ends in CRLF; save the script with LF line ends and publish it again"
 _HEAD = 64 * 1024
 _is_python = re.compile(r"(python|pypy)[0-9.]*[tw]?(\.exe)?").fullmatch
 
@@ -51,7 +52,7 @@ def _reads_as_python(path: str, head: bytes) -> bool:
 
 
 def launch_prefix(path: str, search_path: str | None) -> tuple[str, ...]:
-    """A Python module runs by its `#!` line where that works, else by our own interpreter."""
+    """The command that starts a module. Python whose `#!` line would fail gets our interpreter."""
     if sys.platform == "win32" and path.endswith((".bat", ".cmd")):
         # Windows would hand the arguments to cmd.exe as code; `exec` keeps them text.
         return (sys.executable, "-I", _WINDOWS_EXEC, path)
@@ -76,7 +77,7 @@ def launch_prefix(path: str, search_path: str | None) -> tuple[str, ...]:
 
 
 def prefix_keeping_variables(path: str) -> tuple[str, ...] | None:
-    """For the built-in `exec`: dash drops variables such as `a.b`, and bash passes them on."""
+    """Starts the built-in `exec` with bash, since dash would drop variables such as `a.b`."""
     with open(path, "rb") as file:
         is_exec = file.read(len(_SHELL_EXEC)) == _SHELL_EXEC
     bash = shutil.which("bash", path=os.defpath) if is_exec else None
@@ -84,7 +85,7 @@ def prefix_keeping_variables(path: str) -> tuple[str, ...] | None:
 
 
 def missing_interpreter(path: str, search_path: str | None) -> str | None:
-    """What `#!/usr/bin/env NAME` would fail to find, which would look like an exit with 127."""
+    """Why a script's `#!/usr/bin/env NAME` would fail, which would look like an exit with 127."""
     with open(path, "rb") as file:
         line = file.readline(512)
     words = _shebang(line)
@@ -97,9 +98,6 @@ def missing_interpreter(path: str, search_path: str | None) -> str | None:
     if words[1][0] == "-" or shutil.which(words[1], path=search_path or os.defpath):
         return None
     return f"its interpreter {words[1]} is not on PATH; install it"
-
-
-_CRLF = "its #! line ends in CRLF; save the script with LF line ends and publish it again"
 
 
 def explain_spawn_error(path: str, error: OSError) -> str:

@@ -2,15 +2,16 @@
 
 import contextlib
 import errno
+import math
 import os
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import anyio
 
-from swaw_async.protocol.caller import as_system_reads
+from swaw_async.protocol.caller import Caller, as_system_reads
 from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
 from swaw_async.supervisor.executors.interpreters import (
@@ -36,11 +37,15 @@ def usable_cpus() -> int:
         count = len(os.sched_getaffinity(0))
     with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as file:
         quota, period = map(int, file.read().split())
-        count = min(count, -(-quota // period))
+        count = min(count, math.ceil(quota / period))
     return count
 
 
-class Launcher:
+def _cannot_start(path: str, cause: str) -> Exit:
+    return Exit(Reason.SPAWN, None, f"cannot start {path}: {cause}")
+
+
+class LocalExecutor:
     """Runs executables to their end, on top of one base environment."""
 
     def __init__(self, spawner: Spawner, environment: Mapping[str, str], umask: int | None) -> None:
@@ -53,73 +58,9 @@ class Launcher:
             for name, value in as_system_reads(environment).items()
             if not name.startswith("SWAW_INPUT_")
         }
-        # Errors that outlasted their patience, until a spawn works: every node would wait in vain.
+        # These errors did not pass in time, so no other node waits for them until a spawn works.
         self._lasting_errors: set[int | None] = set()
         self._has_odd_names = _has_odd_name(self._environment)
-
-    def _prefix(self, path: str) -> tuple[str, ...] | str:
-        """The start of the command line, or why there can be none."""
-        if path not in self._prefixes:
-            search_path = self._environment.get("PATH")
-            prefix = launch_prefix(path, search_path)
-            fault = missing_interpreter(path, search_path) if len(prefix) == 1 else None
-            self._prefixes[path] = fault or prefix
-        return self._prefixes[path]
-
-    async def launch(
-        self,
-        path: str,
-        arguments: tuple[str, ...],
-        directory: str,
-        variables: Mapping[str, str],
-        output: OutputSink,
-        stop: StopRequest,
-    ) -> Exit:
-        environment = {**self._environment, **variables}
-        if "PWD" in environment:
-            environment["PWD"] = directory
-        began = time.monotonic()
-        while True:
-            if stop.reason is not None:
-                return Exit(stop.reason)
-            try:
-                prefix = self._prefix(path)
-                if isinstance(prefix, str):
-                    return Exit(Reason.SPAWN, None, f"cannot start {path}: {prefix}")
-                if self._has_odd_names or _has_odd_name(variables):
-                    prefix = prefix_keeping_variables(path) or prefix
-                command = Command((*prefix, *arguments), directory, environment, self._umask)
-                child = self._spawner.spawn(command, output)
-                self._lasting_errors.clear()
-                break
-            except UnicodeError:
-                cause = "an argument or variable cannot be written in this system's encoding"
-                return Exit(Reason.SPAWN, None, f"cannot start {path}: {cause}")
-            except OSError as error:
-                is_overdue = time.monotonic() - began >= _PATIENCE.get(error.errno or 0, 0)
-                if is_overdue or error.errno in self._lasting_errors:
-                    self._lasting_errors.add(error.errno)
-                    cause = explain_spawn_error(path, error)
-                    return Exit(Reason.SPAWN, None, f"cannot start {path}: {cause}")
-            await anyio.sleep(0.02)
-        stop.watch(child.stop)
-        try:
-            code, number, was_stopped = await child.wait()
-        finally:
-            stop.watch(None)
-        if was_stopped:
-            return Exit(stop.reason, code)
-        if number is not None:
-            return Exit(
-                Reason.SIGNAL, code, f"killed by signal {number} ({signal.strsignal(number)})"
-            )
-        return Exit(Reason.EXIT if code else None, code)
-
-
-class LocalExecutor:
-    def __init__(self, spawner: Spawner, environment: Mapping[str, str], umask: int | None) -> None:
-        self._spawner = spawner
-        self._launcher = Launcher(spawner, environment, umask)
 
     def concurrency(self, wanted: int | None, callables: int) -> tuple[int, str | None]:
         jobs = wanted or usable_cpus()
@@ -134,19 +75,65 @@ class LocalExecutor:
 
     async def run(self, attempt: Attempt) -> Exit:
         assert attempt.node.release is not None
-        return await self._launcher.launch(
-            attempt.node.release.path,
-            attempt.arguments,
-            attempt.directory,
-            attempt.variables,
-            attempt.output,
-            attempt.stop,
-        )
+        argv = (attempt.node.release.path, *attempt.arguments)
+        output, stop = attempt.output, attempt.stop
+        return await self.launch(argv, attempt.directory, attempt.variables, output, stop)
+
+    def _prefix(self, path: str) -> tuple[str, ...] | str:
+        """The start of the command line, or why there can be none."""
+        if path not in self._prefixes:
+            search_path = self._environment.get("PATH")
+            prefix = launch_prefix(path, search_path)
+            fault = missing_interpreter(path, search_path) if len(prefix) == 1 else None
+            self._prefixes[path] = fault or prefix
+        return self._prefixes[path]
+
+    async def launch(
+        self,
+        argv: tuple[str, ...],
+        directory: str,
+        variables: Mapping[str, str],
+        output: OutputSink,
+        stop: StopRequest,
+    ) -> Exit:
+        path, *arguments = argv
+        environment = {**self._environment, **variables}
+        if "PWD" in environment:
+            environment["PWD"] = directory
+        began = time.monotonic()
+        while True:
+            if stop.reason is not None:
+                return Exit(stop.reason)
+            try:
+                prefix = self._prefix(path)
+                if isinstance(prefix, str):
+                    return _cannot_start(path, prefix)
+                if self._has_odd_names or _has_odd_name(variables):
+                    prefix = prefix_keeping_variables(path) or prefix
+                command = Command((*prefix, *arguments), directory, environment, self._umask)
+                child = self._spawner.spawn(command, output)
+                self._lasting_errors.clear()
+                break
+            except UnicodeError:
+                cause = "an argument or variable cannot be written in this system's encoding"
+                return _cannot_start(path, cause)
+            except OSError as error:
+                is_overdue = time.monotonic() - began >= _PATIENCE.get(error.errno or 0, 0)
+                if is_overdue or error.errno in self._lasting_errors:
+                    self._lasting_errors.add(error.errno)
+                    return _cannot_start(path, explain_spawn_error(path, error))
+            await anyio.sleep(0.02)
+        with stop.watched_by(child.stop):
+            code, number, was_stopped = await child.wait()
+        if was_stopped:
+            return Exit(stop.reason, code)
+        if number is not None:
+            message = f"killed by signal {number} ({signal.strsignal(number)})"
+            return Exit(Reason.SIGNAL, code, message)
+        return Exit(Reason.EXIT if code else None, code)
 
 
-@contextlib.asynccontextmanager
-async def open_local_executor(
-    environment: Mapping[str, str], umask: int | None
-) -> AsyncIterator[LocalExecutor]:
+@contextlib.contextmanager
+def open_local_executor(caller: Caller) -> Iterator[LocalExecutor]:
     with open_spawner() as spawner:
-        yield LocalExecutor(spawner, environment, umask)
+        yield LocalExecutor(spawner, caller.environment, caller.umask)

@@ -1,21 +1,19 @@
 """One attempt's output: masked, stored, and passed to the feed."""
 
-import asyncio
 import os
 from collections.abc import Callable
 
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
-from swaw_async.supervisor.executors.base import StopRequest
 from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.output.masking import Masker
-from swaw_async.system.files import O_BINARY, replace, scratch_name, write_all
+from swaw_async.system.files import O_BINARY, write_all
 
 SUFFIXES = {STDOUT: ".stdout", STDERR: ".stderr"}
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | O_BINARY
 
 
 class Capture:
-    """A log file is created at its first byte. After a failed write, `error` says why."""
+    """Takes a module's output. Each log file is created at its first byte."""
 
     def __init__(
         self,
@@ -63,25 +61,3 @@ class Capture:
             self._store(stream, masker.finish())
         while self._files:
             os.close(self._files.popitem()[1])
-
-
-async def wait_for_room(feed: Feed, stop: StopRequest) -> None:
-    """Waits until a slow reader has caught up, or the attempt is told to stop."""
-    if feed.is_congested:
-        woken = asyncio.Event()
-        feed.when_ready(woken.set)
-        stop.watch(lambda _: woken.set())
-        await woken.wait()
-        stop.watch(None)
-
-
-def mask_file(path: str, secrets: tuple[bytes, ...]) -> None:
-    """For a structured log on a worker, before it travels."""
-    if not os.path.isfile(path):
-        return
-    masker, scratch = Masker(secrets), scratch_name(path)
-    with open(path, "rb") as source, open(scratch, "xb") as masked:
-        while chunk := source.read(256 * 1024):
-            masked.write(masker.feed(chunk))
-        masked.write(masker.finish())
-    replace(scratch, path)

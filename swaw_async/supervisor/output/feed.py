@@ -1,35 +1,36 @@
 """The stream of events from a Run to the one who started it."""
 
-import asyncio
 from collections.abc import Callable
+
+import anyio
 
 from swaw_async.protocol.events import Event
 from swaw_async.protocol.records import NodeOutput
 
-_HIGH_WATER = 1024 * 1024
-_ITEM_WEIGHT = 128
+_MAX_BACKLOG = 1024 * 1024
+_ITEM_OVERHEAD = 128
 
 
 class Feed:
-    """Events never wait for the reader. Output does: modules are paused while it piles up."""
+    """A queue with one reader. Events never wait for it, but piled-up output pauses modules."""
 
     def __init__(self, with_output: bool) -> None:
         self.with_output = with_output
         self._items: list[Event | NodeOutput] = []
         self._backlog = 0
-        self._arrived = asyncio.Event()
+        self._arrived = anyio.Event()
         self._waiting_for_room: list[Callable[[], None]] = []
         self._ended = self._abandoned = False
 
     @property
     def is_congested(self) -> bool:
-        return self._backlog >= _HIGH_WATER
+        return self._backlog >= _MAX_BACKLOG
 
     def put(self, item: Event | NodeOutput) -> None:
         if not self._abandoned:
             self._items.append(item)
             if isinstance(item, NodeOutput):
-                self._backlog += len(item.data) + _ITEM_WEIGHT
+                self._backlog += len(item.data) + _ITEM_OVERHEAD
             self._arrived.set()
 
     def when_ready(self, resume: Callable[[], None]) -> None:
@@ -43,19 +44,21 @@ class Feed:
         self._arrived.set()
 
     def abandon(self) -> None:
-        """Nobody will read any more, so nothing must wait for that."""
+        """Drops all items from here on, so that no module waits for a reader who has gone."""
         self._abandoned = True
         self._take()
 
     async def take(self) -> list[Event | NodeOutput]:
         """All that has piled up; nothing once the Run has ended."""
         while not self._items and not self._ended:
-            self._arrived.clear()
+            if self._arrived.is_set():
+                self._arrived = anyio.Event()
             await self._arrived.wait()
         return self._take()
 
     def _take(self) -> list[Event | NodeOutput]:
-        items, self._items, self._backlog = self._items, [], 0
+        items, self._items = self._items, []
+        self._backlog = 0
         waiting, self._waiting_for_room = self._waiting_for_room, []
         for resume in waiting:
             resume()

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.caller import as_system_reads
 from swaw_async.protocol.settings import MASK
+from swaw_async.system.files import replace, scratch_name
 
 _MASK = MASK.encode()
 
@@ -41,9 +42,10 @@ class Masker:
         self._held = b""
 
     def feed(self, data: bytes) -> bytes:
-        """Holds back only an end that could be the beginning of a secret."""
+        """The data with its secrets masked, but for an end that could be the beginning of one."""
         data = self._held + data
-        pieces, position = [], 0
+        pieces = []
+        position = 0
         cut = self._possible_beginning(data, 0)
         while (found := self._pattern.search(data, position)) and found.start() < cut:
             pieces += [data[position : found.start()], _MASK]
@@ -66,3 +68,12 @@ class Masker:
             if 0 <= at < cut:
                 cut = at
         return cut
+
+
+def mask_file(path: str, secrets: tuple[bytes, ...]) -> None:
+    masker, scratch = Masker(secrets), scratch_name(path)
+    with open(path, "rb") as source, open(scratch, "xb") as masked:
+        while chunk := source.read(256 * 1024):
+            masked.write(masker.feed(chunk))
+        masked.write(masker.finish())
+    replace(scratch, path)

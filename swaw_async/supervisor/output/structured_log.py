@@ -1,12 +1,14 @@
 """Keeps secrets out of the structured log, which a module writes by itself."""
 
-import asyncio
 import contextlib
 import os
 from collections.abc import Callable
 
+import anyio.lowlevel
+
 from swaw_async.home.runs.record import UNMASKED
 from swaw_async.supervisor.output.masking import Masker
+from swaw_async.system.timers import call_later
 
 _POLL_SECONDS = 0.1
 _CHUNK = 1024 * 1024
@@ -21,14 +23,14 @@ class MaskedLog:
         self.path = log + UNMASKED
         self._log, self._masker, self._on_error = log, Masker(secrets), on_error
         self._offset = 0
-        self._timer = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._poll)
+        self._timer = call_later(_POLL_SECONDS, self._poll)
 
     def _poll(self) -> None:
         pause = 0 if self._copy() else _POLL_SECONDS
-        self._timer = asyncio.get_running_loop().call_later(pause, self._poll)
+        self._timer = call_later(pause, self._poll)
 
     def _copy(self) -> bool:
-        """Whether there was anything new."""
+        """Copies the next chunk, and tells whether there was one."""
         chunk = b""
         if os.path.isfile(self.path):
             with contextlib.suppress(OSError), open(self.path, "rb") as file:
@@ -52,6 +54,6 @@ class MaskedLog:
             # Whatever has left the node's session could go on writing for ever.
             length = os.path.getsize(self.path)
             while self._offset < length and self._copy():
-                await asyncio.sleep(0)
+                await anyio.lowlevel.checkpoint()
             os.unlink(self.path)
         self._append(self._masker.finish())

@@ -7,35 +7,33 @@ from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.records import NodeResult
 from swaw_async.protocol.spreading import spread
-from swaw_async.supervisor.scheduling.workload import (
-    Policy,
-    expected_durations,
-    lower_bound,
-    priorities,
-    tasks_of,
-)
+from swaw_async.supervisor.scheduling import workload
+from swaw_async.supervisor.scheduling.scheduler import Scheduler
 
 
 class Forecast:
-    def __init__(self, layout: Layout, plan: Plan, jobs: int, policy: Policy) -> None:
-        self.jobs = jobs
-        self.tasks = tasks_of(plan)
-        ids = [task.id for task in self.tasks]
+    def __init__(self, layout: Layout, plan: Plan, jobs: int, policy: workload.Policy) -> None:
+        self._jobs = jobs
+        self._tasks = workload.tasks_of(plan)
+        ids = [task.id for task in self._tasks]
         known = {} if plan.mode == "node" else read_durations(layout, ids)
         self._has_history = bool(known)
-        self.durations = expected_durations(self.tasks, known)
-        self.priorities = priorities(self.tasks, self.durations, policy)
+        self._durations = workload.expected_durations(self._tasks, known)
+        self._priorities = workload.priorities(self._tasks, self._durations, policy)
+
+    def scheduler(self, fail_fast: bool) -> Scheduler:
+        return Scheduler(self._tasks, self._priorities, self._jobs, fail_fast)
 
     def time_left(
         self, ended: Mapping[str, NodeResult], elapsed: Mapping[int, float]
     ) -> float | None:
-        """Seconds, or None without any history. The cost grows with the plan."""
+        """The seconds that the Run still needs, or None without history. It walks the plan."""
         if not self._has_history:
             return None
-        edges = ((task.id, self.tasks[one].id) for task in self.tasks for one in task.hard)
+        edges = ((task.id, self._tasks[one].id) for task in self._tasks for one in task.hard)
         decided = spread(ended, edges)
         left = [
-            0.0 if task.id in decided else max(0.0, self.durations[index] - elapsed.get(index, 0.0))
-            for index, task in enumerate(self.tasks)
+            0.0 if task.id in decided else max(0.0, seconds - elapsed.get(index, 0.0))
+            for index, (task, seconds) in enumerate(zip(self._tasks, self._durations, strict=True))
         ]
-        return lower_bound(self.tasks, left, self.jobs)
+        return workload.lower_bound(self._tasks, left, self._jobs)

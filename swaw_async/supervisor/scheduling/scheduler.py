@@ -4,6 +4,7 @@ import heapq
 import itertools
 from collections import deque
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from swaw_async.protocol.durations import MAX_SECONDS
@@ -12,8 +13,16 @@ from swaw_async.protocol.records import NodeResult, State
 from swaw_async.protocol.spreading import pass_down
 from swaw_async.supervisor.scheduling.workload import Task
 
-_WAITING, _READY, _RUNNING, _DELAYED, _SETTLED = range(5)
+# A task in a queue: its negated priority, its number of arrival, and its index.
 _Entry = tuple[float, int, int]
+
+
+class _Phase(Enum):
+    WAITING = auto()
+    READY = auto()
+    RUNNING = auto()
+    DELAYED = auto()
+    SETTLED = auto()
 
 
 class Start(NamedTuple):
@@ -55,7 +64,7 @@ class Scheduler:
         self._priorities = priorities
         self._jobs = jobs
         self._fail_fast = fail_fast
-        self._phase = [_WAITING] * len(tasks)
+        self._phase = [_Phase.WAITING] * len(tasks)
         self._attempts = [0] * len(tasks)
         self._unsettled = len(tasks)
         self._awaited = [0] * len(tasks)
@@ -69,13 +78,15 @@ class Scheduler:
         self._inherited: dict[int, NodeResult] = {}
         self._last_failure: dict[int, Reason] = {}
         self._ready: list[_Entry] = []
+        # These are ready too, but wait for room in a pool.
         self._parked: dict[str, list[_Entry]] = {pool: [] for pool in self._room}
         self._arrival = itertools.count()
         self._running: dict[int, None] = {}
+        self._delayed: set[int] = set()
         self._undecided: deque[int] = deque()
         self._stopping: Reason | None = None
         self._spares_cleanups = True
-        self._out: list[Instruction] = []
+        self._instructions: list[Instruction] = []
 
     @property
     def finished(self) -> bool:
@@ -89,19 +100,15 @@ class Scheduler:
         return self._advance()
 
     def ended(self, index: int, succeeded: bool, reason: Reason | None) -> list[Instruction]:
-        del self._running[index]
         settings = self._tasks[index].settings
-        for pool in settings.pools:
-            self._room[pool] += 1
-            self._unpark(pool)
         attempts = self._attempts[index]
         if succeeded:
             self._settle(Settle(index, "succeeded", reason))
         elif reason in RETRIED and attempts <= settings.retries and self._may_start(index):
-            self._phase[index] = _DELAYED
+            self._set_phase(index, _Phase.DELAYED)
             self._last_failure[index] = reason
             seconds = min(settings.retry_delay * 2.0 ** (attempts - 1), MAX_SECONDS)
-            self._out.append(Delay(index, seconds))
+            self._instructions.append(Delay(index, seconds))
         else:
             self._settle(Settle(index, "failed", reason))
             if self._fail_fast and self._stopping is None:
@@ -109,14 +116,17 @@ class Scheduler:
         return self._advance()
 
     def retry_due(self, index: int) -> list[Instruction]:
-        if self._phase[index] == _DELAYED:
-            self._make_ready(index)
+        if index in self._delayed:
+            self._set_phase(index, _Phase.READY)
         return self._advance()
 
     def cancel(self, *, force: bool = False, spare_cleanups: bool = True) -> list[Instruction]:
-        self._spares_cleanups &= spare_cleanups and not force
+        if force or not spare_cleanups:
+            self._spares_cleanups = False
         self._stop_starting(Reason.CANCELLED)
-        self._out += [Stop(index, force) for index in self._running if not self._may_start(index)]
+        self._instructions += [
+            Stop(index, force) for index in self._running if not self._may_start(index)
+        ]
         return self._advance()
 
     def _may_start(self, index: int) -> bool:
@@ -127,28 +137,43 @@ class Scheduler:
         self._ready = []
         self._parked = {pool: [] for pool in self._room}
         for index, phase in enumerate(self._phase):
-            if phase not in (_READY, _DELAYED):
+            if phase not in (_Phase.READY, _Phase.DELAYED):
                 continue
             if self._may_start(index):
-                if phase == _READY:
-                    self._make_ready(index)
+                self._set_phase(index, phase)  # A ready one goes back into the emptied queue.
             elif self._attempts[index] == 0:
                 self._settle(Settle(index, "skipped", reason))
             else:
                 failure = reason if reason == Reason.CANCELLED else self._last_failure[index]
                 self._settle(Settle(index, "failed", failure))
 
-    def _make_ready(self, index: int) -> None:
-        self._phase[index] = _READY
-        heapq.heappush(self._ready, (-self._priorities[index], next(self._arrival), index))
+    def _set_phase(self, index: int, phase: _Phase) -> None:
+        """The only place where a phase changes, so that queues, pools and counts stay right."""
+        self._phase[index] = phase
+        self._delayed.discard(index)
+        if index in self._running:
+            del self._running[index]
+            for pool in self._tasks[index].settings.pools:
+                self._room[pool] += 1
+                self._unpark(pool)
+        if phase is _Phase.SETTLED:
+            self._unsettled -= 1
+        elif phase is _Phase.READY:
+            heapq.heappush(self._ready, (-self._priorities[index], next(self._arrival), index))
+        elif phase is _Phase.RUNNING:
+            self._running[index] = None
+            self._attempts[index] += 1
+            for pool in self._tasks[index].settings.pools:
+                self._room[pool] -= 1
+        else:
+            self._delayed.add(index)
 
     def _settle(self, settle: Settle) -> None:
         index, state, reason, blocked_by = settle
         task = self._tasks[index]
-        self._phase[index] = _SETTLED
-        self._unsettled -= 1
+        self._set_phase(index, _Phase.SETTLED)
         if not task.is_join:
-            self._out.append(settle)
+            self._instructions.append(settle)
         if state != "succeeded":
             result = NodeResult(state, reason, blocked_by=blocked_by)
             for successor in task.hard:
@@ -160,7 +185,7 @@ class Scheduler:
                 self._undecided.append(successor)
 
     def _decide(self, index: int) -> None:
-        """Called once all that a task waits for has settled, so `blockedBy` is the least id."""
+        """Readies or settles a task once all before it has settled, so `blockedBy` is the least."""
         task = self._tasks[index]
         if inherited := self._inherited.pop(index, None):
             self._settle(Settle(index, inherited.state, inherited.reason, inherited.blocked_by))
@@ -169,38 +194,32 @@ class Scheduler:
         elif task.cleans and not any(self._attempts[owner] for owner in task.cleans):
             self._settle(Settle(index, "skipped", Reason.UNNEEDED))
         elif self._may_start(index):
-            self._make_ready(index)
+            self._set_phase(index, _Phase.READY)
         else:
             self._settle(Settle(index, "skipped", self._stopping))
 
     def _advance(self) -> list[Instruction]:
         while self._undecided:
             index = self._undecided.popleft()
-            if self._phase[index] == _WAITING:
+            if self._phase[index] is _Phase.WAITING:
                 self._decide(index)
         while self._ready and len(self._running) < self._jobs:
             self._try_to_start(heapq.heappop(self._ready))
-        if self._unsettled and not self._running and not self._has_delayed():
+        if self._unsettled and not self._running and not self._delayed:
             raise AssertionError("the scheduler is unfinished but idle")
-        instructions, self._out = self._out, []
+        instructions, self._instructions = self._instructions, []
         return instructions
-
-    def _has_delayed(self) -> bool:
-        return any(self._phase[index] == _DELAYED for index in reversed(self._last_failure))
 
     def _try_to_start(self, entry: _Entry) -> None:
         index = entry[2]
         pools = self._tasks[index].settings.pools
-        full = next((pool for pool in pools if not self._room[pool]), None) if pools else None
-        if full is not None:
-            heapq.heappush(self._parked[full], entry)
+        for pool in pools:
+            if not self._room[pool]:
+                heapq.heappush(self._parked[pool], entry)
+                break
         else:
-            for pool in pools:
-                self._room[pool] -= 1
-            self._phase[index] = _RUNNING
-            self._running[index] = None
-            self._attempts[index] += 1
-            self._out.append(Start(index, self._attempts[index]))
+            self._set_phase(index, _Phase.RUNNING)
+            self._instructions.append(Start(index, self._attempts[index]))
         # A pool with room always has one of its waiters among the ready.
         for pool in pools:
             self._unpark(pool)

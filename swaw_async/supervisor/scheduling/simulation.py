@@ -8,19 +8,13 @@ from typing import Any, NamedTuple
 
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
+from swaw_async.supervisor.scheduling import workload
 from swaw_async.supervisor.scheduling.scheduler import Delay, Scheduler, Settle, Start
-from swaw_async.supervisor.scheduling.workload import (
-    Policy,
-    Task,
-    expected_durations,
-    longest_path,
-    lower_bound,
-    priorities,
-)
+from swaw_async.supervisor.scheduling.workload import Policy, Task
 
 
 class SimulatedAttempt(NamedTuple):
-    """Times are seconds since the Run began."""
+    """One attempt of a node. Times are seconds since the Run began."""
 
     node: str
     start: float
@@ -84,15 +78,16 @@ def simulate_tasks(
     failing: Collection[str] = (),
     fail_fast: bool = False,
 ) -> Simulation:
-    """Every attempt of a `failing` node takes its whole time, and then fails."""
-    expected = expected_durations(tasks, known)
-    scheduler = Scheduler(tasks, priorities(tasks, expected, policy), jobs, fail_fast)
-    now, worked = 0.0, [0.0] * len(tasks)
+    """Simulates a Run. Every attempt of a `failing` node takes its whole time, and then fails."""
+    expected = workload.expected_durations(tasks, known)
+    scheduler = Scheduler(tasks, workload.priorities(tasks, expected, policy), jobs, fail_fast)
+    now = 0.0
+    worked = [0.0] * len(tasks)
     attempts: list[SimulatedAttempt] = []
     results: dict[int, NodeResult] = {}
     tries = [0] * len(tasks)
     # What falls due at the same time happens in the order in which it began.
-    calendar: list[tuple[float, int, Start | Delay]] = []
+    pending: list[tuple[float, int, Start | Delay]] = []
     sequence = itertools.count()
     instructions = scheduler.begin()
     while True:
@@ -103,28 +98,29 @@ def simulate_tasks(
                 worked[index] += seconds
                 tries[index] = instruction.attempt
                 attempts.append(SimulatedAttempt(tasks[index].id, now, now + seconds))
-                heapq.heappush(calendar, (now + seconds, next(sequence), instruction))
+                heapq.heappush(pending, (now + seconds, next(sequence), instruction))
             elif isinstance(instruction, Delay):
-                heapq.heappush(calendar, (now + instruction.seconds, next(sequence), instruction))
+                heapq.heappush(pending, (now + instruction.seconds, next(sequence), instruction))
             elif isinstance(instruction, Settle):
-                _, state, reason, culprit = instruction
-                results[index] = NodeResult(
-                    state, reason, blocked_by=culprit, attempts=tries[index]
-                )
+                _, state, reason, blocker = instruction
+                result = NodeResult(state, reason, blocked_by=blocker, attempts=tries[index])
+                results[index] = result
         if scheduler.finished:
             break
-        now, _, due = heapq.heappop(calendar)
+        now, _, due = heapq.heappop(pending)
         if isinstance(due, Delay):
             instructions = scheduler.retry_due(due.task)
         else:
             failure = _failure(tasks[due.task], known, failing)
             instructions = scheduler.ended(due.task, failure is None, failure)
+    path = workload.longest_path(tasks, worked)
     return Simulation(
         jobs,
         now,
-        min(now, lower_bound(tasks, worked, jobs)),  # Sums in another order round differently.
+        # Sums in another order round differently, and could put the bound above the makespan.
+        min(now, workload.lower_bound(tasks, worked, jobs)),
         sum(worked),
-        tuple(tasks[index].id for index in longest_path(tasks, worked) if tries[index]),
+        tuple(tasks[index].id for index in path if tries[index]),
         tuple(one.id for one in tasks if not (one.is_join or one.skipped or one.id in known)),
         tuple(attempts),
         {tasks[index].id: results[index] for index in sorted(results)},
@@ -132,7 +128,7 @@ def simulate_tasks(
 
 
 def _failure(task: Task, known: Mapping[str, float], failing: Collection[str]) -> Reason | None:
-    """A duration that is only a guess is no reason to foretell a timeout."""
+    """Why an attempt would fail. Only a known duration can foretell a timeout, not a guess."""
     timeout = task.settings.timeout
     if timeout is not None and known.get(task.id, 0.0) > timeout:
         return Reason.TIMEOUT

@@ -10,7 +10,7 @@ from swaw_async.protocol.settings import DEFAULTS, Settings
 
 
 class Task(NamedTuple):
-    """Tasks stand in a topological order, and name each other by their place in it."""
+    """A node for the scheduler. Tasks name each other by their index in a topological order."""
 
     id: str
     hard: Sequence[int] = ()
@@ -49,7 +49,8 @@ def tasks_of(plan: Plan) -> list[Task]:
     hard: list[list[int]] = [[] for _ in plan.nodes]
     soft: dict[str, list[int]] = {}
     for before, after, _, is_hard in plan.edges:
-        (hard[place[before]] if is_hard else soft.setdefault(before, [])).append(place[after])
+        successors = hard[place[before]] if is_hard else soft.setdefault(before, [])
+        successors.append(place[after])
     return [
         Task(
             node.id,
@@ -65,7 +66,7 @@ def tasks_of(plan: Plan) -> list[Task]:
 
 
 def expected_durations(tasks: Sequence[Task], known: Mapping[str, float]) -> list[float]:
-    """A node that never ran counts as the median of those that did, or as one second."""
+    """Each task's seconds. One that never ran gets the median of the others, or one second."""
     typical = statistics.median(known.values()) if known else 1.0
     return [0.0 if one.is_join or one.skipped else known.get(one.id, typical) for one in tasks]
 
@@ -73,7 +74,7 @@ def expected_durations(tasks: Sequence[Task], known: Mapping[str, float]) -> lis
 def remaining_paths(tasks: Sequence[Task], durations: Sequence[float]) -> list[float]:
     """For each task, the longest chain of work that begins with it."""
     paths = [0.0] * len(tasks)
-    for index in range(len(tasks) - 1, -1, -1):
+    for index in reversed(range(len(tasks))):
         task = tasks[index]
         longest = max([paths[one] for one in (*task.hard, *task.soft)], default=0.0)
         paths[index] = durations[index] + longest
@@ -95,14 +96,13 @@ def priorities(tasks: Sequence[Task], durations: Sequence[float], policy: Policy
     paths = remaining_paths(tasks, durations)
     if policy is critical_path:
         return paths
-    return [
-        0.0
-        if t.is_join
-        else float(policy(Candidate(t.id, seconds, path, len(t.hard) + len(t.soft))))
-        for t, seconds, path in zip(tasks, durations, paths, strict=True)
-    ]
+    ranks = []
+    for task, seconds, path in zip(tasks, durations, paths, strict=True):
+        candidate = Candidate(task.id, seconds, path, len(task.hard) + len(task.soft))
+        ranks.append(0.0 if task.is_join else float(policy(candidate)))
+    return ranks
 
 
 def lower_bound(tasks: Sequence[Task], durations: Sequence[float], jobs: int) -> float:
-    """No schedule beats the longest path, or the total work shared evenly."""
+    """The time that no schedule beats: the longest path, or all the work shared evenly."""
     return max(max(remaining_paths(tasks, durations), default=0.0), sum(durations) / jobs)

@@ -16,8 +16,8 @@ def random_tasks(chance):
     for index in range(count):
         before = chance.sample(range(index), min(index, chance.choice([0, 1, 1, 2, 3])))
         is_join = chance.random() < 0.15
-        cleans = [one for one in before[:2] if not tasks[one].is_join] * (chance.random() < 0.2)
-        cleans = [] if is_join else cleans
+        is_cleanup = chance.random() < 0.2 and not is_join
+        cleans = [one for one in before[:2] if not tasks[one].is_join] if is_cleanup else []
         skipped = "requested" if chance.random() < 0.07 and not is_join else None
         for one in before:
             is_soft = cleans or chance.random() < 0.2
@@ -30,7 +30,7 @@ def random_tasks(chance):
     return tasks
 
 
-class Referee:
+class RuleChecker:
     """Follows the instructions, and objects to any that breaks a rule."""
 
     def __init__(self, tasks, jobs, fail_fast):
@@ -57,7 +57,7 @@ class Referee:
                 return False
         return len(self.running) < self.jobs
 
-    def culprits(self, index):
+    def failed_upstream(self, index):
         found = set()
         for one in self.upstream(index, ["hard"]):
             _, state, reason, blocked_by = self.settled[one]
@@ -100,7 +100,7 @@ class Referee:
         if task.skipped:
             assert settle[1:] == ("skipped", task.skipped, None)
         else:
-            assert settle.blocked_by == min(self.culprits(index), default=None)
+            assert settle.blocked_by == min(self.failed_upstream(index), default=None)
             assert (settle.state == "blocked") == bool(settle.blocked_by)
         if task.cleans and not task.skipped:
             if not any(self.attempts[owner] for owner in task.cleans):
@@ -122,29 +122,29 @@ def test_every_run_ends_with_one_state_for_each_callable():
         chance = random.Random(seed)
         tasks, jobs, fail_fast = random_tasks(chance), chance.randint(1, 4), chance.random() < 0.3
         scheduler = Scheduler(tasks, [chance.random() for _ in tasks], jobs, fail_fast)
-        referee = Referee(tasks, jobs, fail_fast)
-        referee.follow(scheduler.begin())
+        checker = RuleChecker(tasks, jobs, fail_fast)
+        checker.follow(scheduler.begin())
         for _ in range(200):
             if scheduler.finished:
                 break
             if chance.random() < 0.04:
-                referee.forced |= referee.stopping and chance.random() < 0.5
-                referee.stopping = True
-                referee.follow(scheduler.cancel(force=referee.forced))
-                assert all(tasks[one].cleans for one in referee.running - referee.stopped)
+                checker.forced |= checker.stopping and chance.random() < 0.5
+                checker.stopping = True
+                checker.follow(scheduler.cancel(force=checker.forced))
+                assert all(tasks[one].cleans for one in checker.running - checker.stopped)
                 continue
-            index = chance.choice(sorted(referee.running | referee.delayed))
-            if index in referee.delayed:
-                referee.delayed.remove(index)
-                referee.follow(scheduler.retry_due(index))
+            index = chance.choice(sorted(checker.running | checker.delayed))
+            if index in checker.delayed:
+                checker.delayed.remove(index)
+                checker.follow(scheduler.retry_due(index))
                 continue
             reason = chance.choice([None, None, None, None, "exit", "exit", "timeout", "spawn"])
-            reason = "cancelled" if index in referee.stopped else reason
-            referee.running.remove(index)
-            referee.follow(scheduler.ended(index, reason is None, reason))
+            reason = "cancelled" if index in checker.stopped else reason
+            checker.running.remove(index)
+            checker.follow(scheduler.ended(index, reason is None, reason))
         assert scheduler.finished, seed
-        assert referee.settled.keys() == {i for i, task in enumerate(tasks) if not task.is_join}
-        reasons |= {settle.reason for settle in referee.settled.values()}
+        assert checker.settled.keys() == {i for i, task in enumerate(tasks) if not task.is_join}
+        reasons |= {settle.reason for settle in checker.settled.values()}
     assert reasons >= {"unneeded", "fail-fast", "cancelled", "requested", "timeout", "spawn"}
 
 

@@ -23,17 +23,18 @@ _FIRST_CONNECT_SECONDS = 5.0
 _CLOSE_SECONDS = 3.0
 
 
-class Connection(NamedTuple):
+class SchedulerConnection(NamedTuple):
     client: Any
+    address: str
     direct: bool
     # How long the cluster has to be there at the start, and to get a worker back later.
     start_seconds: float
-    patience: float
+    timeout: float
 
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """Only Dask's handlers for stderr are muted. One that writes to a file keeps working."""
+    """Mutes Dask's log handlers for stderr. One that writes to a file keeps working."""
 
     def mute(record: logging.LogRecord) -> bool:
         return False
@@ -60,7 +61,7 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def _callers_settings(caller: Caller) -> dict[str, Any]:
-    """Dask has read this process's environment, which in a resident host is not the caller's."""
+    """Dask's settings from the caller's environment, which in a host is not this process's."""
     named = caller.environment.get("DASK_CONFIG")
     paths = [caller.absolute(named)] if named else []
     settings = dict(_flattened(dask.config.collect(paths, caller.environment)))
@@ -80,7 +81,7 @@ def unreachable(address: str, error: BaseException) -> Refusal:
 
 
 def _timeouts() -> tuple[float, float]:
-    """For the start, and for all that follows."""
+    """The seconds to wait for the cluster: at the start, and later."""
     timeout = dask.config.get(_CONNECT)
     default = dask.config.get(_CONNECT, config=dask.config.merge(*dask.config.defaults))
     seconds = float(dask.utils.parse_timedelta(timeout))
@@ -90,13 +91,13 @@ def _timeouts() -> tuple[float, float]:
 @contextlib.asynccontextmanager
 async def connect(
     address: str, caller: Caller, keys: Mapping[str, str] | None
-) -> AsyncIterator[Connection]:
-    """`keys` are the TLS keys of a cluster that swaw has started."""
+) -> AsyncIterator[SchedulerConnection]:
+    """Connects to a scheduler. `keys` are the TLS keys of a cluster that swaw has started."""
     # Nothing waits while the settings are in force, so no other Run in this process sees them.
     try:
         settings = _callers_settings(caller)
         with dask.config.set(settings):
-            start_seconds, patience = _timeouts()
+            start_seconds, timeout = _timeouts()
             security = Security(**(keys or {}))  # type: ignore[no-untyped-call]
         if address.startswith("tls://") and not security.tls_ca_file:  # type: ignore[attr-defined]
             raise ValueError("a tls:// address needs distributed.comm.tls.ca-file")
@@ -116,7 +117,7 @@ async def connect(
                         set_as_default=False,
                         name="swaw",
                         security=security,
-                        timeout=max(patience, _FIRST_CONNECT_SECONDS),
+                        timeout=max(timeout, _FIRST_CONNECT_SECONDS),
                     )
                 senders: list[Any] = []
                 stack.push_async_callback(_close, client, senders)
@@ -128,7 +129,7 @@ async def connect(
             for topic in ("print", "warn"):
                 client.unsubscribe_topic(topic)  # type: ignore[no-untyped-call]
             direct = bool(keys or client.direct_to_workers)
-            yield Connection(client, direct, start_seconds, patience)
+            yield SchedulerConnection(client, address, direct, start_seconds, timeout)
 
 
 async def _close(client: Any, senders: list[Any]) -> None:

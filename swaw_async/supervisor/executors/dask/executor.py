@@ -1,7 +1,7 @@
 """The executor that runs modules on the workers of a Dask cluster."""
 
-import contextlib
 from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
 
 import anyio
 import anyio.to_thread
@@ -12,57 +12,54 @@ from swaw_async.supervisor.executors.base import Attempt, Executor, Exit
 from swaw_async.supervisor.executors.dask.connection import connect, unreachable
 from swaw_async.supervisor.executors.dask.placement import Placement
 from swaw_async.supervisor.executors.dask.remote_attempt import RemoteAttempt
-from swaw_async.supervisor.executors.dask.workers import Fleet
+from swaw_async.supervisor.executors.dask.workers import Workers
 from swaw_async.supervisor.executors.local import open_local_executor
-from swaw_async.supervisor.executors.transfer.staging import Outfitter
+from swaw_async.supervisor.executors.transfer.staging import CallStager
 
 
 class ClusterExecutor:
-    def __init__(self, fleet: Fleet, placement: Placement, plan: Plan, here: Executor) -> None:
-        self._fleet, self._placement, self._here = fleet, placement, here
-        self._outfitter = Outfitter(plan)
-        self._threads = sum(link.offer.threads for link in fleet.links.values())
-        self._cpus = anyio.Semaphore(here.concurrency(None, len(plan.nodes))[0])
+    def __init__(self, workers: Workers, placement: Placement, plan: Plan, local: Executor) -> None:
+        self._workers, self._placement, self._local = workers, placement, local
+        self._stager = CallStager(plan)
+        self._threads = sum(channel.info.threads for channel in workers.channels.values())
+        local_jobs, _ = local.concurrency(None, len(plan.nodes))
+        self._cpus = anyio.Semaphore(local_jobs)
 
     def concurrency(self, wanted: int | None, callables: int) -> tuple[int, str | None]:
         # A remote attempt needs about as many open files here as a local one: logs and sockets.
-        jobs, notice = self._here.concurrency(wanted or max(1, self._threads), callables)
+        jobs, notice = self._local.concurrency(wanted or max(1, self._threads), callables)
         return jobs, ". Also ".join(filter(None, (notice, self._placement.notice))) or None
 
     def guard(self, lock_descriptor: int) -> None:
-        self._here.guard(lock_descriptor)
+        self._local.guard(lock_descriptor)
 
     async def run(self, attempt: Attempt) -> Exit:
         if attempt.node.id in self._placement.remote:
-            return await RemoteAttempt(self._fleet, self._outfitter, attempt).run()
-        with anyio.CancelScope() as waiting, attempt.stop.timeout_paused():
-            attempt.stop.watch(lambda _: waiting.cancel())
+            return await RemoteAttempt(self._workers, self._stager, attempt).run()
+        waiting = anyio.CancelScope()
+        stop = attempt.stop
+        with waiting, stop.timeout_paused(), stop.watched_by(lambda _: waiting.cancel()):
             await self._cpus.acquire()
-        attempt.stop.watch(None)
         if waiting.cancelled_caught:
-            return Exit(attempt.stop.reason)
+            return Exit(stop.reason)
         try:
-            return await self._here.run(attempt)
+            return await self._local.run(attempt)
         finally:
             self._cpus.release()
 
 
-@contextlib.asynccontextmanager
+@asynccontextmanager
 async def open_executor_at(
     layout: Layout, plan: Plan, address: str, keys: Mapping[str, str] | None
 ) -> AsyncIterator[tuple[Executor, Plan]]:
     caller, placement = plan.request.caller, Placement(layout, plan)
-    async with connect(address, caller, keys) as connection:
-        fleet = Fleet(connection.client, address, connection.direct, connection.patience)
+    async with connect(address, caller, keys) as scheduler, aclosing(Workers(scheduler)) as workers:
         try:
-            try:
-                await fleet.open(connection.start_seconds)
-            except (OSError, ValueError) as error:  # ValueError: it has blocked a handler.
-                raise unreachable(address, error) from None
-            offers = [link.offer for link in fleet.links.values()]
-            placement.check_resources(offers, is_own_cluster=keys is not None)
-            plan = await anyio.to_thread.run_sync(placement.plan_for, fleet.platform)
-            async with open_local_executor(caller.environment, caller.umask) as here:
-                yield ClusterExecutor(fleet, placement, plan, here), plan
-        finally:
-            await fleet.close()
+            await workers.open()
+        except (OSError, ValueError) as error:  # A ValueError means that a handler is blocked.
+            raise unreachable(address, error) from None
+        infos = [channel.info for channel in workers.channels.values()]
+        placement.check_resources(infos, is_own_cluster=keys is not None)
+        plan = await anyio.to_thread.run_sync(placement.plan_for, workers.platform)
+        with open_local_executor(caller) as local:
+            yield ClusterExecutor(workers, placement, plan, local), plan

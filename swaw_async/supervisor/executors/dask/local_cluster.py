@@ -1,4 +1,4 @@
-"""Starts and stops the cluster of `--dask local`. `own_main` is its process."""
+"""Starts and stops the cluster of `--dask local`. `local_cluster_main` is its process."""
 
 import contextlib
 import json
@@ -32,37 +32,33 @@ _BASICS = frozenset(
 _PREFIXES = ("LC_", "DASK_DISTRIBUTED__WORKER__RESOURCES")
 
 
-class OwnCluster:
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
-        self._process = process
+async def read_address(process: subprocess.Popen[bytes]) -> tuple[str, dict[str, str]]:
+    """Waits for the scheduler's address, and the TLS keys that it lets in."""
+    assert process.stdout is not None
+    line = b""
+    with anyio.move_on_after(_START_SECONDS):
+        line = await anyio.to_thread.run_sync(process.stdout.readline, abandon_on_cancel=True)
+    report = json.loads(line if line.startswith(b"{") else "{}")
+    if "address" not in report:
+        step = "check Dask's configuration, or start a cluster yourself and give its address"
+        cause = report.get("error", "it did not answer")
+        raise refuse("dask-unreachable", f"cannot start a local cluster: {cause}; {step}")
+    return report["address"], report["keys"]
 
-    async def ready(self) -> tuple[str, dict[str, str]]:
-        """The scheduler's address, and the TLS keys that it lets in."""
-        assert self._process.stdout is not None
-        line = b""
-        with anyio.move_on_after(_START_SECONDS):
-            read = self._process.stdout.readline
-            line = await anyio.to_thread.run_sync(read, abandon_on_cancel=True)
-        report = json.loads(line if line.startswith(b"{") else "{}")
-        if "address" not in report:
-            step = "check Dask's configuration, or start a cluster yourself and give its address"
-            cause = report.get("error", "it did not answer")
-            raise refuse("dask-unreachable", f"cannot start a local cluster: {cause}; {step}")
-        return report["address"], report["keys"]
 
-    def stop(self) -> None:
-        assert self._process.stdin is not None
-        with self._process:
-            self._process.stdin.close()
-            try:
-                self._process.wait(_STOP_SECONDS)
-            except subprocess.TimeoutExpired:
-                self._process.kill()
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdin is not None
+    with process:
+        process.stdin.close()
+        try:
+            process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
 
 
 @contextlib.asynccontextmanager
-async def own_cluster(caller: Caller, threads: int) -> AsyncIterator[OwnCluster]:
-    """The cluster ends when its stdin does, so also when we are killed."""
+async def local_cluster(caller: Caller, threads: int) -> AsyncIterator[subprocess.Popen[bytes]]:
+    """Starts the cluster's process. It ends when its stdin does, so also when we are killed."""
     package_root = os.path.dirname(os.path.dirname(swaw_async.__file__))
     process = subprocess.Popen(
         [sys.executable, "-P", "-c", _START, package_root, str(threads)],
@@ -79,9 +75,8 @@ async def own_cluster(caller: Caller, threads: int) -> AsyncIterator[OwnCluster]
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
-    cluster = OwnCluster(process)
     try:
-        yield cluster
+        yield process
     finally:
         with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(cluster.stop)
+            await anyio.to_thread.run_sync(_stop, process)

@@ -12,7 +12,7 @@ import tempfile
 import dask.config
 from distributed import Scheduler, Security, Worker
 
-from swaw_async.supervisor.executors.dask.worker_plugin import station_of
+from swaw_async.supervisor.executors.dask.worker_plugin import plugin_of
 from swaw_async.system.files import remove_tree, write_all
 
 _SETTINGS = {
@@ -46,12 +46,12 @@ async def _serve(threads: int, directory: str) -> None:
     worker = await Worker(
         scheduler.address, nthreads=threads, memory_limit=0, local_directory=directory, **private
     )
-    station = await station_of(worker)
+    plugin = await plugin_of(worker)
     _report(address=scheduler.address, keys={name: getattr(security, name) for name in _KEYS})
     await asyncio.to_thread(os.read, 0, 1)
-    await station.teardown(worker)
+    await plugin.teardown(worker)
     remove_tree(directory)
-    os._exit(0)  # No module and no file is left, and Dask's own farewells take time.
+    os._exit(0)  # No module and no file is left, and Dask's own shutdown takes time.
 
 
 def main(threads: int) -> None:

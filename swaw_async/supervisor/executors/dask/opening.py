@@ -1,9 +1,6 @@
 """From `--dask ADDRESS` to an executor. This file works without Dask installed."""
 
-import atexit
 import contextlib
-import functools
-import gc
 import importlib
 import importlib.util
 import re
@@ -15,7 +12,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import refuse
 from swaw_async.supervisor.executors.base import Executor
-from swaw_async.supervisor.executors.dask.local_cluster import own_cluster
+from swaw_async.supervisor.executors.dask.local_cluster import local_cluster, read_address
 from swaw_async.supervisor.executors.dask.settings_error import bad_settings
 from swaw_async.supervisor.executors.local import usable_cpus
 
@@ -32,38 +29,36 @@ def _check(address: str) -> None:
             "--dask takes `local`, or a scheduler's address such as tcp://HOST:8786 or "
             "tls://HOST:8786. It is recorded, so it cannot hold a user, a password or a token",
         )
-    for name in ("distributed", "cryptography") if address == LOCAL else ("distributed",):
+    packages = ("distributed", "cryptography") if address == LOCAL else ("distributed",)
+    for name in packages:
         if importlib.util.find_spec(name) is None:
             step = "install it with `pip install 'swaw-async[dask]'`"
             raise refuse("missing-extra", f"--dask needs the package {name}; {step}")
 
 
-@functools.cache
 def _import_dask() -> None:
     try:
         importlib.import_module("distributed")
     except (OSError, ValueError, TypeError, KeyError) as error:  # It reads its settings by now.
         raise bad_settings(error) from None
     importlib.import_module(f"{__package__}.executor")
-    # Collecting Dask's modules at exit would take nearly as long as importing them.
-    atexit.register(gc.freeze)
 
 
 @contextlib.asynccontextmanager
 async def open_cluster_executor(
     layout: Layout, plan: Plan, address: str, jobs: int | None
 ) -> AsyncIterator[tuple[Executor, Plan]]:
-    """Also gives the plan as it will run: workers of another platform get their own releases."""
+    """An executor, and the plan as it will run: other platforms get their own releases."""
     _check(address)
     async with contextlib.AsyncExitStack() as stack:
-        own, keys = None, None
+        cluster, keys = None, None
         if address == LOCAL:
             threads = jobs or usable_cpus()
-            own = await stack.enter_async_context(own_cluster(plan.request.caller, threads))
+            cluster = await stack.enter_async_context(local_cluster(plan.request.caller, threads))
         # The import takes most of a second, in which a host has other Runs to look after.
         await anyio.to_thread.run_sync(_import_dask)
         from swaw_async.supervisor.executors.dask.executor import open_executor_at
 
-        if own is not None:
-            address, keys = await own.ready()
+        if cluster is not None:
+            address, keys = await read_address(cluster)
         yield await stack.enter_async_context(open_executor_at(layout, plan, address, keys))

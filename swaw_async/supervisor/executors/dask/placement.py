@@ -11,12 +11,12 @@ from swaw_async.home.modules.releases import Release, installed_versions, verify
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.wording import some_of
-from swaw_async.supervisor.executors.dask.channel import Offer
+from swaw_async.supervisor.executors.dask.channel import WorkerInfo
 
 _NAMED_NODES = 3
 
 
-def _tie_to_project(layout: Layout, node: PlanNode) -> str | None:
+def _why_project_is_needed(layout: Layout, node: PlanNode) -> str | None:
     """What shows that a node works with files that only the caller's machine has."""
     if (directory := node.exec_directory) is not None:
         is_absolute = directory.startswith("/") or os.path.isabs(directory)
@@ -40,18 +40,18 @@ def _how_to_offer(needs: Mapping[str, float], written: str, is_own_cluster: bool
 class Placement:
     def __init__(self, layout: Layout, plan: Plan) -> None:
         self._layout, self._plan = layout, plan
-        self._tied: dict[str, str] = {}
+        self._kept_local: dict[str, str] = {}
         self.remote: dict[str, PlanNode] = {}
         problems = []
         for node in plan.nodes:
             if node.release is None or node.skipped or node.settings.local:
                 continue
-            if (tie := _tie_to_project(layout, node)) is None:
+            if (why := _why_project_is_needed(layout, node)) is None:
                 self.remote[node.id] = node
                 continue
-            self._tied[node.id] = tie
+            self._kept_local[node.id] = why
             if node.settings.resources:
-                cause = f"{node.id} asks for a worker's resources, but needs the project ({tie})"
+                cause = f"{node.id} asks for a worker's resources, but needs the project ({why})"
                 step = "pass its files as inputs and outputs, or set local = true"
                 problems.append(Problem("dask-needs-project", f"{cause}; {step}", (node.id,)))
         if problems:
@@ -59,19 +59,18 @@ class Placement:
 
     @property
     def notice(self) -> str | None:
-        if not self._tied:
+        if not self._kept_local:
             return None
-        named = some_of([f"{node_id} ({tie})" for node_id, tie in self._tied.items()], _NAMED_NODES)
-        return (
-            f"kept on this machine, since workers have no project directory: {named}; "
-            "`local = true` in flow.toml says so without this note"
-        )
+        kept = [f"{node_id} ({why})" for node_id, why in self._kept_local.items()]
+        cause = "kept on this machine, since workers have no project directory"
+        step = "`local = true` in flow.toml says so without this note"
+        return f"{cause}: {some_of(kept, _NAMED_NODES)}; {step}"
 
-    def check_resources(self, offers: Collection[Offer], is_own_cluster: bool) -> None:
+    def check_resources(self, workers: Collection[WorkerInfo], is_own_cluster: bool) -> None:
         unmet: dict[str, list[str]] = {}
         for node in self.remote.values():
             needs = node.settings.resources
-            if needs and not any(offer.meets(needs) for offer in offers):
+            if needs and not any(worker.meets(needs) for worker in workers):
                 written = ",".join(f"{name}={amount:g}" for name, amount in sorted(needs.items()))
                 unmet.setdefault(written, []).append(node.id)
         problems = []
@@ -103,7 +102,7 @@ class Placement:
                 problems.append(Problem("dask-platform", f"{cause}; {step}", tuple(ids)))
         if problems:
             raise Refusal(*problems)
-        nodes = [
-            one._replace(release=releases.get(one.id, one.release)) for one in self._plan.nodes
-        ]
+        nodes = []
+        for node in self._plan.nodes:
+            nodes.append(node._replace(release=releases.get(node.id, node.release)))
         return replace(self._plan, nodes=tuple(nodes))

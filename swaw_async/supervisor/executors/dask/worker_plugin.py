@@ -1,79 +1,87 @@
-"""What swaw keeps in a Dask worker: the releases, and a desk for each Run that uses it."""
+"""What swaw keeps in a Dask worker: the releases, and the state of each Run that uses it."""
 
 import asyncio
 import contextlib
 import functools
 import os
 import time
+from pathlib import Path
 from typing import Any
 
 from distributed import WorkerPlugin
 
 from swaw_async.protocol.platforms import platform_target_id
-from swaw_async.supervisor.executors.dask.wire import HANDLER, POLL_SECONDS, seal, unseal
-from swaw_async.supervisor.executors.dask.worker_attempt import NOWHERE, Job, Surroundings
-from swaw_async.supervisor.executors.transfer.chunks import BadParcel
-from swaw_async.supervisor.executors.transfer.release_cache import Shelf
+from swaw_async.supervisor.executors.dask.wire import HANDLER, POLL_SECONDS, decode, encode
+from swaw_async.supervisor.executors.dask.worker_attempt import NOWHERE, WorkerAttempt
+from swaw_async.supervisor.executors.local import LocalExecutor
+from swaw_async.supervisor.executors.transfer.chunks import BadChunk
+from swaw_async.supervisor.executors.transfer.release_cache import ReleaseCache
 from swaw_async.supervisor.process.base import open_spawner
 
 _IDLE_SECONDS = 3 * POLL_SECONDS
 
 
-class Desk:
-    """One Run's jobs on this worker, and the news that its supervisor has yet to fetch."""
+class WorkerRun:
+    """One Run's attempts on this worker, and the messages that its supervisor has yet to fetch."""
 
     def __init__(self) -> None:
         self._stack = contextlib.ExitStack()
-        spawner = self._stack.enter_context(open_spawner())
-        self.surroundings = Surroundings(spawner, dict(os.environ))
-        self.jobs: dict[int, tuple[Job, asyncio.Task[None]]] = {}
-        self.heard_at = time.monotonic()
-        self._news: list[tuple[Any, ...]] = []
+        self._spawner = self._stack.enter_context(open_spawner())
+        self.environment = dict(os.environ)
+        self._executors: dict[tuple[int | None, frozenset[str]], LocalExecutor] = {}
+        self.attempts: dict[int, tuple[WorkerAttempt, asyncio.Task[None]]] = {}
+        self.polled_at = time.monotonic()
+        self._messages: list[tuple[Any, ...]] = []
         self._poll: asyncio.Event | None = None
 
-    def post(self, *news: Any) -> None:
-        self._news.append(news)
+    def executor_for(self, umask: int | None, unset: frozenset[str]) -> LocalExecutor:
+        if (umask, unset) not in self._executors:
+            base = {name: value for name, value in self.environment.items() if name not in unset}
+            self._executors[umask, unset] = LocalExecutor(self._spawner, base, umask)
+        return self._executors[umask, unset]
+
+    def post(self, *message: Any) -> None:
+        self._messages.append(message)
         if self._poll is not None:
             self._poll.set()
 
     async def poll(self, is_first: bool) -> list[tuple[Any, ...]]:
-        if is_first:  # An earlier link may have broken with claims on their way.
-            self._news = [(ticket, "claim") for ticket in self.jobs]
-        mine = self._poll = asyncio.Event()
-        if not self._news:
-            timer = asyncio.get_running_loop().call_later(POLL_SECONDS, mine.set)
-            await mine.wait()
+        if is_first:  # An earlier channel may have broken with claims on their way.
+            self._messages = [(ticket, "claim") for ticket in self.attempts]
+        this_poll = self._poll = asyncio.Event()
+        if not self._messages:
+            timer = asyncio.get_running_loop().call_later(POLL_SECONDS, this_poll.set)
+            await this_poll.wait()
             timer.cancel()
-        if self._poll is not mine:
+        if self._poll is not this_poll:
             return []
-        news, self._news = self._news, []
-        return news
+        messages, self._messages = self._messages, []
+        return messages
 
     def give_up(self, ticket: int, why: str) -> None:
-        if ticket in self.jobs and not (task := self.jobs[ticket][1]).cancelling():
+        if ticket in self.attempts and not (task := self.attempts[ticket][1]).cancelling():
             task.cancel()
             self.post(ticket, "gone", why)
 
     async def close(self, why: str) -> None:
-        for ticket in self.jobs:
+        for ticket in self.attempts:
             self.give_up(ticket, why)
-        if self.jobs:
-            await asyncio.wait([task for _, task in self.jobs.values()])
+        if self.attempts:
+            await asyncio.wait([task for _, task in self.attempts.values()])
         if self._poll is not None:
             self._poll.set()
         self._stack.close()
 
 
-class Station(WorkerPlugin):
+class SwawPlugin(WorkerPlugin):
     def setup(self, worker: Any) -> None:
         self._worker = worker
         self._root = os.path.realpath(os.path.join(worker.local_directory, "swaw"))
-        self._shelf = Shelf(os.path.join(self._root, "releases"))
-        with open(os.path.join(self._root, NOWHERE), "wb"):
-            pass
-        self._desks: dict[str, Desk] = {}
+        self._releases = ReleaseCache(os.path.join(self._root, "releases"))
+        Path(self._root, NOWHERE).touch()
+        self._runs: dict[str, WorkerRun] = {}
         self._is_closed = False
-        self._tidying = asyncio.create_task(self._close_idle_desks())
+        self._closing_idle_runs = asyncio.create_task(self._close_idle_runs())
         worker.handlers[HANDLER] = self._handle
 
     def describe(self) -> dict[str, Any]:
@@ -84,76 +92,77 @@ class Station(WorkerPlugin):
             "resources": dict(state.total_resources),
         }
 
-    def _desk(self, run: str) -> Desk:
+    def _open_run(self, run_key: str) -> WorkerRun:
         if self._is_closed:
             raise OSError("the worker is shutting down")
-        if run not in self._desks:
-            self._desks[run] = Desk()
-        return self._desks[run]
+        if run_key not in self._runs:
+            self._runs[run_key] = WorkerRun()
+        return self._runs[run_key]
 
     async def serve(self, key: tuple[str, str, int]) -> None:
         if self._worker.state.tasks[key].state == "cancelled":  # `transition` came too early.
             return
-        run, _, ticket = key
-        desk = self._desk(run)
-        post = functools.partial(desk.post, ticket)
-        job = Job(self._root, self._shelf, desk.surroundings, post)
-        task = asyncio.create_task(job.carry_out())
-        desk.jobs[ticket] = job, task
+        run_key, _, ticket = key
+        run = self._open_run(run_key)
+        post = functools.partial(run.post, ticket)
+        attempt = WorkerAttempt(self._root, self._releases, post)
+        task = asyncio.create_task(attempt.run(run.environment, run.executor_for))
+        run.attempts[ticket] = attempt, task
         post("claim")
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
-            desk.give_up(ticket, "it is shutting down")
+            run.give_up(ticket, "it is shutting down")
             await asyncio.wait([task])
             raise
         finally:
-            del desk.jobs[ticket]
+            del run.attempts[ticket]
         if not task.cancelled() and (error := task.exception()):
             post("gone", _explain(error))
 
     def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
-        """Dask cancels a task when its supervisor lets go of it or dies, but leaves it running."""
+        """Ends the attempt of a cancelled task, which Dask itself would leave running."""
         is_cancel = start == "executing" and finish in ("released", "cancelled")
-        if is_cancel and isinstance(key, tuple) and key[0] in self._desks:
-            self._desks[key[0]].give_up(key[-1], "its Dask task was cancelled")
+        if is_cancel and isinstance(key, tuple) and key[0] in self._runs:
+            self._runs[key[0]].give_up(key[-1], "its Dask task was cancelled")
 
     async def _handle(self, request: memoryview) -> object:
         try:
-            return seal((None, await self._answer(*unseal(request))))
-        except (OSError, BadParcel, UnicodeError) as error:
-            return seal((_explain(error), None))
+            return encode((None, await self._answer(*decode(request))))
+        except (OSError, BadChunk, UnicodeError) as error:
+            return encode((_explain(error), None))
 
-    async def _answer(self, run: str, verb: str, ticket: int, *arguments: Any) -> object:
+    async def _answer(self, run_key: str, verb: str, ticket: int, *arguments: Any) -> object:
         if verb == "close":
-            if run in self._desks:
-                await self._desks.pop(run).close("the Run has ended")
+            if run_key in self._runs:
+                await self._runs.pop(run_key).close("the Run has ended")
             return None
         if verb == "poll":
             (is_first,) = arguments
-            if not is_first and run not in self._desks:
+            if not is_first and run_key not in self._runs:
                 return None
-            desk = self._desk(run)
-            desk.heard_at = time.monotonic()
-            return await desk.poll(is_first)
-        if run not in self._desks or ticket not in self._desks[run].jobs or verb not in Job.VERBS:
+            run = self._open_run(run_key)
+            run.polled_at = time.monotonic()
+            return await run.poll(is_first)
+        attempts = self._runs[run_key].attempts if run_key in self._runs else {}
+        if ticket not in attempts or verb not in WorkerAttempt.VERBS:
             raise OSError("the attempt was given up")
-        return await getattr(self._desks[run].jobs[ticket][0], verb)(*arguments)
+        return await getattr(attempts[ticket][0], verb)(*arguments)
 
-    async def _close_idle_desks(self) -> None:
-        """A supervisor that was killed has not closed its desk."""
+    async def _close_idle_runs(self) -> None:
+        """Closes the Runs of supervisors that were killed, and so never closed them."""
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            for run, desk in list(self._desks.items()):
-                is_idle = not desk.jobs and time.monotonic() - desk.heard_at > _IDLE_SECONDS
-                if is_idle and run in self._desks:
-                    await self._desks.pop(run).close("its supervisor is silent")
+            for run_key, run in list(self._runs.items()):
+                is_idle = not run.attempts and time.monotonic() - run.polled_at > _IDLE_SECONDS
+                if is_idle and run_key in self._runs:
+                    await self._runs.pop(run_key).close("its supervisor is silent")
 
     async def teardown(self, worker: Any) -> None:
         self._is_closed = True
-        self._tidying.cancel()
-        while self._desks:
-            await self._desks.popitem()[1].close("it is shutting down")
+        self._closing_idle_runs.cancel()
+        while self._runs:
+            await self._runs.popitem()[1].close("it is shutting down")
 
 
 def _explain(error: BaseException) -> str:
@@ -162,12 +171,12 @@ def _explain(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-async def station_of(worker: Any) -> Station:
+async def plugin_of(worker: Any) -> SwawPlugin:
     if HANDLER not in worker.plugins:
         try:
-            await worker.plugin_add(plugin=Station(), name=HANDLER, catch_errors=False)
+            await worker.plugin_add(plugin=SwawPlugin(), name=HANDLER, catch_errors=False)
         except OSError:
             del worker.plugins[HANDLER]
             raise
-    station: Station = worker.plugins[HANDLER]
-    return station
+    plugin: SwawPlugin = worker.plugins[HANDLER]
+    return plugin

@@ -9,12 +9,11 @@ import time
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-import anyio
-
 import swaw_async
 from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.supervisor.executors.dask import task
-from swaw_async.supervisor.executors.dask.channel import Link, Offer
+from swaw_async.supervisor.executors.dask.channel import WorkerChannel, WorkerInfo
+from swaw_async.supervisor.executors.dask.connection import SchedulerConnection
 
 _WATCH_SECONDS = 0.25
 _PROBE_SECONDS = 30.0
@@ -24,13 +23,13 @@ _VERSION = "swaw_async:__version__"
 _INSTALL = f"install swaw-async[dask]=={swaw_async.__version__} there"
 
 
-class Holder(Protocol):
-    """The attempt that holds a ticket. `link` is None until a worker has claimed it."""
+class SubmittedAttempt(Protocol):
+    """An attempt with a ticket. `channel` is None until a worker has claimed it."""
 
-    link: Link | None
+    channel: WorkerChannel | None
     needs: Mapping[str, float]
 
-    def hear(self, link: Link, kind: str, *details: Any) -> None: ...
+    def on_message(self, channel: WorkerChannel, kind: str, *details: Any) -> None: ...
 
     def lose(self, why: str) -> None: ...
 
@@ -38,39 +37,39 @@ class Holder(Protocol):
         """Takes a new ticket in place of one that no worker has claimed."""
 
 
-def _version_fault(who: str, found: object) -> str | None:
+def _version_fault(worker: str, found: object) -> str | None:
     if isinstance(found, ImportError):
-        return f"{who} has no swaw; {_INSTALL}"
+        return f"{worker} has no swaw; {_INSTALL}"
     if isinstance(found, OSError):
         raise found  # It says nothing of the worker's swaw, and may pass.
     if isinstance(found, Exception):
-        return f"{who} cannot be asked for its version of swaw ({found}); check its log"
+        return f"{worker} cannot be asked for its version of swaw ({found}); check its log"
     if found != swaw_async.__version__:
-        return f"{who} has swaw {found}, not {swaw_async.__version__}; {_INSTALL}, and restart it"
+        cause = f"{worker} has swaw {found}, not {swaw_async.__version__}"
+        return f"{cause}; {_INSTALL}, and restart it"
     return None
 
 
-class Fleet:
-    def __init__(self, client: Any, address: str, direct: bool, patience: float) -> None:
-        """An attempt waits `patience` seconds for a worker to replace the last that suited it."""
-        self._client, self._address, self._direct = client, address, direct
-        self._patience = patience
+class Workers:
+    def __init__(self, connection: SchedulerConnection) -> None:
+        self._connection = connection
+        self._client, self._address = connection.client, connection.address
         self._run = f"swaw-{os.urandom(16).hex()}"
         self._tickets = itertools.count(1)
-        self._holders: dict[int, Holder] = {}
+        self._submitted: dict[int, SubmittedAttempt] = {}
         self._unfit: dict[str, Problem] = {}
-        # The workers that tasks may go to. None, while all are fit, leaves Dask a free hand.
+        # The workers that tasks may go to. It is None while all of them are fit.
         self._allowed: list[str] | None = None
         self._unserved_since: dict[frozenset[tuple[str, float]], float] = {}
         self._watching: asyncio.Task[None] | None = None
         self._admitting: dict[str, asyncio.Task[None]] = {}
-        self.links: dict[str, Link] = {}
+        self.channels: dict[str, WorkerChannel] = {}
         self.platform = ""
         # Why nothing more can run, once the scheduler is gone.
         self.failure: str | None = None
 
-    async def open(self, wait_seconds: float) -> None:
-        deadline = time.monotonic() + wait_seconds
+    async def open(self) -> None:
+        deadline = time.monotonic() + self._connection.start_seconds
         while not (addresses := await self._client.scheduler.ncores()):
             if time.monotonic() > deadline:
                 step = f"start one with `dask worker {self._address}`"
@@ -84,7 +83,7 @@ class Fleet:
         self._watching = asyncio.create_task(self._watch())
 
     async def _check_scheduler(self) -> None:
-        """It unpickles each task. One that allows no such question gets the benefit of doubt."""
+        """Refuses a scheduler that cannot unpickle our tasks, if it allows the question."""
         try:
             await self._client.run_on_scheduler(pkgutil.resolve_name, f"{task.__name__}:__name__")
         except ImportError:
@@ -93,86 +92,87 @@ class Fleet:
         except ValueError:
             pass
 
-    async def _examine(self, address: str) -> Offer | Problem:
+    async def _admit(self, address: str) -> None:
+        """Checks a worker, and either opens a channel to it or notes why it is unfit."""
+
         async def ask(*call: object) -> Any:
             return (await self._client.run(*call, workers=[address], on_error="return"))[address]
 
-        who = f"the worker {address}"
-        if fault := _version_fault(who, await ask(pkgutil.resolve_name, _VERSION)):
-            return Problem("dask-version", fault)
-        if isinstance(found := await ask(task.prepare_worker), Exception):
-            return Problem("dask-version", f"{who} cannot run modules ({found}); check its log")
-        offer = Offer(**found)
-        self.platform = self.platform or offer.platform
-        if offer.platform != self.platform:
-            fault = f"{who} is {offer.platform}, but others are {self.platform}"
-            return Problem("dask-platform", f"{fault}; a Run needs workers of one platform")
-        return offer
-
-    async def _admit(self, address: str) -> None:
-        found = await self._examine(address)
-        if isinstance(found, Problem):
-            self._unfit[address] = found
+        worker = f"the worker {address}"
+        if fault := _version_fault(worker, await ask(pkgutil.resolve_name, _VERSION)):
+            self._unfit[address] = Problem("dask-version", fault)
+        elif isinstance(found := await ask(task.prepare_worker), Exception):
+            fault = f"{worker} cannot run modules ({found}); check its log"
+            self._unfit[address] = Problem("dask-version", fault)
+        elif self.platform not in ("", found["platform"]):
+            fault = f"{worker} is {found['platform']}, but others are {self.platform}"
+            step = "a Run needs workers of one platform"
+            self._unfit[address] = Problem("dask-platform", f"{fault}; {step}")
         else:
-            link = self.links[address] = Link(self._client, self._run, address, found, self._direct)
-            link.listen(self._hear, self._drop)
+            info = WorkerInfo(**found)
+            self.platform = info.platform
+            self.channels[address] = WorkerChannel(
+                self._connection, self._run, address, info, self._on_message, self._drop
+            )
 
     async def _admit_in_time(self, address: str) -> None:
+        seconds = max(self._connection.timeout, _LEAST_PROBE_SECONDS)
         try:
-            await asyncio.wait_for(self._admit(address), max(self._patience, _LEAST_PROBE_SECONDS))
+            await asyncio.wait_for(self._admit(address), seconds)
         except OSError:
             cause = f"the worker {address} does not answer the scheduler"
             step = "restart it, or check that the scheduler can reach that address"
             self._unfit[address] = Problem("dask-unreachable", f"{cause}; {step}")
 
-    async def _admit_newcomer(self, address: str) -> None:
-        """Each has its own task, since asking one that has just died takes long."""
+    async def _admit_new_worker(self, address: str) -> None:
+        """Checks one that joined, in its own task, since asking a dead worker takes long."""
         with contextlib.suppress(Exception):  # The next round asks again.
             await asyncio.wait_for(self._admit(address), _PROBE_SECONDS)
         del self._admitting[address]
 
-    def _hear(self, link: Link, ticket: int, kind: str, *details: Any) -> None:
-        if ticket in self._holders:
-            self._holders[ticket].hear(link, kind, *details)
+    def _on_message(self, channel: WorkerChannel, ticket: int, kind: str, *details: Any) -> None:
+        if ticket in self._submitted:
+            self._submitted[ticket].on_message(channel, kind, *details)
 
-    def _drop(self, link: Link, why: str) -> None:
-        if self.links.get(link.address) is link:
-            del self.links[link.address]
-            for holder in list(self._holders.values()):
-                if holder.link is link:
-                    holder.lose(why)
-            link.close()
+    def _drop(self, channel: WorkerChannel, why: str) -> None:
+        if self.channels.get(channel.address) is channel:
+            del self.channels[channel.address]
+            for attempt in list(self._submitted.values()):
+                if attempt.channel is channel:
+                    attempt.lose(why)
+            channel.close()
 
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
-            known = list(self.links.values())
+            known = list(self.channels.values())
             try:
                 present = await self._client.scheduler.ncores() if self._is_connected() else None
             except Exception:
                 present = None
             if present is None:
-                return self._fail()
-            for link in known:
-                if link.address not in present:
-                    self._drop(link, f"the worker {link.address} has left the cluster")
+                self._fail()
+                return
+            for channel in known:
+                if channel.address not in present:
+                    self._drop(channel, f"the worker {channel.address} has left the cluster")
             self._unfit = {one: why for one, why in self._unfit.items() if one in present}
-            for new in set(present).difference(self.links, self._unfit, self._admitting):
-                self._admitting[new] = asyncio.create_task(self._admit_newcomer(new))
-            self._steer_clear_of_the_unfit()
-            self._give_up_on_the_unserved()
+            for new in set(present).difference(self.channels, self._unfit, self._admitting):
+                self._admitting[new] = asyncio.create_task(self._admit_new_worker(new))
+            self._avoid_unfit_workers()
+            self._fail_attempts_without_a_worker()
 
-    def _steer_clear_of_the_unfit(self) -> None:
-        """A task that Dask gave to an unfit worker would never be claimed."""
+    def _avoid_unfit_workers(self) -> None:
+        """Places unclaimed attempts anew, since an unfit worker would never claim its task."""
         # To Dask an empty list means any worker, so ours names one that does not exist.
-        allowed = (sorted(self.links) or [self._run]) if self._unfit else None
+        allowed = (sorted(self.channels) or [self._run]) if self._unfit else None
         if allowed != self._allowed:
             self._allowed = allowed
-            for holder in [one for one in self._holders.values() if one.link is None]:
-                holder.place()
+            for attempt in [one for one in self._submitted.values() if one.channel is None]:
+                attempt.place()
 
-    async def await_newcomers(self) -> None:
-        """Until the workers that have joined by now are checked, and the unfit are avoided."""
+    async def wait_for_new_workers(self) -> None:
+        """Waits until the workers that have joined are checked, and the unfit are avoided."""
         await asyncio.sleep(2 * _WATCH_SECONDS)
         if self._admitting:
             await asyncio.wait(list(self._admitting.values()))
@@ -183,51 +183,51 @@ class Fleet:
 
     def _fail(self) -> None:
         self.failure = f"the scheduler {self._address} is gone; resume the Run when it is back"
-        for holder in list(self._holders.values()):
-            holder.lose(self.failure)
+        for attempt in list(self._submitted.values()):
+            attempt.lose(self.failure)
 
-    def _give_up_on_the_unserved(self) -> None:
-        waiting = [holder for holder in self._holders.values() if holder.link is None]
-        wanted = {frozenset(holder.needs.items()) for holder in waiting}
+    def _fail_attempts_without_a_worker(self) -> None:
+        waiting = [attempt for attempt in self._submitted.values() if attempt.channel is None]
+        wanted = {frozenset(attempt.needs.items()) for attempt in waiting}
         self._unserved_since = {
             needs: self._unserved_since.get(needs, time.monotonic())
             for needs in wanted.union(self._unserved_since)
-            if not any(link.offer.meets(dict(needs)) for link in self.links.values())
+            if not any(channel.info.meets(dict(needs)) for channel in self.channels.values())
         }
-        for holder in waiting:
-            since = self._unserved_since.get(frozenset(holder.needs.items()))
-            if since is not None and time.monotonic() - since > self._patience:
+        for attempt in waiting:
+            since = self._unserved_since.get(frozenset(attempt.needs.items()))
+            if since is not None and time.monotonic() - since > self._connection.timeout:
                 causes = [problem.message for problem in self._unfit.values()][:1]
-                holder.lose("; ".join(["no worker is left that can run it", *causes]))
+                attempt.lose("; ".join(["no worker is left that can run it", *causes]))
 
-    def submit(self, holder: Holder, node_id: str) -> tuple[int, Any] | None:
+    def submit(self, attempt: SubmittedAttempt, node_id: str) -> tuple[int, Any] | None:
         """A ticket and its Dask future; None if the scheduler is gone. Give both to `withdraw`."""
         if self.failure is None and not self._is_connected():
             self._fail()
         if self.failure is not None:
             return None
         ticket = next(self._tickets)
-        options: dict[str, Any] = {"resources": dict(holder.needs)} if holder.needs else {}
+        options: dict[str, Any] = {"resources": dict(attempt.needs)} if attempt.needs else {}
         if self._allowed is not None:
             options["workers"] = self._allowed
         key = (self._run, node_id, ticket)
         future = self._client.submit(task.hold_thread, *key, key=key, **options)
-        self._holders[ticket] = holder
+        self._submitted[ticket] = attempt
         return ticket, future
 
     def withdraw(self, ticket: int, future: Any) -> None:
-        """If the task is still running, its worker kills the module."""
-        del self._holders[ticket]
+        """Lets go of a ticket. If its task is still running, the worker kills the module."""
+        del self._submitted[ticket]
         future.release()
 
-    async def close(self) -> None:
-        for running in (self._watching, *self._admitting.values()):
-            if running is not None:
-                running.cancel()
-        links, self.links = list(self.links.values()), {}
+    async def aclose(self) -> None:
+        for running in filter(None, (self._watching, *self._admitting.values())):
+            running.cancel()
+        channels, self.channels = list(self.channels.values()), {}
         if self.failure is None and self._is_connected():
-            with anyio.move_on_after(_CLOSE_SECONDS):
-                closing = [link.ask("close", 0) for link in links]
-                await asyncio.gather(*closing, return_exceptions=True)
-        for link in links:
-            link.close()
+            closing = [channel.ask("close", 0) for channel in channels]
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_CLOSE_SECONDS):
+                    await asyncio.gather(*closing, return_exceptions=True)
+        for channel in channels:
+            channel.close()

@@ -1,18 +1,20 @@
-"""Carries trees of files between machines, in parcels of bounded size. Everything here blocks."""
+"""Carries trees of files between machines, in chunks of bounded size. Everything here blocks."""
 
 import os
 import stat
 import sys
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from swaw_async.protocol.names import ancestors
 from swaw_async.system.files import O_BINARY, is_link, under, write_all
 from swaw_async.system.trees import walk
 
-PARCEL_BYTES = 2 * 1024 * 1024
+CHUNK_BYTES = 2 * 1024 * 1024
 ANYWHERE = ""
-_CHUNK = 512 * 1024
-_ENTRY_WEIGHT = 512
+_READ_BYTES = 512 * 1024
+_ENTRY_OVERHEAD = 512
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | O_BINARY
 
 # ("directory", name, mode), ("link", name, text), ("inner-link", name, tree, path in the tree),
@@ -20,7 +22,7 @@ _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | O_BINARY
 Entry = Sequence[Any]
 
 
-class Parcel(NamedTuple):
+class Chunk(NamedTuple):
     entries: Sequence[Entry] = ()
     is_last: bool = True
 
@@ -38,21 +40,17 @@ class Source(NamedTuple):
     follow_into: str | None = None
 
 
-class BadParcel(Exception):
-    """It names a place where nothing may be written."""
+class BadChunk(Exception):
+    """A chunk is malformed, or names a place where nothing may be written."""
 
 
 def _file(name: str, path: str) -> Iterator[Entry]:
     with open(path, "rb", buffering=0) as file:
         status = os.fstat(file.fileno())
         yield "file", name, status.st_mode
-        while chunk := file.read(_CHUNK):
-            yield "data", chunk
+        while data := file.read(_READ_BYTES):
+            yield "data", data
     yield "end", status.st_mtime_ns
-
-
-def _is_within(path: str, root: str) -> bool:
-    return os.path.join(path, "").startswith(os.path.join(root, ""))
 
 
 def _tree(source: Source, above: frozenset[str] = frozenset()) -> Iterator[Entry]:
@@ -66,11 +64,11 @@ def _tree(source: Source, above: frozenset[str] = frozenset()) -> Iterator[Entry
         if is_link(status):
             text, real = os.readlink(path), os.path.realpath(path)
             is_content = os.path.isfile(real) or (os.path.isdir(real) and real not in above)
-            bound = source.follow_into
-            is_followed = bound is not None and (bound == ANYWHERE or _is_within(real, bound))
-            if is_followed and is_content and not _is_within(real, root):
+            bound, target = source.follow_into, PurePath(real)
+            is_followed = bound is not None and (bound == ANYWHERE or target.is_relative_to(bound))
+            if is_followed and is_content and not target.is_relative_to(root):
                 yield from _tree(Source(name, real, (), bound), above | {root})
-            elif os.path.isabs(text) and _is_within(os.path.normpath(text), root):
+            elif os.path.isabs(text) and PurePath(os.path.normpath(text)).is_relative_to(root):
                 inner = os.path.relpath(text, root).replace(os.sep, "/")
                 yield "inner-link", name, source.name, inner
             else:
@@ -81,34 +79,34 @@ def _tree(source: Source, above: frozenset[str] = frozenset()) -> Iterator[Entry
             yield from _file(name, path)
 
 
-def pack(sources: Iterable[Source]) -> Generator[Parcel, None, None]:
-    """At least one parcel. Sockets and pipes are left behind."""
+def pack(sources: Iterable[Source]) -> Generator[Chunk, None, None]:
+    """The sources as one or more chunks. Sockets and pipes are left behind."""
     entries: list[Entry] = []
-    size, made = 0, set()
+    size = 0
+    made = set()
     for source in sources:
-        parts = source.name.split("/")
-        for parent in ("/".join(parts[:count]) for count in range(1, len(parts))):
+        for parent in reversed(list(ancestors(source.name))):
             if parent not in made:
                 made.add(parent)
                 entries.append(("directory", parent, 0o755))
         for entry in _tree(source):
             entries.append(entry)
-            size += len(entry[1]) if entry[0] == "data" else _ENTRY_WEIGHT
-            if size >= PARCEL_BYTES:
-                yield Parcel(entries, False)
+            size += len(entry[1]) if entry[0] == "data" else _ENTRY_OVERHEAD
+            if size >= CHUNK_BYTES:
+                yield Chunk(entries, False)
                 entries, size = [], 0
-    yield Parcel(entries, True)
+    yield Chunk(entries, True)
 
 
 class Unpacker:
-    """Writes only new names, in directories that it made itself, so never through a link.
+    """Writes chunks out: only new names, in directories that it made, so never through a link.
 
-    `homes` says where a tree will lie in the end, if not here, for absolute links within it.
+    `final_paths` says where a tree will lie in the end, for the absolute links within it.
     """
 
-    def __init__(self, root: str, homes: dict[str, str] | None = None) -> None:
+    def __init__(self, root: str, final_paths: dict[str, str] | None = None) -> None:
         self._root = root
-        self._homes = homes or {}
+        self._final_paths = final_paths or {}
         self._directories = {""}
         self._open: tuple[int, str] | None = None
 
@@ -121,11 +119,11 @@ class Unpacker:
             or last in ("", ".", "..")
             or any(character in last for character in forbidden)
         ):
-            raise BadParcel(f"{name!r} is no path in the node's directory")
+            raise BadChunk(f"{name!r} is no path in the node's directory")
         return under(self._root, name)
 
-    def unpack(self, parcel: Parcel) -> None:
-        for kind, *details in parcel.entries:
+    def unpack(self, chunk: Chunk) -> None:
+        for kind, *details in chunk.entries:
             if kind in ("data", "end") and self._open is not None:
                 descriptor, path = self._open
                 if kind == "data":
@@ -137,11 +135,11 @@ class Unpacker:
                 try:
                     self._create(kind, *details)
                 except FileExistsError:
-                    raise BadParcel(f"{details[0]!r} is there twice, in some letter case") from None
+                    raise BadChunk(f"{details[0]!r} is there twice, in some letter case") from None
                 except UnicodeError:
-                    raise BadParcel(f"{details[0]!r} is not in this system's encoding") from None
+                    raise BadChunk(f"{details[0]!r} is not in this system's encoding") from None
             else:
-                raise BadParcel(f"an entry of the kind {kind!r} is out of place")
+                raise BadChunk(f"an entry of the kind {kind!r} is out of place")
 
     def _create(self, kind: str, name: str, detail: Any, inner: str = "") -> None:
         path = self._place(name)
@@ -155,10 +153,11 @@ class Unpacker:
         elif kind == "link":
             os.symlink(detail, path)
         else:
-            home = self._homes.get(detail) or under(self._root, detail)
-            os.symlink(os.path.normpath(under(home, inner)), path)
+            tree = self._final_paths.get(detail) or under(self._root, detail)
+            os.symlink(os.path.normpath(under(tree, inner)), path)
 
     def close(self) -> None:
         if self._open is not None:
-            descriptor, self._open = self._open[0], None
+            descriptor, _ = self._open
+            self._open = None
             os.close(descriptor)

@@ -3,14 +3,21 @@
 import hashlib
 import os
 import threading
+from typing import NamedTuple
 
 from swaw_async.home.modules.releases import Release, verify_directory
 from swaw_async.protocol.errors import Refusal
-from swaw_async.supervisor.executors.dask.wire import ReleaseName
 from swaw_async.system.files import remove_tree
 
 
-class Shelf:
+class ReleaseName(NamedTuple):
+    module: str
+    version: str
+    platform: str
+    sha256: str
+
+
+class ReleaseCache:
     def __init__(self, directory: str) -> None:
         self._directory = directory
         self._verified: dict[ReleaseName, Release] = {}
@@ -22,13 +29,13 @@ class Shelf:
         label = hashlib.sha256(f"{name.module} {name.version}".encode()).hexdigest()[:8]
         return os.path.join(self._directory, f"{name.sha256}-{label}")
 
-    def is_at_hand(self, name: ReleaseName) -> bool:
-        """Whether `find` has nothing to hash."""
+    def is_verified(self, name: ReleaseName) -> bool:
+        """Whether the release is known to be sound, so that `find` has nothing to hash."""
         return name in self._verified and self._verified[name].looks_unchanged()
 
     def find(self, name: ReleaseName) -> Release | None:
-        """None if it was never fetched, or has changed since."""
-        if self.is_at_hand(name):
+        """The release, or None if it was never fetched, or has changed since."""
+        if self.is_verified(name):
             return self._verified[name]
         try:
             found = verify_directory(self._place(name), name.module, name.version, name.platform)
@@ -40,7 +47,7 @@ class Shelf:
         return found
 
     def add(self, name: ReleaseName, received: str) -> bool:
-        """Takes a directory over. Whether the release on the shelf now has the right hash."""
+        """Moves a received directory into the cache, and tells whether it has the right hash."""
         with self._lock:
             if self.find(name) is None:
                 remove_tree(self._place(name))

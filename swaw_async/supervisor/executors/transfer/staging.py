@@ -1,36 +1,46 @@
-"""What an attempt takes to its worker, and how its files come home."""
+"""What an attempt takes to its worker, and how its files come back."""
 
 import os
+from typing import NamedTuple
 
-from swaw_async.home.modules.releases import Release
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.settings import input_variable
 from swaw_async.supervisor.executors.base import Attempt
-from swaw_async.supervisor.executors.dask.wire import INPUTS, LOG, WORK, Order, ReleaseName
-from swaw_async.supervisor.executors.transfer.chunks import (
-    ANYWHERE,
-    BadParcel,
-    Parcel,
-    Source,
-    Unpacker,
-)
+from swaw_async.supervisor.executors.transfer import chunks
+from swaw_async.supervisor.executors.transfer.chunks import BadChunk, Chunk, Source, Unpacker
+from swaw_async.supervisor.executors.transfer.release_cache import ReleaseName
 from swaw_async.system import trees
 from swaw_async.system.files import is_link, remove_tree, replace, scratch_name, under
 
+# The names in an attempt's directory on the worker, and in the chunks that come back.
+WORK, LOG, INPUTS = "work", "log.jsonl", "inputs"
 
-def name_of(release: Release) -> ReleaseName:
-    return ReleaseName(release.module, release.version, release.platform, release.sha256)
+
+class ModuleCall(NamedTuple):
+    """What a worker is to run. `inputs` holds paths in the attempt's directory, by variable."""
+
+    release: ReleaseName
+    arguments: tuple[str, ...]
+    variables: dict[str, str]
+    unset: list[str]
+    inputs: dict[str, str | dict[str, str]]
+    secret_names: list[str]
+    children: tuple[str, ...]
+    umask: int | None
 
 
-class Outfitter:
+class CallStager:
+    """Turns an attempt into a call for a worker, and the files that must go with it."""
+
     def __init__(self, plan: Plan) -> None:
         self._caller = plan.request.caller
         self._nodes = {node.id: node for node in plan.nodes}
         self._secret_names = sorted({name for one in plan.nodes for name in one.settings.secrets})
 
-    def outfit(self, attempt: Attempt) -> tuple[Order, list[Source]]:
+    def stage(self, attempt: Attempt) -> tuple[ModuleCall, list[Source]]:
         node, given = attempt.node, self._caller.environment
-        assert node.release is not None
+        release = node.release
+        assert release is not None
         inputs, sources = self._inputs(attempt)
         # An earlier attempt, a `status` call or the parent's module may have left something.
         if set(os.listdir(attempt.directory)).difference(node.children):
@@ -40,8 +50,8 @@ class Outfitter:
         # A cache key holds the caller's values, so those must be what the module sees.
         keyed = node.contract.cache or ()
         named = {name: given[name] for name in (*node.settings.secrets, *keyed) if name in given}
-        order = Order(
-            name_of(node.release),
+        call = ModuleCall(
+            ReleaseName(release.module, release.version, release.platform, release.sha256),
             attempt.arguments,
             named | attempt.variables,
             [name for name in keyed if name not in given],
@@ -50,20 +60,20 @@ class Outfitter:
             node.children,
             self._caller.umask,
         )
-        return order, sources
+        return call, sources
 
     def _inputs(self, attempt: Attempt) -> tuple[dict[str, str | dict[str, str]], list[Source]]:
         places: dict[str, str | dict[str, str]] = {}
         sources: list[Source] = []
         runs = os.path.dirname(attempt.variables["SWAW_RUN_DIR"])
 
-        def take(path: str, producer: str | None, output: str | None) -> str:
-            maker = self._nodes.get(producer or "")
-            is_whole = maker is not None and maker.contract.outputs[output or ""].path == "."
+        def take(path: str, producer_id: str | None, output: str | None) -> str:
+            producer = self._nodes.get(producer_id or "")
+            is_whole = producer is not None and producer.contract.outputs[output or ""].path == "."
             name = f"{INPUTS}/{len(sources)}/{os.path.basename(os.path.normpath(path))}"
-            without = maker.children if maker and is_whole else ()
-            # An output may link to its maker's other files, which the worker does not have.
-            bound = ANYWHERE if output is None else os.path.realpath(runs)
+            without = producer.children if producer and is_whole else ()
+            # An output may link to its producer's other files, which the worker does not have.
+            bound = chunks.ANYWHERE if output is None else os.path.realpath(runs)
             sources.append(Source(name, path, without, bound))
             return name
 
@@ -77,8 +87,8 @@ class Outfitter:
         return places, sources
 
 
-class Homecoming:
-    """The node's directory changes only once all has arrived. Everything here blocks."""
+class ResultReceiver:
+    """Takes an attempt's files back, and moves them in once all have arrived. It blocks."""
 
     def __init__(self, attempt: Attempt) -> None:
         self._directory, self._children = attempt.directory, attempt.node.children
@@ -86,24 +96,26 @@ class Homecoming:
         self._staging = scratch_name(self._log)
         self._unpacker = Unpacker(self._staging, {WORK: self._directory})
 
-    def receive(self, parcel: Parcel) -> None:
+    def receive(self, chunk: Chunk) -> None:
         os.makedirs(self._staging, 0o700, exist_ok=True)
-        self._unpacker.unpack(parcel)
-        if parcel.is_last:
+        self._unpacker.unpack(chunk)
+        if chunk.is_last:
             self._unpacker.close()
             self._move_in()
 
     def _move_in(self) -> None:
         work, log = under(self._staging, WORK), under(self._staging, LOG)
         if any(os.path.lexists(path) and is_link(os.lstat(path)) for path in (work, log)):
-            raise BadParcel("the working directory or the log is a link")
+            raise BadChunk("the working directory or the log is a link")
         if os.path.isfile(log):
             replace(log, self._log)
         trees.empty(self._directory, self._children)
-        for name in os.listdir(work) if os.path.isdir(work) else ():
+        if not os.path.isdir(work):
+            return
+        for name in os.listdir(work):
             destination = os.path.join(self._directory, name)
             if name in self._children or os.path.lexists(destination):
-                raise BadParcel(f"{name!r} is the directory of a child node")
+                raise BadChunk(f"{name!r} is the directory of a child node")
             os.rename(os.path.join(work, name), destination)
 
     def close(self) -> None:

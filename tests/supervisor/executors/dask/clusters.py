@@ -78,7 +78,7 @@ class Cluster:
         return (self.root / "log").read_text(errors="replace")
 
     def wait(self):
-        """Until every worker has joined."""
+        """Waits until every worker has joined."""
         wait_until(lambda: self.log.count("Registered to:") >= len(self.workers))
         file = self.root / "scheduler.json"
         wait_until(lambda: file.exists() and file.read_text().endswith("}"))

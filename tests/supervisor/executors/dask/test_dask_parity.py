@@ -40,8 +40,9 @@ def test_a_scenario_gives_the_same_results(name, dask, tmp_path):
             ]
             assert project.events()[0]["call"]["dask"] == (words[1] if words else None)
         found.append([results(nodes) for nodes in ran if nodes])
-        for nodes in found[-1] if name == "database" else ():
-            del nodes["core/db/up"]["outputs"]["port"]  # The system picks it.
+        if name == "database":
+            for nodes in found[-1]:
+                del nodes["core/db/up"]["outputs"]["port"]  # The system picks it.
     assert found[0] == found[1]
 
 
@@ -118,7 +119,7 @@ def test_every_kind_of_input_arrives_and_every_kind_of_file_returns(project, das
     assert '"hi"' in project.call("runs", "logs", "last", "core/a/use", "--structured").out
 
 
-def test_an_input_may_link_to_its_makers_other_files(project, dask):
+def test_an_input_may_link_to_its_producers_other_files(project, dask):
     links = 'ln -s ../data t/near; ln -s "$PWD/data" t/far; ln -s /bin/sh t/system'
     project.sh("core/a/make", f"mkdir t; echo x > data; {links}", outputs={"t": "t"})
     read = 'cd "$SWAW_INPUT_T" && [ "$(cat near far)" = "x\nx" ] && [ -L system ]'

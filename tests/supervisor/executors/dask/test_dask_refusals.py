@@ -44,8 +44,8 @@ def workers_where(cluster, module, name, value, count=None):
 
 
 def foreign_workers(cluster, count=None):
-    station = "swaw_async.supervisor.executors.dask.worker_plugin"
-    return workers_where(cluster, station, "platform_target_id", f"lambda: {FOREIGN!r}", count)
+    plugin = "swaw_async.supervisor.executors.dask.worker_plugin"
+    return workers_where(cluster, plugin, "platform_target_id", f"lambda: {FOREIGN!r}", count)
 
 
 @pytest.mark.parametrize(

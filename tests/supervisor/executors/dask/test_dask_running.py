@@ -207,3 +207,20 @@ def test_a_local_run_does_not_import_dask(project):
         "assert main() == 0 and not {'dask', 'distributed'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], cwd=project.root, env=project.env, check=True)
+
+
+def test_a_run_through_the_api_leaves_the_garbage_collector_alone(project, dask):
+    project.sh("core/a")
+    code = """
+import asyncio, atexit, gc, sys
+import swaw_async
+def settings():
+    return gc.isenabled(), gc.get_threshold(), gc.get_freeze_count(), list(gc.callbacks)
+before = settings()
+# Registered first, this runs after any other exit handler.
+atexit.register(lambda: print(settings() == before))
+record = asyncio.run(swaw_async.open_home(sys.argv[1]).run("core/a", dask=sys.argv[2]))
+assert record.nodes["core/a"].state == "succeeded"
+"""
+    command = [sys.executable, "-c", code, str(project.home), dask[1]]
+    assert subprocess.check_output(command, env=project.env, text=True) == "True\n"

@@ -134,7 +134,7 @@ def test_a_worker_dies_then_the_scheduler_and_a_resume_finishes(project, cluster
 
 
 @pytest.mark.slow
-def test_only_retries_run_a_lost_node_again_and_newcomers_are_used(project, new_cluster):
+def test_only_retries_run_a_lost_node_again_and_new_workers_are_used(project, new_cluster):
     """Each time there is an idle worker, to which Dask by itself hands the lost task."""
     doomed = new_cluster()
     doomed.add_worker("one", "--resources", "disk=1")

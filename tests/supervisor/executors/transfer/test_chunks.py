@@ -1,4 +1,4 @@
-"""Files in parcels: bounded on the way, and confined on arrival."""
+"""Files in chunks: bounded on the way, and confined on arrival."""
 
 import os
 from types import SimpleNamespace
@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from swaw_async.supervisor.executors.transfer.chunks import (
-    PARCEL_BYTES,
-    BadParcel,
-    Parcel,
+    CHUNK_BYTES,
+    BadChunk,
+    Chunk,
     Source,
     Unpacker,
     pack,
 )
-from swaw_async.supervisor.executors.transfer.staging import Homecoming
+from swaw_async.supervisor.executors.transfer.staging import ResultReceiver
 from swaw_async.system.trees import Hasher
 
 WORK = ("directory", "work", 0o755)
@@ -23,16 +23,16 @@ def file(name):
     return [("file", name, 0o644), ("data", b"x"), ("end", 0)]
 
 
-def test_a_tree_crosses_in_bounded_parcels(tmp_path):
+def test_a_tree_crosses_in_bounded_chunks(tmp_path):
     (source := tmp_path / "source").mkdir()
-    (source / "large").write_bytes(os.urandom(3 * PARCEL_BYTES + 1))
+    (source / "large").write_bytes(os.urandom(3 * CHUNK_BYTES + 1))
     (source / "child").mkdir()
     os.utime(source / "large", (1000, 1000))
-    parcels = list(pack([Source("a/b", str(source), ["child"])]))
-    assert [parcel.is_last for parcel in parcels] == [False, False, False, True]
+    chunks = list(pack([Source("a/b", str(source), ["child"])]))
+    assert [chunk.is_last for chunk in chunks] == [False, False, False, True]
     unpacker = Unpacker(str(tmp_path))
-    for parcel in parcels:
-        unpacker.unpack(parcel)
+    for chunk in chunks:
+        unpacker.unpack(chunk)
     assert Hasher().artifact(str(tmp_path / "a/b")) == Hasher().artifact(str(source), ["child"])
     assert (tmp_path / "a/b/large").stat().st_mtime == 1000
 
@@ -57,14 +57,14 @@ def test_nothing_that_comes_back_lands_outside_the_nodes_directory(tmp_path, ent
     (tmp_path / "run/node/child").mkdir(parents=True)
     (tmp_path / "run/node/child/kept").touch()
     before = sorted(tmp_path.rglob("*"))
-    home = Homecoming(
+    receiver = ResultReceiver(
         SimpleNamespace(
             directory=str(tmp_path / "run/node"),
             node=SimpleNamespace(children=("child",)),
             variables={"SWAW_LOG": str(tmp_path / "logs/node.jsonl")},
         )
     )
-    with pytest.raises(BadParcel):
-        home.receive(Parcel(entries))
-    home.close()
+    with pytest.raises(BadChunk):
+        receiver.receive(Chunk(entries))
+    receiver.close()
     assert sorted(tmp_path.rglob("*")) == before
