@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -68,7 +67,7 @@ class Cluster:
         dask, env = _DASK, {"WORKER": name, **(env or {})}
         if not with_swaw:  # Without `site`, the link to the checkout is not followed.
             dask = (sys.executable, "-S", "-m", "dask")
-            env["PYTHONPATH"] = sysconfig.get_path("purelib")
+            env["PYTHONPATH"] = str(Path(distributed.__file__).parents[1])
         own = ("--name", name, "--nthreads", str(threads), "--no-nanny", *options)
         command = [*self._prefix, *dask, "worker", *self._options, *own]
         self.workers[name] = self._start(command, env)
