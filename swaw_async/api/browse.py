@@ -1,54 +1,41 @@
-"""The maps one directory at a time, for front ends that show more than `/.help` may list."""
+"""The maps and the Runs, a little at a time. These functions read files, so use `off_loop`."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from swaw_async.api.datahome import DataHome, off_loop
+from swaw_async.api.datahome import DataHome
 from swaw_async.home.maps.help import HelpEntry, read_help
 from swaw_async.home.maps.reader import SkillMaps
+from swaw_async.home.runs.record import RunRecord
+from swaw_async.home.runs.store import RunStore
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.help_text import summary_of
 from swaw_async.protocol.names import parse_node_id
 
 
-class Directory(NamedTuple):
-    names: Sequence[str]
-    problems: Sequence[Problem]
+def list_directory(home: DataHome, node: str | None) -> tuple[Sequence[str], Sequence[Problem]]:
+    """The names of a node's children, or of the maps, and any problems. No child is read."""
+    maps = SkillMaps(home.layout)
+    if node is None:
+        return maps.map_ids(), maps.problems
+    return maps.require(parse_node_id(node, allow_map=True)).children, maps.problems
 
 
-class Glimpse(NamedTuple):
-    entry: HelpEntry
-    is_broken: bool
-
-
-async def list_directory(home: DataHome, node: str | None) -> Directory:
-    """The names of a node's children, or of the maps. None of the children is read."""
-    node_id = None if node is None else parse_node_id(node, allow_map=True)
-
-    def read() -> Directory:
-        maps = SkillMaps(home.layout)
-        names = maps.map_ids() if node_id is None else maps.require(node_id).children
-        return Directory(names, maps.problems)
-
-    return await off_loop(read)
-
-
-async def glimpse(home: DataHome, nodes: Sequence[str], language: str) -> list[Glimpse]:
-    """The nodes' lines of `/.help`. A node that is broken or gone does not hide the others."""
-    ids = [parse_node_id(node, allow_map=True) for node in nodes]
-
-    def read() -> list[Glimpse]:
-        maps, entries = SkillMaps(home.layout), {}
-        for node in filter(None, map(maps.find, ids)):
+def summarize(home: DataHome, ids: list[str], language: str) -> tuple[list[HelpEntry], set[str]]:
+    """Each node's line of `/.help`, and the ids of those that are broken or gone."""
+    maps = SkillMaps(home.layout)
+    entries = []
+    broken = set()
+    for node_id in ids:
+        if node := maps.find(node_id):
             text = read_help(maps, node, language)
             summary = summary_of(text) if text else None
-            entries[node.id] = HelpEntry(node.id, node.callable, summary, len(node.children))
-        broken = {one for problem in maps.problems for one in problem.nodes}
-        return [
-            Glimpse(entries[one], one in broken)
-            if one in entries
-            else Glimpse(HelpEntry(one, False, None, 0), True)
-            for one in ids
-        ]
+            entries.append(HelpEntry(node.id, node.callable, summary, len(node.children)))
+        else:
+            entries.append(HelpEntry(node_id, False, None, 0))
+            broken.add(node_id)
+    return entries, broken.union(*(problem.nodes for problem in maps.problems))
 
-    return await off_loop(read)
+
+def newest_runs(home: DataHome) -> Iterator[RunRecord]:
+    """All Runs, the newest first. Each is read only when it is reached."""
+    return RunStore(home.layout).records()

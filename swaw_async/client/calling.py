@@ -4,13 +4,8 @@ import os
 import time
 
 from swaw_async.client import wire
-from swaw_async.client.endpoint import (
-    ABSENT,
-    connect,
-    endpoint_of,
-    receive_frame,
-    wait_without_limit,
-)
+from swaw_async.client.endpoint import ABSENT, connect, endpoint_of, receive_frame
+from swaw_async.client.endpoint import NoHost as NoHost
 from swaw_async.client.locate import is_owned_by_another, locate_home
 from swaw_async.client.options import CommandLine
 from swaw_async.client.streams import fill_standard_descriptors, measure_terminal
@@ -26,14 +21,6 @@ _ANSWER_SECONDS = 30.0
 _MOST_MISSES = 4
 
 
-class NoHost(Exception):
-    """Why no host serves the call. With a `code`, it must not run without one either."""
-
-    def __init__(self, reason: str, code: str | None = None) -> None:
-        super().__init__(reason)
-        self.code = code
-
-
 def is_for_host(line: CommandLine) -> bool:
     if line.no_host or line.fault or line.head is None:
         return False
@@ -47,7 +34,7 @@ def is_for_host(line: CommandLine) -> bool:
 
 
 def call_host(line: CommandLine, words: list[str]) -> int:
-    """The exit code. If NoHost is raised, nothing of the call has started."""
+    """Has the host run the call, and returns its exit code. After NoHost, nothing has started."""
     user = line.user or "admin"
     try:
         fill_standard_descriptors()
@@ -69,19 +56,22 @@ def _looks_usable(root: str, user: str, searched: bool) -> bool:
     return not (searched and is_owned_by_another(root))
 
 
-def _offer(directory: str, words: list[str]) -> bytes:
+def _offer_frames(directory: str, words: list[str]) -> bytes:
     from swaw_async.client.environment import given_environment
     from swaw_async.client.offer import Offer
     from swaw_async.client.sandbox import describe_installation, describe_sandbox
 
-    os.umask(umask := os.umask(0o077))
-    origin = (describe_installation(), describe_sandbox(), directory, umask)
-    return Offer(*origin, measure_terminal(), words, given_environment()).frames()
+    umask = os.umask(0o077)  # It can be read only by setting it.
+    os.umask(umask)
+    caller = (describe_installation(), describe_sandbox(), directory, umask)
+    return Offer(*caller, measure_terminal(), words, given_environment()).frames()
 
 
 def _negotiate(root: str, user: str, searched: bool, directory: str, words: list[str]) -> "Relay":
-    """Each step's imports come after the host has been given the step before to work on."""
-    endpoint, misses, pause = endpoint_of(root, user), 0, 0.01
+    """Offers the call until a host takes it. Imports come late, to overlap with the host's work."""
+    endpoint = endpoint_of(root, user)
+    misses = 0
+    pause = 0.01
     while misses < _MOST_MISSES:
         try:
             connection = connect(endpoint, _ANSWER_SECONDS)
@@ -92,15 +82,15 @@ def _negotiate(root: str, user: str, searched: bool, directory: str, words: list
             start_host(root, user, searched, os.environ)
             continue
         try:
-            connection.sendall(_offer(directory, words))
+            connection.sendall(_offer_frames(directory, words))
             from swaw_async.client.relay import Relay
 
             kind, payload = receive_frame(connection)
-        except ConnectionError:  # It was just leaving.
+        except ConnectionError:  # The host was just leaving.
             misses += 1
             kind, payload = wire.AGAIN, b""
         if kind == wire.READY:
-            wait_without_limit(connection)
+            connection.settimeout(None)
             return Relay(connection)
         connection.close()
         if kind == wire.DECLINED:

@@ -6,18 +6,20 @@ import sys
 
 
 def _signed(code: int) -> int:
-    """A Windows exit code has 32 bits, and Python exits only with a signed number."""
+    """The exit code as the signed number that Python wants. One from Windows has 32 bits."""
     return code - 2**32 if code >= 2**31 else code
 
 
 def main() -> int:
     gc.set_threshold(100_000)  # Imports leave no garbage, so collecting among them is waste.
     try:
-        from swaw_async.client.calling import NoHost, call_host, is_for_host
+        from swaw_async.client.calling import call_host, is_for_host
+        from swaw_async.client.endpoint import NoHost
         from swaw_async.client.options import CommandLine
 
         words = sys.argv[1:]
-        line, no_host = CommandLine(words), None
+        line = CommandLine(words)
+        no_host = None
         if os.environ.get("SWAW_NO_HOST", "0") in ("", "0") and is_for_host(line):
             try:
                 # Nothing is buffered, and tearing the interpreter down takes as long as the call.

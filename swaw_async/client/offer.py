@@ -12,7 +12,7 @@ REVISION = "1"
 
 
 class Offer:
-    """`terminal` is whether stdout and stderr are one, then its columns and rows."""
+    """A call as it is offered to a host. `terminal` is what `measure_terminal` returns."""
 
     def __init__(
         self,
@@ -33,13 +33,14 @@ class Offer:
         self.environment = environment
 
     def frames(self) -> bytes:
-        """Fields are joined by NUL, which none can hold, and are the system's own bytes."""
+        """The offer as frames. Its fields, in the system's bytes, are joined by NUL."""
         fields = [REVISION, self.installation, self.sandbox, self.directory, str(self.umask)]
         fields += [" ".join([str(int(one)) for one in self.terminal]), str(len(self.words))]
         fields += self.words
         for pair in self.environment.items():
             fields += pair
-        raw, size = os.fsencode("\0".join(fields)), wire.MOST_PAYLOAD
+        raw = os.fsencode("\0".join(fields))
+        size = wire.MOST_PAYLOAD
         *parts, last = [raw[at : at + size] for at in range(0, len(raw), size)]
         leading = [wire.frame(wire.OFFER_PART, part) for part in parts]
         return b"".join([*leading, wire.frame(wire.OFFER, last)])

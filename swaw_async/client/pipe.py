@@ -36,29 +36,32 @@ if sys.platform == "win32":
     # Python runs signal handlers only between waits.
     _SLICE_MS = 50
     # Invalid handle, broken, closing, not connected, aborted.
-    _ENDED = (6, 109, 232, 233, 995)
+    _CLOSED_ERRORS = (6, 109, 232, 233, 995)
 
     class PipeConnection:
         """Like a blocking socket. One thread may send while another receives."""
 
         def __init__(self, handle: int) -> None:
             self._handle = handle
-            self._open = [handle]
+            self._open = [handle]  # Popping is atomic, so only one thread closes the handle.
             self._reading: _winapi.Overlapped | None = None
             self._unread = b""
 
+        def settimeout(self, timeout: None) -> None:
+            """Does nothing, since a pipe always waits without limit."""
+
         def sendall(self, data: bytes) -> None:
-            """Raises BrokenPipeError once either end has closed."""
+            """Sends all the bytes. Raises BrokenPipeError once either end has closed."""
             try:
                 if self._open:
                     writing, _ = _winapi.WriteFile(self._handle, data, overlapped=True)
                     try:
-                        if self._finish(writing) == len(data):
+                        if self._wait_for(writing) == len(data):
                             return
                     finally:
-                        self._abandon(writing)
+                        self._cancel(writing)
             except OSError as error:
-                if error.winerror not in _ENDED:
+                if error.winerror not in _CLOSED_ERRORS:
                     raise
             raise BrokenPipeError(errno.EPIPE, "the pipe is closed")
 
@@ -69,34 +72,34 @@ if sys.platform == "win32":
                     if self._reading is None:
                         self._reading, _ = _winapi.ReadFile(self._handle, limit, overlapped=True)
                     reading = self._reading
-                    if self._finish(reading):
+                    if self._wait_for(reading):
                         self._unread = reading.getbuffer() or b""
                     self._reading = None
             except OSError as error:
                 self._reading = None
-                if error.winerror not in _ENDED:
+                if error.winerror not in _CLOSED_ERRORS:
                     raise
             data, self._unread = self._unread[:limit], self._unread[limit:]
             return data
 
         def close(self) -> None:
-            """Also ends a `recv` or `sendall` that another thread is blocked in."""
+            """Closes the pipe, which ends another thread's blocked `recv` or `sendall`."""
             try:
                 handle = self._open.pop()
             except IndexError:
                 return
             if (reading := self._reading) is not None:
-                self._abandon(reading)
+                self._cancel(reading)
             _winapi.CloseHandle(handle)
 
-        def _finish(self, operation: "_winapi.Overlapped") -> int:
+        def _wait_for(self, operation: "_winapi.Overlapped") -> int:
             while _winapi.WaitForSingleObject(operation.event, _SLICE_MS):
                 if not self._open:
                     return 0
             return operation.GetOverlappedResult(True)[0]
 
         @staticmethod
-        def _abandon(operation: "_winapi.Overlapped") -> None:
+        def _cancel(operation: "_winapi.Overlapped") -> None:
             try:
                 operation.cancel()
                 operation.GetOverlappedResult(True)
@@ -104,7 +107,7 @@ if sys.platform == "win32":
                 return
 
     def connect(name: str) -> PipeConnection:
-        """Raises FileNotFoundError if no host listens, and PermissionError if it is not ours."""
+        """Opens the pipe. FileNotFoundError means no host, and PermissionError not our host."""
         access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
         flags = _winapi.FILE_FLAG_OVERLAPPED | _NO_IMPERSONATION
         deadline = time.monotonic() + _BUSY_SECONDS
@@ -115,22 +118,17 @@ if sys.platform == "win32":
             except OSError as error:
                 if error.winerror != _winapi.ERROR_PIPE_BUSY:
                     raise
-            if _wait_for_instance(name):
+            try:
+                _winapi.WaitNamedPipe(name, _SLICE_MS)
                 deadline = time.monotonic() + _BUSY_SECONDS
-            elif time.monotonic() > deadline:
-                # A host that has stopped listening keeps the name until its last call ends.
-                raise FileNotFoundError(errno.ENOENT, "no host accepts calls", name)
+            except OSError as error:
+                if error.winerror != _winapi.ERROR_SEM_TIMEOUT:
+                    raise
+                if time.monotonic() > deadline:
+                    # A host that has stopped listening keeps the name until its last call ends.
+                    raise FileNotFoundError(errno.ENOENT, "no host accepts calls", name) from None
         # Anybody can take a pipe's name first, and would be sent the caller's environment.
         if not is_our_object(handle):
             _winapi.CloseHandle(handle)
             raise PermissionError(errno.EACCES, "another account owns the pipe", name)
         return PipeConnection(handle)
-
-    def _wait_for_instance(name: str) -> bool:
-        try:
-            _winapi.WaitNamedPipe(name, _SLICE_MS)
-        except OSError as error:
-            if error.winerror != _winapi.ERROR_SEM_TIMEOUT:
-                raise
-            return False
-        return True

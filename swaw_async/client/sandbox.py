@@ -1,4 +1,4 @@
-"""What a child process inherits and a host could not give it. Caller and host must agree on it."""
+"""What caller and host must share: the installation, and the sandbox that children inherit."""
 
 import os
 import sys
@@ -8,12 +8,23 @@ _NAMESPACES = ("cgroup", "ipc", "mnt", "net", "pid_for_children", "time", "user"
 _STATUS_KEYS = ("Cap", "NoNewPrivs", "Seccomp")
 
 
+def package_files(package: str) -> list[str]:
+    """The paths of the package's own files, without bytecode and editors' leftovers."""
+    paths = []
+    for directory, subdirectories, names in os.walk(package):
+        subdirectories[:] = sorted(set(subdirectories) - {"__pycache__"})
+        for name in sorted(names):
+            if not name.startswith((".", "#")) and not name.endswith(("~", ".pyc")):
+                paths.append(os.path.join(directory, name))
+    return paths
+
+
 def describe_installation() -> str:
     return f"{PACKAGE}\n{sys.prefix}\n{sys.hexversion}"
 
 
 def describe_sandbox() -> str:
-    """One `name: value` a line."""
+    """What a module inherits and a host could not change for it, as `name: value` lines."""
     facts = {"encoding": sys.getfilesystemencoding(), **_facts()}
     return "\n".join([f"{name}: {value!r}" for name, value in facts.items()])
 
@@ -24,13 +35,10 @@ def differences(one: str, other: str) -> list[str]:
     return sorted({line.partition(":")[0] for line in lines})
 
 
-def _read(name: str) -> str:
+def _read_proc(name: str) -> str:
     try:
-        descriptor = os.open(f"/proc/self/{name}", os.O_RDONLY)
-        try:
-            return os.read(descriptor, 65536).decode(errors="replace")
-        finally:
-            os.close(descriptor)
+        with open(f"/proc/self/{name}", "rb", buffering=0) as file:
+            return file.read(65536).decode(errors="replace")
     except OSError:
         return ""
 
@@ -47,7 +55,8 @@ if sys.platform == "win32":
     def _facts() -> dict[str, object]:
         import ctypes
 
-        kernel, process = ctypes.windll.kernel32, ctypes.c_void_p(-1)
+        kernel = ctypes.windll.kernel32
+        process = ctypes.c_void_p(-1)
         allowed, present = ctypes.c_size_t(), ctypes.c_size_t()
         kernel.GetProcessAffinityMask(process, ctypes.byref(allowed), ctypes.byref(present))
         return {
@@ -65,18 +74,18 @@ else:
             "groups": (os.getgid(), os.getegid(), sorted(os.getgroups())),
             "priority": os.getpriority(os.PRIO_PROCESS, 0),
             "root directory": (root.st_dev, root.st_ino),
-            "limits": _read("limits") or _limits(),
+            "limits": _read_proc("limits") or _limits(),
         }
         if sys.platform == "linux":
-            status = _read("status").split("\n")
+            status = _read_proc("status").split("\n")
             facts["CPU affinity"] = sorted(os.sched_getaffinity(0))
-            facts["scheduling"] = (os.sched_getscheduler(0), _read("oom_score_adj"))
+            facts["scheduling"] = (os.sched_getscheduler(0), _read_proc("oom_score_adj"))
             facts["namespaces"] = list(map(_namespace, _NAMESPACES))
-            facts["cgroup"] = _read("cgroup")
+            facts["cgroup"] = _read_proc("cgroup")
             facts["seccomp state or capabilities"] = [
                 line for line in status if line.startswith(_STATUS_KEYS)
             ]
-            facts["security label"] = _read("attr/current")
+            facts["security label"] = _read_proc("attr/current")
         return facts
 
     def _limits() -> list[tuple[int, int]]:

@@ -12,12 +12,11 @@ import threading
 import time
 from collections.abc import Mapping
 
-from swaw_async.client.calling import NoHost
-from swaw_async.client.endpoint import ABSENT, connect, endpoint_of
+from swaw_async.client.endpoint import ABSENT, NoHost, connect, endpoint_of
 from swaw_async.client.sandbox import PACKAGE
 
 _START_SECONDS = 60.0
-_BASICS = frozenset((
+_KEPT_VARIABLES = frozenset((
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),
     *("SWAW_HOST_IDLE_SECONDS", "PYTHONHOME", "LD_LIBRARY_PATH"),
     *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERNAME"),
@@ -35,10 +34,9 @@ main(*sys.argv[1:4], searched=sys.argv[4] == "searched")"""
 
 def start_host(root: str, user: str, searched: bool, environment: Mapping[str, str]) -> None:
     """Returns when a host listens, whoever started it. Raises NoHost or OSError otherwise."""
-    _check_fit_to_start()
-    if sys.platform == "win32" and "SWAW_RUN_ID" in environment:
-        raise NoHost("a host started by a module would die with it, and so would others' Runs")
-    endpoint, deadline = endpoint_of(root, user), time.monotonic() + _START_SECONDS
+    _check_can_start(environment)
+    endpoint = endpoint_of(root, user)
+    deadline = time.monotonic() + _START_SECONDS
     while not is_listening(endpoint):
         if (lock := try_lock(endpoint)) is not None:
             try:
@@ -46,21 +44,21 @@ def start_host(root: str, user: str, searched: bool, environment: Mapping[str, s
             finally:
                 if lock >= 0:
                     os.close(lock)
-            return _await_report(process)
+            _await_report(process)
+            return
         if time.monotonic() > deadline:
             raise NoHost("another process holds the host's lock, and does not listen")
         time.sleep(0.02)
-    return None
 
 
-def _check_fit_to_start() -> None:
+def _check_can_start(environment: Mapping[str, str]) -> None:
     if sys.getfilesystemencoding() != "utf-8":
         raise NoHost("a host serves only callers whose locale is UTF-8 or C")
-    if sys.platform != "win32":
-        import resource
-
-        if resource.getrlimit(resource.RLIMIT_CPU)[0] != resource.RLIM_INFINITY:
-            raise NoHost("the limit on CPU time would sooner or later kill a host")
+    if sys.platform == "win32":
+        if "SWAW_RUN_ID" in environment:
+            raise NoHost("a host started by a module would die with it, and so would others' Runs")
+    elif resource.getrlimit(resource.RLIMIT_CPU)[0] != resource.RLIM_INFINITY:
+        raise NoHost("the limit on CPU time would sooner or later kill a host")
 
 
 def is_listening(endpoint: str) -> bool:
@@ -78,17 +76,19 @@ def lock_path(endpoint: str) -> str:
 if sys.platform == "win32":
 
     def try_lock(endpoint: str) -> int | None:
-        """The pipe's name is the lock, and the host takes it."""
+        """Takes no lock, since the pipe's name is the lock, and the host takes that."""
         return -1
 
 else:
     import fcntl
+    import resource
 
     from swaw_async.client.endpoint import check_private
 
     def try_lock(endpoint: str) -> int | None:
         """A descriptor that holds the right to listen there, or None if another has it."""
-        directory, path = os.path.dirname(endpoint), lock_path(endpoint)
+        directory = os.path.dirname(endpoint)
+        path = lock_path(endpoint)
         with contextlib.suppress(FileExistsError):
             os.mkdir(directory, 0o700)
         check_private(directory)
@@ -105,9 +105,10 @@ else:
 def _spawn(
     words: list[str], searched: bool, environment: Mapping[str, str], lock: int
 ) -> "subprocess.Popen[bytes]":
-    libraries = [os.path.abspath(path) for path in sys.path[0 if sys.flags.safe_path else 1 :]]
+    libraries = sys.path if sys.flags.safe_path else sys.path[1:]
     command = [sys.executable, "-P", "-X", "utf8", "-c", _BOOT, *words]
-    command += ["searched" if searched else "named", os.path.dirname(PACKAGE), *libraries]
+    command += ["searched" if searched else "named", os.path.dirname(PACKAGE)]
+    command += map(os.path.abspath, libraries)
 
     def popen(flags: int = 0) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
@@ -117,14 +118,14 @@ def _spawn(
             stderr=subprocess.STDOUT,
             bufsize=0,
             cwd=os.path.splitdrive(sys.executable)[0] + os.sep,
-            env={name: value for name, value in environment.items() if name in _BASICS},
+            env={name: value for name, value in environment.items() if name in _KEPT_VARIABLES},
             pass_fds=[lock] if lock >= 0 else [],
             start_new_session=True,
             creationflags=flags,
         )
 
     if sys.platform == "win32":
-        # A hidden console of its own: with none, each module would open a window.
+        # It gets a hidden console, since with none each module would open a window.
         with contextlib.suppress(PermissionError):  # The caller's Job Object lets nobody out.
             return popen(subprocess.CREATE_NO_WINDOW | subprocess.CREATE_BREAKAWAY_FROM_JOB)
         return popen(subprocess.CREATE_NO_WINDOW)

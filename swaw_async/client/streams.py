@@ -16,7 +16,7 @@ CLOSED_OUTPUT = 13
 
 
 def fill_standard_descriptors() -> None:
-    """A closed one would be reused for a socket or a journal, and then written to."""
+    """Opens any of 0, 1 and 2 that is closed, or a socket or a journal would take its number."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
@@ -34,7 +34,7 @@ def measure_terminal() -> tuple[bool, bool, int, int]:
 
 
 def _is_in_foreground() -> bool:
-    """A job in the background must not draw over the shell's prompt."""
+    """Whether we may draw. A job in the background would draw over the shell's prompt."""
     try:
         return sys.platform == "win32" or os.tcgetpgrp(2) == os.getpgrp()
     except OSError:
@@ -45,7 +45,7 @@ def interrupting_signals() -> list[int]:
     numbers: list[int] = [signals.SIGINT, signals.SIGTERM]
     if sys.platform == "win32":
         numbers.append(signals.SIGBREAK)
-    elif signals.getsignal(signals.SIGHUP) != signals.SIG_IGN:  # nohup
+    elif signals.getsignal(signals.SIGHUP) != signals.SIG_IGN:  # `nohup` has it ignored.
         numbers.append(signals.SIGHUP)
     return numbers
 

@@ -15,8 +15,8 @@ _ESCAPE_SEQUENCES = 0x4
 _MOST_BYTES = 16 * 1024
 
 
-class _Console:
-    """A console reads bytes in its own code page, so UTF-8 is handed over as text."""
+class _ConsoleWriter:
+    """Writes UTF-8 to a console as text, since it would read bytes in its own code page."""
 
     def __init__(self, descriptor: int, handle: ctypes.c_void_p) -> None:
         self._descriptor = descriptor
@@ -24,7 +24,8 @@ class _Console:
         self._unfinished = b""
 
     def write(self, data: bytes) -> None:
-        data, self._unfinished = self._unfinished + data, b""
+        data = self._unfinished + data
+        self._unfinished = b""
         for line in data.splitlines(keepends=True):
             try:
                 text, used = codecs.utf_8_decode(line, "strict", False)
@@ -32,21 +33,23 @@ class _Console:
                 os.write(self._descriptor, line)
                 continue
             self._unfinished = line[used:]
-            units, written = text.encode("utf-16-le"), ctypes.byref(ctypes.c_ulong())
+            units = text.encode("utf-16-le")
+            written = ctypes.byref(ctypes.c_ulong())
             if not _kernel.WriteConsoleW(self._handle, units, len(units) // 2, written, None):
                 raise BrokenPipeError(errno.EPIPE, "the console is closed")
 
 
-_consoles: dict[int, _Console | None] = {}
+_consoles: dict[int, _ConsoleWriter | None] = {}
 
 
-def _open_console(descriptor: int) -> _Console | None:
-    handle, mode = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor)), ctypes.c_ulong()
+def _open_console(descriptor: int) -> _ConsoleWriter | None:
+    handle = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor))
+    mode = ctypes.c_ulong()
     msvcrt.setmode(descriptor, os.O_BINARY)
     if not _kernel.GetConsoleMode(handle, ctypes.byref(mode)):
         return None
     _kernel.SetConsoleMode(handle, mode.value | _ESCAPE_SEQUENCES)
-    return _Console(descriptor, handle)
+    return _ConsoleWriter(descriptor, handle)
 
 
 def write(descriptor: int, data: memoryview) -> int:
@@ -58,6 +61,6 @@ def write(descriptor: int, data: memoryview) -> int:
     try:
         return os.write(descriptor, data)
     except OSError as error:
-        if error.errno == errno.EINVAL:  # The C library's word for a reader that has gone.
+        if error.errno == errno.EINVAL:  # The C library says this when the reader has gone.
             raise BrokenPipeError(errno.EPIPE, "the pipe is closed") from None
         raise

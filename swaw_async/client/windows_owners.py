@@ -24,7 +24,7 @@ def is_our_object(handle: int) -> bool:
 
 
 def has_foreign_owner(path: str) -> bool:
-    """A file system that records no owners, such as FAT, counts as foreign."""
+    """Whether another account owns the path. No owner at all, as on FAT, counts as another."""
     owner = _owner("GetNamedSecurityInfoW", ctypes.c_wchar_p(path), _FILE_OBJECT)
     return owner is None or owner not in (_own_sid(_TOKEN_USER), _ADMINISTRATORS, _SYSTEM)
 
@@ -41,7 +41,8 @@ def _owner(function: str, subject: object, kind: int) -> bytes | None:
 
 
 def _own_sid(kind: int) -> bytes | None:
-    answer, length = ctypes.create_string_buffer(256), ctypes.c_ulong()
+    answer = ctypes.create_string_buffer(256)
+    length = ctypes.c_ulong()
     if not _advapi.GetTokenInformation(_OWN_TOKEN, kind, answer, 256, ctypes.byref(length)):
         return None
     return _sid_bytes(ctypes.c_void_p.from_buffer(answer))

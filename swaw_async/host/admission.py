@@ -1,20 +1,17 @@
 """Shares out the limit on open files, which the host cannot raise: its modules would inherit it."""
 
 import asyncio
-import contextlib
 import sys
 import time
-from collections.abc import Iterator
 
+from swaw_async.api.hosting import default_jobs
 from swaw_async.client.options import CommandLine
 from swaw_async.host.reruns import runs_again
-from swaw_async.supervisor.executors.local import usable_cpus
 
-_HOSTS_OWN = 24
-# The connection, the journal and a file being read; for a module, two pipes, a pidfd and two logs.
-_PER_CALL = 3
-_PER_MODULE = 5
-# Kept from Runs, so that `swaw runs cancel` gets in while they fill the host.
+_FOR_THE_HOST = 24
+_PER_CALL = 3  # The connection, the journal and a file being read.
+_PER_MODULE = 5  # Two pipes, a pidfd and two logs.
+# Runs may not use these, so that `swaw runs cancel` gets in while they fill the host.
 _FOR_READERS = 2 * _PER_CALL
 _STALL_SECONDS = 2.0
 
@@ -34,40 +31,40 @@ def descriptors_needed(line: CommandLine) -> int:
     if not runs_again(line) and "/.tree" not in (line.head or ""):
         return _PER_CALL
     given = line.value_of("-j", "--jobs") or ""
-    jobs = int(given) if given.isdecimal() and len(given) < 10 else usable_cpus()
+    jobs = int(given) if given.isdecimal() and len(given) < 10 else default_jobs()
     return _PER_CALL + _PER_MODULE * jobs
 
 
 class Admission:
     def __init__(self, limit: int) -> None:
-        # A newcomer is a connection that has not been given room. So many of them always fit.
-        self._lobby = max(2, min(limit // 8, 512))
-        self._budget = limit - _HOSTS_OWN - self._lobby
-        self._used = self._newcomers = 0
-        self._moved_at = time.monotonic()
+        # A connection is pending while its call has no room. So many of them always fit.
+        self._reserve = max(2, min(limit // 8, 512))
+        self._budget = limit - _FOR_THE_HOST - self._reserve
+        self._used = self._pending = 0
+        self._progress_at = time.monotonic()
         self._freed = asyncio.Event()
 
     def has_room(self, needed: int) -> bool:
         kept = _FOR_READERS if needed > _PER_CALL else 0
-        overflow = max(0, self._newcomers - self._lobby)
+        overflow = max(0, self._pending - self._reserve)
         return not self._used or self._used + overflow + needed + kept <= self._budget
 
-    def count_newcomer(self, change: int) -> bool:
-        """Whether another fits. Beyond their lobby, they may borrow up to half of the room."""
-        if self._newcomers > self._lobby and change < 0:
+    def count_pending(self, change: int) -> bool:
+        """Says whether another fits. Beyond their reserve, they may borrow half of the budget."""
+        if self._pending > self._reserve and change < 0:
             self._freed.set()
-        self._newcomers += change
+        self._pending += change
         spare = max(0, min(self._budget - self._used, self._budget // 2))
-        return self._newcomers < self._lobby + spare
+        return self._pending < self._reserve + spare
 
-    def never_shares(self, needed: int) -> bool:
+    def needs_it_all(self, needed: int) -> bool:
         return needed + _FOR_READERS >= self._budget
 
-    def take_stall_turn(self) -> bool:
-        """While no call ends, true once in a while: those inside may be waiting for one outside."""
+    def should_break_stall(self) -> bool:
+        """True once in a while if no call ends, as those running may be waiting for one queued."""
         now = time.monotonic()
-        if is_stalled := now - self._moved_at > _STALL_SECONDS:
-            self._moved_at = now
+        if is_stalled := now - self._progress_at > _STALL_SECONDS:
+            self._progress_at = now
         return is_stalled
 
     async def wait_for_room(self, needed: int) -> None:
@@ -75,14 +72,12 @@ class Admission:
             self._freed.clear()
             await self._freed.wait()
 
-    @contextlib.contextmanager
-    def holding(self, needed: int) -> Iterator[None]:
+    def take(self, needed: int) -> None:
         if not self._used:
-            self._moved_at = time.monotonic()
+            self._progress_at = time.monotonic()
         self._used += needed
-        try:
-            yield
-        finally:
-            self._used -= needed
-            self._moved_at = time.monotonic()
-            self._freed.set()
+
+    def release(self, needed: int) -> None:
+        self._used -= needed
+        self._progress_at = time.monotonic()
+        self._freed.set()

@@ -1,6 +1,5 @@
 """The host's process, from the moment `client.starting` has spawned it."""
 
-import asyncio
 import contextlib
 import gc
 import importlib
@@ -15,6 +14,7 @@ from swaw_async.client.calling import HOSTED_COMMANDS
 from swaw_async.client.sandbox import PACKAGE
 from swaw_async.host.sources import SourceStamp
 
+_IDLE_SECONDS = 15 * 60.0
 # An upgrade must not leave a live Run to import new code, so what calls import late comes now.
 _PRELOADED = (
     *(f"swaw_async.cli.commands.{name}" for name in HOSTED_COMMANDS),
@@ -38,52 +38,48 @@ def main(
     pinned: str | None = None,
     at_exit: Callable[[], None] = lambda: None,
 ) -> NoReturn:
-    """A pinned release calls this too, with its version."""
+    """Serves until the host retires, and exits. A pinned release gives its version as `pinned`."""
     gc.disable()
-    _forget_callers_signals()
+    _reset_inherited_signals()
     sources = None if pinned else SourceStamp(PACKAGE)
 
     import anyio
 
-    from swaw_async.home.layout import find_layout
-    from swaw_async.host import pinning
-    from swaw_async.host.server import IDLE_SECONDS, Host, Origin
+    from swaw_async import Caller, Refusal
+    from swaw_async.api import hosting, pinning
+    from swaw_async.host.server import Host
     from swaw_async.host.session import Session
-    from swaw_async.protocol.caller import Caller
-    from swaw_async.protocol.errors import Refusal
-    from swaw_async.supervisor.process.base import open_spawner
 
     # If this is refused we just end, and the call meets the same refusal in its own process.
-    layout = find_layout(Caller.current(), os.path.realpath(root), user)
+    layout = hosting.find_layout(Caller.current(), os.path.realpath(root), user)
     try:
-        choice = pinning.Choice() if pinned else pinning.choose(layout, searched=searched)
+        release = None if pinned else pinning.choose(layout, searched=searched).release
     except Refusal as refusal:
         _report(f"refused {refusal.code} {refusal.lines()[0]}")
         os._exit(1)
-    if choice.release is not None:
-        _become([*pinning.command_of(choice.release), root, user, lock])
+    if release is not None:
+        _replace_process([*pinning.command_of(release), root, user, lock])
 
     async def serve() -> None:
-        host = Host(layout, Origin(sources, pinned), _idle_seconds(IDLE_SECONDS))
-        # While this is open, all Runs share one guardian.
-        with open_spawner():
+        host = Host(layout, _idle_seconds(), sources=sources, pinned=pinned)
+        with hosting.share_spawner():
             await anyio.to_thread.run_sync(_preload)
             try:
-                await host.listen(int(lock), lambda *streams: Session(host, *streams).serve())
+                host.start(int(lock), lambda *streams: Session(host, *streams).serve())
             except PermissionError:
                 if sys.platform != "win32":
                     raise
-                return _report("taken")
-            _stop_on_signals(host.stop)
+                _report("taken")
+                return
             _report("ready")
-            return await host.live()
+            await host.serve_until_retired()
 
     anyio.run(serve)
     at_exit()
     os._exit(0)
 
 
-def _forget_callers_signals() -> None:
+def _reset_inherited_signals() -> None:
     if sys.platform != "win32":
         for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
             if signal.getsignal(number) == signal.SIG_IGN:
@@ -91,17 +87,11 @@ def _forget_callers_signals() -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
-def _stop_on_signals(stop: Callable[[], None]) -> None:
-    if sys.platform != "win32":
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, stop)
-
-
-def _idle_seconds(default: float) -> float:
+def _idle_seconds() -> float:
     try:
-        return float(os.environ.pop("SWAW_HOST_IDLE_SECONDS", default))
+        return float(os.environ.pop("SWAW_HOST_IDLE_SECONDS", _IDLE_SECONDS))
     except ValueError:
-        return default
+        return _IDLE_SECONDS
 
 
 def _preload() -> None:
@@ -124,7 +114,7 @@ def _report(line: str) -> None:
     os.close(null)
 
 
-def _become(command: list[str]) -> NoReturn:
+def _replace_process(command: list[str]) -> NoReturn:
     if sys.platform == "win32":
         os._exit(subprocess.call(command, stdin=0, stdout=1, stderr=2))
     os.execv(command[0], command)

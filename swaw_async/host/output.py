@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterator
 
 from swaw_async.client import wire
-from swaw_async.protocol.records import STDOUT
+from swaw_async.protocol.records import STDERR, STDOUT
 
 _JOINED_UP_TO = 16 * 1024
 _RUN_LINE = re.compile(rb"\[RUN\] ([0-9a-f]{32})\n")
 
 
 def _pieces(data: bytes, *, is_text: bool) -> Iterator[memoryview]:
-    """Payloads, without copying. Text is cut only between characters."""
+    """Cuts the data into payloads, without copying. Text is cut only between characters."""
     rest = memoryview(data)
     while rest:
         cut = wire.MOST_PAYLOAD
@@ -23,13 +23,13 @@ def _pieces(data: bytes, *, is_text: bool) -> Iterator[memoryview]:
         rest = rest[cut:]
 
 
-def error_payload(lines: bytes) -> bytes:
+def _error_payload(lines: bytes) -> bytes:
     text = lines[: wire.MOST_PAYLOAD // 2 - 2].decode(errors="ignore").removesuffix("\n")
     return (text + "\n").replace("\n", "\r\n").encode()
 
 
 class FrameOutlet:
-    """The transport copies what it cannot send at once, so it is given a frame at a time."""
+    """Sends output as frames, one at a time, since the transport copies what it cannot send yet."""
 
     def __init__(self, writer: asyncio.StreamWriter) -> None:
         self._writer = writer
@@ -37,32 +37,37 @@ class FrameOutlet:
         self._transport.set_write_buffer_limits(0)
         self._waiting: collections.deque[bytes | memoryview] = collections.deque()
         self._pump: asyncio.Task[None] | None = None
-        self.has_ended = False
+        self._has_ended = False
 
     def write(self, stream: int, data: bytes, *, is_text: bool) -> None:
-        kind = (wire.TEXT if is_text else wire.STDOUT) if stream == STDOUT else wire.STDERR
+        kind = wire.STDERR
+        if stream == STDOUT:
+            kind = wire.TEXT if is_text else wire.STDOUT
         for piece in _pieces(data, is_text=kind == wire.TEXT):
             self.send(kind, piece)
 
     def send(self, kind: int, payload: bytes | memoryview = b"") -> None:
-        if self.has_ended:
+        if self._has_ended:
             return
         header = wire.header(kind, len(payload))
-        self._waiting += (header, payload) if len(payload) > _JOINED_UP_TO else (header + payload,)
+        if len(payload) > _JOINED_UP_TO:
+            self._waiting += (header, payload)
+        else:
+            self._waiting.append(header + payload)
         if self._pump is None and not self._flush():
             self._pump = asyncio.create_task(self._flush_when_writable())
 
     def end(self, code: int) -> None:
         """Sends the result. Whatever is written afterwards is dropped."""
         self.send(wire.RESULT, wire.u32(code & 0xFFFF_FFFF))
-        self.has_ended = True
+        self._has_ended = True
 
     def fail(self, message: str) -> None:
-        self.send(wire.ERROR, error_payload(f"[ERROR] {message}".encode(errors="replace")))
+        self.send(wire.ERROR, _error_payload(f"[ERROR] {message}".encode(errors="replace")))
         self.end(1)
 
     def _flush(self) -> bool:
-        """Whether all has gone out, or never will."""
+        """Sends what it can without waiting, and says whether there is no more to do."""
         while not self._transport.is_closing():
             if self._transport.get_write_buffer_size():
                 return False
@@ -83,7 +88,7 @@ class FrameOutlet:
             self._pump = None
 
     async def drain(self) -> None:
-        if not self.has_ended:
+        if not self._has_ended:
             await self.flushed()
 
     async def flushed(self) -> None:
@@ -92,7 +97,7 @@ class FrameOutlet:
 
 
 class PlainOutlet(FrameOutlet):
-    """For a client that sent only kind 1: the RunId and a last error have kinds of their own."""
+    """Output for a client that sent only kind 1, which gets the RunId and errors as own kinds."""
 
     def __init__(self, writer: asyncio.StreamWriter) -> None:
         super().__init__(writer)
@@ -110,13 +115,12 @@ class PlainOutlet(FrameOutlet):
             super().write(stream, data, is_text=is_text)
 
     def _send_errors_as_output(self) -> None:
-        for piece in _pieces(bytes(self._errors), is_text=False):
-            self.send(wire.STDERR, piece)
+        super().write(STDERR, bytes(self._errors), is_text=False)
         self._errors.clear()
 
     def end(self, code: int) -> None:
         if self._errors and code == 1:
-            self.send(wire.ERROR, error_payload(bytes(self._errors)))
+            self.send(wire.ERROR, _error_payload(bytes(self._errors)))
         else:
             self._send_errors_as_output()
         super().end(code)

@@ -5,7 +5,8 @@ import contextlib
 import json
 import os
 import traceback
-from collections.abc import Awaitable
+
+import anyio
 
 from swaw_async.cli.console import Console, Terminal
 from swaw_async.cli.invocation import Invocation
@@ -16,14 +17,13 @@ from swaw_async.host.admission import descriptors_needed
 from swaw_async.host.decoding import Decoder, decode_offer, decode_request
 from swaw_async.host.output import FrameOutlet, PlainOutlet
 from swaw_async.host.reruns import runs_again_on_dask
-from swaw_async.host.server import Call, Host
-from swaw_async.host.transport.base import wait_until_gone
+from swaw_async.host.server import Host, HostedCall
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import printable, quoted
 
 _REQUEST_SECONDS = 10.0
 # How long a stopping host waits for a client to take the rest of its output.
-_PARTING_SECONDS = 0.5
+_LAST_OUTPUT_SECONDS = 0.5
 _SIGHUP = 1
 _MOST_OFFER_BYTES = 16 * 1024 * 1024
 
@@ -33,16 +33,16 @@ class Session:
         self, host: Host, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         self._host = host
-        self._reader, self._writer = reader, writer
+        self._reader = reader
+        self._writer = writer
         self._decoder = Decoder()
         self._outlet = FrameOutlet(writer)
-        self._deadline = asyncio.get_running_loop().time() + _REQUEST_SECONDS
 
     async def serve(self) -> None:
-        """Whatever goes wrong here ends this connection and no other."""
-        self._host.count_newcomer(+1)
+        """Serves the connection. Whatever goes wrong ends this one and no other."""
+        self._host.count_pending(+1)
         try:
-            await self._converse()
+            await self._dispatch()
         except TimeoutError:
             self._outlet.fail(f"no request came within {_REQUEST_SECONDS:.0f} s")
         except wire.WireError as error:
@@ -53,9 +53,9 @@ class Session:
             self._outlet.fail(f"the host has a bug: {error!r}; report it, and use --no-host")
         finally:
             self._writer.close()
-            self._host.count_newcomer(-1)
+            self._host.count_pending(-1)
 
-    async def _frame(self) -> tuple[int, bytes]:
+    async def _read_frame(self) -> tuple[int, bytes]:
         while (frame := self._decoder.take()) is None:
             if not (data := await self._reader.read(wire.MOST_PAYLOAD)):
                 self._decoder.end()
@@ -63,25 +63,26 @@ class Session:
             self._decoder.feed(data)
         return frame
 
-    async def _converse(self) -> None:
+    async def _dispatch(self) -> None:
         parts = bytearray()
-        async with asyncio.timeout_at(self._deadline):
-            kind, payload = await self._frame()
+        async with asyncio.timeout(_REQUEST_SECONDS):
+            kind, payload = await self._read_frame()
             while kind == wire.OFFER_PART:
                 parts += payload
                 if len(parts) > _MOST_OFFER_BYTES:
                     raise wire.WireError("the arguments and the environment are over 16 MiB")
-                kind, payload = await self._frame()
+                kind, payload = await self._read_frame()
         if kind == wire.OFFER:
             await self._serve_offer(bytes(parts) + payload)
         elif kind == wire.REQUEST and not parts:
             await self._serve_plain(self._words_of(payload))
         elif kind == wire.CONTROL:
-            await self._obey(payload)
+            await self._serve_order(payload)
         else:
             raise wire.WireError(f"a request is a frame of kind 1, not of kind {kind}")
 
     def _words_of(self, request: bytes) -> list[str]:
+        """The request's words, if it is meant for this host."""
         user, user_home, words = decode_request(request)
         layout = self._host.layout
         if user != layout.user:
@@ -90,7 +91,7 @@ class Session:
             raise wire.WireError(f"this host serves {layout.user_home}, not {quoted(user_home)}")
         return words
 
-    async def _obey(self, order: bytes) -> None:
+    async def _serve_order(self, order: bytes) -> None:
         if order not in (b"status", b"refresh", b"retire", b"stop", b"kill"):
             raise wire.WireError("the orders are status, refresh, retire, stop and kill")
         status = self._host.status()
@@ -108,10 +109,8 @@ class Session:
         offer = decode_offer(raw)
         line = CommandLine(offer.words if offer else [])
         if await runs_again_on_dask(self._host.layout, line):
-            answer, reason = (
-                wire.DECLINED,
-                "that Run used Dask, which a host does not; add --no-dask",
-            )
+            answer = wire.DECLINED
+            reason = "that Run used Dask, which a host does not; add --no-dask"
         else:
             answer, reason = self._host.answer(offer, line)
         self._outlet.send(answer, reason.encode())
@@ -119,15 +118,17 @@ class Session:
             return
         with self._host.serving(line, offer.umask) as call:
             async with asyncio.timeout(_REQUEST_SECONDS):
-                kind, payload = await self._frame()
+                kind, payload = await self._read_frame()
             if kind != wire.REQUEST:
                 raise wire.WireError(f"a request must follow the offer, not kind {kind}")
             self._words_of(payload)
             caller = Caller(offer.directory, offer.environment, offer.umask)
-            await self._run(call, line, caller, Terminal(*offer.terminal), is_plain=False)
+            await self._run(call, line, caller, Terminal(*offer.terminal))
 
     async def _serve_plain(self, words: list[str]) -> None:
-        host, line = self._host, CommandLine(words)
+        """Serves a client that made no offer, as Swaw Harness's does."""
+        host = self._host
+        line = CommandLine(words)
         if line.head != words[0] or not line.names_a_target:
             raise wire.WireError(f"{quoted(words[0])} is no target, such as core/helloworld")
         if line.home or line.user or line.no_host or line.value_of("--dask"):
@@ -141,10 +142,10 @@ class Session:
         self._outlet = PlainOutlet(self._writer)
         with host.serving(line, host.first_umask) as call:
             caller = Caller(host.layout.project, host.environment, host.first_umask)
-            await self._run(call, line, caller, Terminal(), is_plain=True)
+            await self._run(call, line, caller, Terminal())
 
     async def _run(
-        self, call: Call, line: CommandLine, caller: Caller, terminal: Terminal, *, is_plain: bool
+        self, call: HostedCall, line: CommandLine, caller: Caller, terminal: Terminal
     ) -> None:
         def detach() -> None:
             call.is_detached = True
@@ -153,34 +154,38 @@ class Session:
                 self._writer.close()
 
         console = Console(self._outlet, terminal)
-        hearing = asyncio.create_task(self._hear_interrupts(call, is_plain=is_plain))
+        invocation = Invocation(line, caller, console, call.interrupts, detach)
+        watching = asyncio.create_task(self._watch_client(call))
         try:
-            code = await run_command_line(
-                Invocation(line, caller, console, call.interrupts, detach)
-            )
+            code = await run_command_line(invocation)
         except Exception:  # Only SWAW_DEBUG lets one through.
             console.err(traceback.format_exc().rstrip())
             code = 1
         finally:
-            hearing.cancel()
+            watching.cancel()
         self._outlet.end(code)
         if self._writer.transport.get_write_buffer_size():
-            await _first_of(self._outlet.flushed(), self._outstay_welcome())
+            async with anyio.create_task_group() as flushing:
+                flushing.start_soon(self._cancel_after_stop, flushing.cancel_scope)
+                await self._outlet.flushed()
+                flushing.cancel_scope.cancel()
 
-    async def _outstay_welcome(self) -> None:
+    async def _cancel_after_stop(self, scope: anyio.CancelScope) -> None:
         await self._host.stopping.wait()
-        await asyncio.sleep(_PARTING_SECONDS)
+        scope.deadline = anyio.current_time() + _LAST_OUTPUT_SECONDS
 
-    async def _hear_interrupts(self, call: Call, *, is_plain: bool) -> None:
+    async def _watch_client(self, call: HostedCall) -> None:
+        """Delivers the client's interrupts to its call, and a last one when it has gone."""
         with contextlib.suppress(OSError, EOFError, wire.WireError):
-            while is_plain and await self._reader.read(wire.MOST_PAYLOAD):
-                continue
-            if is_plain:
-                await wait_until_gone(self._writer)
-            while not is_plain:
-                kind, payload = await self._frame()
-                if kind == wire.INTERRUPT and not call.is_detached:
-                    call.interrupts.deliver(wire.read_u32(payload) % 128)
+            if isinstance(self._outlet, PlainOutlet):
+                while await self._reader.read(wire.MOST_PAYLOAD):
+                    continue
+                await self._host.listener.wait_until_gone(self._writer)
+            else:
+                while True:
+                    kind, payload = await self._read_frame()
+                    if kind == wire.INTERRUPT and not call.is_detached:
+                        call.interrupts.deliver(wire.read_u32(payload) % 128)
         self._writer.transport.abort()
         if not call.is_detached:
             call.interrupt_once(_SIGHUP)
@@ -191,12 +196,3 @@ def _is_same_directory(given: str, ours: str) -> bool:
         return given == ours or (os.path.isabs(given) and os.path.samefile(given, ours))
     except (OSError, ValueError):
         return False
-
-
-async def _first_of(*awaitables: Awaitable[None]) -> None:
-    tasks = [asyncio.ensure_future(one) for one in awaitables]
-    try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from swaw_async.api.datahome import DataHome, off_loop
-from swaw_async.home.maps.reader import SkillMaps
-from swaw_async.home.runs.record import RunRecord
-from swaw_async.planner.plan import Plan
+from swaw_async import DataHome, Plan, RunRecord
+from swaw_async.api.browse import list_directory
+from swaw_async.api.datahome import off_loop
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import METHODS, is_within, parse_node_id
 from swaw_async.protocol.wording import some_of
 
 
 @dataclass(frozen=True, slots=True)
-class Allowance:
-    """Without any root, everything is allowed."""
+class AllowList:
+    """The subtrees that an agent may run. Without any root, everything is allowed."""
 
     roots: tuple[str, ...] = ()
 
@@ -26,8 +25,9 @@ class Allowance:
             raise refuse("not-allowed", f"this call needs {some_of(outside)}{self._rule}", *outside)
 
     def check_plan(self, plan: Plan) -> None:
-        """A frozen plan names all that can run, by whatever edge it came to take part."""
-        self.check_nodes([plan.target, *(n.id for n in plan.nodes if n.callable and not n.skipped)])
+        """Checks all that the plan would run, by whatever edge it came to take part."""
+        running = [node.id for node in plan.nodes if node.callable and not node.skipped]
+        self.check_nodes([plan.target, *running])
 
     def covers_run(self, record: RunRecord) -> bool:
         """Whether the agent could have started this Run. It reads the Run's plan."""
@@ -45,18 +45,18 @@ class Allowance:
 
     @property
     def _rule(self) -> str:
-        allowed = some_of(list(self.roots))
+        allowed = some_of(self.roots)
         return f", but this server allows only {allowed}; ask the user to add an --allow"
 
 
 def node_of(word: str) -> str:
-    """Whoever has just run `core/ci/.tree` will name the node so too."""
+    """The node without a method. Whoever has just run `core/ci/.tree` will name the node so too."""
     node, _, method = word.rpartition("/.")
     return node if method in METHODS else word
 
 
-async def read_allowance(home: DataHome, given: Sequence[str]) -> Allowance:
-    """A mistyped node is refused at once, and not when the agent first needs it."""
+async def read_allowance(home: DataHome, given: Sequence[str]) -> AllowList:
+    """Reads `--allow`. A mistyped node is refused at once, not when the agent first needs it."""
     roots = tuple(dict.fromkeys(parse_node_id(node_of(one), allow_map=True) for one in given))
-    await off_loop(lambda: [SkillMaps(home.layout).require(root) for root in roots])
-    return Allowance(roots)
+    await off_loop(lambda: [list_directory(home, root) for root in roots])
+    return AllowList(roots)

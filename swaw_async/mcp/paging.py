@@ -11,8 +11,9 @@ Document = dict[str, Any]
 RESULT_BYTES = 32 * 1024
 _HEAD_BYTES = 18 * 1024
 _ITEM_BYTES = 6 * 1024
-# For the keys that are added to a page after it was filled.
+# This is left for the keys that are added to a page after it was filled.
 _SPARE_BYTES = 256
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 def encode(value: object) -> str:
@@ -38,7 +39,8 @@ def _shortened(value: Any, most: int) -> Any:
 
 def clipped(document: Document, room: int = RESULT_BYTES) -> Document:
     """The document, or if it is too large, one with its long texts and lists cut short."""
-    most, shown = 512, document
+    most = 512
+    shown = document
     while _size(shown) > room and most:
         shown = {key: _shortened(one, most) for key, one in document.items()} | {"clipped": True}
         most //= 2
@@ -80,10 +82,15 @@ def log_page(path: str, offset: int | None, limit: int, room: int) -> Document:
         raw, start, length = b"", 0, 0
     while _size(raw.decode(errors="replace")) > room:
         cut = len(raw) // 4 + 1
-        raw, start = (raw[cut:], start + cut) if offset is None else (raw[:-cut], start)
-    for _ in range(3 if offset is None and start else 0):
-        if raw and raw[0] & 0xC0 == 0x80:
-            raw, start = raw[1:], start + 1
+        if offset is None:
+            raw = raw[cut:]
+            start += cut
+        else:
+            raw = raw[:-cut]
+    if offset is None and start:
+        partial = len(raw[:3]) - len(raw[:3].lstrip(_CONTINUATION_BYTES))
+        raw = raw[partial:]
+        start += partial
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     text = decoder.decode(raw, final=start + len(raw) == length)
     end = start + len(raw) - len(decoder.getstate()[0])

@@ -5,11 +5,10 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
+from swaw_async import Run, RunRecord
 from swaw_async.api.history import wait_until_over
-from swaw_async.home.runs.record import RunRecord
 from swaw_async.protocol.wording import some_of
 from swaw_async.reports.progress import Progress
-from swaw_async.supervisor.handle import Run
 
 Report = Callable[[float, float | None, str], Awaitable[None]]
 
@@ -19,7 +18,7 @@ _HEARTBEAT_SECONDS = 5.0
 
 
 async def report_waiting(record: RunRecord, report: Report) -> None:
-    """Returns when the Run has ended, wherever it was started."""
+    """Reports that the Run is going until it has ended, wherever it was started."""
     for beat in itertools.count():
         await report(beat, None, f"Run {record.id} is still going")
         with anyio.move_on_after(_HEARTBEAT_SECONDS):
@@ -42,14 +41,16 @@ async def report_until_ended(run: Run, report: Report) -> None:
         await report(value, progress.total, message)
 
     await send(0)
-    reported, repeats, due = 0, 0, anyio.current_time() + _HEARTBEAT_SECONDS
+    reported = repeats = 0
+    due = anyio.current_time() + _HEARTBEAT_SECONDS
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(count)
         while True:
             await anyio.sleep(_TICK_SECONDS)
             is_news = progress.ended > reported
             if progress.ended < progress.total and (is_news or anyio.current_time() >= due):
-                reported, repeats = progress.ended, 0 if is_news else repeats + 1
+                reported = progress.ended
+                repeats = 0 if is_news else repeats + 1
                 due = anyio.current_time() + _HEARTBEAT_SECONDS
                 # The protocol wants each value above the last.
                 await send(reported + repeats / (repeats + 100))

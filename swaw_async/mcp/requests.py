@@ -14,11 +14,11 @@ Offset = Annotated[int, Field(ge=0, le=2**53, description="The nextOffset of the
 RunName = Annotated[str, Field(description="A runId, a unique prefix or suffix of it, or `last`.")]
 
 
-class Request(BaseModel):
+class ToolRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel, allow_inf_nan=False)
 
 
-class Find(Request):
+class Find(ToolRequest):
     """Search all skills by what they do, in English or Chinese. Start here.
 
     Returns `matches`, the best first. One with `callable: true` can be run alone; any other is a
@@ -32,7 +32,7 @@ class Find(Request):
     refresh: bool = Field(False, description="Read a huge map whole. Only if `upToDate` was false.")
 
 
-class Help(Request):
+class Help(ToolRequest):
     """Read one node: its help text, fixed arguments, settings, edges and direct children.
 
     Read this before running a skill, to learn which arguments it takes. Nothing is run.
@@ -44,7 +44,7 @@ class Help(Request):
     text_offset: int = Field(0, ge=0, description="The nextTextOffset, to read on in a long help.")
 
 
-class Call(Request):
+class TargetRequest(ToolRequest):
     target: str = Field(
         description="`core/ci/test` is that node alone, without its requirements. `core/ci/.tree` "
         "is the subtree and all that it requires. `.tree.parent-success` also puts each child "
@@ -56,7 +56,7 @@ class Call(Request):
     from_run: str | None = Field(None, description="The Run that has a lone node's inputs.")
 
 
-class ShowPlan(Call):
+class ShowPlan(TargetRequest):
     """Show what `run` would do with the same target, and run nothing.
 
     Returns `nodes` in an order in which they could run, each with its module, its arguments and
@@ -66,7 +66,7 @@ class ShowPlan(Call):
     offset: Offset = 0
 
 
-class Execution(Request):
+class Execution(ToolRequest):
     wait: bool = Field(
         True,
         description="False returns the runId at once, for work that may take minutes; follow it "
@@ -74,11 +74,13 @@ class Execution(Request):
     )
     jobs: int | None = Field(None, ge=1, description="Modules at once. Default: the CPUs.")
     fail_fast: bool | None = Field(None, description="Start nothing after the first failure.")
-    timeout_seconds: float | None = Field(None, gt=0, le=MAX_SECONDS, description="For the Run.")
+    timeout: float | None = Field(
+        None, alias="timeoutSeconds", gt=0, le=MAX_SECONDS, description="For the Run."
+    )
     cache: bool | None = Field(None, description="False runs nodes that have a cached result too.")
 
 
-class Start(Execution, Call):
+class StartRun(Execution, TargetRequest):
     """Run one skill or a subtree, and wait for the result. Skills can change anything.
 
     Returns the `runId`, `ok`, `counts` and `nodes`, failures first, as `status` does. A failed
@@ -99,7 +101,7 @@ class Resume(Execution):
     reuse_all: bool = Field(False, description="Also reuse nodes that read undeclared files.")
 
 
-class Status(Request):
+class Status(ToolRequest):
     """Show a Run, going or ended, with its `nodes`: failed ones first, then running ones.
 
     `ok` is null while it is going. Without `run`, lists the `runs`, newest first.
@@ -110,7 +112,7 @@ class Status(Request):
     offset: Offset = 0
 
 
-class Logs(Request):
+class Logs(ToolRequest):
     """Read what one node of a Run wrote, also while it runs. By default, the end of both streams.
 
     Each stream has `text`, the byte `offset` at which that begins, the whole `length`, and
@@ -126,7 +128,7 @@ class Logs(Request):
     attempt: int | None = Field(None, ge=1, description="Default: the latest.")
 
 
-class Cancel(Request):
+class Cancel(ToolRequest):
     """Stop a Run that is still going, wait until it has ended, and return its status."""
 
     run: RunName

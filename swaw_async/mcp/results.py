@@ -1,17 +1,12 @@
 """Nodes, plans and Runs as pages for an agent. These functions read files."""
 
-import itertools
 from typing import Any
 
-from swaw_async.home.layout import Layout
-from swaw_async.home.maps.help import read_help
-from swaw_async.home.maps.reader import SkillMaps
-from swaw_async.home.runs.record import RunRecord
+from swaw_async import DataHome, Plan, RunRecord
+from swaw_async.api.browse import summarize
 from swaw_async.mcp import requests
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, log_page, paged, text_page
-from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
-from swaw_async.protocol.help_text import summary_of
 
 _PAGE = 100
 _HELP_BYTES = 12 * 1024
@@ -24,20 +19,16 @@ def _without_blanks(document: Document) -> Document:
     return {key: value for key, value in document.items() if value not in (None, [], {})}
 
 
-def help_page(layout: Layout, node: Document, request: requests.Help) -> Document:
-    maps, facts = SkillMaps(layout), dict(node)
-    children, text = facts.pop("children"), facts.pop("help") or ""
+def help_page(home: DataHome, node: Document, request: requests.Help) -> Document:
+    facts = dict(node)
+    children = facts.pop("children")
+    text = facts.pop("help") or ""
     del facts["moduleRelease"]
-
-    def child(node_id: str) -> Document:
-        found = maps.find(node_id)
-        text = found and read_help(maps, found, request.language)
-        summary = summary_of(text) if text else None
-        return {"id": node_id, "callable": bool(found and found.callable), "summary": summary}
-
     head = clipped(_without_blanks(facts), _FACTS_BYTES) | {"total": len(children)}
     head["help"], head["nextTextOffset"] = text_page(text, request.text_offset, _HELP_BYTES)
-    shown = map(child, children[request.offset : request.offset + _PAGE])
+    ids = children[request.offset : request.offset + _PAGE]
+    entries, _ = summarize(home, ids, request.language)
+    shown = ({"id": one.id, "callable": one.callable, "summary": one.summary} for one in entries)
     return paged(head, "children", shown, request.offset, len(children))
 
 
@@ -47,27 +38,25 @@ def plan_page(plan: Plan, offset: int) -> Document:
     for edge in plan.edges:
         if edge.after in after:
             after[edge.after].append(edge.before)
-
-    def item(node: PlanNode) -> Document:
-        return _without_blanks(
-            {
-                "id": node.id,
-                "callable": node.callable,
-                "role": node.role,
-                "module": node.release and str(node.release),
-                "arguments": list(node.arguments),
-                "skipped": node.skipped,
-                "after": after[node.id],
-            }
-        )
-
+    items = (
+        {
+            "id": node.id,
+            "callable": node.callable,
+            "role": node.role,
+            "module": str(node.release) if node.release else None,
+            "arguments": list(node.arguments),
+            "skipped": node.skipped,
+            "after": after[node.id],
+        }
+        for node in nodes
+    )
     head = {
         "target": str(plan.request.target),
         "callables": sum(node.callable for node in plan.nodes),
         "warnings": list(map(str, plan.warnings)),
         "total": len(plan.nodes),
     }
-    return paged(head, "nodes", map(item, nodes), offset, len(plan.nodes))
+    return paged(head, "nodes", map(_without_blanks, items), offset, len(plan.nodes))
 
 
 def run_head(record: RunRecord) -> Document:
@@ -110,17 +99,19 @@ def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
 
     ids = sorted(record.callables, key=lambda one: _STATE_ORDER.index(state_of(one)))
     head = run_head(record) | {"directory": record.directory, "counts": record.counts, **more}
-    shown = map(item, itertools.islice(ids, offset, offset + _PAGE))
+    shown = map(item, ids[offset : offset + _PAGE])
     return paged(head | {"total": len(ids)}, "nodes", shown, offset, len(ids))
 
 
 def _chosen_node(record: RunRecord, given: str | None) -> str:
     nodes = record.callables
     if given is None:
-        failed = (node_id for node_id, node in record.nodes.items() if node.state == "failed")
-        running = (node_id for node_id in record.attempts if node_id not in record.nodes)
-        if chosen := nodes[0] if len(nodes) == 1 else next(itertools.chain(failed, running), None):
-            return chosen
+        if len(nodes) == 1:
+            return nodes[0]
+        failed = [node_id for node_id, node in record.nodes.items() if node.state == "failed"]
+        running = [node_id for node_id in record.attempts if node_id not in record.nodes]
+        if candidates := failed + running:
+            return candidates[0]
         raise refuse("usage", "no node of this Run has failed; name one, as `status` lists them")
     if given not in nodes:
         step = did_you_mean(given, nodes[:5000], "`status` lists its nodes")

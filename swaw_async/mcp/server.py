@@ -2,8 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import anyio
 import pydantic
@@ -12,15 +11,14 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-import swaw_async
-from swaw_async.api.datahome import DataHome
+from swaw_async import DataHome, __version__
 from swaw_async.cli.console import Interrupts
 from swaw_async.mcp import requests
-from swaw_async.mcp.allowance import Allowance
+from swaw_async.mcp.allowance import AllowList
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, encode
 from swaw_async.mcp.progress import Report
+from swaw_async.mcp.stdio import StdioFile
 from swaw_async.mcp.tools import Tools
-from swaw_async.mcp.wire import Wire
 from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
 
 _INSTRUCTIONS = (
@@ -31,28 +29,22 @@ _INSTRUCTIONS = (
     "`offset` to read on (for the nodes of a Run, to `status`). A refused call starts nothing, "
     "and gives an `error` with a `code` and the next step."
 )
-
-
-class _Tool(NamedTuple):
-    request: type[requests.Request]
-    carry_out: Callable[[Tools, Any, Report], Awaitable[Document]]
-    only_reads: bool
-
-
-_TOOLS = {
-    "find": _Tool(requests.Find, Tools.find, True),
-    "help": _Tool(requests.Help, Tools.help, True),
-    "plan": _Tool(requests.ShowPlan, Tools.plan, True),
-    "run": _Tool(requests.Start, Tools.run, False),
-    "status": _Tool(requests.Status, Tools.status, True),
-    "logs": _Tool(requests.Logs, Tools.logs, True),
-    "cancel": _Tool(requests.Cancel, Tools.cancel, False),
-    "resume": _Tool(requests.Resume, Tools.resume, False),
+# Each is carried out by the method of `Tools` that has its name.
+_TOOLS: dict[str, type[requests.ToolRequest]] = {
+    "find": requests.Find,
+    "help": requests.Help,
+    "plan": requests.ShowPlan,
+    "run": requests.StartRun,
+    "status": requests.Status,
+    "logs": requests.Logs,
+    "cancel": requests.Cancel,
+    "resume": requests.Resume,
 }
+_READ_ONLY = ("find", "help", "plan", "status", "logs")
 
 
-def _describe(name: str, tool: _Tool) -> types.Tool:
-    schema = tool.request.model_json_schema()
+def _describe(name: str) -> types.Tool:
+    schema = _TOOLS[name].model_json_schema()
     for part in (schema, *schema["properties"].values()):
         part.pop("title", None)
     return types.Tool(
@@ -60,14 +52,15 @@ def _describe(name: str, tool: _Tool) -> types.Tool:
         description=" ".join(inspect.cleandoc(schema.pop("description", name)).split()),
         input_schema=schema,
         annotations=types.ToolAnnotations(
-            read_only_hint=tool.only_reads, open_world_hint=name in ("run", "resume")
+            read_only_hint=name in _READ_ONLY, open_world_hint=name in ("run", "resume")
         ),
     )
 
 
 def _bad_arguments(name: str, error: pydantic.ValidationError) -> Refusal:
-    known = [field.alias or key for key, field in _TOOLS[name].request.model_fields.items()]
-    faults, step = [], f"see the schema of `{name}`"
+    known = [field.alias or key for key, field in _TOOLS[name].model_fields.items()]
+    faults = []
+    step = f"see the schema of `{name}`"
     for one in error.errors():
         place = ".".join(map(str, one["loc"]))
         if one["type"] == "extra_forbidden":
@@ -83,11 +76,12 @@ async def _answer(tools: Tools, name: str, arguments: Document, report: Report) 
         step = did_you_mean(name, _TOOLS, f"use one of {', '.join(_TOOLS)}")
         raise refuse("usage", f"there is no tool {quoted(name)}; {step}")
     try:
-        request = _TOOLS[name].request.model_validate(arguments)
+        request = _TOOLS[name].model_validate(arguments)
     except pydantic.ValidationError as error:
         raise _bad_arguments(name, error) from None
     try:
-        return await _TOOLS[name].carry_out(tools, request, report)
+        document: Document = await getattr(tools, name)(request, report)
+        return document
     except OSError as error:
         raise io_refusal(error) from error
     except Refusal:
@@ -96,19 +90,21 @@ async def _answer(tools: Tools, name: str, arguments: Document, report: Report) 
         raise refuse("internal", f"swaw has a bug: {error!r}; report it") from error
 
 
-def build_server(tools: Tools, allowance: Allowance) -> Server[Any]:
+def build_server(tools: Tools, allow_list: AllowList) -> Server[Any]:
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_describe(*item) for item in _TOOLS.items()])
+        return types.ListToolsResult(tools=[_describe(name) for name in _TOOLS])
 
     async def call_tool(
         context: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        is_error, report = False, context.session.report_progress
+        report = context.session.report_progress
+        is_error = False
         try:
             document = await _answer(tools, call.name, call.arguments or {}, report)
         except Refusal as refusal:
             error = {"code": refusal.code, "message": str(refusal), "nodes": refusal.nodes}
-            is_error, document = True, {"error": clipped(error, RESULT_BYTES // 2)}
+            document = {"error": clipped(error, RESULT_BYTES // 2)}
+            is_error = True
         text = encode(clipped(document))
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)],
@@ -116,31 +112,33 @@ def build_server(tools: Tools, allowance: Allowance) -> Server[Any]:
             is_error=is_error,
         )
 
-    confined = f" Only these may be run, with the nodes beneath them: {', '.join(allowance.roots)}."
+    instructions = _INSTRUCTIONS
+    if roots := ", ".join(allow_list.roots):
+        instructions += f" Only these may be run, with the nodes beneath them: {roots}."
     return Server(
         "swaw",
-        version=swaw_async.__version__,
-        instructions=_INSTRUCTIONS + confined * bool(allowance.roots),
+        version=__version__,
+        instructions=instructions,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
 
 
-async def serve(home: DataHome, allowance: Allowance, interrupts: Interrupts) -> None:
-    """Returns when the client has gone or a signal has come, and every Run has ended."""
+async def serve(home: DataHome, allow_list: AllowList, interrupts: Interrupts) -> None:
+    """Serves until the client has gone or a signal has come, and every Run has ended."""
 
     def interrupt() -> None:
         tools.cancel_runs("the MCP server was interrupted", force=len(interrupts.received) > 1)
         background.cancel_scope.cancel()
 
     background = anyio.create_task_group()
-    tools = Tools(home, allowance, background)
-    server = build_server(tools, allowance)
+    tools = Tools(home, allow_list, background)
+    server = build_server(tools, allow_list)
     with interrupts.handled_by(interrupt):
         async with background:
             try:
-                async with stdio_server(Wire(0), Wire(1)) as (incoming, outgoing):
-                    await server.run(incoming, outgoing, server.create_initialization_options())
+                async with stdio_server(StdioFile(0, "r"), StdioFile(1, "w")) as (reader, writer):
+                    await server.run(reader, writer, server.create_initialization_options())
             except* (OSError, anyio.BrokenResourceError):
                 pass  # The client has closed its end of stdout.
             tools.cancel_runs("the MCP client has gone")

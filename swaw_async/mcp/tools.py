@@ -6,27 +6,26 @@ from collections.abc import Iterator
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from swaw_async.api.datahome import DataHome, off_loop
+from swaw_async import DataHome, Plan, Rerun, Run, RunRecord
+from swaw_async.api.browse import newest_runs
+from swaw_async.api.datahome import off_loop
 from swaw_async.api.history import wait_until_over
-from swaw_async.home.runs.record import RunRecord
-from swaw_async.home.runs.store import RunStore
 from swaw_async.mcp import requests, results
-from swaw_async.mcp.allowance import Allowance, node_of
+from swaw_async.mcp.allowance import AllowList, node_of
 from swaw_async.mcp.paging import Document, paged
 from swaw_async.mcp.progress import Report, report_until_ended, report_waiting
-from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_target
-from swaw_async.supervisor.calls import Rerun
-from swaw_async.supervisor.handle import Run
 
-_RUNS_ON_A_PAGE = 20
+_RUNS_PER_PAGE = 20
+_RUN_OPTIONS = {"jobs", "fail_fast", "timeout", "cache"}
 
 
 class Tools:
-    def __init__(self, home: DataHome, allowance: Allowance, background: TaskGroup) -> None:
-        """Runs that nobody waits for belong to `background`, and are cancelled with it."""
-        self._home, self._allowance, self._background = home, allowance, background
+    def __init__(self, home: DataHome, allow_list: AllowList, background: TaskGroup) -> None:
+        self._home = home
+        self._allow_list = allow_list
+        self._background = background  # It owns the Runs that nobody waits for, and cancels them.
         self._live: set[Run] = set()
 
     def cancel_runs(self, why: str, *, force: bool = False) -> None:
@@ -39,7 +38,7 @@ class Tools:
             request.words, limit=end, language=request.language, refresh=request.refresh
         )
         matches = (
-            {**match._asdict(), "allowed": self._allowance.covers(match.id)}
+            {**match._asdict(), "allowed": self._allow_list.covers(match.id)}
             for match in found.matches[request.offset :]
         )
         total = min(len(found.matches) + found.more, requests.MOST_FOUND)
@@ -48,15 +47,15 @@ class Tools:
 
     async def help(self, request: requests.Help, _: Report) -> Document:
         node = await self._home.describe(node_of(request.node), request.language)
-        node["allowed"] = self._allowance.covers(node["id"])
-        return await off_loop(lambda: results.help_page(self._home.layout, node, request))
+        node["allowed"] = self._allow_list.covers(node["id"])
+        return await off_loop(lambda: results.help_page(self._home, node, request))
 
     async def plan(self, request: requests.ShowPlan, _: Report) -> Document:
         plan = await self._plan(request)
-        self._allowance.check_plan(plan)
+        self._allow_list.check_plan(plan)
         return await off_loop(lambda: results.plan_page(plan, request.offset))
 
-    async def run(self, request: requests.Start, report: Report) -> Document:
+    async def run(self, request: requests.StartRun, report: Report) -> Document:
         return await self._execute(await self._plan(request), request, report)
 
     async def resume(self, request: requests.Resume, report: Report) -> Document:
@@ -91,11 +90,11 @@ class Tools:
         return await off_loop(lambda: results.status_page(ended, 0))
 
     def _visible_runs(self) -> Iterator[RunRecord]:
-        return filter(self._allowance.covers_run, RunStore(self._home.layout).records())
+        return filter(self._allow_list.covers_run, newest_runs(self._home))
 
     def _list_runs(self, offset: int) -> Document:
-        records = list(itertools.islice(self._visible_runs(), offset, offset + _RUNS_ON_A_PAGE + 1))
-        shown = map(results.run_head, records[:_RUNS_ON_A_PAGE])
+        records = list(itertools.islice(self._visible_runs(), offset, offset + _RUNS_PER_PAGE + 1))
+        shown = map(results.run_head, records[:_RUNS_PER_PAGE])
         return paged({}, "runs", shown, offset, offset + len(records))
 
     async def _record(self, name: str) -> RunRecord:
@@ -104,12 +103,12 @@ class Tools:
                 return latest
             raise refuse("unknown-run", "there is no Run yet; start one with `run`")
         record = await self._home.record(name)
-        await off_loop(lambda: self._allowance.check_run(record))
+        await off_loop(lambda: self._allow_list.check_run(record))
         return record
 
-    async def _plan(self, call: requests.Call) -> Plan:
+    async def _plan(self, call: requests.TargetRequest) -> Plan:
         target = parse_target(call.target.removesuffix("/"))
-        self._allowance.check_nodes([target.node])
+        self._allow_list.check_nodes([target.node])
         source = None if call.from_run is None else (await self._record(call.from_run)).id
         return await self._home.plan(
             str(target), call.arguments, skip=call.skip, closed=call.closed, from_run=source
@@ -118,18 +117,18 @@ class Tools:
     async def _execute(
         self, work: Plan | Rerun, request: requests.Execution, report: Report
     ) -> Document:
-        """The one way to a Run, so that the very plan that was checked is the one that runs."""
+        """Checks a plan and runs it. Every Run starts here, so what runs is what was checked."""
         plan = work.plan if isinstance(work, Rerun) else work
-        self._allowance.check_plan(plan)
+        self._allow_list.check_plan(plan)
         if request.wait:
-            record = await self._carry_out(work, request, report)
+            record = await self._supervise(work, request, report)
         else:
-            run_id = await self._background.start(self._carry_out, work, request, None)
+            run_id = await self._background.start(self._supervise, work, request, None)
             record = await self._home.record(run_id)
         more = {"warnings": list(map(str, plan.warnings))} if plan.warnings else {}
         return await off_loop(lambda: results.status_page(record, 0, **more))
 
-    async def _carry_out(
+    async def _supervise(
         self,
         work: Plan | Rerun,
         request: requests.Execution,
@@ -137,15 +136,9 @@ class Tools:
         *,
         task_status: TaskStatus[str] = anyio.TASK_STATUS_IGNORED,
     ) -> RunRecord:
-        options = {
-            "jobs": request.jobs,
-            "fail_fast": request.fail_fast,
-            "timeout": request.timeout_seconds,
-            "cache": request.cache,
-        }
-        given = {name: value for name, value in options.items() if value is not None}
+        options = request.model_dump(include=_RUN_OPTIONS, exclude_none=True)
         try:
-            async with self._home.start(work, output=False, **given) as run:
+            async with self._home.start(work, output=False, **options) as run:
                 self._live.add(run)
                 task_status.started(run.id)
                 if report is not None:

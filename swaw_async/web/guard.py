@@ -35,7 +35,9 @@ class Access:
         self._origin = f"http://127.0.0.1:{port}"
         self.url = f"{self._origin}/{self.token}/"
         names = ["127.0.0.1", "localhost"]
-        self.hosts = [f"{name}:{port}" for name in names] + names * (port == 80)
+        self.hosts = [f"{name}:{port}" for name in names]
+        if port == 80:  # Browsers leave the default port out.
+            self.hosts += names
         self._ticket: str | None = None
 
     def ticket_url(self) -> str:
@@ -52,7 +54,8 @@ class Access:
 
 class Guard:
     def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+        self._app = app
+        self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -60,11 +63,13 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = self._turn_away(scope) or self._app
-        await answer({**scope, "root_path": f"/{self._access.token}"}, receive, send_guarded)
+        responder = self._responder(scope)
+        await responder({**scope, "root_path": f"/{self._access.token}"}, receive, send_guarded)
 
-    def _turn_away(self, scope: Scope) -> Response | None:
-        headers, access = Headers(scope=scope), self._access
+    def _responder(self, scope: Scope) -> ASGIApp:
+        """The app if the request may reach it, else a refusal or a redirection."""
+        access = self._access
+        headers = Headers(scope=scope)
         host = headers.get("host", "").lower()
         if host not in access.hosts:
             return _refusal(f"this page is served only as {access.hosts[0]}")
@@ -72,7 +77,7 @@ class Guard:
             return _refusal("the request comes from another site")
         first, slash, _ = scope["path"].removeprefix("/").partition("/")
         if _same(first, access.token) and slash:
-            return None
+            return self._app
         if _same(first, access.token) or access.redeem(first):
             return RedirectResponse(f"/{access.token}/", 303)
         return _refusal("the token is missing, or belongs to an earlier start")

@@ -11,7 +11,7 @@ _LONGEST_LINE = 4096
 
 
 def read_page(path: str, start: int | None, end: int | None) -> dict[str, Any]:
-    """Pages meet exactly, at a line's end where one is near, and never inside a character."""
+    """The page from `start`, or up to `end`. Pages meet exactly, and never inside a character."""
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
@@ -29,6 +29,7 @@ def read_page(path: str, start: int | None, end: int | None) -> dict[str, Any]:
 
 
 def _boundary(file: BinaryIO, offset: int) -> int:
+    """Where the next line begins if that is near, else where the next character does."""
     file.seek(offset)
     ahead = file.read(_LONGEST_LINE)
     if b"\n" in ahead:
@@ -37,6 +38,6 @@ def _boundary(file: BinaryIO, offset: int) -> int:
 
 
 def _shown(raw: bytes) -> str:
-    """Escape sequences are dropped. Other controls, and bytes that are no UTF-8, are spelled."""
+    """The text without escape sequences, and with other controls and bad bytes spelled out."""
     text = without_sequences(raw.decode(errors="backslashreplace"))
     return printable(text.replace("\r\n", "\n").replace("\r", "\n"))

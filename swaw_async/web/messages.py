@@ -16,26 +16,26 @@ _BODY_LIMIT = 1024 * 1024
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
-class Question(BaseModel):
+class Parameters(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
 
 
-class DirectoryQuestion(Question):
+class DirectoryQuery(Parameters):
     node: str | None = None
 
 
-class GlimpseQuestion(Question):
+class SummariesBody(Parameters):
     nodes: Annotated[list[str], Field(max_length=256)]
     language: str = "en"
 
 
-class NodeQuestion(Question):
+class NodeQuery(Parameters):
     node: str
     language: str = "en"
 
 
-class PlanQuestion(Question):
-    """`arguments` and `skip` are words, quoted as for a POSIX shell."""
+class PlanQuery(Parameters):
+    """What to plan. `arguments` and `skip` are words, quoted as for a POSIX shell."""
 
     node: str
     mode: Literal["tree", "parent-success", "no-structure", "node"] = "tree"
@@ -43,32 +43,32 @@ class PlanQuestion(Question):
     skip: str = ""
 
 
-class StartOrder(PlanQuestion):
-    """`digest` names the plan that the user saw."""
+class StartBody(PlanQuery):
+    """What to run. `digest` names the plan that the user saw."""
 
     digest: str
     jobs: Annotated[int, Field(ge=1, lt=10**9)] | None = None
     fail_fast: bool = False
 
 
-class CancelOrder(Question):
+class CancelBody(Parameters):
     force: bool = False
 
 
-class ResumeOrder(Question):
+class ResumeBody(Parameters):
     rerun: list[str] = Field(default_factory=list)
     reuse_all: bool = False
 
 
-class HistoryQuestion(Question):
+class HistoryQuery(Parameters):
     limit: Annotated[int, Field(ge=1, le=100_000)] = 200
 
 
-class EventsQuestion(Question):
+class EventsQuery(Parameters):
     skip: Count = 0
 
 
-class LogQuestion(Question):
+class LogQuery(Parameters):
     """The page that begins at `start`, or ends at `end`; with neither, the last."""
 
     node: str
@@ -78,10 +78,10 @@ class LogQuestion(Question):
     end: Count | None = None
 
 
-Asked = TypeVar("Asked", bound=Question)
+Model = TypeVar("Model", bound=Parameters)
 
 
-async def read(request: Request, model: type[Asked]) -> Asked:
+async def parse(request: Request, model: type[Model]) -> Model:
     """The query of a GET, or the JSON body of a POST."""
     try:
         if request.method != "POST":
@@ -99,9 +99,10 @@ async def read(request: Request, model: type[Asked]) -> Asked:
 
 
 def words_of(text: str, field: str) -> list[str]:
-    """Nothing is expanded. On Windows a backslash is part of a path, and escapes nothing."""
+    """Splits a field into words, and expands nothing. On Windows a backslash is no escape."""
     lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     if sys.platform == "win32":
         lexer.escape = ""
     try:
@@ -111,10 +112,10 @@ def words_of(text: str, field: str) -> list[str]:
         raise refuse("usage", f"{field}: {str(error).lower()}; {step}") from None
 
 
-def encoded(document: object) -> bytes:
-    """ASCII, since arguments and paths may hold lone surrogates."""
+def encode(document: object) -> bytes:
+    """Compact JSON in ASCII, since arguments and paths may hold lone surrogates."""
     return json.dumps(document, separators=(",", ":")).encode()
 
 
-def answer(document: object, status: int = 200) -> Response:
-    return Response(encoded(document), status, media_type="application/json")
+def json_response(document: object, status: int = 200) -> Response:
+    return Response(encode(document), status, media_type="application/json")

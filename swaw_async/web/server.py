@@ -7,7 +7,7 @@ from collections.abc import Generator
 import anyio
 import uvicorn
 
-from swaw_async.api.datahome import DataHome
+from swaw_async import DataHome
 from swaw_async.cli.invocation import Invocation
 from swaw_async.web.app import make_app
 from swaw_async.web.guard import Access, Guard
@@ -17,36 +17,31 @@ from swaw_async.web.runner import Runner
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Generator[None, None, None]:
-        """Signals are the entry point's, and arrive as the call's interrupts."""
+        """Leaves signals to the entry point, from which they arrive as the call's interrupts."""
         yield
 
 
 async def serve(call: Invocation, home: DataHome, listener: socket.socket, access: Access) -> None:
-    stopping = anyio.Event()
-    async with anyio.create_task_group() as tasks:
-        runner = Runner(home, tasks, call.console)
-        config = uvicorn.Config(
-            Guard(make_app(home, runner, call.caller), access),
-            http="h11",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            log_level="error" if call.caller.environment.get("SWAW_DEBUG") else "critical",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=2,
-        )
-        server = _Server(config)
-
-        def interrupt() -> None:
-            runner.stop(force=stopping.is_set())
-            stopping.set()
-
-        with call.interrupts.handled_by(interrupt):
-            async with anyio.create_task_group() as serving:
+    runs = anyio.create_task_group()
+    runner = Runner(home, runs, call.console)
+    config = uvicorn.Config(
+        Guard(make_app(home, runner), access),
+        http="h11",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error" if call.caller.environment.get("SWAW_DEBUG") else "critical",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=2,
+    )
+    server = _Server(config)
+    with call.interrupts.handled_by(runner.stop):
+        async with anyio.create_task_group() as serving:
+            # The page stays up until the Runs have ended, so that it shows how they did.
+            async with runs:
                 serving.start_soon(server.serve, [listener])
-                await stopping.wait()
-                # The page stays up meanwhile, so that it shows how the Runs ended.
-                await runner.wait_until_stopped()
-                server.should_exit = True
+                await runner.stopping.wait()
+            runner.has_stopped = True
+            server.should_exit = True

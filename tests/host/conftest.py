@@ -28,7 +28,7 @@ def _shared_host(tmp_path_factory):
 @pytest.fixture
 def warm(_shared_host):
     """A project shared between tests. The same host must serve it after each of them."""
-    _shared_host.plain("core/.help")  # A host that has long been idle would make way.
+    _shared_host.plain("core/.help")  # A host that has long been idle would retire.
     yield _shared_host
     _shared_host.open_gate()
     assert _shared_host.status()["pid"] == _shared_host.pid

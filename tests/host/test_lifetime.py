@@ -121,7 +121,7 @@ def test_after_a_change_of_the_code_the_old_host_only_finishes_its_runs(cold):
     assert finish(caller).out == "finished\n"
     wait_until(lambda: not is_alive(old))
 
-    # Another installation takes over too, and `host stop` still finds the one that made way.
+    # Another installation takes over too, and `host stop` still finds the one that retired.
     cold.gate("core/gated")
     cold.swaw("--detach", "core/gated")
     second = cold.status()["pid"]

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import swaw_async
+from swaw_async.api import pinning
 from swaw_async.home.layout import Layout
-from swaw_async.host import pinning
 from swaw_async.protocol.errors import Refusal
 from tests.host.hosted import posix_only
 from tests.support import REPOSITORY

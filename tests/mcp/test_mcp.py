@@ -8,7 +8,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from swaw_async.mcp import progress
-from swaw_async.mcp.allowance import Allowance, read_allowance
+from swaw_async.mcp.allowance import AllowList, read_allowance
 from swaw_async.mcp.paging import RESULT_BYTES
 from swaw_async.mcp.server import build_server
 from swaw_async.mcp.tools import Tools
@@ -46,7 +46,7 @@ class Agent:
 async def connect(project, *allowed):
     """The SDK's client and the server, both in this process."""
     async with anyio.create_task_group() as background:
-        allowance = Allowance(allowed)
+        allowance = AllowList(allowed)
         server = build_server(Tools(project.open(), allowance, background), allowance)
         async with Client(server) as client:
             yield Agent(client)

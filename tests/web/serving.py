@@ -32,11 +32,11 @@ class Ui:
     def post(self, call, **values):
         return json.loads(self.request(f"{self.root}api/{call}", json.dumps(values)).body)
 
-    def order(self, node, **values):
+    def start_body(self, node, **values):
         return {"node": node, "digest": self.get("plan", node=node, **values)["digest"], **values}
 
     def start(self, node, **values):
-        return self.post("start", **self.order(node, **values))["id"]
+        return self.post("start", **self.start_body(node, **values))["id"]
 
     def events(self, run_id, skip=0):
         """Waits for the Run's end."""

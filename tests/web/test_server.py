@@ -15,7 +15,7 @@ pytest.importorskip("uvicorn")
 
 
 def test_a_request_needs_the_token_and_our_own_host_and_origin(ui):
-    order = json.dumps(ui.order("core/helloworld"))
+    order = json.dumps(ui.start_body("core/helloworld"))
     start, before = f"{ui.root}api/start", ui.project.run_ids()
     for path in ("/", "/static/main.js", "/api/runs", f"{ui.root[:-2]}/", "/%E4%B8%AD/api/runs"):
         response = ui.request(path)
@@ -45,8 +45,8 @@ def test_the_page_may_load_only_its_own_files(ui):
     assert ui.request(f"{ui.root}static/..%2Fapp.py").status == 404
 
 
-def test_bad_questions_are_refusals(ui):
-    order = ui.order("core/helloworld")
+def test_bad_parameters_are_refusals(ui):
+    order = ui.start_body("core/helloworld")
     for answer, code in (
         (ui.get("node", node="core/../.."), "invalid-target"),
         (ui.get("node", node="core", language="fr"), "usage"),
@@ -61,7 +61,7 @@ def test_bad_questions_are_refusals(ui):
 
 def test_a_plan_that_changed_after_it_was_shown_does_not_run(ui):
     ui.project.sh("core/changing", "echo seen")
-    order, before = ui.order("core/changing"), ui.project.run_ids()
+    order, before = ui.start_body("core/changing"), ui.project.run_ids()
     ui.project.sh("core/changing", "echo unseen")
     assert ui.post("start", **order)["error"]["code"] == "plan-changed"
     assert ui.project.run_ids() == before
@@ -112,7 +112,7 @@ def test_interrupts_cancel_its_runs_and_the_browser_gets_a_ticket(project):
     stubborn = "trap 'echo > $P/asked' TERM; echo $$ > $P/pid; while :; do sleep 1 & wait; done"
     project.sh("core/job/first", stubborn)
     project.sh("core/job/second", requires=["../first"])
-    order = ui.order("core/job")
+    order = ui.start_body("core/job")
     ui.post("start", **order)
     pid = int(project.wait_for("pid"))
     ui.process.send_signal(signal.SIGINT)

@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import sys
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 # ruff: noqa: E402
@@ -13,20 +12,15 @@ from asyncio.windows_utils import PipeHandle
 
 import pywintypes
 import win32api
+import win32pipe
 import win32security
-from win32pipe import CreateNamedPipe, WaitNamedPipe
+import winerror
+from win32con import FILE_FLAG_OVERLAPPED
 
-OnConnection = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+from swaw_async.host.transport.base import Listener, OnConnection
 
-_DUPLEX_OVERLAPPED = 0x3 | 0x4000_0000
-_FIRST_INSTANCE = 0x0008_0000
-_BYTES_FROM_LOCAL_CLIENTS = 0x8
-_UNLIMITED_INSTANCES = 255
 _BUFFER = 64 * 1024
 _LOGON_GROUP = 0xC000_0000
-# Access denied, all instances busy.
-_NAME_TAKEN = (5, 231)
-_ALL_BUSY = 121
 # A client can connect only to an instance that exists already, so these are the backlog.
 _LISTENERS = 8
 _RETRY_SECONDS = 0.1
@@ -50,17 +44,19 @@ def _this_logon_session_only() -> Any:
     return attributes
 
 
-class PipeServer:
-    """Each connection's handler runs as a task of its own, and closes its writer."""
+class PipeListener(Listener):
+    """Listens on a pipe, or raises PermissionError if its name is taken."""
 
     def __init__(self, name: str, on_connection: OnConnection) -> None:
+        if _exists(name):
+            raise _taken(name)
         self._name = name
         self._on_connection = on_connection
         self._security = _this_logon_session_only()
         # The proactor loop's pipe transport has no public constructor.
         self._loop: Any = asyncio.get_running_loop()
         self._listening: set[PipeHandle] = set()
-        pipes = [self._new_instance(_FIRST_INSTANCE)]
+        pipes = [self._new_instance(win32pipe.FILE_FLAG_FIRST_PIPE_INSTANCE)]
         pipes += [self._new_instance() for _ in range(_LISTENERS - 1)]
         self._listeners = [asyncio.create_task(self._listen(pipe)) for pipe in pipes]
 
@@ -72,11 +68,13 @@ class PipeServer:
             self._listening.pop().close()
 
     def _new_instance(self, flags: int = 0) -> PipeHandle:
-        modes = (_DUPLEX_OVERLAPPED | flags, _BYTES_FROM_LOCAL_CLIENTS, _UNLIMITED_INSTANCES)
+        access = win32pipe.PIPE_ACCESS_DUPLEX | FILE_FLAG_OVERLAPPED | flags
+        modes = (access, win32pipe.PIPE_REJECT_REMOTE_CLIENTS, win32pipe.PIPE_UNLIMITED_INSTANCES)
+        sizes = (_BUFFER, _BUFFER)
         try:
-            handle: Any = CreateNamedPipe(self._name, *modes, _BUFFER, _BUFFER, 0, self._security)
+            handle: Any = win32pipe.CreateNamedPipe(self._name, *modes, *sizes, 0, self._security)
         except pywintypes.error as error:
-            if error.winerror in _NAME_TAKEN:
+            if error.winerror in (winerror.ERROR_ACCESS_DENIED, winerror.ERROR_PIPE_BUSY):
                 raise _taken(self._name) from None
             raise OSError(None, error.strerror, self._name, error.winerror) from None
         self._listening.add(pipe := PipeHandle(handle.Detach()))
@@ -108,19 +106,12 @@ class PipeServer:
                 await asyncio.sleep(_RETRY_SECONDS)
 
 
-async def start_pipe_server(name: str, on_connection: OnConnection) -> PipeServer:
-    """Raises PermissionError if the name is taken."""
-    if _exists(name):
-        raise _taken(name)
-    return PipeServer(name, on_connection)
-
-
 def _exists(name: str) -> bool:
-    """For Wine, which ignores the flag that asks for the first instance."""
+    """Whether the pipe exists. Wine ignores the flag that asks for the first instance."""
     try:
-        WaitNamedPipe(name, 1)
+        win32pipe.WaitNamedPipe(name, 1)
     except pywintypes.error as error:
-        return bool(error.winerror == _ALL_BUSY)
+        return bool(error.winerror == winerror.ERROR_SEM_TIMEOUT)
     return True
 
 

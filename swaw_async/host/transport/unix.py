@@ -7,9 +7,10 @@ import select
 import socket
 import struct
 import sys
+from pathlib import Path
 
 from swaw_async.client.starting import lock_path
-from swaw_async.host.transport.base import OnConnection
+from swaw_async.host.transport.base import Listener, OnConnection
 
 assert sys.platform != "win32"
 
@@ -17,7 +18,7 @@ _BACKLOG = 4096
 _SEND_BUFFER = 1024 * 1024
 
 
-def peer_uid(connection: socket.socket) -> int:
+def _peer_uid(connection: socket.socket) -> int:
     if sys.platform == "linux":  # struct ucred: pid, uid, gid
         raw = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
     else:  # SOL_LOCAL, LOCAL_PEERCRED; struct xucred: version, uid, groups
@@ -25,14 +26,8 @@ def peer_uid(connection: socket.socket) -> int:
     return int(struct.unpack_from("II", raw)[1])
 
 
-def has_hung_up(descriptor: int) -> bool:
-    poller = select.poll()
-    poller.register(descriptor, select.POLLHUP)
-    return bool(poller.poll(0))
-
-
-class UnixListener:
-    """Holding `lock` is the right to replace and to remove the socket file."""
+class UnixListener(Listener):
+    """Listens on a socket file. Holding `lock` is the right to replace and to remove that file."""
 
     def __init__(self, endpoint: str, lock: int, on_connection: OnConnection) -> None:
         self._loop = asyncio.get_running_loop()
@@ -41,8 +36,7 @@ class UnixListener:
         self._on_connection = on_connection
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_accepting = False
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(endpoint)
+        Path(endpoint).unlink(missing_ok=True)
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.bind(endpoint)
         os.chmod(endpoint, 0o600)
@@ -74,19 +68,27 @@ class UnixListener:
 
     async def _serve(self, connection: socket.socket) -> None:
         try:
-            if peer_uid(connection) != os.geteuid():
-                return connection.close()
+            if _peer_uid(connection) != os.geteuid():
+                raise PermissionError("the client belongs to another OS user")
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
             streams = await asyncio.open_unix_connection(sock=connection)
         except OSError:
-            return connection.close()
-        return await self._on_connection(*streams)
+            connection.close()
+        else:
+            await self._on_connection(*streams)
+
+    async def wait_until_gone(self, writer: asyncio.StreamWriter) -> None:
+        hangups = select.poll()
+        if not writer.is_closing():
+            hangups.register(writer.get_extra_info("socket").fileno(), select.POLLHUP)
+        while not writer.is_closing() and not hangups.poll(0):
+            await asyncio.sleep(0.1)
 
     def is_reachable(self) -> bool:
-        return _is_file(self._path, self._file)
+        return _is_same_file(self._path, self._file)
 
-    def make_way(self) -> bool:
-        """The socket moves aside, where `swaw host stop` still finds it."""
+    def free_endpoint(self) -> bool:
+        """Moves the socket aside, where `swaw host stop` still finds it."""
         if self._lock is not None:
             aside = f"{self._endpoint}.{os.getpid()}"
             with contextlib.suppress(OSError):
@@ -94,14 +96,14 @@ class UnixListener:
                     os.rename(self._path, aside)
                     self._path = aside
             with contextlib.suppress(OSError):
-                if _is_file(lock_path(self._endpoint), os.fstat(self._lock)):
+                if _is_same_file(lock_path(self._endpoint), os.fstat(self._lock)):
                     os.unlink(lock_path(self._endpoint))
             os.close(self._lock)
             self._lock = None
         return True
 
     def close(self) -> None:
-        self.make_way()
+        self.free_endpoint()
         with contextlib.suppress(OSError):
             if self.is_reachable():
                 os.unlink(self._path)
@@ -109,7 +111,7 @@ class UnixListener:
         self._socket.close()
 
 
-def _is_file(path: str, status: os.stat_result) -> bool:
+def _is_same_file(path: str, status: os.stat_result) -> bool:
     try:
         return os.path.samestat(os.stat(path), status)
     except OSError:

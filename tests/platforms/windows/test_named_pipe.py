@@ -10,7 +10,7 @@ import win32pipe
 import win32security
 
 from swaw_async.client import pipe as client
-from swaw_async.host.transport.pipe import start_pipe_server
+from swaw_async.host.transport.pipe import PipeListener
 from tests.support import wait_until
 
 pytestmark = pytest.mark.asyncio
@@ -30,7 +30,7 @@ async def echo(reader, writer):
 
 @contextlib.asynccontextmanager
 async def serving(name, handler=echo):
-    with contextlib.closing(await start_pipe_server(name, handler)) as server:
+    with contextlib.closing(PipeListener(name, handler)) as server:
         yield server
     await asyncio.sleep(0.05)  # Lets the transports close.
 
@@ -57,7 +57,7 @@ async def test_no_host_is_file_not_found_before_and_after(name):
         client.connect(name)
     async with serving(name):
         with pytest.raises(PermissionError):
-            await start_pipe_server(name, echo)
+            PipeListener(name, echo)
     with pytest.raises(FileNotFoundError):
         client.connect(name)
 
@@ -90,13 +90,13 @@ async def test_one_thread_sends_while_another_receives(name):
 async def test_the_last_bytes_outlive_the_close(name):
     closed = asyncio.Event()
 
-    async def farewell(_, writer):
+    async def write_and_close(_, writer):
         writer.write(b"x" * 5000)
         writer.close()
         await writer.wait_closed()
         closed.set()
 
-    async with serving(name, farewell):
+    async with serving(name, write_and_close):
         with connected(name) as connection:
             await closed.wait()
             assert connection.recv(1) == b"x"

@@ -13,11 +13,11 @@ from swaw_async.system.files import write_all
 from swaw_async.system.threads import on_a_thread
 
 
-class Wire(anyio.AsyncFile[str]):
-    def __init__(self, descriptor: int) -> None:
+class StdioFile(anyio.AsyncFile[str]):
+    def __init__(self, descriptor: int, mode: str) -> None:
         self._descriptor = descriptor
         options: dict[str, Any] = {"encoding": "utf-8", "errors": "replace", "newline": "\n"}
-        super().__init__(os.fdopen(descriptor, "rw"[descriptor], closefd=False, **options))
+        super().__init__(os.fdopen(descriptor, mode, closefd=False, **options))
 
     async def readline(self) -> str:
         return await on_a_thread(self.wrapped.readline)
@@ -27,4 +27,4 @@ class Wire(anyio.AsyncFile[str]):
         return len(b)
 
     async def flush(self) -> None:
-        """`write` keeps no buffer."""
+        """Does nothing, since `write` keeps no buffer."""
