@@ -4,7 +4,7 @@ from swaw_async.cli.grammar import SERVER_PACKAGES
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.local import run_in_process
 from swaw_async.cli.main import run_command
-from swaw_async.client.calling import NoHost
+from swaw_async.client.endpoint import NoHost
 from swaw_async.client.options import CommandLine
 from swaw_async.protocol.errors import refuse
 

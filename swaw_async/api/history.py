@@ -15,7 +15,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events
 from swaw_async.home.runs.record import CANCEL_FILE, RunRecord, log_stem
-from swaw_async.home.runs.store import RunStore, is_live
+from swaw_async.home.runs.store import RunStore, created_at_ms, is_live
 from swaw_async.planner.build import make_plan, read_and_plan
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, did_you_mean, refuse
@@ -107,7 +107,7 @@ def prune(layout: Layout, keep: int | None, older_than: float | None, cache_size
         return Pruned([], CacheStore(layout).prune(0, cache_size))
     removed = store.prune(keep, older_than)
     # An entry goes with the last Run that used it. File times lag the clock by a tick.
-    oldest = min((int(run_id[:12], 16) - 20 for run_id in store.ids()), default=now_ms() + 1)
+    oldest = min((created_at_ms(run_id) - 20 for run_id in store.ids()), default=now_ms() + 1)
     unused_since = min(oldest, now_ms() + 1 - (older_than or 0) * 1000)
     return Pruned(removed, CacheStore(layout).prune(unused_since, cache_size))
 

@@ -5,13 +5,12 @@ from collections.abc import Awaitable, Callable
 import anyio.to_thread
 
 from swaw_async.api.datahome import DataHome, off_loop
-from swaw_async.home.spaces.resources import is_inside
 from swaw_async.packs.archive import Pack, write_pack
 from swaw_async.packs.packing import gather_pack
 from swaw_async.packs.unpacking import Additions as Additions
 from swaw_async.packs.unpacking import Unpacking
 from swaw_async.protocol.errors import Problem, refuse
-from swaw_async.system.files import staging
+from swaw_async.system.files import is_inside, staging
 
 
 async def pack_subtree(home: DataHome, root: str, path: str) -> tuple[Pack, str, list[Problem]]:

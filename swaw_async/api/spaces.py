@@ -6,13 +6,13 @@ from typing import Any
 
 from swaw_async.api.datahome import DataHome
 from swaw_async.home.spaces import editing, reports
-from swaw_async.home.spaces.mounts.sync import SyncProgress as SyncProgress
-from swaw_async.home.spaces.mounts.sync import SyncResult as SyncResult
-from swaw_async.home.spaces.mounts.sync import sync_mount
 from swaw_async.home.spaces.mounts.urls import refuse_secrets as refuse_secrets
 from swaw_async.home.spaces.reports import describe_space as describe_space
 from swaw_async.home.spaces.resources import BASE_SPACES, derived_names, find_space
 from swaw_async.home.spaces.resources import Space as Space
+from swaw_async.home.spaces.sync import SyncProgress as SyncProgress
+from swaw_async.home.spaces.sync import SyncResult as SyncResult
+from swaw_async.home.spaces.sync import sync_mount
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
 from swaw_async.system.threads import on_a_thread

@@ -4,8 +4,7 @@ import os
 import time
 
 from swaw_async.client import wire
-from swaw_async.client.endpoint import ABSENT, connect, endpoint_of, receive_frame
-from swaw_async.client.endpoint import NoHost as NoHost
+from swaw_async.client.endpoint import ABSENT, NoHost, connect, endpoint_of, receive_frame
 from swaw_async.client.locate import is_owned_by_another, locate_home
 from swaw_async.client.options import CommandLine
 from swaw_async.client.streams import fill_standard_descriptors, measure_terminal

@@ -6,13 +6,12 @@ from typing import Any
 
 import anyio.to_thread
 
+from swaw_async.api.hosting import find_layout
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.parsing import Options
-from swaw_async.client.calling import NoHost
-from swaw_async.client.endpoint import endpoint_of
+from swaw_async.client.endpoint import NoHost, endpoint_of
 from swaw_async.client.sandbox import describe_sandbox, differences
 from swaw_async.client.starting import start_host
-from swaw_async.home.layout import find_layout
 from swaw_async.host import control
 from swaw_async.protocol.errors import Refusal, refuse
 
@@ -53,7 +52,7 @@ class _Actions:
         """What a cold start from here would make of the pointer."""
         if not os.path.lexists(self._layout.path("host")):
             return None
-        from swaw_async.host import pinning
+        from swaw_async.api import pinning
 
         try:
             choice = pinning.choose(self._layout, searched=self._searched)
@@ -105,7 +104,7 @@ class _Actions:
             return
 
     def pin(self) -> Outcome:
-        from swaw_async.host import pinning
+        from swaw_async.api import pinning
 
         release = pinning.pin(self._layout)
         self._retire()
@@ -113,7 +112,7 @@ class _Actions:
         return document, f"Pinned the host to {release}."
 
     def unpin(self) -> Outcome:
-        from swaw_async.host import pinning
+        from swaw_async.api import pinning
 
         if was_pinned := pinning.unpin(self._layout):
             self._retire()

@@ -3,9 +3,9 @@
 import anyio.to_thread
 
 from swaw_async.api.history import used_dask
+from swaw_async.api.hosting import Layout
 from swaw_async.cli.parsing import HelpShown, read_command_options
 from swaw_async.client.options import CommandLine
-from swaw_async.home.layout import Layout
 from swaw_async.protocol.errors import Refusal
 
 

@@ -13,11 +13,11 @@ async def run(call: Invocation, options: Options) -> int:
         message = "the MCP SDK is not installed; run `pip install 'swaw-async[mcp]'`"
         raise refuse("missing-extra", message)
 
-    from swaw_async.mcp.allowance import read_allowance
+    from swaw_async.mcp.allow_list import read_allow_list
 
-    allowance = await read_allowance(home, options.allow)
+    allow_list = await read_allow_list(home, options.allow)
 
     from swaw_async.mcp.server import serve
 
-    await serve(home, allowance, call.interrupts)
+    await serve(home, allow_list, call.interrupts)
     return 0

@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from swaw_async import DataHome, __version__
 from swaw_async.cli.console import Interrupts
 from swaw_async.mcp import requests
-from swaw_async.mcp.allowance import AllowList
+from swaw_async.mcp.allow_list import AllowList
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, encode
 from swaw_async.mcp.progress import Report
 from swaw_async.mcp.stdio import StdioFile

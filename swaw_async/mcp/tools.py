@@ -11,7 +11,7 @@ from swaw_async.api.browse import newest_runs
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.history import wait_until_over
 from swaw_async.mcp import requests, results
-from swaw_async.mcp.allowance import AllowList, node_of
+from swaw_async.mcp.allow_list import AllowList, node_of
 from swaw_async.mcp.paging import Document, paged
 from swaw_async.mcp.progress import Report, report_until_ended, report_waiting
 from swaw_async.protocol.errors import refuse

@@ -9,8 +9,7 @@ import sys
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from swaw_async.system.files import is_link, remove_tree, replace, scratch_name, under
-from swaw_async.system.files import walk as walk
+from swaw_async.system.files import is_link, remove_tree, replace, scratch_name, under, walk
 
 _CHUNK = 1024 * 1024
 _FICLONE = 0x40049409

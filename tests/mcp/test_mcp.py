@@ -8,7 +8,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from swaw_async.mcp import progress
-from swaw_async.mcp.allowance import AllowList, read_allowance
+from swaw_async.mcp.allow_list import AllowList, read_allow_list
 from swaw_async.mcp.paging import RESULT_BYTES
 from swaw_async.mcp.server import build_server
 from swaw_async.mcp.tools import Tools
@@ -46,8 +46,8 @@ class Agent:
 async def connect(project, *allowed):
     """The SDK's client and the server, both in this process."""
     async with anyio.create_task_group() as background:
-        allowance = AllowList(allowed)
-        server = build_server(Tools(project.open(), allowance, background), allowance)
+        allow_list = AllowList(allowed)
+        server = build_server(Tools(project.open(), allow_list, background), allow_list)
         async with Client(server) as client:
             yield Agent(client)
         background.cancel_scope.cancel()
@@ -242,8 +242,8 @@ async def test_allow_hides_the_runs_of_other_nodes(project):
 
 @pytest.mark.asyncio
 async def test_likely_slips_are_understood_or_explained(project):
-    allowance = await read_allowance(project.open(), ["core/helloworld/.tree"])
-    assert allowance.roots == ("core/helloworld",)
+    allow_list = await read_allow_list(project.open(), ["core/helloworld/.tree"])
+    assert allow_list.roots == ("core/helloworld",)
     async with connect(project) as agent:
         assert (await agent("help", node="core/helloworld/.tree"))["id"] == "core/helloworld"
         message = (await agent.refused("run", target="core/helloworld", fail_fast=True))["message"]

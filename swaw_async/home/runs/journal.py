@@ -5,14 +5,10 @@ import json
 import os
 
 from swaw_async.home.runs import lock as run_lock
-from swaw_async.protocol.events import Event, parse_event
+from swaw_async.protocol.events import Event, encode_event, parse_event
 from swaw_async.system.files import O_BINARY, write_all
 
 JOURNAL_FILE = "events.jsonl"
-
-
-def encode_event(event: Event) -> bytes:
-    return json.dumps(event.to_json()).encode() + b"\n"
 
 
 class Journal:

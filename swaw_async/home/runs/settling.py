@@ -6,9 +6,16 @@ import os
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs import record
-from swaw_async.home.runs.journal import JOURNAL_FILE, encode_event, read_events
+from swaw_async.home.runs.journal import JOURNAL_FILE, read_events
 from swaw_async.home.runs.record import LOGS, UNMASKED, RunRecord, ended_nodes
-from swaw_async.protocol.events import Event, NodeEnded, NodeStarted, Provenance, RunEnded
+from swaw_async.protocol.events import (
+    Event,
+    NodeEnded,
+    NodeStarted,
+    Provenance,
+    RunEnded,
+    encode_event,
+)
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult, ended_document, run_result
 from swaw_async.protocol.spreading import spread

@@ -11,8 +11,7 @@ from swaw_async.home.spaces.mounts.record import Mount, read_mount
 from swaw_async.home.spaces.mounts.revision import MountCopy
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import is_segment, relative_path_fault
-from swaw_async.system.files import is_inside as is_inside
-from swaw_async.system.files import under
+from swaw_async.system.files import is_inside, under
 from swaw_async.system.glob import matching_paths, split_pattern
 
 BASE_SPACES = ("author", "runtime", "runs", "export", "context")

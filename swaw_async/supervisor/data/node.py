@@ -14,7 +14,7 @@ from swaw_async.supervisor.data.outputs import Outputs, Recorded
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import BoundInput, NodeFailure, StopRequest
 from swaw_async.system import trees
-from swaw_async.system.files import is_link, under, write_atomically
+from swaw_async.system.files import is_link, under, walk, write_atomically
 
 _LOG_SUFFIXES = (".stdout", ".stderr", ".jsonl")
 
@@ -89,7 +89,7 @@ class NodeData:
         """Points absolute links into the old Run at this one, as no Run works in another's."""
         depth = len(self._node.id)
         old_run, new_run = old_directory[:-depth], self._directory[:-depth]
-        for relative, status in trees.walk(self._directory, self._node.children):
+        for relative, status in walk(self._directory, self._node.children):
             path = under(self._directory, relative)
             if is_link(status) and (target := os.readlink(path)).startswith(old_run):
                 os.unlink(path)

@@ -7,14 +7,14 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.spaces.resources import is_inside, path_within
+from swaw_async.home.spaces.resources import path_within
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.errors import Refusal, quoted
 from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system import trees
-from swaw_async.system.files import is_link, remove_tree, scratch_name, under
+from swaw_async.system.files import is_inside, is_link, remove_tree, scratch_name, under, walk
 
 Recorded = Mapping[str, Mapping[str, Any]]
 
@@ -88,7 +88,7 @@ class Outputs:
         for name, (root, children) in self.places.items():
             if not os.path.isdir(root):
                 continue
-            for relative, status in trees.walk(root, children):
+            for relative, status in walk(root, children):
                 if not is_link(status):
                     continue
                 text = os.readlink(under(root, relative))

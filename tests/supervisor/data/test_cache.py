@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from swaw_async.system.trees import walk
+from swaw_async.system.files import walk
 from tests.support import finish, states
 
 TOOL = """#!/bin/sh

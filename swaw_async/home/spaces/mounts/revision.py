@@ -11,8 +11,14 @@ from pydantic import Field
 
 from swaw_async.protocol.documents import Document, parse_json
 from swaw_async.protocol.errors import Problem, Refusal
-from swaw_async.system import trees
-from swaw_async.system.files import hash_file, is_real_directory, status_of, under, write_atomically
+from swaw_async.system.files import (
+    hash_file,
+    is_real_directory,
+    status_of,
+    under,
+    walk,
+    write_atomically,
+)
 
 _SCHEMA = "swaw.async.mount-revision/v1"
 
@@ -106,7 +112,7 @@ class MountCopy:
             return {}
         if not is_real_directory(status):
             return {path: status}
-        beneath = trees.walk(start)
+        beneath = walk(start)
         return {prefix + one: found for one, found in beneath if not is_real_directory(found)}
 
 

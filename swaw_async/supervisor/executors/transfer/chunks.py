@@ -8,8 +8,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from swaw_async.protocol.names import ancestors
-from swaw_async.system.files import O_BINARY, is_link, under, write_all
-from swaw_async.system.trees import walk
+from swaw_async.system.files import O_BINARY, is_link, under, walk, write_all
 
 CHUNK_BYTES = 2 * 1024 * 1024
 ANYWHERE = ""

@@ -55,7 +55,7 @@ def node_of(word: str) -> str:
     return node if method in METHODS else word
 
 
-async def read_allowance(home: DataHome, given: Sequence[str]) -> AllowList:
+async def read_allow_list(home: DataHome, given: Sequence[str]) -> AllowList:
     """Reads `--allow`. A mistyped node is refused at once, not when the agent first needs it."""
     roots = tuple(dict.fromkeys(parse_node_id(node_of(one), allow_map=True) for one in given))
     await off_loop(lambda: [list_directory(home, root) for root in roots])
