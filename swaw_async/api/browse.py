@@ -1,28 +1,30 @@
-"""The maps and the Runs, a little at a time. These functions read files, so use `off_loop`."""
+"""The maps, a little at a time. These functions read files, so use `off_loop`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
-from swaw_async.api.datahome import DataHome
+from swaw_async.home.layout import Layout
 from swaw_async.home.maps.help import HelpEntry, read_help
-from swaw_async.home.maps.reader import SkillMaps
-from swaw_async.home.runs.record import RunRecord
-from swaw_async.home.runs.store import RunStore
-from swaw_async.protocol.errors import Problem
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.modules.resolver import Resolver
+from swaw_async.planner.inheritance import Inheritance
+from swaw_async.planner.references import references_of
+from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.help_text import summary_of
 from swaw_async.protocol.names import parse_node_id
 
 
-def list_directory(home: DataHome, node: str | None) -> tuple[Sequence[str], Sequence[Problem]]:
+def list_directory(layout: Layout, node: str | None) -> tuple[Sequence[str], Sequence[Problem]]:
     """The names of a node's children, or of the maps, and any problems. No child is read."""
-    maps = SkillMaps(home.layout)
+    maps = SkillMaps(layout)
     if node is None:
         return maps.map_ids(), maps.problems
     return maps.require(parse_node_id(node, allow_map=True)).children, maps.problems
 
 
-def summarize(home: DataHome, ids: list[str], language: str) -> tuple[list[HelpEntry], set[str]]:
+def summarize(layout: Layout, ids: list[str], language: str) -> tuple[list[HelpEntry], set[str]]:
     """Each node's line of `/.help`, and the ids of those that are broken or gone."""
-    maps = SkillMaps(home.layout)
+    maps = SkillMaps(layout)
     entries = []
     broken = set()
     for node_id in ids:
@@ -36,6 +38,44 @@ def summarize(home: DataHome, ids: list[str], language: str) -> tuple[list[HelpE
     return entries, broken.union(*(problem.nodes for problem in maps.problems))
 
 
-def newest_runs(home: DataHome) -> Iterator[RunRecord]:
-    """All Runs, the newest first. Each is read only when it is reached."""
-    return RunStore(home.layout).records()
+def describe_node(maps: SkillMaps, node_id: str, language: str) -> dict[str, Any]:
+    """The document of `skill show`. A release that is missing shows in `releaseProblem`."""
+    node = maps.require(node_id)
+    text = read_help(maps, node, language)
+    settings = Inheritance(maps).settings(node).to_json() | node.flow.contract.to_json()
+    maps.raise_problems()
+    skill, release, problem = node.skill, None, None
+    try:
+        release = Resolver(maps.layout).resolve(skill).to_json() if skill else None
+    except Refusal as refusal:
+        problem = str(refusal)
+    return {
+        "id": node.id,
+        "callable": node.callable,
+        "kind": node.flow.kind,
+        "help": text,
+        "module": skill.module if skill else None,
+        "version": skill.version if skill else None,
+        "executable": skill.executable if skill else None,
+        "arguments": list(skill.arguments) if skill else [],
+        "moduleRelease": release,
+        "releaseProblem": problem,
+        "order": node.flow.order,
+        "settings": settings,
+        "edges": _edges(node),
+        "children": [f"{node.id}/{name}" for name in node.children],
+    }
+
+
+def _edges(node: Node) -> list[dict[str, str]]:
+    """The node's own references, and those of the categories above it, which bind it too."""
+    edges = []
+    declarer: Node | None = node
+    while declarer:
+        if declarer is node or not declarer.callable:
+            edges += [
+                {"verb": one.key, "target": one.target_id or one.text, "declaredIn": declarer.id}
+                for one in references_of(declarer)
+            ]
+        declarer = declarer.parent
+    return edges

@@ -12,7 +12,7 @@ import anyio
 import anyio.to_thread
 
 from swaw_async.api import history
-from swaw_async.api.skills import describe_node
+from swaw_async.api.browse import describe_node
 from swaw_async.home.cache.store import DEFAULT_SIZE
 from swaw_async.home.layout import Layout, find_layout
 from swaw_async.home.maps.help import HelpEntry, list_help

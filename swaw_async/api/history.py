@@ -1,8 +1,7 @@
 """Listing, following, cancelling, pruning and replanning the Runs on record."""
 
-import itertools
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -57,12 +56,9 @@ def attempt_logs(run_directory: str, node_id: str, attempt: int) -> dict[int, Ta
     return {stream: Tail(stem + suffix) for stream, suffix in SUFFIXES.items()}
 
 
-def list_runs(layout: Layout, limit: int | None) -> tuple[list[RunRecord], bool, list[Refusal]]:
-    """The newest Runs, whether there are older ones, and why any among them is left out."""
-    damaged: list[Refusal] = []
-    records = RunStore(layout).records(damaged)
-    newest = list(itertools.islice(records, limit))
-    return newest, next(records, None) is not None, damaged
+def newest_runs(layout: Layout, damaged: list[Refusal] | None = None) -> Iterator[RunRecord]:
+    """All Runs, each read when it is reached. Why any is left out is added to `damaged`."""
+    return RunStore(layout).records(damaged)
 
 
 def used_dask(layout: Layout, run: str) -> bool:

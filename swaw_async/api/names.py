@@ -5,11 +5,10 @@ import difflib
 import itertools
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import anyio.to_thread
 
-from swaw_async.api.datahome import DataHome
 from swaw_async.home.layout import Layout, find_layout
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.home.reading import is_plain_directory, read_bounded
@@ -121,13 +120,9 @@ def likeness(one: str, other: str) -> float:
     return difflib.SequenceMatcher(None, one, other).ratio()
 
 
-def map_names(home: DataHome) -> Sequence[str]:
-    return SkillMaps(home.layout).map_ids()
-
-
-def nearest_target(home: DataHome, word: str) -> tuple[str | None, float]:
+def nearest_target(layout: Layout, word: str) -> tuple[str | None, float]:
     """The target most like a word, and how like it is. It reads a bounded part of the maps."""
-    maps = SkillMaps(home.layout)
+    maps = SkillMaps(layout)
     # Other tools write `ci:test` or `ci.test`.
     as_path = word.replace(":", "/").replace(".", "/").removeprefix(f"{CORE}/")
     best, best_likeness = None, 0.0

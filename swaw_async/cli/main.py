@@ -50,9 +50,9 @@ def report_refusal(call: Invocation, refusal: Refusal) -> None:
 
 async def run_command(call: Invocation, module: str) -> int:
     """Parses a command's options, and calls its function in this module."""
-    options = read_command_options(call.line)
-    name = f"run_{options.subcommand}" if options.subcommand else "run"
-    code: int = await getattr(importlib.import_module(module), name)(call, options)
+    call.options = read_command_options(call.line)
+    name = f"run_{call.options.subcommand}" if call.options.subcommand else "run"
+    code: int = await getattr(importlib.import_module(module), name)(call)
     return code
 
 

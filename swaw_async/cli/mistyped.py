@@ -2,7 +2,8 @@
 
 import contextlib
 
-from swaw_async.api.names import likeness, map_names, nearest_target
+from swaw_async.api.browse import list_directory
+from swaw_async.api.names import likeness, nearest_target
 from swaw_async.cli.grammar import LISTED_COMMANDS
 from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
@@ -33,9 +34,9 @@ def unknown_word(call: Invocation, word: str) -> Refusal:
     name = word[:200].lower()
     is_map, target, target_likeness = name == CORE, None, 0.0
     with contextlib.suppress(Refusal, OSError):
-        home = call.open_home()
-        is_map = is_map or name in map_names(home)
-        target, target_likeness = nearest_target(home, name)
+        layout = call.open_home().layout
+        is_map = is_map or name in list_directory(layout, None)[0]
+        target, target_likeness = nearest_target(layout, name)
     if is_map:
         return refuse("invalid-target", f"{lead}; `swaw {name}/.help` lists the nodes")
     command = nearest(name, LISTED_COMMANDS)

@@ -3,14 +3,12 @@
 import argparse
 import functools
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from swaw_async.cli import grammar
 from swaw_async.cli.syntax import Syntax
 from swaw_async.client.options import CommandLine
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
-
-Options = argparse.Namespace
 
 _OVERVIEW = """usage: swaw [--home DIR] [--user ID] [--no-host] [OPTIONS] TARGET [ARG...]
        swaw [--home DIR] [--user ID] [--no-host] COMMAND [ARG...]
@@ -83,7 +81,7 @@ def _parser(program: str, syntax: Syntax) -> _RaisingParser:
     return parser
 
 
-def _read(program: str, syntax: Syntax, words: list[str]) -> Options:
+def _read(program: str, syntax: Syntax, words: list[str]) -> argparse.Namespace:
     passed: list[str] = []
     if syntax.passes_words and "--" in words:
         words, passed = words[: words.index("--")], words[words.index("--") + 1 :]
@@ -108,7 +106,7 @@ def _words_of(line: CommandLine) -> list[str]:
     return [*line.after[:end], *line.before, *line.after[end:]]
 
 
-def read_target_options(line: CommandLine, method: str) -> Options:
+def read_target_options(line: CommandLine, method: str) -> argparse.Namespace:
     if method != "node":
         return _read(f"swaw NODE/.{method}", grammar.METHODS[method], _words_of(line))
     options = _read("swaw", grammar.ONE_NODE, line.before)
@@ -116,7 +114,7 @@ def read_target_options(line: CommandLine, method: str) -> Options:
     return options
 
 
-def read_command_options(line: CommandLine) -> Options:
+def read_command_options(line: CommandLine) -> argparse.Namespace:
     """The options of a line whose head is a command. `subcommand` is among them, or None."""
     program, syntax, words = f"swaw {line.head}", grammar.COMMANDS[line.head or ""], _words_of(line)
     if syntax.check_words:
@@ -133,8 +131,3 @@ def read_command_options(line: CommandLine) -> Options:
     options = _read(program, syntax, words)
     options.subcommand = name
     return options
-
-
-def given_options(options: Options, *names: str) -> dict[str, Any]:
-    """Those of these options that the user gave."""
-    return {name: value for name in names if (value := getattr(options, name)) is not None}

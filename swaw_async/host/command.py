@@ -1,5 +1,6 @@
 """`swaw host`. It runs in the caller's process, and imports the engine only for a pointer."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,6 @@ import anyio.to_thread
 
 from swaw_async.api.hosting import find_layout
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import Options
 from swaw_async.client.endpoint import NoHost, endpoint_of
 from swaw_async.client.sandbox import describe_sandbox, differences
 from swaw_async.client.starting import start_host
@@ -20,15 +20,11 @@ _STARTED_UNPINNED = "this host started without following the pointer; run `swaw 
 Outcome = tuple[dict[str, Any], str]
 
 
-async def _run(call: Invocation, options: Options) -> int:
-    action: Callable[[], Outcome] = getattr(_Actions(call, options), options.subcommand)
+async def _run(call: Invocation) -> int:
+    action: Callable[[], Outcome] = getattr(_Actions(call), call.options.subcommand)
     document, text = await anyio.to_thread.run_sync(action, abandon_on_cancel=True)
-    if options.json:
-        call.console.json(document)
-    else:
-        note = document.get("note")
-        call.console.out(f"{text}\nNote: {note}" if note else text)
-    return 0
+    note = document.get("note")
+    return call.answer(document, f"{text}\nNote: {note}" if note else text)
 
 
 run_start = run_stop = run_status = run_pin = run_unpin = _run
@@ -37,8 +33,8 @@ run_start = run_stop = run_status = run_pin = run_unpin = _run
 class _Actions:
     """One method for each subcommand. They block."""
 
-    def __init__(self, call: Invocation, options: Options) -> None:
-        self._options = options
+    def __init__(self, call: Invocation) -> None:
+        self._options = call.options
         self._environment = call.caller.environment
         self._layout = find_layout(call.caller, call.line.home, call.line.user)
         self._searched = not (call.line.home or self._environment.get("SWAW_HOME"))
@@ -49,7 +45,7 @@ class _Actions:
         return blank | {"pinned": None, "note": note, "calls": 0, "served": 0}
 
     def _pointer_note(self, if_followed: str | None = None) -> str | None:
-        """What a cold start from here would make of the pointer."""
+        """Why a cold start from here would not follow the pointer, or else `if_followed`."""
         if not os.path.lexists(self._layout.path("host")):
             return None
         from swaw_async.api import pinning
@@ -97,11 +93,9 @@ class _Actions:
         return document, text if pids else "No host is running."
 
     def _retire(self) -> None:
-        """The pointer counts at a cold start, so the next call must make one."""
-        try:
+        """Has the host leave, since the pointer counts only at a cold start."""
+        with contextlib.suppress(Refusal):
             control.ask(self._endpoint, "retire")
-        except Refusal:
-            return
 
     def pin(self) -> Outcome:
         from swaw_async.api import pinning

@@ -58,5 +58,5 @@ def node_of(word: str) -> str:
 async def read_allow_list(home: DataHome, given: Sequence[str]) -> AllowList:
     """Reads `--allow`. A mistyped node is refused at once, not when the agent first needs it."""
     roots = tuple(dict.fromkeys(parse_node_id(node_of(one), allow_map=True) for one in given))
-    await off_loop(lambda: [list_directory(home, root) for root in roots])
+    await off_loop(lambda: [list_directory(home.layout, root) for root in roots])
     return AllowList(roots)

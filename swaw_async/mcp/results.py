@@ -7,6 +7,7 @@ from swaw_async.api.browse import summarize
 from swaw_async.mcp import requests
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, log_page, paged, text_page
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
+from swaw_async.reports.facts import state_of
 
 _PAGE = 100
 _HELP_BYTES = 12 * 1024
@@ -27,7 +28,7 @@ def help_page(home: DataHome, node: Document, request: requests.Help) -> Documen
     head = clipped(_without_blanks(facts), _FACTS_BYTES) | {"total": len(children)}
     head["help"], head["nextTextOffset"] = text_page(text, request.text_offset, _HELP_BYTES)
     ids = children[request.offset : request.offset + _PAGE]
-    entries, _ = summarize(home, ids, request.language)
+    entries, _ = summarize(home.layout, ids, request.language)
     shown = ({"id": one.id, "callable": one.callable, "summary": one.summary} for one in entries)
     return paged(head, "children", shown, request.offset, len(children))
 
@@ -73,13 +74,8 @@ def run_head(record: RunRecord) -> Document:
 
 
 def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
-    def state_of(node_id: str) -> str:
-        if node_id in record.nodes:
-            return record.nodes[node_id].state
-        return "running" if node_id in record.attempts else "waiting"
-
     def item(node_id: str) -> Document:
-        shown: Document = {"id": node_id, "state": state_of(node_id)}
+        shown: Document = {"id": node_id, "state": state_of(record, node_id)}
         if result := record.nodes.get(node_id):
             shown |= {
                 "reason": result.reason,
@@ -97,7 +93,7 @@ def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
                 shown[f"{kind}Omitted"] = end["offset"] or None
         return _without_blanks(shown)
 
-    ids = sorted(record.callables, key=lambda one: _STATE_ORDER.index(state_of(one)))
+    ids = sorted(record.callables, key=lambda one: _STATE_ORDER.index(state_of(record, one)))
     head = run_head(record) | {"directory": record.directory, "counts": record.counts, **more}
     shown = map(item, ids[offset : offset + _PAGE])
     return paged(head | {"total": len(ids)}, "nodes", shown, offset, len(ids))

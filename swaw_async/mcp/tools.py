@@ -7,9 +7,8 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from swaw_async import DataHome, Plan, Rerun, Run, RunRecord
-from swaw_async.api.browse import newest_runs
 from swaw_async.api.datahome import off_loop
-from swaw_async.api.history import wait_until_over
+from swaw_async.api.history import newest_runs, wait_until_over
 from swaw_async.mcp import requests, results
 from swaw_async.mcp.allow_list import AllowList, node_of
 from swaw_async.mcp.paging import Document, paged
@@ -90,7 +89,7 @@ class Tools:
         return await off_loop(lambda: results.status_page(ended, 0))
 
     def _visible_runs(self) -> Iterator[RunRecord]:
-        return filter(self._allow_list.covers_run, newest_runs(self._home))
+        return filter(self._allow_list.covers_run, newest_runs(self._home.layout))
 
     def _list_runs(self, offset: int) -> Document:
         records = list(itertools.islice(self._visible_runs(), offset, offset + _RUNS_PER_PAGE + 1))

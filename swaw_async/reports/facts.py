@@ -14,7 +14,10 @@ def start_time(record: RunRecord) -> datetime.datetime:
     return datetime.datetime.fromtimestamp(record.started_at_ms // 1000, datetime.UTC)
 
 
-def unended_state(record: RunRecord, node_id: str) -> str:
+def state_of(record: RunRecord, node_id: str) -> str:
+    """A node's final state, or else `running` or `waiting`."""
+    if node_id in record.nodes:
+        return record.nodes[node_id].state
     return "running" if node_id in record.attempts else "waiting"
 
 

@@ -7,7 +7,7 @@ from swaw_async import RunRecord
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import NodeEnded
-from swaw_async.reports.facts import seconds_taken, start_time, unended_state
+from swaw_async.reports.facts import seconds_taken, start_time, state_of
 from swaw_async.reports.junit import as_junit
 from swaw_async.reports.text import counts_line, outcome_of
 from swaw_async.reports.trace import as_trace
@@ -40,7 +40,7 @@ def as_text(record: RunRecord) -> str:
     for node_id in shown:
         node = record.nodes.get(node_id)
         if node is None:
-            lines.append(f"{unended_state(record, node_id):<10} {node_id}")
+            lines.append(f"{state_of(record, node_id):<10} {node_id}")
             continue
         lines.append(f"{node.state:<10} {node_id} ({outcome_of(node)})")
         if node_id in misses:

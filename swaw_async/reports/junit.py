@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from swaw_async import RunRecord
-from swaw_async.reports.facts import log_text, seconds_taken, start_time, unended_state
+from swaw_async.reports.facts import log_text, seconds_taken, start_time, state_of
 from swaw_async.reports.text import outcome_of
 
 _JUNIT_OUTPUT = 64 * 1024
@@ -26,7 +26,7 @@ def as_junit(record: RunRecord) -> str:
         seconds = node.seconds if node else None
         case.set("time", f"{seconds or 0:.3f}")
         if node is None:
-            ElementTree.SubElement(case, "skipped", message=unended_state(record, node_id))
+            ElementTree.SubElement(case, "skipped", message=state_of(record, node_id))
         elif node.state == "failed":
             message = _xml_text(outcome_of(node))
             ElementTree.SubElement(case, "failure", type=str(node.reason), message=message)

@@ -4,13 +4,7 @@ import time
 from typing import NamedTuple
 
 from swaw_async import Plan
-from swaw_async.protocol.events import (
-    NodeEnded,
-    NodeRetrying,
-    NodeStarted,
-    RunStopping,
-    Updates,
-)
+from swaw_async.protocol.events import NodeEnded, NodeRetrying, NodeStarted, RunStopping, Updates
 from swaw_async.protocol.records import STATES
 
 

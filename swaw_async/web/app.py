@@ -53,13 +53,13 @@ class _Handlers:
 
     async def directory(self, request: Request) -> Response:
         query = await parse(request, messages.DirectoryQuery)
-        names, problems = await off_loop(lambda: list_directory(self._home, query.node))
+        names, problems = await off_loop(lambda: list_directory(self._home.layout, query.node))
         return json_response({"names": names, "problems": [one.to_json() for one in problems]})
 
     async def summaries(self, request: Request) -> Response:
         body = await parse(request, messages.SummariesBody)
         ids = [parse_node_id(node, allow_map=True) for node in body.nodes]
-        entries, broken = await off_loop(lambda: summarize(self._home, ids, body.language))
+        entries, broken = await off_loop(lambda: summarize(self._home.layout, ids, body.language))
         return json_response([one._asdict() | {"isBroken": one.id in broken} for one in entries])
 
     async def node(self, request: Request) -> Response:

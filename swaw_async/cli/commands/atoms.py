@@ -6,9 +6,8 @@ from typing import TypeVar
 import anyio.to_thread
 
 from swaw_async.api.atoms import Report, check_atoms, draw_atoms, load_atoms, write_atoms
-from swaw_async.cli.findings import show_finding_lines, show_findings
+from swaw_async.cli.findings import show_findings
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import Options
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.wording import counted
 
@@ -20,30 +19,33 @@ async def _read(work: Callable[..., Result], *arguments: object) -> Result:
     return await anyio.to_thread.run_sync(work, *arguments, abandon_on_cancel=True)
 
 
-def _show(call: Invocation, report: Report, *, as_json: bool) -> int:
-    atoms, edges, findings = report
-    return show_findings(call.console, len(atoms), len(edges), findings, as_json=as_json)
+def _show(call: Invocation, report: Report) -> int:
+    return show_findings(call, len(report.atoms), len(report.edges), report.findings)
 
 
-async def run_check(call: Invocation, options: Options) -> int:
-    _, report = await _read(check_atoms, call.caller.absolute(options.corpus), options.kinds)
-    return _show(call, report, as_json=options.json)
+async def run_check(call: Invocation) -> int:
+    _, report = await _read(
+        check_atoms, call.caller.absolute(call.options.corpus), call.options.kinds
+    )
+    return _show(call, report)
 
 
-async def run_compile(call: Invocation, options: Options) -> int:
-    if not options.out:
+async def run_compile(call: Invocation) -> int:
+    if not call.options.out:
         raise refuse("usage", "-o needs a directory; see `swaw atoms compile --help`")
-    corpus, report = await _read(check_atoms, call.caller.absolute(options.corpus), options.kinds)
+    corpus, report = await _read(
+        check_atoms, call.caller.absolute(call.options.corpus), call.options.kinds
+    )
     if report.has_errors:
-        return _show(call, report, as_json=options.json)
-    out = call.caller.absolute(options.out)
+        return _show(call, report)
+    out = call.caller.absolute(call.options.out)
     changes = await anyio.to_thread.run_sync(write_atoms, corpus, report, out)
-    if options.json:
+    if call.options.json:
         findings = [finding.to_json() for finding in report.findings]
         totals = {"nodes": len(report.atoms), "edges": len(report.edges), "findings": findings}
         call.console.json(totals | changes)
     else:
-        show_finding_lines(call.console, report.findings)
+        call.warn(report.findings)
         for atom_id in changes["removed"]:
             call.console.out(f"Removed {atom_id}, which is not in the sources")
         counts = ", ".join(f"{len(ids)} {name}" for name, ids in changes.items())
@@ -51,24 +53,26 @@ async def run_compile(call: Invocation, options: Options) -> int:
     return 0
 
 
-async def run_load(call: Invocation, options: Options) -> int:
-    path = call.caller.absolute(options.corpus)
-    bodies, skipped = await _read(load_atoms, path, options.ids, options.enhance, options.content)
-    if options.json:
+async def run_load(call: Invocation) -> int:
+    path = call.caller.absolute(call.options.corpus)
+    bodies, skipped = await _read(
+        load_atoms, path, call.options.ids, call.options.enhance, call.options.content
+    )
+    if call.options.json:
         document: dict[str, object] = {"order": list(bodies)}
         if skipped:
             document["skipped"] = [problem.to_json() for problem in skipped]
-        call.console.json(document | ({"content": bodies} if options.content else {}))
+        call.console.json(document | ({"content": bodies} if call.options.content else {}))
         return 0
-    show_finding_lines(call.console, skipped)
+    call.warn(skipped)
     for atom_id, body in bodies.items():
         body = body.replace("\r\n", "\n").rstrip()
-        call.console.out(f"<!-- {atom_id} -->\n{body}\n" if options.content else atom_id)
+        call.console.out(f"<!-- {atom_id} -->\n{body}\n" if call.options.content else atom_id)
     return 0
 
 
-async def run_graph(call: Invocation, options: Options) -> int:
-    format = "json" if options.json else options.format
-    text = await _read(draw_atoms, call.caller.absolute(options.corpus), format)
+async def run_graph(call: Invocation) -> int:
+    format = "json" if call.options.json else call.options.format
+    text = await _read(draw_atoms, call.caller.absolute(call.options.corpus), format)
     call.console.out(text.rstrip("\n"))
     return 0

@@ -5,14 +5,13 @@ import shlex
 
 from swaw_async.cli.completion.candidates import FILES, candidates
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import Options
 from swaw_async.protocol.errors import Refusal
 
 
-async def run(call: Invocation, options: Options) -> int:
-    words, current = options.passed, options.current
-    if options.line is not None:
-        *words, current = _split(options.line)[1:] or [""]
+async def run(call: Invocation) -> int:
+    words, current = call.options.passed, call.options.current
+    if call.options.line is not None:
+        *words, current = _split(call.options.line)[1:] or [""]
     with contextlib.suppress(Refusal, OSError):  # A message would land in the line being typed.
         found = await candidates(call, words, current)
         if found is FILES:

@@ -2,9 +2,8 @@
 
 from swaw_async.cli.completion.scripts import SCRIPTS
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import Options
 
 
-async def run(call: Invocation, options: Options) -> int:
-    call.console.out(SCRIPTS[options.shell].rstrip())
+async def run(call: Invocation) -> int:
+    call.console.out(SCRIPTS[call.options.shell].rstrip())
     return 0

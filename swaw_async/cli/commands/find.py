@@ -1,16 +1,18 @@
 """`swaw find`."""
 
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import Options
 from swaw_async.protocol.help_text import help_line
 
 
-async def run(call: Invocation, options: Options) -> int:
-    words = " ".join([*options.words, *options.passed])
+async def run(call: Invocation) -> int:
+    words = " ".join([*call.options.words, *call.options.passed])
     found = await call.open_home().find(
-        words, limit=options.limit, language=options.language, refresh=options.refresh
+        words,
+        limit=call.options.limit,
+        language=call.options.language,
+        refresh=call.options.refresh,
     )
-    if options.json:
+    if call.options.json:
         call.console.json(found.to_json())
         return 0
     if not found.up_to_date:

@@ -2,19 +2,16 @@
 
 from swaw_async.api.editing import create_home
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import Options
 from swaw_async.client.locate import HOME_NAME, locate_home
 
 
-async def run(call: Invocation, options: Options) -> int:
+async def run(call: Invocation) -> int:
     root = locate_home(call.line.home or HOME_NAME, call.caller.directory)[0] or ""
     created = await create_home(root)
-    if options.json:
-        call.console.json({"home": root, "created": created})
-    elif created:
-        call.console.out(f"Created {root}\nTry: {call.suggest('core/helloworld')}")
-    else:
-        call.console.out(f"{root} is already a DataHome")
+    text = f"Created {root}\nTry: {call.suggest('core/helloworld')}"
+    call.answer(
+        {"home": root, "created": created}, text if created else f"{root} is already a DataHome"
+    )
     other = locate_home(call.caller.environment.get("SWAW_HOME"), call.caller.directory)[0]
     if call.line.home is None and other != root:
         call.console.err(f"[NOTE] SWAW_HOME is set, so calls go to {other} until you unset it")

@@ -7,7 +7,6 @@ from swaw_async import Simulation
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.simulate import POLICIES, Subject, subject_of_file, subject_of_plan
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import Options
 from swaw_async.cli.run.execute import show_warnings
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.names import CORE, parse_target
@@ -20,16 +19,19 @@ _SHOWN_NODES = 20
 _Row = tuple[str, Simulation]
 
 
-async def run(call: Invocation, options: Options) -> int:
-    name, subject = await _read_subject(call, options)
+async def run(call: Invocation) -> int:
+    name, subject = await _read_subject(call)
     rows = await off_loop(
         lambda: [
-            (policy, subject.simulate(jobs, POLICIES[policy], options.fail, options.fail_fast))
-            for jobs in options.jobs
-            for policy in options.policy
+            (
+                policy,
+                subject.simulate(jobs, POLICIES[policy], call.options.fail, call.options.fail_fast),
+            )
+            for jobs in call.options.jobs
+            for policy in call.options.policy
         ]
     )
-    if options.json:
+    if call.options.json:
         results = [{"policy": policy, **result.to_json()} for policy, result in rows]
         guessed = list(rows[0][1].guessed)
         call.console.json({"schema": SCHEMA, "target": name, "guessed": guessed, "runs": results})
@@ -46,16 +48,16 @@ def _names_a_file(text: str, path: str) -> bool:
     return is_json or os.path.isabs(text) or text.startswith(".") or os.path.isfile(path)
 
 
-async def _read_subject(call: Invocation, options: Options) -> tuple[str, Subject]:
-    text: str = options.target
+async def _read_subject(call: Invocation) -> tuple[str, Subject]:
+    text: str = call.options.target
     path = call.caller.absolute(text)
     if await off_loop(lambda: _names_a_file(text, path)):
-        return text, await off_loop(lambda: subject_of_file(path, options.skip))
+        return text, await off_loop(lambda: subject_of_file(path, call.options.skip))
     target = parse_target(text.removesuffix("/"))
     if target.method == "node":  # One node alone has no schedule.
         target = target._replace(method="tree")
     home = call.open_home()
-    plan = await home.plan(str(target), skip=options.skip, closed=options.closed)
+    plan = await home.plan(str(target), skip=call.options.skip, closed=call.options.closed)
     show_warnings(call, plan)
     return str(target), await off_loop(lambda: subject_of_plan(plan, home))
 

@@ -6,80 +6,76 @@ from collections.abc import Iterator
 from typing import Any
 
 from swaw_async.api.editing import Batch, NewSkill, add_skill, expand_batch
-from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import Options
 from swaw_async.protocol.errors import Problem, quoted, refuse
 from swaw_async.protocol.names import parse_node_id
 from swaw_async.protocol.skill import ExecCall
 
 
-async def run_add(call: Invocation, options: Options) -> int:
-    arguments = options.passed
-    is_exec = not (options.module or options.script)
+async def run_add(call: Invocation) -> int:
+    arguments = call.options.passed
+    is_exec = not (call.options.module or call.options.script)
     if is_exec and not arguments:
         raise refuse("usage", "name what to run: -- PROGRAM [ARG...], --script or --module")
-    if options.directory is not None:
+    if call.options.directory is not None:
         if not is_exec:
             raise refuse("usage", "-C is for -- PROGRAM; a module finds SWAW_PROJECT_DIR itself")
-        arguments = list(ExecCall(options.directory, tuple(arguments)).arguments)
-    script = call.caller.absolute(options.script) if options.script else None
-    node_id, home = parse_node_id(options.id), call.open_home()
+        arguments = list(ExecCall(call.options.directory, tuple(arguments)).arguments)
+    script = call.caller.absolute(call.options.script) if call.options.script else None
+    node_id, home = parse_node_id(call.options.id), call.open_home()
     new = NewSkill(
         node_id,
         arguments,
-        options.module,
-        options.version,
+        call.options.module,
+        call.options.version,
         script,
-        options.requires,
-        options.summary,
+        call.options.requires,
+        call.options.summary,
     )
     await add_skill(home, new)
-    if options.requires:
+    if call.options.requires:
         # Only a warning, so that a pipeline can be added in any order.
         findings = (await home.check(node_id)).findings
         mine = [one for one in findings if node_id in one.nodes and one.severity == "error"]
         warnings = [Problem(p.code, p.message, (), p.file, p.line, None, "warning") for p in mine]
-        show_finding_lines(call.console, warnings)
-    if options.json:
+        call.warn(warnings)
+    if call.options.json:
         call.console.json(await home.describe(node_id))
     else:
-        target = f"{node_id}/.tree" if options.requires else node_id
+        target = f"{node_id}/.tree" if call.options.requires else node_id
         call.console.out(f"Added {node_id}. Run it with: {call.suggest(target)}")
     return 0
 
 
-async def run_expand(call: Invocation, options: Options) -> int:
-    space, _, pattern = options.over.partition(":")
+async def run_expand(call: Invocation) -> int:
+    space, _, pattern = call.options.over.partition(":")
     if not (space and pattern):
-        message = f"--over {quoted(options.over)} is not SPACE:GLOB; write, say, 'samples:*.csv'"
+        message = (
+            f"--over {quoted(call.options.over)} is not SPACE:GLOB; write, say, 'samples:*.csv'"
+        )
         raise refuse("usage", message)
-    batch = Batch(parse_node_id(options.template), space, pattern, parse_node_id(options.at))
-    done = await expand_batch(call.open_home(), batch, force=options.force)
-    show_finding_lines(call.console, done.warnings)
+    batch = Batch(
+        parse_node_id(call.options.template), space, pattern, parse_node_id(call.options.at)
+    )
+    done = await expand_batch(call.open_home(), batch, force=call.options.force)
+    call.warn(done.warnings)
     groups = ("added", "updated", "removed", "unchanged", "edited")
     copies = {group: getattr(done, group) for group in groups}
-    if options.json:
-        call.console.json({"at": batch.at, **copies})
-        return 0
-    for copy_id in done.edited:
-        call.console.err(f"[NOTE] {copy_id} was edited, and is kept as it is")
+    if not call.options.json:
+        for copy_id in done.edited:
+            call.console.err(f"[NOTE] {copy_id} was edited, and is kept as it is")
     counts = ", ".join(f"{len(ids)} {group}" for group, ids in copies.items() if ids)
-    call.console.out(f"Copies of {batch.template} in {batch.at}: {counts or 'none'}")
-    return 0
+    text = f"Copies of {batch.template} in {batch.at}: {counts or 'none'}"
+    return call.answer({"at": batch.at, **copies}, text)
 
 
-async def run_show(call: Invocation, options: Options) -> int:
-    node = await call.open_home().describe(options.id, options.language)
-    if options.json:
-        call.console.json(node)
-        return 0
-    call.console.out(f"{node['id']} ({'callable' if node['callable'] else 'category'})")
-    for label, value in _facts(node):
-        call.console.out(f"  {label:<15}{value}")
+async def run_show(call: Invocation) -> int:
+    node = await call.open_home().describe(call.options.id, call.options.language)
+    lines = [f"{node['id']} ({'callable' if node['callable'] else 'category'})"]
+    lines += [f"  {label:<15}{value}" for label, value in _facts(node)]
     if node["help"]:
-        call.console.out("\n" + "\n".join(node["help"].strip().splitlines()))
-    return 0
+        lines += ["", *node["help"].strip().splitlines()]
+    return call.answer(node, *lines)
 
 
 def _facts(node: dict[str, Any]) -> Iterator[tuple[str, str]]:

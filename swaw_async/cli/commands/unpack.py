@@ -5,9 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from swaw_async.api.packs import Additions, install_pack
-from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import Options
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_node_id
 from swaw_async.protocol.records import STDERR
@@ -15,30 +13,26 @@ from swaw_async.protocol.wording import counted, some_of
 from swaw_async.system.threads import on_a_thread
 
 
-async def run(call: Invocation, options: Options) -> int:
-    at = None if options.at is None else parse_node_id(options.at)
+async def run(call: Invocation) -> int:
+    at = None if call.options.at is None else parse_node_id(call.options.at)
 
     async def review(added: Additions) -> None:
-        show_finding_lines(call.console, added.warnings)
+        call.warn(added.warnings)
         if added.nodes or added.releases:
             listing = "\n".join(_listing(added))
-            if not options.yes:
+            if not call.options.yes:
                 await _confirm(call, listing)
-            elif not options.json:
+            elif not call.options.json:
                 call.console.out(listing)
 
-    path = call.caller.absolute(options.file)
-    added = await install_pack(call.open_home(), path, at, options.allow_upgrade, review)
-    if options.json:
-        releases = [release.to_json() for release in added.releases]
-        content = {"nodes": list(added.nodes), "releases": releases, "commands": added.commands()}
-        more = {"statusCommands": added.status_commands(), "variables": added.variables()}
-        call.console.json({"root": added.root, **content, **more})
-    else:
-        done = "Unpacked" if added.nodes or added.releases else "Nothing to add to"
-        command = call.suggest(f"{added.root}/.tree")
-        call.console.out(f"{done} {added.root}. Run it with: {command}")
-    return 0
+    path = call.caller.absolute(call.options.file)
+    added = await install_pack(call.open_home(), path, at, call.options.allow_upgrade, review)
+    releases = [release.to_json() for release in added.releases]
+    content = {"nodes": list(added.nodes), "releases": releases, "commands": added.commands()}
+    more = {"statusCommands": added.status_commands(), "variables": added.variables()}
+    done = "Unpacked" if added.nodes or added.releases else "Nothing to add to"
+    text = f"{done} {added.root}. Run it with: {call.suggest(f'{added.root}/.tree')}"
+    return call.answer({"root": added.root, **content, **more}, text)
 
 
 def _listing(added: Additions) -> Iterator[str]:

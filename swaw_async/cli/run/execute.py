@@ -8,10 +8,8 @@ import anyio
 
 from swaw_async import Plan, Rerun, Run, RunRecord
 from swaw_async.api.datahome import DataHome
-from swaw_async.cli.findings import show_finding_lines
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.live.view import LiveView, can_show_live
-from swaw_async.cli.parsing import Options, given_options
 from swaw_async.cli.run.summary import summary_lines
 from swaw_async.cli.run.views import EventsView, NodeView, TreeView, View
 from swaw_async.client.streams import CLOSED_OUTPUT
@@ -29,7 +27,7 @@ _GATHER_SECONDS = 0.05
 
 
 def show_warnings(call: Invocation, plan: Plan) -> None:
-    show_finding_lines(call.console, plan.warnings)
+    call.warn(plan.warnings)
     for name, mount in plan.mounts.items():
         age = format_duration(max(0, now_ms() - mount.synced_at_ms) / 1000)
         call.console.err(f"[NOTE] the mount {name} is at {mount.revision}, synced {age} ago")
@@ -81,54 +79,52 @@ class RunWatcher:
             return await self._run.wait()
 
 
-def _run_options(options: Options) -> dict[str, Any]:
+def _run_options(call: Invocation) -> dict[str, Any]:
     """The fields of RunOptions that the user gave."""
-    given = given_options(options, "jobs", "fail_fast", "timeout", "grace", "cache", "dask")
-    if options.output:
-        given["show"] = options.output
-    return {**given, "dask": None} if options.no_dask else given
+    given = call.given("jobs", "fail_fast", "timeout", "grace", "cache", "dask")
+    if call.options.output:
+        given["show"] = call.options.output
+    return {**given, "dask": None} if call.options.no_dask else given
 
 
-async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun, options: Options) -> int:
+async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
     plan = work.plan if isinstance(work, Rerun) else work
-    if options.detach and call.detach is None:
+    if call.options.detach and call.detach is None:
         raise refuse("usage", "--detach needs the resident host, which this call is not using")
-    is_for_programs = options.json or options.events or options.detach
+    is_for_programs = call.options.json or call.options.events or call.options.detach
     recorded_mode = work.options.show if isinstance(work, Rerun) else None
-    mode = options.output or ("none" if is_for_programs else recorded_mode or "prefixed")
+    mode = call.options.output or ("none" if is_for_programs else recorded_mode or "prefixed")
     streams_output = not is_for_programs if plan.mode == "node" else mode == "prefixed"
-    async with home.start(work, output=streams_output, **_run_options(options)) as run:
+    async with home.start(work, output=streams_output, **_run_options(call)) as run:
         call.console.err(f"[RUN] {run.id}")
         show_warnings(call, plan)
-        if options.detach and call.detach:
+        if call.options.detach and call.detach:
             call.console.out(run.id)
             call.detach()
         watcher = RunWatcher(call, run)
         if plan.mode == "node":
-            views: list[View] = [EventsView(call.console)] if options.events else []
+            views: list[View] = [EventsView(call.console)] if call.options.events else []
             record = await watcher.watch([*views, NodeView(call.console)])
         else:
-            record = await _watch_tree(call, run, watcher, mode, options)
+            record = await _watch_tree(call, run, watcher, mode)
     if plan.mode == "node":
-        return _report_node(call, plan, record, as_json=options.json)
+        return _report_node(call, plan, record, as_json=call.options.json)
     call.console.err("\n".join(summary_lines(call, plan, record)))
-    if options.json:
+    if call.options.json:
         call.console.json(record.to_json(), indent=None)
     return 0 if record.ok else 1
 
 
-async def _watch_tree(
-    call: Invocation, run: Run, watcher: RunWatcher, mode: str, options: Options
-) -> RunRecord:
+async def _watch_tree(call: Invocation, run: Run, watcher: RunWatcher, mode: str) -> RunRecord:
     # Events are for a program, which may well print to the same terminal.
-    is_live = can_show_live(call) and not (options.events or options.detach)
+    is_live = can_show_live(call) and not (call.options.events or call.options.detach)
     live = LiveView(call, run, watcher.write) if is_live else None
-    stdout_is_taken = options.json or options.events or options.detach
+    stdout_is_taken = call.options.json or call.options.events or call.options.detach
 
     def write(stream: int, lines: bytes) -> None:
         (live or watcher).write(STDERR if stdout_is_taken else stream, lines)
 
-    views: list[View] = [EventsView(call.console)] if options.events else []
+    views: list[View] = [EventsView(call.console)] if call.options.events else []
     views.append(TreeView(run.directory, mode, write, watcher.drain))
     if live is None:
         return await watcher.watch(views)
