@@ -1,8 +1,6 @@
 """What the supervisor asks of a platform's processes."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 
@@ -52,15 +50,3 @@ class Spawner(Protocol):
 
     def spawn(self, command: Command, output: OutputSink) -> Child:
         """Raises OSError if the program cannot be started."""
-
-
-def open_spawner() -> AbstractContextManager[Spawner]:
-    """Needs a running event loop. Spawners that are open together share their guardian."""
-    if sys.platform == "win32":
-        from swaw_async.supervisor.process.windows.spawner import open_windows_spawner
-
-        return open_windows_spawner()
-    else:  # noqa: RET505 (mypy follows a platform test only through `else`)
-        from swaw_async.supervisor.process.posix.spawner import open_posix_spawner
-
-        return open_posix_spawner()

@@ -10,7 +10,8 @@ import psutil
 import pytest
 import win32event
 
-from swaw_async.supervisor.process.base import Command, open_spawner
+from swaw_async.supervisor.process.base import Command
+from swaw_async.supervisor.process.spawning import open_spawner
 from tests.support import is_alive, wait_until
 
 IDLE = "import time\nfor _ in range(3000): time.sleep(0.05)"
@@ -170,7 +171,8 @@ async def test_spawns_leave_no_handles_behind_whether_they_work_or_not():
 def test_a_supervisor_killed_among_its_spawns_leaks_no_child():
     supervisor = f"""
 import os, sys
-from swaw_async.supervisor.process.base import Command, open_spawner
+from swaw_async.supervisor.process.base import Command
+from swaw_async.supervisor.process.spawning import open_spawner
 with open_spawner() as spawner:
     for _ in range(50):
         argv = [sys.executable, "-S", "-c", {IDLE!r}]

@@ -141,7 +141,7 @@ class PosixSpawner:
 
 
 @contextlib.contextmanager
-def open_posix_spawner() -> Iterator[PosixSpawner]:
+def open_platform_spawner() -> Iterator[PosixSpawner]:
     loop = asyncio.get_running_loop()
     shared = _shared[loop] = _shared.get(loop) or _Shared()
     shared.users += 1

@@ -82,6 +82,6 @@ class WindowsSpawner:
             child.close()
 
 
-def open_windows_spawner() -> contextlib.AbstractContextManager[WindowsSpawner]:
+def open_platform_spawner() -> contextlib.AbstractContextManager[WindowsSpawner]:
     heed_ctrl_c()
     return contextlib.closing(WindowsSpawner())
