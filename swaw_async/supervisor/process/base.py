@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 
 class Command(NamedTuple):
-    """`argv[0]` is the absolute path of the program. No umask means our own."""
+    """A program to start. `argv[0]` is its absolute path, and no umask means our own."""
 
     argv: Sequence[str]
     directory: str
@@ -14,7 +14,7 @@ class Command(NamedTuple):
 
 
 class Ended(NamedTuple):
-    """`code` is 128+n for signal n. `was_stopped`: `stop` was called before the exit."""
+    """How a child ended. `code` is 128+n for signal n; `was_stopped` says `stop` came first."""
 
     code: int
     signal: int | None
@@ -49,4 +49,4 @@ class Spawner(Protocol):
         """Keeps a lock held, should we die, until the children are dead."""
 
     def spawn(self, command: Command, output: OutputSink) -> Child:
-        """Raises OSError if the program cannot be started."""
+        """Starts the program, or raises OSError."""

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 assert sys.platform == "win32"
@@ -15,11 +16,11 @@ import _winapi
 import win32event
 
 from swaw_async.supervisor.process.base import Ended, OutputSink
-from swaw_async.supervisor.process.windows.jobs import Job
+from swaw_async.supervisor.process.windows.jobs import JobObject
 from swaw_async.supervisor.process.windows.output import OutputPipe
 
 # The code that a killed module has on POSIX.
-KILLED = 137
+_KILLED_CODE = 137
 # How long the pipes may stay open after the exit, held by something outside the job.
 _DRAIN_SECONDS = 0.1
 _KILL_SECONDS = 5.0
@@ -27,24 +28,18 @@ _POLL_SECONDS = 0.005
 _GRACE_POLL_MS = 20
 
 
+@dataclass(eq=False)
 class WindowsChild:
-    """All I/O is begun and collected on the event loop. A thread only waits for the handles."""
+    """A running module. Its I/O is done on the event loop, and a thread only waits for handles."""
 
-    def __init__(
-        self,
-        job: Job,
-        process: int,
-        pipes: list[OutputPipe],
-        output: OutputSink,
-        interrupt: Callable[[Job], None],
-        on_closed: Callable[["WindowsChild"], None],
-    ) -> None:
-        self._job = job
-        self._process = process
-        self._pipes = pipes
-        self._output = output
-        self._interrupt = interrupt
-        self._on_closed = on_closed
+    _job: JobObject
+    _process: int
+    _pipes: list[OutputPipe]
+    _output: OutputSink
+    _interrupt: Callable[[JobObject], None]
+    _on_closed: Callable[["WindowsChild"], None]
+
+    def __post_init__(self) -> None:
         self._waiter = ThreadPoolExecutor(1, "swaw-child")
         self._woken: Any = win32event.CreateEvent(None, False, False, None)
         self._paused = self._stopped = self._killed = self._closed = False
@@ -64,7 +59,7 @@ class WindowsChild:
 
     def _kill(self) -> None:
         self._killed = True
-        self._job.kill(KILLED)
+        self._job.kill(_KILLED_CODE)
 
     async def wait(self) -> Ended:
         try:
@@ -95,6 +90,7 @@ class WindowsChild:
             self._output.when_ready(self._resume)
 
     def _deliver(self, pipe: OutputPipe) -> bool:
+        """Passes on what has arrived, and says whether the sink asks for a pause."""
         data = pipe.take()
         return bool(data) and self._output.write(pipe.stream, data)
 
@@ -104,7 +100,7 @@ class WindowsChild:
             win32event.SetEvent(self._woken)
 
     async def _drain(self) -> None:
-        """Two reads take all that a pipe holds, so even the last round loses nothing written."""
+        """Delivers the last output. Two reads empty a pipe, so the last round loses nothing."""
         deadline = time.monotonic() + _DRAIN_SECONDS
         while True:
             for pipe in self._pipes * 3:

@@ -17,8 +17,10 @@ import win32job
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 
-_HANDLE_LIST, _JOB_LIST = 0x0002_0002, 0x0002_000D
-_UNICODE_ENVIRONMENT, _EXTENDED_STARTUP_INFO = 0x0400, 0x0008_0000
+_HANDLE_LIST = 0x0002_0002
+_JOB_LIST = 0x0002_000D
+_UNICODE_ENVIRONMENT = 0x0400
+_EXTENDED_STARTUP_INFO = 0x0008_0000
 _LONGEST_DIRECTORY = 258
 
 
@@ -51,28 +53,28 @@ def _check(succeeded: int) -> None:
         raise ctypes.WinError(ctypes.get_last_error())
 
 
-def heed_ctrl_c() -> None:
-    """Children inherit an ignored Ctrl-C, and would never hear the request to stop."""
+def enable_ctrl_c() -> None:
+    """Stops ignoring Ctrl-C. Children would inherit that, and never hear a request to stop."""
     _kernel.SetConsoleCtrlHandler(None, False)
 
 
 def _environment_block(environment: Mapping[str, str]) -> bytes:
-    """Of names that differ only in letter case, the last wins. Windows wants them sorted."""
+    """The variables, sorted as Windows wants. Of names that differ only in case, the last wins."""
     entries = {name.upper(): f"{name}={value}" for name, value in environment.items()}
     block = "\0".join(entries[name] for name in sorted(entries)) + "\0\0"
     return block.encode("utf-16-le", "surrogatepass")
 
 
 def _usable_directory(path: str) -> str:
-    """No process can start in a long path, whatever else the system allows."""
+    """The path, or its short form if it is too long for a process to start in."""
     short = ctypes.create_unicode_buffer(_LONGEST_DIRECTORY + 5)
     if len(path) > _LONGEST_DIRECTORY and path[1] == ":":
         _kernel.GetShortPathNameW("\\\\?\\" + path, short, len(short))
     return short.value[4:] or path
 
 
-class Job:
-    """Its processes and all their descendants die when it is closed, or when we die."""
+class JobObject:
+    """A set of processes that die, with all their descendants, when it is closed or we die."""
 
     def __init__(self) -> None:
         _check(handle := _kernel.CreateJobObjectW(None, None))
@@ -97,7 +99,7 @@ class Job:
         standard_handles: tuple[int, int, int],
         flags: int,
     ) -> int:
-        """Returns the process's handle. It inherits only the three, which must be inheritable."""
+        """Starts a process in the job and returns its handle. It inherits only the three given."""
         distinct = set(standard_handles)
         lists = {
             _HANDLE_LIST: (wintypes.HANDLE * len(distinct))(*distinct),

@@ -14,7 +14,7 @@ _READ_ATTRIBUTES = 0x80
 
 
 class OutputPipe:
-    """A named pipe, because a read from an anonymous one can be neither awaited nor cancelled."""
+    """Our end of one stream. It is a named pipe, whose reads can be awaited and cancelled."""
 
     def __init__(self, stream: int) -> None:
         self.stream = stream
@@ -33,7 +33,7 @@ class OutputPipe:
         return _winapi.CreateFile(self._name, access, 0, 0, _winapi.OPEN_EXISTING, 0, 0)
 
     def begin_read(self) -> int | None:
-        """An event that is set when `take` has something; None at the end."""
+        """Starts a read, and returns the event that tells when to `take`; None at the end."""
         if self._reading is None and self.is_open:
             try:
                 self._reading, _ = _winapi.ReadFile(self._handle, _BUFFER, overlapped=True)

@@ -12,12 +12,12 @@ import _winapi
 from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.supervisor.process.base import Command, OutputSink
 from swaw_async.supervisor.process.windows.child import WindowsChild
-from swaw_async.supervisor.process.windows.jobs import Job, heed_ctrl_c
+from swaw_async.supervisor.process.windows.jobs import JobObject, enable_ctrl_c
 from swaw_async.supervisor.process.windows.output import OutputPipe
 
-# Ctrl-C can be sent only to one's own console, and a process has just one. So a messenger joins
+# Ctrl-C can be sent only to one's own console, and a process has just one. So this program joins
 # the module's, by way of the first of the given processes that still lives.
-_MESSENGER = """
+_CTRL_C_SENDER = """
 import ctypes, sys
 kernel = ctypes.WinDLL("kernel32")
 if any(kernel.AttachConsole(int(pid)) for pid in sys.argv[1:]):
@@ -27,7 +27,7 @@ if any(kernel.AttachConsole(int(pid)) for pid in sys.argv[1:]):
 _MOST_CANDIDATES = 64
 
 
-def _lend(stack: contextlib.ExitStack, handle: int) -> int:
+def _inheritable(stack: contextlib.ExitStack, handle: int) -> int:
     """Makes a handle inheritable, and closes our copy once the child has its own."""
     stack.callback(_winapi.CloseHandle, handle)
     os.set_handle_inheritable(handle, True)
@@ -39,13 +39,13 @@ def _open_null() -> int:
     return _winapi.CreateFile("NUL", access, 3, 0, _winapi.OPEN_EXISTING, 0, 0)
 
 
-def _send_ctrl_c(job: Job) -> None:
+def _send_ctrl_c(job: JobObject) -> None:
     # A virtual environment's python.exe is a launcher, whose child would open a console window.
     python = getattr(sys, "_base_executable", sys.executable)
     pids = map(str, job.members()[:_MOST_CANDIDATES])
-    argv = (python, "-I", "-S", "-c", _MESSENGER, *pids)
-    with contextlib.ExitStack() as lent:
-        null = _lend(lent, _open_null())
+    argv = (python, "-I", "-S", "-c", _CTRL_C_SENDER, *pids)
+    with contextlib.ExitStack() as copies:
+        null = _inheritable(copies, _open_null())
         place = (os.path.dirname(python), os.environ)
         _winapi.CloseHandle(job.start(argv, *place, (null,) * 3, subprocess.DETACHED_PROCESS))
 
@@ -62,14 +62,14 @@ class WindowsSpawner:
         """Needs no guardian: our death closes the jobs in the same step that frees the lock."""
 
     def spawn(self, command: Command, output: OutputSink) -> WindowsChild:
-        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as lent:
-            job = on_failure.enter_context(contextlib.closing(Job()))
+        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as copies:
+            job = on_failure.enter_context(contextlib.closing(JobObject()))
             pipes = [
                 on_failure.enter_context(contextlib.closing(OutputPipe(stream)))
                 for stream in (STDOUT, STDERR)
             ]
-            stdout, stderr = (_lend(lent, pipe.open_writing_end()) for pipe in pipes)
-            handles = (_lend(lent, _open_null()), stdout, stderr)
+            stdout, stderr = (_inheritable(copies, pipe.open_writing_end()) for pipe in pipes)
+            handles = (_inheritable(copies, _open_null()), stdout, stderr)
             place = (command.directory, command.environment)
             process = job.start(command.argv, *place, handles, subprocess.CREATE_NO_WINDOW)
             on_failure.pop_all()
@@ -83,5 +83,5 @@ class WindowsSpawner:
 
 
 def open_platform_spawner() -> contextlib.AbstractContextManager[WindowsSpawner]:
-    heed_ctrl_c()
+    enable_ctrl_c()
     return contextlib.closing(WindowsSpawner())
