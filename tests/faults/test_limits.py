@@ -1,4 +1,4 @@
-"""Faults of other runners that concern size, descriptors and disk space."""
+"""Runs at the limits of size, descriptors and disk space."""
 
 import asyncio
 import cProfile
@@ -30,7 +30,7 @@ def under(limit):
 
 
 @pytest.mark.slow
-def test_fault_6_the_head_of_a_long_chain_fails(either):
+def test_a_failed_head_blocks_a_long_chain_with_a_short_summary(either):
     either.sh("core/t/n0", "exit 1")
     for number in range(1, 5000):
         either.sh(f"core/t/n{number}", requires=f"../n{number - 1}")
@@ -68,7 +68,7 @@ main()
 
 
 @pytest.mark.slow
-def test_fault_14_few_descriptors_lower_the_concurrency(either):
+def test_few_descriptors_lower_the_concurrency(either):
     trivial_nodes(either, 1900)
     for number in range(100):
         either.sh(f"core/t/chatty{number}", "echo out; echo err >&2; sleep 0.05")
@@ -82,7 +82,7 @@ def assert_stopped_for_space(result, says):
     assert f"{says}; free some space" in result.err.partition("[ERROR] cannot write")[2]
 
 
-def test_fault_16_a_log_cannot_be_written(either):
+def test_a_log_that_cannot_be_written_stops_the_run(either):
     either.sh("core/t/a", "seq 100000", cleanup="../down")
     either.sh("core/t/b", 'touch "$P/started"')
     either.sh("core/t/down", 'touch "$P/started"')
@@ -93,7 +93,7 @@ def test_fault_16_a_log_cannot_be_written(either):
     assert states(either.record()["nodes"])["a"] == "failed/cancelled"
 
 
-def test_fault_16_the_journal_cannot_be_written(project):
+def test_nothing_starts_once_the_journal_cannot_be_written(project):
     project.sh(
         "core/t/n", 'echo "$SWAW_ATTEMPT" >> "$P/attempts"; exit 1', retries=500, retry_delay=0
     )
@@ -113,13 +113,14 @@ def small_disk(either):
     subprocess.run(["umount", "--lazy", either.runs], check=True)
 
 
-def test_fault_16_the_disk_fills(small_disk):
+def test_a_full_disk_stops_the_run_and_leaves_it_resumable(small_disk):
     project = small_disk
     earlier = project.swaw("core/helloworld").run_id
     project.sh("core/t/a", 'echo ran >> "$P/a"')
+    # The ballast is four times the size of the disk, and harmless should it land elsewhere.
     project.sh(
         "core/t/b",
-        '[ -e "$P/freed" ] || cat /dev/zero > "$SWAW_RUN_DIR/../ballast"; echo',
+        '[ -e "$P/freed" ] || head -c 1048576 /dev/zero > "$SWAW_RUN_DIR/../ballast"; echo',
         requires="../a",
     )
     project.sh("core/t/c", 'touch "$P/started"', requires="../b")
@@ -153,7 +154,7 @@ def test_a_run_of_10000_nodes_leaks_nothing(project):
     wait_until(lambda: set(threading.enumerate()) <= threads)
 
 
-def test_fault_5_planning_a_fan_takes_a_linear_number_of_calls(project):
+def test_planning_a_fan_takes_a_linear_number_of_calls(project):
     def calls(width):
         names = [f"core/t{width}/middle/n{number}" for number in range(width)]
         project.sh(f"core/t{width}/last", requires=names)

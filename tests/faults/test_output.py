@@ -1,4 +1,4 @@
-"""Faults of other runners that concern output."""
+"""Output that is huge, odd or secret, and readers that are slow or gone."""
 
 import collections
 import contextlib
@@ -14,7 +14,7 @@ import pytest
 from tests.support import Project, finish, growing_limits, is_alive, wait_until
 
 
-def test_fault_10_flooded_lines_stay_whole_and_labelled(either):
+def test_flooded_lines_stay_whole_and_labelled(either):
     flood = """
 import os
 name = os.environ["SWAW_NODE"][-1].encode()
@@ -33,7 +33,7 @@ for at in range(0, len(data), 997):
 
 
 @pytest.mark.slow
-def test_fault_11_a_gibibyte_without_a_newline(either):
+def test_a_gibibyte_without_a_newline_takes_little_memory(either):
     peak = 'grep VmHWM "/proc/$PPID/status" >&2'
     either.sh("core/t", f"head -c {1024**3} /dev/zero; {peak}")
     with open(os.devnull, "wb") as nowhere:
@@ -44,7 +44,7 @@ def test_fault_11_a_gibibyte_without_a_newline(either):
     assert int(result.err.partition("VmHWM:")[2].split()[0]) < 150 * 1024
 
 
-def test_fault_11_bytes_that_are_not_utf_8(either):
+def test_bytes_that_are_not_utf_8_are_stored_exactly(either):
     data = bytes(range(256)) * 3
     either.write("data", data)
     either.sh("core/t", 'cat "$P/data"; cat "$P/data" >&2; exit 1')
@@ -58,7 +58,7 @@ def test_fault_11_bytes_that_are_not_utf_8(either):
 @pytest.mark.parametrize(
     ("target", "shown"), [("core/t", b"10%\r"), ("core/t/.tree", b"[core/t] 10%\n")]
 )
-def test_fault_12_progress_shows_before_the_node_ends(either, target, shown):
+def test_progress_shows_before_the_node_ends(either, target, shown):
     os.mkfifo(either.root / "gate")
     either.sh("core/t", r'printf "10%%\r"; read line < "$P/gate"')
     process = either.popen(target)
@@ -71,7 +71,7 @@ def is_full(pipe):
     return struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, b"    "))[0] > 32 * 1024
 
 
-def test_fault_13_a_slow_reader_gets_every_byte(either):
+def test_a_slow_reader_gets_every_byte(either):
     either.sh("core/t", 'seq 3000000; touch "$P/done"')
     process = either.popen("core/t")
     wait_until(lambda: is_full(process.stdout))
@@ -81,7 +81,7 @@ def test_fault_13_a_slow_reader_gets_every_byte(either):
 
 
 @pytest.mark.parametrize("target", ["core/t", "core/t/.tree"])
-def test_fault_13_a_closed_stdout_leaves_no_orphan(either, target):
+def test_a_closed_stdout_leaves_no_orphan(either, target):
     either.sh("core/t", 'echo $$ > "$P/pid"; exec yes')
     result = either.swaw(target, prefix=["sh", "-c", '{ "$@"; echo $? > code; } | head -1', "sh"])
     assert result.out.endswith("y\n") and either.lines("code") == ["141"]
@@ -104,7 +104,7 @@ def test_a_stuck_reader_holds_up_neither_a_timeout_nor_an_interrupt(either):
             break
 
 
-def test_fault_18_an_awkward_path_in_the_c_locale(via, tmp_path):
+def test_an_awkward_path_works_in_the_c_locale(via, tmp_path):
     root = tmp_path / ("数据 目录 it's $here " + "长" * 60) / ("a b" * 45)
     with contextlib.closing(Project(root, via, create=False)) as project:
         project.env |= {"LC_ALL": "C", "LANG": "C"}
@@ -128,7 +128,7 @@ def test_fault_18_an_awkward_path_in_the_c_locale(via, tmp_path):
         assert "问好" in project.swaw("core/.help").out
 
 
-def test_fault_21_a_secret_is_masked_across_writes_and_in_every_node(either):
+def test_a_secret_is_masked_across_writes_and_in_every_node(either):
     halves = """
 printf 'a s3cr'
 until [ -s "$SWAW_RUN_DIR"/_logs/*.stdout ]; do sleep 0.01; done

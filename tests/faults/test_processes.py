@@ -1,4 +1,4 @@
-"""Faults of other runners that concern processes: nothing may be left running."""
+"""However a node or its supervisor ends, the record is right and nothing is left running."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ def pids(project, name):
     return [int(word) for word in project.wait_for(name).split()]
 
 
-def test_fault_1_modules_die_with_a_killed_supervisor(either):
+def test_modules_die_with_a_killed_supervisor(either):
     script = (
         'test -e "$P/pids" && exit; sleep 300 & a=$!; '
         'timeout 300 sleep 300 & echo $PPID $$ $a $! > "$P/pids"; wait'
@@ -27,7 +27,11 @@ def test_fault_1_modules_die_with_a_killed_supervisor(either):
     either.sh("core/t/last", requires="../hangs")
     process = either.popen("core/t/.tree")
     supervisor, *descendants = pids(either, "pids")
-    os.kill(supervisor, signal.SIGKILL)
+    # An orphaned module would have named whoever adopted it. Only ours has the journal open.
+    supervisor = psutil.Process(supervisor)
+    journal = either.runs / either.run_ids()[-1] / "events.jsonl"
+    assert str(journal.resolve()) in [file.path for file in supervisor.open_files()]
+    supervisor.kill()
     record = either.settled()
     # The guardian holds the Run's lock until they are dead.
     assert not any(map(is_alive, descendants))
@@ -49,8 +53,6 @@ def test_a_supervisor_killed_inside_a_spawn_leaks_no_child(project):
 import os, sys
 from swaw_async.client.entry import main
 from swaw_async.supervisor.process.posix.guardian import Guardian
-from swaw_async.cli.console import Interrupts
-from swaw_async.supervisor import run
 from tests.support import wait_until
 def die(*_):
     wait_until(lambda: os.path.exists("pid") and os.path.getsize("pid"))
@@ -108,7 +110,7 @@ def test_a_killed_guardian_is_replaced(project):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_fault_2_an_interrupt_gives_time_to_clean_up(either, number):
+def test_an_interrupt_gives_time_to_clean_up(either, number):
     careful = (
         'trap \'sleep 0.3; echo done > "$P/cleaned"; exit 0\' TERM; echo > "$P/ready"; '
         "while :; do sleep 0.05; done"
@@ -132,7 +134,7 @@ def test_fault_2_an_interrupt_gives_time_to_clean_up(either, number):
 STUBBORN = 'trap \'echo > "$P/termed"\' TERM; echo $$ > "$P/pid"; while :; do sleep 0.05; done'
 
 
-def test_fault_2_a_node_that_ignores_term_is_killed_after_the_grace_time(either):
+def test_a_node_that_ignores_term_is_killed_after_the_grace_time(either):
     either.sh("core/t", STUBBORN)
     process = either.popen("--grace", "0.3", "core/t")
     (pid,) = pids(either, "pid")
@@ -173,7 +175,7 @@ def test_a_hung_clean_up_does_not_outlast_the_runs_timeout_for_ever(project, mon
     assert nodes["core/t/down"]["reason"] == "cancelled"
 
 
-def test_fault_3_what_a_node_leaves_running_is_killed(either):
+def test_what_a_node_leaves_running_is_killed(either):
     escape = (
         "import os, time; os.setsid(); "
         'print(os.getpid(), file=open(os.environ["P"] + "/left", "w"), flush=True); '
@@ -196,7 +198,7 @@ def test_fault_3_what_a_node_leaves_running_is_killed(either):
     os.kill(*pids(either, "left"), signal.SIGKILL)
 
 
-def test_fault_4_stacked_diamonds_never_deadlock(either):
+def test_stacked_diamonds_never_deadlock(either):
     script = '[ "$SWAW_ATTEMPT" = 2 ] && echo "${SWAW_NODE##*/}" >> "$P/order"'
     either.flow("core/t", retries=1, retry_delay=0, pools={"one": 1})
     either.sh("core/t/top0", script)
@@ -211,7 +213,7 @@ def test_fault_4_stacked_diamonds_never_deadlock(either):
     assert len(order) == len(set(order)) == 19 and order[::3] == [f"top{n}" for n in range(7)]
 
 
-def test_fault_8_a_node_that_kills_itself(either):
+def test_a_node_that_kills_itself_fails_and_is_never_reused(either):
     either.sh("core/t", 'echo ran >> "$P/runs"; kill -9 $$', cache=True)
     assert either.swaw("core/t").code == 137
     node = either.swaw("core/t/.tree", "--json").json["nodes"]["core/t"]
@@ -220,7 +222,7 @@ def test_fault_8_a_node_that_kills_itself(either):
     assert len(either.lines("runs")) == 3
 
 
-def test_fault_9_a_timed_out_attempt_is_dead_before_its_retry(either):
+def test_a_timed_out_attempt_is_dead_before_its_retry(either):
     script = """
 if [ "$SWAW_ATTEMPT" = 1 ]; then trap '' TERM; sleep 300 & echo $$ $! > "$P/first"; wait; fi
 test -s "$P/first" && ! ps -o stat= -p "$(tr ' ' , < "$P/first")" | grep -v Z
@@ -235,7 +237,7 @@ test -s "$P/first" && ! ps -o stat= -p "$(tr ' ' , < "$P/first")" | grep -v Z
     assert (node["state"], node["attempts"]) == ("succeeded", 2)
 
 
-def test_fault_15_a_busy_executable_is_tried_again(either):
+def test_a_busy_executable_is_tried_again(either):
     with open("/bin/sh", "rb") as shell:
         release = either.publish(shell.read(), name="sh")
     either.skill("core/t", "acme/tools/tool", "sh", ["-c", "echo ran"])
@@ -256,7 +258,7 @@ def test_fault_15_a_busy_executable_is_tried_again(either):
         ("echo no first line\n", "must begin with a #! line"),
     ],
 )
-def test_fault_15_a_failed_spawn_names_its_cause(either, content, says):
+def test_a_failed_spawn_names_its_cause(either, content, says):
     either.publish(content)
     either.skill("core/t/bad", "acme/tools/tool", "tool", retries=3)
     either.sh("core/t/good")
@@ -269,7 +271,7 @@ def test_fault_15_a_failed_spawn_names_its_cause(either, content, says):
     "change",
     ['touch -r "$F" ref; printf "#!/bin/sh\\necho b\\n" > "$F"; touch -r ref "$F"', 'rm "$F"'],
 )
-def test_fault_20_a_release_changed_after_planning(either, change):
+def test_a_release_changed_after_planning_is_not_run(either, change):
     release = either.publish("#!/bin/sh\necho a\n")
     either.skill("core/t/early", "acme/tools/tool", "tool")
     either.sh("core/t/meddle", change, requires="../early")
