@@ -31,6 +31,7 @@ def run(request, tmp_path):
             os.set_inheritable(null.fileno(), True)
             process = starter.start(command, null.fileno(), one.fileno(), two.fileno())
         assert process.wait() == process.wait()
+        process.reap()
         return process.wait(), out.read_text(), err.read_text()
 
     return run

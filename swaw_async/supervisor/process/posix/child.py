@@ -1,4 +1,4 @@
-"""One module's process on POSIX, from its spawn to its reaping."""
+"""One module's process on POSIX, from its spawn to its exit and the end of its output."""
 
 import asyncio
 import contextlib
@@ -8,12 +8,18 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 assert sys.platform != "win32"
 
 from swaw_async.supervisor.process.base import Ended, OutputSink
-from swaw_async.supervisor.process.posix.sessions import signal_sessions
-from swaw_async.supervisor.process.posix.starter import Process
+from swaw_async.supervisor.process.posix.leader import Leader
+from swaw_async.supervisor.process.posix.sessions import (
+    OwnedSession,
+    clock_ticks,
+    possible_members,
+    signal_sessions,
+)
 from swaw_async.supervisor.process.posix.watchers import PortableWatcher
 
 _SMALL_READ = 64 * 1024
@@ -24,26 +30,24 @@ _KILL_SECONDS = 5.0
 _POLL_SECONDS = 0.005
 
 
+@dataclass(eq=False)
 class PosixChild:
-    def __init__(
-        self,
-        process: Process,
-        pipes: dict[int, int],
-        output: OutputSink,
-        watcher: PortableWatcher,
-        on_reaped: Callable[[int], None],
-    ) -> None:
-        self._process = process
-        self._pipes = pipes
-        self._output = output
-        self._watcher = watcher
-        self._on_reaped = on_reaped
+    """A running module. Its spawner reaps the leader, some time after `on_ended`."""
+
+    leader: Leader
+    session: OwnedSession
+    _pipes: dict[int, int]  # The stream that each open descriptor carries.
+    _output: OutputSink
+    _watcher: PortableWatcher
+    _on_ended: Callable[["PosixChild"], None]
+
+    def __post_init__(self) -> None:
         self._read_size = _SMALL_READ
         self._exited = asyncio.Event()
         self._stopped = self._killed = False
-        watcher.watch_exit(process, self._exited.set)
-        for pipe in pipes:
-            watcher.watch(pipe, self._read)
+        self._watcher.watch_exit(self.leader, self._exited.set)
+        for pipe in self._pipes:
+            self._watcher.watch(pipe, self._read)
 
     def stop(self, force: bool) -> None:
         if self._exited.is_set() and not self._stopped:
@@ -53,24 +57,37 @@ class PosixChild:
         # SIGCONT lets a suspended process act on the SIGTERM.
         signals = (signal.SIGKILL,) if force else (signal.SIGTERM, signal.SIGCONT)
         try:
-            signal_sessions((self._process.pid,), *signals)
+            signal_sessions([self.session], *signals)
         except OSError:  # No descriptor is left for listing processes.
             self._signal_group(signals[0])
 
     def _signal_group(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
+        now = clock_ticks()
+        with contextlib.suppress(OSError):
+            if self.leader.holds_its_number():
+                self.session.owned_at = now
+                os.killpg(self.leader.pid, number)
+                return
+            # The group may be a stranger's by now, so each process needs a check.
+            os.killpg(self.leader.pid, 0)  # It raises if there is none, which saves the search.
+            for pid in possible_members([self.session]):
+                with contextlib.suppress(ProcessLookupError):
+                    if os.getpgid(pid) == self.leader.pid:
+                        self.session.signal_member(pid, number)
 
     async def wait(self) -> Ended:
         try:
             await self._exited.wait()
             if self._stopped:
-                await self._outlast_session()
+                await self._wait_for_empty_session()
         finally:
-            # Until it is reaped, the leader keeps its number from being given to a stranger.
             self._signal_group(signal.SIGKILL)
-            status = self._process.wait()
-            self._on_reaped(self._process.pid)
+            status = self.leader.wait()
+            if self.leader.pidfd is not None:
+                self._watcher.unwatch(self.leader.pidfd)
+                os.close(self.leader.pidfd)
+                self.leader.pidfd = None
+            self._on_ended(self)
             try:
                 if self._pipes and self._exited.is_set():
                     await self._drain()
@@ -81,18 +98,17 @@ class PosixChild:
             return Ended(128 - status, -status, self._stopped)
         return Ended(status, None, self._stopped)
 
-    async def _outlast_session(self) -> None:
-        """A wrapper may die at once, while what it started still uses its grace time."""
-        session = (self._process.pid,)
+    async def _wait_for_empty_session(self) -> None:
+        """Lets the others use their grace time, even if the leader was a wrapper that died."""
         with contextlib.suppress(OSError):
-            while not self._killed and signal_sessions(session, 0):
+            while not self._killed and signal_sessions([self.session], 0):
                 await asyncio.sleep(4 * _POLL_SECONDS)
             deadline = time.monotonic() + _KILL_SECONDS
-            while signal_sessions(session, signal.SIGKILL) and time.monotonic() < deadline:
+            while signal_sessions([self.session], signal.SIGKILL) and time.monotonic() < deadline:
                 await asyncio.sleep(_POLL_SECONDS)
 
     async def _drain(self) -> None:
-        """One read takes all that a pipe holds, so even the last round loses nothing written."""
+        """Delivers the last output. One read empties a pipe, so the last round loses nothing."""
         deadline = time.monotonic() + _DRAIN_SECONDS
         for pipe in self._pipes:
             self._watcher.unwatch(pipe)
@@ -112,7 +128,8 @@ class PosixChild:
     def _read(self, pipe: int) -> None:
         data = os.read(pipe, self._read_size)
         if not data:
-            return self._close(pipe)
+            self._close(pipe)
+            return
         if len(data) == self._read_size == _SMALL_READ and sys.platform == "linux":
             self._read_size = _LARGE_READ
             with contextlib.suppress(OSError):
@@ -120,7 +137,6 @@ class PosixChild:
         if self._output.write(self._pipes[pipe], data):
             self._watcher.unwatch(pipe)
             self._output.when_ready(lambda: self._resume(pipe))
-        return None
 
     def _resume(self, pipe: int) -> None:
         if pipe in self._pipes and os.get_blocking(pipe):

@@ -1,15 +1,17 @@
 """The supervisor's side of the guardian. `guardian_main` describes the notes."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 from collections.abc import Collection
 
-import swaw_async
-from swaw_async.system.files import write_all
-
 assert sys.platform != "win32"
+
+import swaw_async
+from swaw_async.supervisor.process.posix.sessions import OwnedSession, clock_ticks, encode_marks
+from swaw_async.system.files import write_all
 
 _START = (
     "import sys; sys.path.append(sys.argv[1]);"
@@ -19,10 +21,10 @@ _START = (
 
 
 class Guardian:
-    """If the guardian process is killed, the next note starts another and tells it everything."""
+    """Keeps a guardian process informed. If it is killed, the next note starts another."""
 
     def __init__(self) -> None:
-        self._sessions: set[int] = set()
+        self._sessions: set[OwnedSession] = set()
         self._locks: dict[bytes, int] = {}
         self._start()
 
@@ -49,13 +51,16 @@ class Guardian:
         finally:
             os.close(reader)
             theirs.close()
+        self._own_session = OwnedSession(self._process.pid, clock_ticks())
 
     def _restart(self) -> None:
         self.close()
         self._start()
         for key, descriptor in self._locks.items():
             socket.send_fds(self._socket, [key], [descriptor])
-        write_all(self._notes, b"+ 0" + b"".join(b" %d" % one for one in self._sessions) + b"\n")
+        for session in self._sessions:
+            note = b"? %s\n+ %d %d\n" % (session.marks, session.number, session.owned_at)
+            write_all(self._notes, note)
 
     def _tell(self, note: bytes) -> None:
         try:
@@ -65,6 +70,7 @@ class Guardian:
             write_all(self._notes, note)
 
     def hold(self, descriptor: int) -> bytes:
+        """Has the guardian keep a lock open, and returns the key for `release`."""
         key = os.urandom(8).hex().encode()
         self._locks[key] = descriptor
         try:
@@ -78,21 +84,30 @@ class Guardian:
         del self._locks[key]
         self._tell(b"u %s\n" % key)
 
-    def about_to_spawn(self, stdout: int, mark: bytes) -> None:
-        self._tell(b"? %d %s\n" % (os.fstat(stdout).st_ino, mark.hex().encode()))
+    def about_to_spawn(self, stdout: int, variable: bytes) -> bytes:
+        """Announces a child by its marks, and returns them."""
+        marks = encode_marks(stdout, variable)
+        self._tell(b"? %s\n" % marks)
+        return marks
 
-    def spawned(self, session: int) -> None:
-        """0 says that the spawn failed."""
-        if session:
-            self._sessions.add(session)
-        self._tell(b"+ %d\n" % session)
+    def spawn_failed(self) -> None:
+        self._tell(b"?\n")
 
-    def forget(self, sessions: Collection[int]) -> None:
+    def spawned(self, session: OwnedSession) -> None:
+        self._sessions.add(session)
+        self._tell(b"+ %d %d\n" % (session.number, session.owned_at))
+
+    def renew(self, session: OwnedSession) -> None:
+        self._tell(b"= %d %d\n" % (session.number, session.owned_at))
+
+    def forget(self, sessions: Collection[OwnedSession]) -> None:
         self._sessions.difference_update(sessions)
-        self._tell(b"-" + b"".join([b" %d" % one for one in sessions]) + b"\n")
+        self._tell(b"-" + b"".join([b" %d" % one.number for one in sessions]) + b"\n")
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
         os.close(self._notes)
         self._socket.close()
+        if self._own_session.signal_member(self._process.pid, signal.SIGKILL):
+            self._process.wait()
+        else:
+            self._process.poll()

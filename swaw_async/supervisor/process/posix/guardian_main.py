@@ -2,12 +2,14 @@
 
 Notes arrive on a pipe, one a line:
 
-    ? INODE MARK   a child is about to be spawned, with this stdout and this variable (in hex)
-    + SESSION      it was spawned (0: it was not)
-    - SESSION...   these sessions are empty
-    u KEY          the Run with this lock has ended
+    ? MARKS          a child with these marks is about to be spawned (none: the spawn failed)
+    + SESSION TIME   it was spawned by this time
+    = SESSION TIME   the session was still ours at this time
+    - SESSION...     these sessions are empty, and their leaders are about to be reaped
+    u KEY            the Run with this lock has ended
 
-Locks arrive as descriptors on a socket, and are held until we exit.
+Locks arrive as descriptors on a socket, and are held until we exit. We read every note
+before we kill, so lagging behind does no harm.
 """
 
 import os
@@ -19,28 +21,43 @@ import time
 
 assert sys.platform != "win32"
 
-from swaw_async.supervisor.process.posix.sessions import all_pids, ps, signal_sessions
+from swaw_async.supervisor.process.posix.sessions import (
+    OwnedSession,
+    kill_sessions,
+    marked_sessions,
+)
 
-KEY_BYTES = 16
-_NAP_MS = 50
+_KEY_BYTES = 16
+_PAUSE_MS = 50
+# A process that outlasts this is stuck in the kernel, and must not keep its Run locked.
+_KILL_SECONDS = 5.0
 
 
-class Ledger:
+class _GuardedRuns:
+    """The sessions and locks that the supervisor has told us of."""
+
     def __init__(self, locks: socket.socket) -> None:
         self._socket = locks
         self._locks: dict[bytes, int] = {}
-        self.sessions: set[int] = set()
-        self.unconfirmed: list[bytes] | None = None
+        self.sessions: dict[int, OwnedSession] = {}
+        self.spawning_marks: bytes | None = None
 
     def note(self, line: bytes) -> None:
         kind, *words = line.split()
         if kind == b"?":
-            self.unconfirmed = words
+            self.spawning_marks = words[0] if words else None
         elif kind == b"+":
-            self.unconfirmed = None
-            self.sessions.update(session for session in map(int, words) if session)
+            number, owned_at = map(int, words)
+            # A guardian that replaces another in the middle of a spawn hears of it twice.
+            if self.spawning_marks:
+                self.sessions[number] = OwnedSession(number, owned_at, self.spawning_marks)
+            self.spawning_marks = None
+        elif kind == b"=":
+            if session := self.sessions.get(int(words[0])):
+                session.owned_at = int(words[1])
         elif kind == b"-":
-            self.sessions.difference_update(map(int, words))
+            for word in words:
+                self.sessions.pop(int(word), None)
         else:
             self.receive_locks()
             if words[0] in self._locks:
@@ -48,66 +65,34 @@ class Ledger:
 
     def receive_locks(self) -> None:
         while select.select([self._socket], [], [], 0)[0]:
-            key, descriptors, _, _ = socket.recv_fds(self._socket, KEY_BYTES, 1)
+            key, descriptors, _, _ = socket.recv_fds(self._socket, _KEY_BYTES, 1)
             if not key:
                 return
             self._locks.update((key, descriptor) for descriptor in descriptors)
 
 
-def _bears_marks(pid: int, inode: bytes, mark: bytes) -> bool:
-    pipe = f"pipe:[{inode.decode()}]"
-    try:
-        with open(f"/proc/{pid}/environ", "rb") as file:
-            if mark in file.read().split(b"\0"):
-                return True
-        return os.readlink(f"/proc/{pid}/fd/1") == pipe
-    except OSError:
-        return False
-
-
-def _sessions_of_unconfirmed(inode: bytes, mark: bytes) -> set[int]:
-    """The supervisor died inside a spawn, before it could tell us the pid.
-
-    The child held our pipe open until just before its exec, so by now it has its own session
-    and its stdout, and after the exec its environment.
-    """
-    if sys.platform == "linux":
-        pids = [pid for pid in all_pids() if _bears_marks(pid, inode, mark)]
-    else:
-        time.sleep(0.1)
-        lines = ps("-Eww", "-o", "pid=,command=")
-        pids = [int(line.split()[0]) for line in lines if os.fsdecode(mark) in line]
-    sessions = set()
-    for pid in pids:
-        try:
-            sessions.add(os.getsid(pid))
-        except OSError:
-            continue
-    return sessions
-
-
 def main(notes: int, locks: int, supervisor_session: int) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-    ledger = Ledger(socket.socket(fileno=locks))
+    for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ignored, signal.SIG_IGN)
+    runs = _GuardedRuns(socket.socket(fileno=locks))
     hangup = select.poll()
     hangup.register(notes, select.POLLHUP)
     partial = b""
     while chunk := os.read(notes, 1 << 20):
         *lines, partial = (partial + chunk).split(b"\n")
         for line in lines:
-            ledger.note(line)
-        ledger.receive_locks()
+            runs.note(line)
+        runs.receive_locks()
         # Waking for every note would take a core from the modules. A death still wakes us at once.
         if len(chunk) < 16 * 1024:
-            hangup.poll(_NAP_MS)
-    if ledger.unconfirmed:
-        inode, mark = ledger.unconfirmed
-        for _ in range(2):  # While an exec is under way, /proc may show neither mark.
-            found = _sessions_of_unconfirmed(inode, bytes.fromhex(mark.decode()))
-            # No module is in these, and the user's shell or the system is.
-            ledger.sessions |= found - {0, 1, supervisor_session}
-            signal_sessions(ledger.sessions, signal.SIGKILL)
+            hangup.poll(_PAUSE_MS)
+    runs.sessions.pop(supervisor_session, None)  # The user's shell is in it, and no module is.
+    if marks := runs.spawning_marks:
+        # The supervisor died inside a spawn. The child held our pipe open until just before its
+        # exec, so it has its session by now. During the exec, /proc may show neither mark.
+        for _ in range(2):
+            for number in marked_sessions(marks) - {supervisor_session}:
+                runs.sessions.setdefault(number, OwnedSession(number, 0, marks))
+            kill_sessions(runs.sessions.values(), 0)
             time.sleep(0.01)
-    while signal_sessions(ledger.sessions, signal.SIGKILL):
-        time.sleep(0.005)
+    kill_sessions(runs.sessions.values(), _KILL_SECONDS)

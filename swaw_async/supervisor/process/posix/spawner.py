@@ -7,7 +7,6 @@ import resource
 import signal
 import sys
 import threading
-import time
 from collections.abc import Iterator
 
 assert sys.platform != "win32"
@@ -16,17 +15,25 @@ from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.supervisor.process.base import Command, OutputSink
 from swaw_async.supervisor.process.posix.child import PosixChild
 from swaw_async.supervisor.process.posix.guardian import Guardian
-from swaw_async.supervisor.process.posix.sessions import living_members, signal_sessions
+from swaw_async.supervisor.process.posix.sessions import (
+    OwnedSession,
+    clock_ticks,
+    kill_sessions,
+    possible_members,
+)
 from swaw_async.supervisor.process.posix.starter import best_starter
 from swaw_async.supervisor.process.posix.watchers import best_watcher
 
 # Two pipes, a pidfd and two logs; the reserve covers a spawn, the records and hashing.
 _DESCRIPTORS_PER_CHILD = 5
 _DESCRIPTOR_RESERVE = 16
+# Finding the empty sessions means listing all processes, so it is done for many at once. But
+# their leaders count against the limit on processes meanwhile, so not for too many.
 _REVIEW_SECONDS = 0.25
+_REVIEW_EXITS = 64
 
 
-class _Shared:
+class _LoopResources:
     """What the spawners of one event loop have in common."""
 
     def __init__(self) -> None:
@@ -40,19 +47,16 @@ class _Shared:
             self.close = stack.pop_all().close
 
 
-_shared: dict[asyncio.AbstractEventLoop, _Shared] = {}
+_shared: dict[asyncio.AbstractEventLoop, _LoopResources] = {}
 
 
 @contextlib.contextmanager
 def _no_ignored_signals() -> Iterator[None]:
-    """A child inherits an ignored signal, but not a handler that does nothing."""
-    restored_by_popen = (signal.SIGPIPE, signal.SIGXFSZ)
-    ignored = [
-        number
-        for number in signal.valid_signals()
-        if signal.getsignal(number) == signal.SIG_IGN and number not in restored_by_popen
-        if threading.current_thread() is threading.main_thread()
-    ]
+    """Swaps each ignored signal for a handler that does nothing, which no child inherits."""
+    numbers = signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}  # Popen restores these.
+    ignored = []
+    if threading.current_thread() is threading.main_thread():
+        ignored = [number for number in numbers if signal.getsignal(number) == signal.SIG_IGN]
     for number in ignored:
         signal.signal(number, lambda *_: None)
     try:
@@ -63,14 +67,16 @@ def _no_ignored_signals() -> Iterator[None]:
 
 
 class PosixSpawner:
-    def __init__(self, shared: _Shared) -> None:
+    """Keeps each leader unreaped until its session is empty, so that the number stays ours."""
+
+    def __init__(self, shared: _LoopResources) -> None:
         self._shared = shared
         self._starter = best_starter()
         self._lock: bytes | None = None
-        self._running: set[int] = set()
-        # Sessions whose leader has ended, and which may still have members.
-        self._ended: set[int] = set()
-        self._review: asyncio.TimerHandle | None = None
+        self._unreaped: set[PosixChild] = set()
+        self._ended: set[PosixChild] = set()
+        self._exits_since_review = 0
+        self._timer: asyncio.TimerHandle | None = None
 
     def capacity(self) -> int | None:
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -86,56 +92,87 @@ class PosixSpawner:
         self._lock = self._shared.guardian.hold(lock_descriptor)
 
     def spawn(self, command: Command, output: OutputSink) -> PosixChild:
-        guardian, pid = self._shared.guardian, 0
-        ends = list(os.pipe())
+        guardian = self._shared.guardian
+        reading_ends: dict[int, int] = {}
+        writing_ends: list[int] = []
         try:
-            ends += os.pipe()
+            for stream in (STDOUT, STDERR):
+                reader, writer = os.pipe()
+                reading_ends[reader] = stream
+                writing_ends.append(writer)
             # SWAW_LOG differs for every attempt, so it tells this child from all others.
-            mark = os.fsencode(f"SWAW_LOG={command.environment.get('SWAW_LOG')}")
-            guardian.about_to_spawn(ends[1], mark)
-            process = self._starter.start(command, self._shared.null, ends[1], ends[3])
-            pid = process.pid
+            variable = os.fsencode(f"SWAW_LOG={command.environment.get('SWAW_LOG')}")
+            marks = guardian.about_to_spawn(writing_ends[0], variable)
+            leader = self._starter.start(command, self._shared.null, *writing_ends)
+        except BaseException:
+            for reader in reading_ends:
+                os.close(reader)
+            guardian.spawn_failed()
+            raise
         finally:
-            for end in ends[1::2] if pid else ends:
-                os.close(end)
-            guardian.spawned(pid)
-        self._running.add(pid)
-        self._ended.discard(pid)
+            for writer in writing_ends:
+                os.close(writer)
+        session = OwnedSession(leader.pid, clock_ticks(), marks)
+        guardian.spawned(session)
+        watcher = self._shared.watcher
+        child = PosixChild(leader, session, reading_ends, output, watcher, self._note_end)
+        self._unreaped.add(child)
         self._schedule_review()
-        pipes = {ends[0]: STDOUT, ends[2]: STDERR}
-        return PosixChild(process, pipes, output, self._shared.watcher, self._reaped)
+        return child
 
-    def _reaped(self, session: int) -> None:
-        self._running.discard(session)
-        self._ended.add(session)
-        self._schedule_review()
+    def _note_end(self, child: PosixChild) -> None:
+        if child not in self._unreaped:  # The spawner has been closed.
+            return
+        self._ended.add(child)
+        with contextlib.suppress(OSError):
+            self._shared.guardian.renew(child.session)
+        self._exits_since_review += 1
+        if self._exits_since_review >= _REVIEW_EXITS:
+            self._review()
 
     def _schedule_review(self) -> None:
-        if self._review is None and (self._running or self._ended):
-            loop = asyncio.get_running_loop()
-            self._review = loop.call_later(_REVIEW_SECONDS, self._forget_empty_sessions)
+        if self._timer is None and self._unreaped:
+            self._timer = asyncio.get_running_loop().call_later(_REVIEW_SECONDS, self._on_timer)
 
-    def _forget_empty_sessions(self) -> None:
-        """An empty session's number can pass to a stranger, whom the sweep must not hit."""
-        self._review = None
+    def _on_timer(self) -> None:
+        self._timer = None
+        self._review()
         with contextlib.suppress(OSError):
-            living = living_members(self._ended).values() if self._ended else ()
-            empty = self._ended.difference(living)
-            self._ended -= empty
-            # Even an empty note finds out whether the guardian has been killed, and replaces it.
-            self._shared.guardian.forget(empty)
+            # Our death lets the leaders be reaped, so the guardian needs recent evidence.
+            for child in self._unreaped:
+                child.session.check_member(child.leader.pid)
+                self._shared.guardian.renew(child.session)
         self._schedule_review()
 
+    def _review(self) -> None:
+        """Reaps the leaders of the sessions that have become empty."""
+        self._exits_since_review = 0
+        with contextlib.suppress(OSError):
+            occupied = set()
+            for pid, session in possible_members(child.session for child in self._ended).items():
+                if pid == session.number or session in occupied:
+                    continue
+                session.check_member(session.number)  # The leader is evidence for the others.
+                if session.check_member(pid):
+                    occupied.add(session)
+            # Even an empty note finds out whether the guardian has been killed, and replaces it.
+            self._reap({child for child in self._ended if child.session not in occupied})
+
+    def _reap(self, children: set[PosixChild]) -> None:
+        self._ended -= children
+        self._unreaped -= children
+        try:
+            # The guardian must hear first. This fails only if there is none and none can start.
+            self._shared.guardian.forget([child.session for child in children])
+        finally:
+            for child in children:
+                child.leader.reap()
+
     def close(self) -> None:
-        if self._review is not None:
-            self._review.cancel()
-        sessions = self._running | self._ended
-        deadline = time.monotonic() + 1
-        while sessions and signal_sessions(sessions, signal.SIGKILL):
-            if time.monotonic() > deadline:
-                break
-            time.sleep(0.001)
-        self._shared.guardian.forget(sessions)
+        if self._timer is not None:
+            self._timer.cancel()
+        kill_sessions([child.session for child in self._unreaped], seconds=1)
+        self._reap(set(self._unreaped))
         if self._lock is not None:
             self._shared.guardian.release(self._lock)
 
@@ -143,7 +180,9 @@ class PosixSpawner:
 @contextlib.contextmanager
 def open_platform_spawner() -> Iterator[PosixSpawner]:
     loop = asyncio.get_running_loop()
-    shared = _shared[loop] = _shared.get(loop) or _Shared()
+    if loop not in _shared:
+        _shared[loop] = _LoopResources()
+    shared = _shared[loop]
     shared.users += 1
     try:
         with contextlib.closing(PosixSpawner(shared)) as spawner:

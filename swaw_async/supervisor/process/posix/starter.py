@@ -1,16 +1,16 @@
 """Starts one process as the leader of a new session: a quick way, and `subprocess.Popen`."""
 
+import contextlib
 import functools
 import itertools
 import os
 import subprocess
 import sys
-import threading
-from typing import Protocol
 
 assert sys.platform != "win32"
 
 from swaw_async.supervisor.process.base import Command
+from swaw_async.supervisor.process.posix.leader import Leader
 
 # The function behind Popen is private, so it is called only where its arguments are known.
 _LAST_ARGUMENTS = {
@@ -22,18 +22,10 @@ _LAST_ARGUMENTS = {
 _REMEMBERED_VARIABLES = 1024
 
 
-class Process(Protocol):
-    @property
-    def pid(self) -> int: ...
-
-    def wait(self) -> int:
-        """Reaps it, from any thread. The exit code, or minus the number of a signal."""
-
-
 class Starter:
-    def start(self, command: Command, stdin: int, stdout: int, stderr: int) -> Process:
+    def start(self, command: Command, stdin: int, stdout: int, stderr: int) -> Leader:
         # Without a preexec_fn, Popen uses vfork, whose cost does not grow with our memory.
-        return subprocess.Popen(
+        process = subprocess.Popen(
             command.argv,
             stdin=stdin,
             stdout=stdout,
@@ -43,24 +35,8 @@ class Starter:
             start_new_session=True,
             umask=-1 if command.umask is None else command.umask,
         )
-
-
-class _BareProcess:
-    __slots__ = ("_code", "_lock", "pid")
-
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
-        self._code: int | None = None
-        self._lock = threading.Lock()
-
-    def wait(self) -> int:
-        with self._lock:
-            if self._code is None:
-                try:
-                    self._code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-                except ChildProcessError:  # SIGCHLD is ignored. Popen also answers 0.
-                    self._code = 0
-            return self._code
+        process.returncode = 0  # A Popen without one reaps its child once it is dropped.
+        return Leader(process.pid)
 
 
 def _encode_variable(name: str, value: str) -> bytes:
@@ -79,35 +55,35 @@ class QuickStarter(Starter):
         self._last_arguments = last_arguments
         self._encode = functools.lru_cache(_REMEMBERED_VARIABLES)(_encode_variable)
 
-    def start(self, command: Command, stdin: int, stdout: int, stderr: int) -> Process:
+    def start(self, command: Command, stdin: int, stdout: int, stderr: int) -> Leader:
+        if leader := self._fork_and_exec(command, stdin, stdout, stderr):
+            return leader
         # Popen takes over after a failure, which it knows how to explain.
-        return self._try(command, stdin, stdout, stderr) or super().start(
-            command, stdin, stdout, stderr
-        )
+        return super().start(command, stdin, stdout, stderr)
 
-    def _try(self, command: Command, stdin: int, stdout: int, stderr: int) -> Process | None:
+    def _fork_and_exec(self, command: Command, stdin: int, out: int, err: int) -> Leader | None:
         argv, directory, environment, umask = command
         variables = list(itertools.starmap(self._encode, environment.items()))
         sys.audit("subprocess.Popen", argv[0], argv, directory, environment)
-        # It closes at the exec. Bytes in it mean that the child never got there.
+        # This pipe closes at the exec. Bytes in it mean that the child never got there.
         reader, writer = os.pipe()
         try:
             try:
-                if min(reader, stdin, stdout, stderr) <= 2:
+                if min(reader, stdin, out, err) <= 2:
                     return None
                 arguments = (
                     *(argv, (os.fsencode(argv[0]),), True, (writer,), directory, variables),
-                    *(stdin, -1, -1, stdout, -1, stderr, reader, writer),
+                    *(stdin, -1, -1, out, -1, err, reader, writer),
                     *(True, True, -1),  # Restore signals; a new session; no other group.
                     *(None, None, None, -1 if umask is None else umask, None),
                 )
                 pid = self._fork_exec(*arguments, *self._last_arguments)  # type: ignore[arg-type]
             finally:
                 os.close(writer)
-            process = _BareProcess(pid)
             if not os.read(reader, 1):
-                return process
-            process.wait()
+                return Leader(pid)
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, 0)
             return None
         finally:
             os.close(reader)

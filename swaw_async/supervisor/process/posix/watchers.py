@@ -6,14 +6,15 @@ import select
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 assert sys.platform != "win32"
 
-from swaw_async.supervisor.process.posix.starter import Process
+from swaw_async.supervisor.process.posix.leader import Leader
 
 
 class PortableWatcher:
-    """The event loop for pipes, and a thread for each child."""
+    """Watches pipes through the event loop, and each child from a thread of its own."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -24,12 +25,12 @@ class PortableWatcher:
     def unwatch(self, descriptor: int) -> None:
         self._loop.remove_reader(descriptor)
 
-    def watch_exit(self, process: Process, on_exit: Callable[[], None]) -> None:
+    def watch_exit(self, leader: Leader, on_exit: Callable[[], None]) -> None:
         def wait() -> None:
-            process.wait()
+            leader.wait()
             self._loop.call_soon_threadsafe(on_exit)
 
-        threading.Thread(target=wait, name=f"swaw-wait-{process.pid}", daemon=True).start()
+        threading.Thread(target=wait, name=f"swaw-wait-{leader.pid}", daemon=True).start()
 
     def close(self) -> None:
         pass
@@ -38,11 +39,13 @@ class PortableWatcher:
 if sys.platform == "linux":
 
     class PidfdWatcher(PortableWatcher):
-        """One epoll set for pipes and pidfds; `loop.add_reader` costs ten times as much."""
+        """Watches pipes and pidfds in one epoll set. `loop.add_reader` costs ten times as much."""
 
         def __init__(self) -> None:
             super().__init__()
-            os.close(os.pidfd_open(os.getpid()))
+            # This raises unless the system can both open a pidfd and wait for it.
+            with open(os.pidfd_open(os.getpid()), "rb", 0) as us, suppress(ChildProcessError):
+                os.waitid(os.P_PIDFD, us.fileno(), os.WEXITED)
             self._callbacks: dict[int, Callable[[int], None]] = {}
             self._epoll = select.epoll()
             self._loop.add_reader(self._epoll.fileno(), self._dispatch)
@@ -60,16 +63,16 @@ if sys.platform == "linux":
             if self._callbacks.pop(descriptor, None):
                 self._epoll.unregister(descriptor)
 
-        def watch_exit(self, process: Process, on_exit: Callable[[], None]) -> None:
+        def watch_exit(self, leader: Leader, on_exit: Callable[[], None]) -> None:
             def exited(pidfd: int) -> None:
                 self.unwatch(pidfd)
-                os.close(pidfd)
                 on_exit()
 
             try:
-                self.watch(os.pidfd_open(process.pid), exited)
+                leader.pidfd = os.pidfd_open(leader.pid)
+                self.watch(leader.pidfd, exited)
             except OSError:  # No descriptor is left, and a thread needs none.
-                super().watch_exit(process, on_exit)
+                super().watch_exit(leader, on_exit)
 
         def close(self) -> None:
             self._loop.remove_reader(self._epoll.fileno())
@@ -78,8 +81,6 @@ if sys.platform == "linux":
 
 def best_watcher() -> PortableWatcher:
     if sys.platform == "linux":
-        try:
+        with suppress(AttributeError, OSError):  # Old kernels and some sandboxes have no pidfd.
             return PidfdWatcher()
-        except (AttributeError, OSError):  # Old kernels and some sandboxes have no pidfd.
-            pass
     return PortableWatcher()
