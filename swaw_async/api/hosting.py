@@ -16,6 +16,6 @@ def default_jobs() -> int:
 
 def share_spawner() -> AbstractContextManager[object]:
     """While this is open, all the Runs of this process share one guardian."""
-    from swaw_async.supervisor.process.base import open_spawner
+    from swaw_async.supervisor.process.spawning import open_spawner
 
     return open_spawner()

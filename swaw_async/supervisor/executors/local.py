@@ -20,7 +20,8 @@ from swaw_async.supervisor.executors.interpreters import (
     missing_interpreter,
     prefix_keeping_variables,
 )
-from swaw_async.supervisor.process.base import Command, OutputSink, Spawner, open_spawner
+from swaw_async.supervisor.process.base import Command, OutputSink, Spawner
+from swaw_async.supervisor.process.spawning import open_spawner
 
 # For how many seconds a spawn is tried again after an error that tends to pass.
 _PATIENCE = {errno.ETXTBSY: 3, errno.EAGAIN: 30, errno.EMFILE: 30, errno.ENFILE: 30}

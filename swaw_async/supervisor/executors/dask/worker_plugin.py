@@ -16,7 +16,7 @@ from swaw_async.supervisor.executors.dask.worker_attempt import NOWHERE, WorkerA
 from swaw_async.supervisor.executors.local import LocalExecutor
 from swaw_async.supervisor.executors.transfer.chunks import BadChunk
 from swaw_async.supervisor.executors.transfer.release_cache import ReleaseCache
-from swaw_async.supervisor.process.base import open_spawner
+from swaw_async.supervisor.process.spawning import open_spawner
 
 _IDLE_SECONDS = 3 * POLL_SECONDS
 
