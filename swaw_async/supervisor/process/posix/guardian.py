@@ -26,16 +26,16 @@ class Guardian:
     def __init__(self) -> None:
         self._sessions: set[OwnedSession] = set()
         self._locks: dict[bytes, int] = {}
-        self._start()
+        self._start(replaces_one=False)
 
-    def _start(self) -> None:
-        reader, self._notes = os.pipe()
-        self._socket, theirs = socket.socketpair()
+    def _start(self, *, replaces_one: bool) -> None:
+        reader, notes = os.pipe()
+        ours, theirs = socket.socketpair()
         package_root = os.path.dirname(os.path.dirname(swaw_async.__file__))
         descriptors = (reader, theirs.fileno())
         numbers = map(str, (*descriptors, os.getsid(0)))
         try:
-            self._process = subprocess.Popen(
+            process = subprocess.Popen(
                 [sys.executable, "-IS", "-c", _START, package_root, *numbers],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -45,17 +45,20 @@ class Guardian:
                 start_new_session=True,
             )
         except OSError:
-            os.close(self._notes)
-            self._socket.close()
+            os.close(notes)
+            ours.close()
             raise
         finally:
             os.close(reader)
             theirs.close()
-        self._own_session = OwnedSession(self._process.pid, clock_ticks())
+        if replaces_one:
+            # Not sooner, or after a failed start the notes would go to whatever got that number.
+            self.close()
+        self._notes, self._socket, self._process = notes, ours, process
+        self._own_session = OwnedSession(process.pid, clock_ticks())
 
     def _restart(self) -> None:
-        self.close()
-        self._start()
+        self._start(replaces_one=True)
         for key, descriptor in self._locks.items():
             socket.send_fds(self._socket, [key], [descriptor])
         for session in self._sessions:
