@@ -7,11 +7,12 @@ import json
 import os
 import shutil
 import stat
-import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import IO, Annotated, Literal, NamedTuple
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import Field
 
@@ -41,7 +42,7 @@ class Pack(NamedTuple):
     releases: Sequence[Release]
 
 
-class _Index(Document):
+class _PackIndex(Document):
     format: Literal["swaw.async.pack/v1"] = Field(alias="schema")
     root: _NodeId
     nodes: list[_NodeId]
@@ -63,7 +64,7 @@ def _check_size(files: int, size: int, map_size: int) -> None:
 
 
 def write_pack(pack: Pack, path: str) -> str:
-    """Returns the file's SHA-256. Nothing is compressed, as zlib's bytes vary by its version."""
+    """Writes the file and returns its SHA-256. Nothing is compressed, as zlib's bytes vary."""
     texts = {
         f"map/{node_id}/{name}": content
         for node_id, files in pack.nodes.items()
@@ -74,8 +75,7 @@ def write_pack(pack: Pack, path: str) -> str:
     for release in pack.releases:
         stem = f"modules/{release.module}/{release.platform}/{release.version}"
         programs[f"{stem}/{release.executable}"] = release
-        with open(os.path.join(release.directory, MANIFEST_FILE), "rb") as file:
-            texts[f"{stem}/{MANIFEST_FILE}"] = file.read()
+        texts[f"{stem}/{MANIFEST_FILE}"] = Path(release.directory, MANIFEST_FILE).read_bytes()
     size = sum(map(len, texts.values())) + sum(release.length for release in pack.releases)
     _check_size(max(len(texts) + len(programs), len(pack.nodes)), size, map_size)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in texts.items()}
@@ -84,11 +84,11 @@ def write_pack(pack: Pack, path: str) -> str:
     texts[INDEX_FILE] = json.dumps({**index, "files": digests}, indent=1, sort_keys=True).encode()
     scratch = scratch_name(path)
     try:
-        with zipfile.ZipFile(scratch, "x") as archive:
+        with ZipFile(scratch, "x") as archive:
             for name in (INDEX_FILE, *sorted(digests)):
-                entry = zipfile.ZipInfo(name)
-                mode = stat.S_IFREG | (0o755 if name in programs else 0o644)
-                entry.create_system, entry.external_attr = 3, mode << 16
+                entry = ZipInfo(name)
+                entry.create_system = 3  # Unix, whichever system writes the pack.
+                entry.external_attr = (stat.S_IFREG | (0o755 if name in programs else 0o644)) << 16
                 if name in texts:
                     archive.writestr(entry, texts[name])
                     continue
@@ -106,7 +106,7 @@ def write_pack(pack: Pack, path: str) -> str:
 
 
 class _BoundedReader(io.BufferedReader):
-    """zipfile takes in the archive's whole directory with one read, of whatever stated size."""
+    """Refuses huge reads: zipfile reads the whole directory at once, whatever size it states."""
 
     def read(self, size: int | None = -1) -> bytes:
         if size is not None and size > _MAX_INDEX_BYTES:
@@ -118,35 +118,34 @@ class _BoundedReader(io.BufferedReader):
 def _as_damage() -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError) as error:
+    except (BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError) as error:
         raise damaged(f"it cannot be read as a zip archive ({str(error)[:200]})") from None
 
 
 def read_pack(path: str, modules: str) -> Pack:
-    """Verifies every member. The releases are written beneath the new directory `modules`."""
+    """Reads and verifies a pack. Its releases are written beneath the new directory `modules`."""
     if not os.path.isfile(path):
         raise refuse("io", "there is no such file; name one that `swaw pack` wrote", file=path)
     try:
         with _BoundedReader(io.FileIO(path)) as file:
             with _as_damage():
-                archive = zipfile.ZipFile(file)
+                archive = ZipFile(file)
             return _read(archive, modules)
     except Refusal as refusal:
         raise refusal.at(path) from None
 
 
-def _read(archive: zipfile.ZipFile, modules: str) -> Pack:
+def _read(archive: ZipFile, modules: str) -> Pack:
     members = _checked_members(archive)
-    text = io.BytesIO()
-    _extract(archive, members.pop(INDEX_FILE), text, None)
+    text = b"".join(_chunks(archive, members.pop(INDEX_FILE), None))
     try:
-        index = parse_json(text.getvalue(), _Index)
+        index = parse_json(text, _PackIndex)
     except Refusal as refusal:
         cause = refusal.problems[0].message.partition(";")[0]
         raise damaged(f"in {INDEX_FILE}, {cause} (is it from a newer swaw?)") from None
     _check_size(len(index.nodes), 0, 0)
-    if odd := set(members).symmetric_difference(index.files):
-        raise damaged(f"{quoted(min(odd))} is {'not listed' if min(odd) in members else 'missing'}")
+    if (odd := min(members.keys() ^ index.files.keys(), default=None)) is not None:
+        raise damaged(f"{quoted(odd)} is {'not listed' if odd in members else 'missing'}")
     nodes: Nodes = {node_id: {} for node_id in index.nodes}
     if index.root not in nodes or not all("/" in node_id for node_id in nodes):
         raise damaged("its list of nodes lacks its root, or names a whole map")
@@ -157,35 +156,34 @@ def _read(archive: zipfile.ZipFile, modules: str) -> Pack:
         if area == "map":
             if directory not in nodes:
                 raise damaged(f"{quoted(name)} belongs to no node")
-            _extract(archive, member, content := io.BytesIO(), index.files[name])
-            nodes[directory][file_name] = content.getvalue()
+            nodes[directory][file_name] = b"".join(_chunks(archive, member, index.files[name]))
             continue
         releases.add(directory)
         os.makedirs(under(modules, directory), exist_ok=True)
         mode = 0o666 if file_name == MANIFEST_FILE else 0o777
         with open(under(modules, rest), "xb", opener=partial(os.open, mode=mode)) as file:
-            _extract(archive, member, file, index.files[name])
+            file.writelines(_chunks(archive, member, index.files[name]))
             file.flush()
             os.fsync(file.fileno())
     return Pack(index.root, nodes, [_verified(modules, one) for one in sorted(releases)])
 
 
-def _checked_members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
-    """Sizes can be taken on trust, as zipfile never yields more than a member declares."""
+def _checked_members(archive: ZipFile) -> dict[str, ZipInfo]:
+    """The members by name. Their sizes can be trusted, as zipfile never yields more."""
     entries = archive.infolist()
     in_map = sum(entry.file_size for entry in entries if entry.filename.startswith("map/"))
     in_all = sum(entry.file_size for entry in entries if entry.filename != INDEX_FILE)
     _check_size(len(entries) - 1, in_all, in_map)
     members = {}
     for entry in entries:
-        name, limit = entry.orig_filename, _limit_of(entry.orig_filename)
+        name = entry.orig_filename
         if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFREG):
             raise damaged(f"{quoted(name)} is a link, or otherwise no regular file")
-        if limit is None:
+        if (limit := _limit_of(name)) is None:
             raise damaged(f"the path {quoted(name)} leads outside the map and the modules")
         if entry.file_size > limit:
             raise damaged(f"{quoted(name)} is larger than {limit // 1024:,} KiB")
-        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise damaged(f"{quoted(name)} is compressed in an unknown way")
         if name in members:
             raise damaged(f"{quoted(name)} stands twice")
@@ -208,21 +206,14 @@ def _limit_of(name: str) -> int | None:
     return None
 
 
-def _extract(
-    archive: zipfile.ZipFile, member: zipfile.ZipInfo, sink: IO[bytes], expected: str | None
-) -> None:
+def _chunks(archive: ZipFile, member: ZipInfo, sha256: str | None) -> Iterator[bytes]:
+    """A member's bytes. Once the last is taken, they are checked against the hash."""
     digest = hashlib.sha256()
-    with _as_damage():
-        source = archive.open(member)
-    with source:
-        while True:
-            with _as_damage():
-                chunk = source.read(_CHUNK)
-            if not chunk:
-                break
+    with _as_damage(), archive.open(member) as source:
+        while chunk := source.read(_CHUNK):
             digest.update(chunk)
-            sink.write(chunk)
-    if expected not in (None, digest.hexdigest()):
+            yield chunk
+    if sha256 not in (None, digest.hexdigest()):
         raise damaged(f"{quoted(member.filename)} differs from its recorded sha256")
 
 

@@ -1,7 +1,7 @@
 """Chooses what goes into a pack, and makes it independent of the map that it leaves."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from swaw_async.home.layout import Layout
@@ -16,12 +16,12 @@ from swaw_async.home.modules.resolver import Resolver
 from swaw_async.packs.archive import Pack
 from swaw_async.planner.inheritance import Inheritance, Layer
 from swaw_async.planner.participants import PULLING
-from swaw_async.planner.references import Reference, confirm, follow, references_of
+from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
 from swaw_async.protocol.errors import Problem, Refusal, refuse
-from swaw_async.protocol.flow import FLOW_FILE
+from swaw_async.protocol.flow import FLOW_FILE, listed
 from swaw_async.protocol.names import is_within
 from swaw_async.protocol.platforms import PLATFORM
-from swaw_async.protocol.rewriting import EMPTY_FLOW, change_references, listed, rewritten, table_of
+from swaw_async.protocol.rewriting import EMPTY_FLOW, change_references, rewritten, table_of
 from swaw_async.protocol.settings import Condition, overlay
 from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.protocol.verbs import EXCLUSION_CODES, kind_fault
@@ -35,39 +35,19 @@ _BRINGS_ITS_TARGET = PULLING | {"includes", "extends"}
 
 def gather_pack(layout: Layout, root: str) -> tuple[Pack, list[Problem]]:
     """The pack, and notes on what stays behind."""
-    return _Packer(SkillMaps(layout), root).pack()
-
-
-def flows_as_packed(layout: Layout, root: str, ids: Iterable[str]) -> dict[str, bytes]:
-    """The flows that this map's nodes would have in a pack of `root` that held just `ids`."""
-    return _Packer(SkillMaps(layout), root).flows_of(ids)
-
-
-class _Layers(Inheritance):
-    def own(self, node: Node) -> Layer:
-        return self._own(node)
-
-    def inherited(self, node: Node) -> Layer:
-        return self._defaults_beneath(node.parent)
-
-
-def _categories_above(node: Node) -> Iterator[Node]:
-    above = node.parent
-    while above:
-        if not above.callable:
-            yield above
-        above = above.parent
+    return Packer(layout, root).pack()
 
 
 def _inherited_references(node: Node) -> Iterator[Reference]:
-    for category in _categories_above(node):
+    for category in islice(declarers_of(node), 1, None):
         yield from (one for one in references_of(category) if one.key in _HANDED_DOWN)
 
 
-class _Packer:
-    def __init__(self, maps: SkillMaps, root: str) -> None:
-        self._maps, self._root = maps, root
-        self._layers = _Layers(maps)
+class Packer:
+    def __init__(self, layout: Layout, root: str) -> None:
+        self._maps = SkillMaps(layout)
+        self._root = root
+        self._inheritance = Inheritance(self._maps)
         self._nodes: dict[str, Node] = {}
         self._notes: list[Problem] = []
 
@@ -89,6 +69,7 @@ class _Packer:
         return Pack(self._root, nodes, releases), list(dict.fromkeys(self._notes))
 
     def flows_of(self, ids: Iterable[str]) -> dict[str, bytes]:
+        """The flows that this map's nodes would have in a pack that held just `ids`."""
         self._nodes = {node.id: node for node in map(self._maps.find, ids) if node}
         return {
             node.id: self._flow(node, node.flow.text or EMPTY_FLOW)
@@ -101,7 +82,8 @@ class _Packer:
         }
 
     def _gather(self) -> None:
-        maps, walked = self._maps, set()
+        maps = self._maps
+        walked = set()
         pending = [(maps.require(self._root), True)]
         while pending:
             node, with_children = pending.pop()
@@ -114,8 +96,7 @@ class _Packer:
             read_help(maps, node)
             if (batch := read_record(node)) and (template := maps.find(batch.template)):
                 pending.append((template, True))
-            inherited = _inherited_references(node) if self._loses_its_category(node) else ()
-            for reference in (*references_of(node), *inherited):
+            for reference in (*references_of(node), *self._references_taken_in(node)):
                 if reference.key not in _BRINGS_ITS_TARGET:
                     confirm(maps, reference)
                 elif target := follow(maps, reference):
@@ -124,19 +105,20 @@ class _Packer:
 
     def _loses_its_category(self, node: Node) -> bool:
         """Whether its nearest category stays behind, or would under `unpack --at`."""
-        category = next(_categories_above(node)).id
+        category = list(declarers_of(node))[1].id
         parted = is_within(node.id, self._root) and not is_within(category, self._root)
         return parted or category not in self._nodes
 
     def _releases(self) -> list[Release]:
-        resolver, found = Resolver(self._maps.layout), set()
+        resolver = Resolver(self._maps.layout)
+        found = set()
         for node in self._nodes.values():
-            when = self._layers.settings(node).when
+            when = self._inheritance.settings(node).when
             try:
                 if node.skill:
                     found.add(resolver.resolve(node.skill))
             except Refusal as refusal:
-                if not when or PLATFORM in (when.platforms or (PLATFORM,)):
+                if not when or when.allows(PLATFORM):
                     file = refusal.problems[0].file or node.file(SKILL_FILE)
                     self._maps.problems += refusal.at(file, node.id).problems
         stale = (stale_source_warning(self._maps.layout, module) for module in resolver.modules)
@@ -144,58 +126,59 @@ class _Packer:
         built_in = {(module, builtin.version) for module, builtin in BUILTINS.items()}
         return sorted((r for r in found if (r.module, r.version) not in built_in), key=str)
 
-    def _takes_in_settings(self, node: Node) -> bool:
-        return self._loses_its_category(node) and bool(self._layers.inherited(node))
+    def _settings_taken_in(self, node: Node) -> Layer:
+        return self._inheritance.handed_down(node.parent) if self._loses_its_category(node) else {}
+
+    def _references_taken_in(self, node: Node) -> Iterable[Reference]:
+        return _inherited_references(node) if self._loses_its_category(node) else ()
 
     def _flow(self, node: Node, raw: bytes) -> bytes:
-        """Categories that stay behind are written into the nodes that they handed down to.
+        """The node's flow, with what it inherits from categories that stay behind written in.
 
-        Installing them instead would also bind the receiver's own nodes beneath them.
+        Installing those categories instead would also bind the receiver's own nodes beneath them.
         """
-        table = change_references(
-            table_of(raw), lambda key, text: self._kept(Reference(node, key, text))
-        )
-        bases = (
-            Reference(node, "extends", t).target_id for t in node.flow.edges.get("extends", ())
-        )
-        # What a base inherits is not for those who extend it, so they take their share now.
-        if any(self._takes_in_settings(self._nodes[base]) for base in bases if base):
+        table = table_of(raw)
+        change_references(table, lambda key, text: self._kept(Reference(node, key, text)))
+        bases = [one.target_id for one in references_of(node) if one.key == "extends"]
+        # What a base inherits is not for nodes that extend it, so they take their share now.
+        if any(self._settings_taken_in(self._nodes[base]) for base in bases if base):
             del table["extends"]
-            table |= _as_toml(self._layers.own(node))
-        if self._takes_in_settings(node):
-            table |= _as_toml(overlay(self._layers.inherited(node), self._layers.own(node)))
-        for reference in _inherited_references(node) if self._loses_its_category(node) else ():
+            table |= _as_toml(self._inheritance.own(node))
+        if inherited := self._settings_taken_in(node):
+            table |= _as_toml(overlay(inherited, self._inheritance.own(node)))
+        for reference in self._references_taken_in(node):
             key, absolute = reference.key, reference.target_id or ""
-            ids = [absolute if one == reference.text else one for one in self._kept(reference)]
-            if ids:
+            if ids := [absolute if one == reference.text else one for one in self._kept(reference)]:
                 table[key] = list(dict.fromkeys([*listed(table.get(key, [])), *ids]))
                 if kind_fault(key, table.get("kind"), None):
                     del table["kind"]
         return rewritten(raw, table, {})
 
     def _kept(self, reference: Reference) -> list[str]:
-        """A reference that brings nothing into a Run is kept only as far as the pack reaches."""
+        """What stands for a reference in the pack: itself, its packed members, or nothing."""
         target_id = reference.target_id or ""
         if target_id in self._nodes:
             return [reference.text]
-        note = reference.problem("left-out", f"is left out, as the pack does not need {target_id}")
         if reference.key in _HANDED_DOWN:
             target = self._maps.find(target_id)
             members = self._maps.walk(target) if target and not target.callable else ()
             if packed := [one.id for one in members if one.callable and one.id in self._nodes]:
                 return packed
-        self._notes.append(replace(note, severity="note"))
+        message = f"is left out, as the pack does not need {target_id}"
+        self._notes.append(reference.problem("left-out", message, severity="note"))
         return []
 
     def _note_what_the_receiver_needs(self) -> None:
-        spaces, secrets, reads_project = set(), set(), False
-        for node in (node for node in self._nodes.values() if node.skill):
-            contract, settings = node.flow.contract, self._layers.settings(node)
-            spaces |= {source.space for source in contract.inputs.values() if source.space}
+        skills = [(node, node.skill) for node in self._nodes.values() if node.skill]
+        spaces, secrets = set(), set()
+        for node, _ in skills:
+            spaces |= {one.space for one in node.flow.contract.inputs.values() if one.space}
+            settings = self._inheritance.settings(node)
             secrets |= set(settings.secrets).intersection(settings.env)
-            reads_project |= bool(contract.sources or (node.skill and node.skill.reads_project))
         needs = [f"the Resources in the space {space}" for space in sorted(spaces)]
-        if needs := needs + ["the project's files"] * reads_project:
+        if any(node.flow.contract.sources or skill.reads_project for node, skill in skills):
+            needs.append("the project's files")
+        if needs:
             message = f"a pack holds no data, so its receiver also needs {' and '.join(needs)}"
             self._notes.append(Problem("left-out", message, severity="note"))
         if secrets:

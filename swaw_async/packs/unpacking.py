@@ -17,20 +17,15 @@ from swaw_async.home.modules.releases import (
     release_directory,
     verify_release,
 )
-from swaw_async.home.transactions import Move, move_together
+from swaw_async.home.transactions import move_together
 from swaw_async.packs.archive import Pack, damaged, read_pack
-from swaw_async.packs.packing import flows_as_packed
+from swaw_async.packs.packing import Packer
+from swaw_async.planner.references import references_of
 from swaw_async.protocol.documents import parse_json
-from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.protocol.flow import FLOW_FILE, Flow, parse_flow
-from swaw_async.protocol.names import CORE, ancestors, id_fault, is_within, resolve_reference
-from swaw_async.protocol.rewriting import (
-    change_references,
-    moved_flow,
-    moved_id,
-    rewritten,
-    table_of,
-)
+from swaw_async.protocol.names import CORE, ancestors, id_fault, is_within
+from swaw_async.protocol.rewriting import moved_flow, moved_id, rewritten, table_of
 from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, Skill, parse_skill
 from swaw_async.protocol.versions import admits, parse_version
 from swaw_async.protocol.wording import some_of
@@ -39,7 +34,7 @@ from swaw_async.system.files import remove_tree, under
 
 @dataclass(slots=True)
 class Additions:
-    """`nodes` and `releases` are what the DataHome lacks. The rest of the pack is there already."""
+    """The nodes and releases of a pack that the DataHome lacks."""
 
     root: str
     nodes: Nodes = field(default_factory=dict)
@@ -57,7 +52,7 @@ class Additions:
         return shown
 
     def status_commands(self) -> dict[str, str]:
-        """A `status` call runs first, with arguments of its own."""
+        """For each new callable with a `status` call, what that runs first."""
         commands = self.commands()
         return {
             node_id: f"{commands[node_id]} {shlex.join(flow.contract.status)}".rstrip()
@@ -74,12 +69,14 @@ class Additions:
 
 
 class Unpacking:
-    """`staged` is an empty directory in the DataHome's scratch space."""
+    """A verified pack, ready to install. `staged` is an empty directory in the scratch space."""
 
     def __init__(
         self, layout: Layout, staged: str, path: str, at: str | None, allow_upgrade: bool
     ) -> None:
-        self._layout, self._staged, self._allow_upgrade = layout, staged, allow_upgrade
+        self._layout = layout
+        self._staged = staged
+        self._allow_upgrade = allow_upgrade
         pack = read_pack(path, under(staged, "modules"))
         try:
             _validate(pack, Layout(under(staged, "as-packed")))
@@ -90,16 +87,16 @@ class Unpacking:
         self.additions = self._compare()
 
     def install(self) -> None:
-        layout, new = self._layout, under(self._staged, "map")
+        layout = self._layout
+        new, map_root = under(self._staged, "map"), layout.path("map")
         with layout.lock("map"), layout.lock("modules"):
             if self._compare() != self.additions:
                 raise refuse("exists", "the DataHome changed meanwhile; run this again")
             write_nodes(new, self.additions.nodes)
-            moves: list[Move] = [
+            moves = [
                 (one.directory, release_directory(layout, one.module, one.platform, one.version))
                 for one in self.additions.releases
             ]
-            map_root = layout.path("map")
             tops = {_first_missing(map_root, node_id) for node_id in self.additions.nodes}
             # The subtree comes last, so that it is never there without what it needs.
             for top in sorted(tops, key=lambda top: (is_within(self._pack.root, top), top)):
@@ -107,10 +104,11 @@ class Unpacking:
             move_together(layout, self._staged, moves)
 
     def _compare(self) -> Additions:
-        pack, maps = self._pack, SkillMaps(self._layout)
+        pack = self._pack
+        maps = SkillMaps(self._layout)
         additions = Additions(pack.root, releases=[r for r in pack.releases if self._is_new(r)])
         pinned = self._pinned()
-        as_packed = flows_as_packed(self._layout, self._packed_root, pinned)
+        as_packed = Packer(self._layout, self._packed_root).flows_of(pinned)
         pins: list[str] = []
         unpinned: list[str] = []
         for node_id, files in sorted(pinned.items()):
@@ -122,8 +120,8 @@ class Unpacking:
                 continue
             here = read_nodes([present])[node_id]
             # Packing writes a node's categories into it, and here they may still lie above it.
-            variants = [here, {**here, FLOW_FILE: as_packed.get(node_id, b"")}]
-            theirs = [_behaviour(one) for one in variants]
+            here_if_packed = {**here, FLOW_FILE: as_packed.get(node_id, b"")}
+            theirs = [_behaviour(here), _behaviour(here_if_packed)]
             is_exact = _behaviour(files) in theirs
             is_same = is_exact or _behaviour(pack.nodes[node_id]) in theirs
             is_inside = is_within(node_id, pack.root)
@@ -166,7 +164,9 @@ class Unpacking:
             carried.setdefault(release.module, []).append(release.version)
         here = {module: self._versions_here(module) for module in carried}
         nodes = {node_id: dict(files) for node_id, files in self._pack.nodes.items()}
-        for files in (files for files in nodes.values() if SKILL_FILE in files):
+        for files in nodes.values():
+            if SKILL_FILE not in files:
+                continue
             skill = parse_skill(raw := files[SKILL_FILE])
             exact = _highest(skill, carried.get(skill.module, []))
             if exact and exact != _highest(skill, [exact, *here[skill.module]]):
@@ -176,10 +176,11 @@ class Unpacking:
         return nodes
 
     def _upgrades(self, releases: list[Release]) -> list[Problem]:
-        """The skills here that would run a new release. Broken ones are none of our business."""
-        maps, problems = SkillMaps(self._layout), []
+        """Warns of, or refuses, skills here that would run a new release. It skips broken ones."""
+        maps = SkillMaps(self._layout)
         core = maps.find(CORE) if releases else None
-        skills = [(node.id, node.skill) for node in (maps.walk(core) if core else ()) if node.skill]
+        skills = [(node.id, node.skill) for node in maps.walk(core) if node.skill] if core else []
+        problems = []
         for release in releases:
             before = self._versions_here(release.module)
             ids = [
@@ -192,13 +193,10 @@ class Unpacking:
             ]
             if ids:
                 message = f"{some_of(ids, 3)} would run the pack's {release} from now on"
-                if self._allow_upgrade:
-                    problems.append(Problem("upgrade", message, tuple(ids), severity="warning"))
-                else:
-                    step = "write an exact version in skill.toml, or accept with --allow-upgrade"
-                    problems.append(Problem("upgrade", f"{message}; {step}", tuple(ids)))
+                problems.append(Problem("upgrade", message, tuple(ids), severity="warning"))
         if problems and not self._allow_upgrade:
-            raise Refusal(*problems)
+            step = "write an exact version in skill.toml, or accept with --allow-upgrade"
+            raise Refusal(*(Problem(p.code, f"{p.message}; {step}", p.nodes) for p in problems))
         return problems
 
 
@@ -207,18 +205,16 @@ def _highest(skill: Skill, versions: list[str]) -> str | None:
     return max(admitted, key=lambda version: parse_version(version) or (), default=None)
 
 
-def _behaviour(files: dict[str, bytes]) -> list[object]:
+def _behaviour(files: dict[str, bytes]) -> object:
     """What a node does, whatever its help, comments and line ends."""
     try:
-        return [
-            table_of(files[name]) if name in files else None for name in (SKILL_FILE, FLOW_FILE)
-        ]
+        return {name: table_of(files[name]) for name in (SKILL_FILE, FLOW_FILE) if name in files}
     except (Refusal, ValueError, RecursionError):
-        return []
+        return None
 
 
 def _lacks_copies(present: Node, files: dict[str, bytes]) -> bool:
-    """The record here stays, so `skill expand` could never remove copies that it does not list."""
+    """Whether the record here lacks packed copies, which `skill expand` could never remove."""
     if BATCH_FILE not in files:
         return False
     record, packed = read_record(present), parse_json(files[BATCH_FILE], BatchRecord)
@@ -241,18 +237,14 @@ def _validate(pack: Pack, apart: Layout) -> None:
         raise damaged("a node has the name of a file") from None
     maps = SkillMaps(apart)
     for node_id in pack.nodes:
-
-        def inside(key: str, text: str, source: str = node_id) -> list[str]:
-            if resolve_reference(source, text) not in pack.nodes:
-                raise damaged(f"{key} {quoted(text)} in {source} names no node of the pack")
-            return [text]
-
         node = maps.require(node_id)
         read_help(maps, node)
         read_record(node)
         if maps.problems:
             raise damaged(f"in {node_id}, {maps.problems[0].message.partition(';')[0]}")
-        change_references(table_of(node.flow.text), inside)
+        for reference in references_of(node):
+            if reference.target_id not in pack.nodes:
+                raise damaged(f"{reference} in {node_id} names no node of the pack")
     remove_tree(apart.root)
 
 

@@ -1,8 +1,6 @@
 """Makes the plan, or refuses with every problem found."""
 
-import contextlib
-import gc
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from swaw_async.home.layout import Layout
@@ -12,14 +10,14 @@ from swaw_async.home.modules.authoring import stale_source_warning
 from swaw_async.home.modules.releases import Release
 from swaw_async.home.modules.resolver import Resolver
 from swaw_async.planner.contracts import Contracts, with_absolute_paths
-from swaw_async.planner.edges.endpoints import Ends
+from swaw_async.planner.edges.endpoints import Endpoints
 from swaw_async.planner.edges.explicit import ExplicitEdges
-from swaw_async.planner.edges.graph import LinkGraph
+from swaw_async.planner.edges.graph import PlanGraph
 from swaw_async.planner.edges.structure import structural_edges
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
-from swaw_async.planner.references import Reference, follow, references_of, with_categories
+from swaw_async.planner.references import Reference, declarers_of, follow, references_of
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.names import CORE, is_within
 from swaw_async.protocol.platforms import PLATFORM
@@ -29,30 +27,16 @@ from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.protocol.spreading import spread_skips
 from swaw_async.protocol.versions import admits
 from swaw_async.protocol.wording import some_of
+from swaw_async.system.collector import collector_paused
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Planning makes many objects and no garbage, so a collection meanwhile only costs time.
-
-    Of plans that overlap, the first ends the pause, so a busy host still collects.
-    """
-    if was_enabled := gc.isenabled():
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def read_and_plan(layout: Layout, request: PlanRequest) -> Plan:
-    """The map's nodes are freed before the pause ends, so no collection walks them."""
+    """Plans from a fresh view of the maps, which is freed before any collection can walk it."""
     return make_plan(SkillMaps(layout), request)
 
 
-@_collector_paused()
+@collector_paused()  # Planning makes many objects and no garbage, so collecting only costs time.
 def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
     if any("\0" in argument for argument in request.arguments):
         raise refuse("usage", "an argument holds a NUL, which no program can receive; remove it")
@@ -63,7 +47,7 @@ def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
         nodes = [planner.plan_alone(target)]
     else:
         nodes, edges = planner.plan_tree([target])
-        if not any(node.callable for node in planner.who.selected.values()):
+        if not any(node.callable for node in planner.participants.selected.values()):
             maps.raise_problems()
             step = f"add one with `swaw skill add {target.id}/NAME`"
             if not is_within(target.id, CORE):
@@ -75,14 +59,14 @@ def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
         tuple(nodes),
         tuple(edges),
         tuple(dict.fromkeys([*maps.problems, *planner.warnings()])),
-        tuple(planner.who.empty_categories),
+        tuple(planner.participants.empty_categories),
         planner.contracts.resources,
         planner.contracts.view.revisions,
     )
 
 
 class Planner:
-    """Problems join `maps.problems`; the nodes and edges are sound only if it has no error."""
+    """Makes a plan's nodes and edges. They are sound only if no error joins `maps.problems`."""
 
     def __init__(self, maps: SkillMaps, request: PlanRequest, unconditional: bool = False) -> None:
         self._maps = maps
@@ -90,43 +74,43 @@ class Planner:
         self.inheritance = Inheritance(maps)
         self._resolver = Resolver(maps.layout)
         self._refused_releases: set[Problem] = set()
-        self.who = Participants(maps, request, self.inheritance, unconditional)
+        self.participants = Participants(maps, request, self.inheritance, unconditional)
         self.contracts = Contracts(maps)
-        self._links = LinkGraph()
 
-    def link(self, roots: Iterable[Node]) -> tuple[Ends, ExplicitEdges, list[str]]:
+    def link(self, roots: Iterable[Node]) -> tuple[Endpoints, ExplicitEdges, PlanGraph, list[str]]:
         """Gathers the participants, joins them with edges, and puts them in order."""
-        who, problems, links = self.who, self._maps.problems, self._links
-        who.gather(roots)
-        structure = structural_edges(self._maps, who, self._request.target.method)
-        links.graph.add_nodes_from(who.callables)
-        ends = Ends(who, links)
-        explicit = ExplicitEdges(who, ends, links, problems)
+        self.participants.gather(roots)
+        mode = self._request.target.method
+        structure = list(structural_edges(self._maps, self.participants, mode))
+        graph = PlanGraph(self.participants.callables)
+        endpoints = Endpoints(self.participants, graph)
+        explicit = ExplicitEdges(self.participants, endpoints, graph, self._maps.problems)
         explicit.add_verbs()
         for edge in structure:
-            links.add(*edge)
+            graph.add(*edge)
         explicit.add_gates()
         explicit.add_cleanups()
-        order = links.ordered()
+        order = graph.ordered()
         if order is None:
-            problems += links.cycles(self._request.target.method)
-            order = sorted(links.graph)
-        return ends, explicit, order
+            self._maps.problems += graph.cycles(mode)
+            order = sorted(graph.leaving)
+        return endpoints, explicit, graph, order
 
     def plan_tree(
         self, roots: Iterable[Node], *, as_one_run: bool = True
     ) -> tuple[list[PlanNode], list[Edge]]:
-        who, links = self.who, self._links
-        ends, explicit, order = self.link(roots)
-        edges = links.edges_in(order)
-        skipped = spread_skips(who.skipped, (edge[:2] for edge in edges if edge.hard))
+        endpoints, explicit, graph, order = self.link(roots)
+        edges = graph.edges_in(order)
+        hard_edges = ((edge.before, edge.after) for edge in edges if edge.hard)
+        skipped = spread_skips(self.participants.skipped, hard_edges)
         if as_one_run:
-            self._maps.problems += ends.exclusion_problems(skipped)
-
+            self._maps.problems += endpoints.exclusion_problems(skipped)
+        waiting = set().union(*graph.leaving.values())
         nodes = []
         for node_id in order:
-            role = "selected" if node_id.partition("/.")[0] in who.selected else "required"
-            node = who.callables.get(node_id)
+            is_selected = node_id.partition("/.")[0] in self.participants.selected
+            role = "selected" if is_selected else "required"
+            node = self.participants.callables.get(node_id)
             if node is None:
                 nodes.append(PlanNode(node_id, False, role))
                 continue
@@ -134,8 +118,8 @@ class Planner:
             if node_id in explicit.owners:
                 planned = planned._replace(cleans=tuple(sorted(explicit.owners[node_id])))
             if planned.contract is not NO_CONTRACT and not planned.skipped:
-                self.contracts.check_sources(node, may_be_generated=bool(links.graph.pred[node_id]))
-                planned = planned._replace(gathers=self._gathers(node, ends))
+                self.contracts.check_sources(node, may_be_generated=node_id in waiting)
+                planned = planned._replace(gathers=self._gathers(node, endpoints))
             nodes.append(planned)
         return nodes, edges
 
@@ -143,13 +127,12 @@ class Planner:
         if not node.callable:
             self._maps.raise_problems()
             step = f"run {node.id}/.tree, or list it with {node.id}/.help"
-            raise refuse(
-                "not-callable", f"{node.id} is a category, with no skill.toml; {step}", node.id
-            )
+            message = f"{node.id} is a category, with no skill.toml; {step}"
+            raise refuse("not-callable", message, node.id)
         if self._request.skip:
             raise refuse("usage", f"--skip needs a subtree; run {node.id}/.tree")
         when = self.inheritance.settings(node).when
-        if unmet := when and when.unmet(PLATFORM, self._request.caller.environment):
+        if when and (unmet := when.unmet(PLATFORM, self._request.caller.environment)):
             message = f"{node.id} runs only when {unmet}; meet that, or change `when` in flow.toml"
             raise refuse("condition", message, node.id)
         planned = self._freeze(node, "selected", None)
@@ -160,7 +143,7 @@ class Planner:
         return planned
 
     def _mention_requirements(self, node: Node) -> None:
-        declared = (one for declarer in with_categories(node) for one in references_of(declarer))
+        declared = (one for declarer in declarers_of(node) for one in references_of(declarer))
         wanted = [one for one in declared if one.key in PULLING]
         inputs = [one for one in wanted if one.key == "inputs"]
         if inputs and self._request.from_run is None:
@@ -173,14 +156,12 @@ class Planner:
             self._maps.problems.append(Problem("runs-alone", message, (node.id,), severity="note"))
 
     def _freeze(self, node: Node, role: str, skipped: Reason | None) -> PlanNode:
-        contract, dynamic = (
-            node.flow.contract,
-            self._request.arguments if role == "selected" else (),
-        )
+        contract = node.flow.contract
+        dynamic = self._request.arguments if role == "selected" else ()
         if contract is not NO_CONTRACT:
             contract = self.contracts.bind(node, will_run=not skipped)
             dynamic = with_absolute_paths(dynamic, contract.path_args, self._request.caller)
-        release = None if node.id in self.who.skipped else self.release_of(node)
+        release = None if node.id in self.participants.skipped else self.release_of(node)
         fixed = node.skill.arguments if node.skill else ()
         settings = self.inheritance.settings(node)
         return PlanNode(
@@ -207,26 +188,28 @@ class Planner:
                     self._maps.problems.append(replace(problem, file=file, nodes=(node.id,)))
             return None
 
-    def _gathers(self, node: Node, ends: Ends | None) -> dict[str, tuple[str, ...]]:
+    def _gathers(self, node: Node, endpoints: Endpoints | None) -> dict[str, tuple[str, ...]]:
+        """Checks the node's inputs, and lists the producers of those that come from a category."""
         gathers = {}
         for name, source in node.flow.contract.inputs.items():
             if source.producer is None or source.output is None:
                 continue
             reference = Reference(node, "inputs", source.producer)
-            if producer := follow(self._maps, reference):
-                members = [producer] if producer.callable else self.who.members(producer)
+            producer = follow(self._maps, reference)
+            if producer and producer.callable:
+                self.contracts.producers(reference, source.output, [producer])
+            elif producer:
+                members = self.participants.members(producer)
                 found = self.contracts.producers(reference, source.output, members)
-                if not producer.callable:
-                    bound = (
-                        set(ends.awaited(producer, as_target=True))
-                        if ends
-                        else {one.id for one in members if not self.who.is_ruled_out(one)}
-                    )
-                    gathers[name] = tuple(one for one in found if one in bound)
+                if endpoints:
+                    bound = set(endpoints.awaited(producer, as_target=True))
+                else:
+                    bound = {one.id for one in members if not self.participants.is_ruled_out(one)}
+                gathers[name] = tuple(one for one in found if one in bound)
         return gathers
 
     def warnings(self) -> list[Problem]:
         found = (stale_source_warning(self._maps.layout, one) for one in self._resolver.modules)
-        nodes = [*self.who.selected.values(), *self.who.callables.values()]
+        nodes = (self.participants.selected | self.participants.callables).values()
         batches = batch_warnings(self._maps, self.contracts.view, nodes)
         return [warning for warning in found if warning] + batches

@@ -5,6 +5,7 @@ import os
 import posixpath
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import pairwise
 
 from swaw_async.home.maps.batch_record import ITEM, read_record
 from swaw_async.home.maps.reader import Node, SkillMaps
@@ -40,8 +41,9 @@ class Contracts:
                 message = f"sources {quoted(pattern)} is not valid: {fault}"
                 self._report(node, "invalid-path", message, "sources")
         self._check_exports(node, will_run)
+        cleanup = contract.cleanup
         return contract._replace(
-            cleanup=contract.cleanup and resolve_reference(node.id, contract.cleanup),
+            cleanup=None if cleanup is None else resolve_reference(node.id, cleanup),
             outputs={name: self._output(node, name) for name in contract.outputs},
             inputs={name: self._input(node, name, will_run) for name in contract.inputs},
         )
@@ -50,7 +52,7 @@ class Contracts:
         self._maps.problems.append(node.problem(code, message, *keys))
 
     def _check_exports(self, node: Node, will_run: bool) -> None:
-        """An export replaces all that is at its path, so of two that overlap one is lost."""
+        """Reports exports that overlap, as an export replaces all that is at its path."""
         own: dict[str, str] = {}
         for name, output in node.flow.contract.outputs.items():
             if not output.export or relative_path_fault(output.export):
@@ -61,16 +63,16 @@ class Contracts:
                     message = f"the exports of {other} and {name} overlap; give each its own path"
                     self._report(node, "invalid-path", message, "outputs", name)
             own[name] = path
-        for name, path in own.items() if will_run else ():
+        if not will_run:
+            return
+        for name, path in own.items():
             rivals = [self._exports_beneath.get(path)]
             rivals += map(self._exports.get, (path, *ancestors(path)))
             rival = next((one for one in rivals if one and one != node.id), None)
             if rival and path not in self._shared_exports:
                 self._shared_exports.add(path)
-                message = (
-                    f"the export {quoted(path)} overlaps one of {rival}, "
-                    "so the later replaces the earlier; give each its own path"
-                )
+                step = "so the later replaces the earlier; give each its own path"
+                message = f"the export {quoted(path)} overlaps one of {rival}, {step}"
                 problem = node.problem("shared-export", message, "outputs", name)
                 self._maps.problems.append(replace(problem, severity="warning"))
             self._exports.setdefault(path, node.id)
@@ -120,19 +122,18 @@ class Contracts:
     def producers(
         self, reference: Reference, output: str, candidates: Collection[Node]
     ) -> tuple[str, ...]:
-        """Those of the candidates that declare the output. There must be one."""
+        """Ids of the candidates that declare the output. If none does, that is a problem."""
         found = tuple(one.id for one in candidates if output in one.flow.contract.outputs)
         if candidates and not found:
             known = {name for one in candidates for name in one.flow.contract.outputs}
             step = did_you_mean(output, known, "declare it there under [outputs]")
-            message = (
-                f"wants the output {quoted(output)}, which {reference.target_id} does not declare"
-            )
-            self._maps.problems.append(reference.problem("missing-output", f"{message}; {step}"))
+            cause = f"which {reference.target_id} does not declare"
+            message = f"wants the output {quoted(output)}, {cause}; {step}"
+            self._maps.problems.append(reference.problem("missing-output", message))
         return found
 
     def check_sources(self, node: Node, *, may_be_generated: bool) -> None:
-        """A prerequisite may yet write the files, and then the node itself finds out."""
+        """Reports patterns that match no file: as a warning, if a prerequisite may write one."""
         for pattern in node.flow.contract.sources:
             if pattern not in self._has_matches:
                 matches = matching_sources(self._maps.layout, pattern)
@@ -146,6 +147,7 @@ class Contracts:
 
 
 def _batch_step(node: Node) -> str:
+    """The advice to expand the batch again, if the node lies in one."""
     holder = node.parent
     while holder:
         with contextlib.suppress(Refusal, OSError):
@@ -172,7 +174,7 @@ def with_absolute_paths(
         return path if path in ("", "-") else caller.absolute(path)
 
     made = []
-    for position, (previous, word) in enumerate(zip(("", *arguments), arguments, strict=False), 1):
+    for position, (previous, word) in enumerate(pairwise(("", *arguments)), 1):
         option, equals, value = word.partition("=")
         if previous in path_args or (position in path_args and not word.startswith("-")):
             word = absolute(word)

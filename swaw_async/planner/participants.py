@@ -1,19 +1,13 @@
-"""Who takes part in a Run: the selection, and whatever that pulls in."""
+"""The nodes that take part in a Run: the selection, and whatever that pulls in."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.idle import idle_members
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.plan import PlanRequest
-from swaw_async.planner.references import (
-    Reference,
-    confirm,
-    follow,
-    references_of,
-    with_categories,
-)
+from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
 from swaw_async.protocol.errors import Problem, nearest, refuse
 from swaw_async.protocol.flow import NO_FLOW
 from swaw_async.protocol.names import ancestors, is_within, resolve_reference
@@ -25,14 +19,16 @@ MAX_SELECTION = 250_000
 PULLING = frozenset(("requires", "inputs", "validates-with", "cleanup"))
 _ORDERING = PULLING | {"enhances", "supplies-to"}
 _AFFECT_THE_PLAN = _ORDERING | {*EXCLUSION_CODES}
-
-
 # A reference that bears on the plan, and the node it names.
 Declared = tuple[Reference, Node]
 
 
+def without(ids: Iterable[str], left_out: Container[str]) -> list[str]:
+    return [one for one in ids if one not in left_out]
+
+
 @dataclass(slots=True)
-class _Reach:
+class _Subtrees:
     """What lies beneath some roots, or beneath what those include."""
 
     roots: list[Node]
@@ -43,7 +39,7 @@ class _Reach:
 
 
 class Participants:
-    """`unconditional` takes every `when` as true."""
+    """The nodes of a Run, and their references. `unconditional` takes every `when` as true."""
 
     def __init__(
         self, maps: SkillMaps, request: PlanRequest, inheritance: Inheritance, unconditional: bool
@@ -57,7 +53,7 @@ class Participants:
         self._read: set[str] = set()
         # Categories whose references were looked at without a running callable beneath them.
         self._examined: set[str] = set()
-        self._reaches: dict[str, _Reach] = {}
+        self._subtrees: dict[str, _Subtrees] = {}
         # The categories that the selection and the requirements reach.
         self._categories: dict[str, Node] = {}
         self._beneath: dict[str, list[str]] | None = None
@@ -71,8 +67,8 @@ class Participants:
         self.empty_categories: list[str] = []
 
     def gather(self, roots: Iterable[Node]) -> None:
-        selection = _Reach(self.selection_roots)
-        selection.roots += roots
+        self.selection_roots += roots
+        selection = _Subtrees(self.selection_roots)
         for node in self._explore(selection):
             self.selected[node.id] = node
             if len(self.selected) > MAX_SELECTION:
@@ -89,10 +85,14 @@ class Participants:
                 self._read.add(node.id)
                 if not node.callable:
                     self._read_references(node)
-        reaches = [selection, *(self._reaches[one] for one in self.required_roots)]
-        for reach in reaches:
-            self._join_withheld(reach.withheld, are_selected=reach is selection)
-        self._categories = {one.id: one for reach in reaches for one in reach.categories}
+        for subtrees in (selection, *(self._subtrees[one] for one in self.required_roots)):
+            for node in subtrees.withheld:
+                if node.id not in self.callables:
+                    self.callables[node.id] = node
+                    self.skipped[node.id] = Reason.REQUESTED
+                    if subtrees is selection:
+                        self.selected[node.id] = node
+            self._categories.update((one.id, one) for one in subtrees.categories)
         self._read_skipped()
         for category in self._categories.values():
             self._examine(category)
@@ -110,13 +110,14 @@ class Participants:
             self._unread.append(node)
 
     def is_ruled_out(self, node: Node) -> bool:
+        """Whether the node's `when` is false for this caller."""
         when = None if self._unconditional else self._inheritance.settings(node).when
         return bool(when and when.unmet(PLATFORM, self._request.caller.environment))
 
     def members(self, category: Node) -> list[Node]:
         """The callables that a category stands for as the target of a reference."""
-        reach = self._reach(category)
-        return reach.callables + reach.withheld if reach.withheld else reach.callables
+        subtrees = self._subtrees_of(category)
+        return subtrees.callables + subtrees.withheld if subtrees.withheld else subtrees.callables
 
     def sides(self, source: Node, target: Node) -> tuple[list[str], list[str]]:
         """The callables at each end of an exclusion. What two playbooks share is on no side."""
@@ -127,7 +128,7 @@ class Participants:
         shared = set(these).intersection(those)
         if len(shared) in (0, len(these), len(those)):
             return these, those
-        return [o for o in these if o not in shared], [o for o in those if o not in shared]
+        return without(these, shared), without(those, shared)
 
     def beneath(self, node_id: str) -> list[str]:
         """The participating callables below a node."""
@@ -139,31 +140,34 @@ class Participants:
         return self._beneath.get(node_id, [])
 
     def is_requested(self, node_id: str) -> bool:
+        """Whether `--skip` names the node, or one above it."""
         skip = self._skip
         return bool(skip) and (node_id in skip or not skip.isdisjoint(ancestors(node_id)))
 
-    def _reach(self, category: Node) -> _Reach:
-        if category.id not in self._reaches:
-            reach = self._reaches[category.id] = _Reach([category])
-            reach.callables += (node for node in self._explore(reach) if node.callable)
-        return self._reaches[category.id]
+    def _subtrees_of(self, category: Node) -> _Subtrees:
+        if category.id not in self._subtrees:
+            subtrees = self._subtrees[category.id] = _Subtrees([category])
+            subtrees.callables += (node for node in self._explore(subtrees) if node.callable)
+        return self._subtrees[category.id]
 
-    def _explore(self, reach: _Reach) -> Iterator[Node]:
+    def _explore(self, subtrees: _Subtrees) -> Iterator[Node]:
         """Each node at or beneath the roots, or beneath what those include, once."""
         seen: set[str] = set()
         skipped_roots: list[Node] = []
-        for roots in (reach.roots, skipped_roots):
+        for roots in (subtrees.roots, skipped_roots):
             for root in roots:
-                for node in () if root.id in seen else self._maps.walk(root):
+                if root.id in seen:
+                    continue
+                for node in self._maps.walk(root):
                     if node.id in seen:
                         continue
                     seen.add(node.id)
                     if not node.callable:
-                        reach.categories.append(node)
+                        subtrees.categories.append(node)
                     if roots is not skipped_roots:
                         yield node
                     elif node.callable:
-                        reach.withheld.append(node)
+                        subtrees.withheld.append(node)
                     if "includes" in node.flow.edges:
                         more = skipped_roots if self.is_requested(node.id) else roots
                         more += self._included_by(node)
@@ -173,14 +177,6 @@ class Participants:
             return []
         references = (Reference(node, "includes", one) for one in node.flow.edges["includes"])
         return [found for one in references if (found := follow(self._maps, one))]
-
-    def _join_withheld(self, withheld: list[Node], *, are_selected: bool) -> None:
-        for node in withheld:
-            if node.id not in self.callables:
-                self.callables[node.id] = node
-                self.skipped[node.id] = Reason.REQUESTED
-                if are_selected:
-                    self.selected[node.id] = node
 
     def _read_empty_categories(self) -> None:
         occupied: set[str] = set()
@@ -212,6 +208,7 @@ class Participants:
             self.declared.append((reference, target))
 
     def _pull(self, reference: Reference, target: Node) -> bool:
+        """Makes the target take part. False, with a problem, if it cannot."""
         if target.callable:
             wanted = [target]
         elif reference.key == "cleanup" or not self.members(target):
@@ -233,23 +230,16 @@ class Participants:
         return True
 
     def _pulled_by(self, category: Node) -> list[Node]:
-        reach = self._reach(category)
-        withheld = {one.id for one in reach.withheld}
-        # A skipped member is either a dropped variant, or skips all who wait for the category.
-        idle = idle_members(
-            self.members(category),
-            self.is_ruled_out,
-            lambda one: one in withheld or self.is_requested(one),
-        )
-        return [
-            node
-            for node in reach.callables
-            if not self.is_ruled_out(node)
-            and (node.id not in idle or node.children or self.is_requested(node.id))
-        ]
+        subtrees = self._subtrees_of(category)
+        # A skipped member is either a dropped variant, or skips all that wait for the category.
+        skipped = {one.id for one in subtrees.callables if self.is_requested(one.id)}
+        skipped.update(one.id for one in subtrees.withheld)
+        idle = idle_members(self.members(category), self.is_ruled_out, skipped) - skipped
+        wanted = (node for node in subtrees.callables if node.id not in idle or node.children)
+        return [node for node in wanted if not self.is_ruled_out(node)]
 
     def _read_skipped(self) -> None:
-        """A skipped node pulls nothing in, but keeps its edges to those who take part anyway."""
+        """Keeps the edges from skipped nodes to those that take part. They pull nothing in."""
         for node_id in self.skipped:
             node: Node | None = self.callables[node_id]
             while node and (node.id == node_id or node.id not in self._read):
@@ -270,10 +260,11 @@ class Participants:
                 self.declared.append((reference, target))
 
     def _examine(self, category: Node) -> None:
-        """What a playbook includes is bound by its exclusions, but by none of its other verbs."""
+        """Reads a category's exclusions. No other verb of a playbook binds what it includes."""
         if category.flow is NO_FLOW:
             return
-        for node in with_categories(category) if "includes" in category.flow.edges else [category]:
+        declarers = declarers_of(category) if "includes" in category.flow.edges else [category]
+        for node in declarers:
             if node.id not in self._read and node.id not in self._examined:
                 self._examined.add(node.id)
                 for reference in references_of(node):
@@ -287,8 +278,8 @@ class Participants:
                 f"orders nothing: {category.id} has no callable beneath it, and what a node "
                 "includes does not count; declare it on the skills themselves"
             )
-            found = (one.problem("unbound-edge", message) for one in ordering)
-            self._maps.problems += (replace(one, severity="warning") for one in found)
+            for one in ordering:
+                self._maps.problems.append(one.problem("unbound-edge", message, severity="warning"))
 
     def _check_skips(self) -> None:
         for node_id in self._request.skip:

@@ -15,10 +15,13 @@ from swaw_async.protocol.records import PLAN_SCHEMA
 from swaw_async.protocol.settings import DEFAULTS, EMPTY, NO_CONTRACT, Contract, Settings
 from swaw_async.protocol.skill import exec_directory
 
+# Edges of these kinds only order their ends: the later runs even if the earlier fails.
+ALWAYS_SOFT = frozenset(("cleanup", "enhances"))
+
 
 @dataclass(frozen=True, slots=True)
 class PlanRequest:
-    """`from_run` names the Run that supplies a lone node's inputs; `pins` fixes versions."""
+    """What a call asks for. `from_run` supplies a lone node's inputs; `pins` fixes versions."""
 
     target: Target
     caller: Caller
@@ -63,8 +66,8 @@ class PlanNode(NamedTuple):
             "id": self.id,
             "callable": self.callable,
             "role": self.role,
-            "moduleRelease": self.release and self.release.to_json(),
-            "arguments": [*self.fixed, *self.dynamic],
+            "moduleRelease": self.release.to_json() if self.release else None,
+            "arguments": list(self.arguments),
         }
         if self.dynamic:
             shown["dynamicArguments"] = list(self.dynamic)
@@ -128,11 +131,9 @@ class Plan:
         nodes = ",\n  ".join([json.dumps(node.to_json()) for node in self.nodes])
         # Ids and kinds hold nothing that JSON escapes, and there are many edges.
         edges = ",\n  ".join(
-            [
-                f'{{"from": "{before}", "to": "{after}", "kind": "{kind}"'
-                + ("}" if hard else ', "hard": false}')
-                for before, after, kind, hard in self.edges
-            ]
+            f'{{"from": "{before}", "to": "{after}", "kind": "{kind}"'
+            + ("}" if hard else ', "hard": false}')
+            for before, after, kind, hard in self.edges
         )
         head = json.dumps(self._head())[:-1]
         return f'{head},\n "nodes": [\n  {nodes}],\n "edges": [\n  {edges}]}}\n'.encode()

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.protocol.errors import Problem, quoted
+from swaw_async.protocol.errors import Problem, Severity, quoted
+from swaw_async.protocol.flow import FLOW_FILE
 from swaw_async.protocol.names import id_fault, resolve_reference
 from swaw_async.protocol.settings import NO_CONTRACT
 
 
-# Not frozen, and no named tuple: both take twice as long to create, and there is one an edge.
+# Each edge has one, and a frozen class or a named tuple would take twice as long to create.
 @dataclass(slots=True, unsafe_hash=True)
 class Reference:
-    """`key` is a verb, `inputs` or `cleanup`."""
+    """One mention of a node in a `flow.toml`. `key` is a verb, `inputs` or `cleanup`."""
 
     source: Node
     key: str
@@ -22,12 +23,16 @@ class Reference:
     def target_id(self) -> str | None:
         return resolve_reference(self.source.id, self.text)
 
+    @property
+    def place(self) -> tuple[str, int | None]:
+        return self.source.file(FLOW_FILE), self.source.flow.line_of(self.key, value=self.text)
+
     def __str__(self) -> str:
         return f"{self.key} {quoted(self.text)}"
 
-    def problem(self, code: str, message: str, *others: str) -> Problem:
-        found = self.source.problem(code, f"{self} {message}", self.key, value=self.text)
-        return Problem(code, found.message, (self.source.id, *others), found.file, found.line)
+    def problem(self, code: str, message: str, *ids: str, severity: Severity = "error") -> Problem:
+        nodes = (self.source.id, *ids)
+        return Problem(code, f"{self} {message}", nodes, *self.place, severity=severity)
 
 
 def references_of(node: Node) -> list[Reference]:
@@ -44,7 +49,7 @@ def references_of(node: Node) -> list[Reference]:
     return found
 
 
-def with_categories(node: Node) -> Iterator[Node]:
+def declarers_of(node: Node) -> Iterator[Node]:
     """The node, and the categories above it, whose references bind it too."""
     yield node
     while node.parent:
@@ -55,7 +60,7 @@ def with_categories(node: Node) -> Iterator[Node]:
 
 def follow(maps: SkillMaps, reference: Reference) -> Node | None:
     """The node that a reference names, read in full."""
-    target_id = resolve_reference(reference.source.id, reference.text)
+    target_id = reference.target_id
     node = maps.find(target_id) if target_id and "/" in target_id else None
     if node is None:
         maps.problems.append(_missing(maps, reference))

@@ -4,8 +4,9 @@ import shlex
 
 from swaw_async.graph.drawing.picture import Arrow, Box, Look, Picture
 from swaw_async.graph.drawing.render import RENDERERS
-from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.planner.plan import ALWAYS_SOFT, Plan, PlanNode
 from swaw_async.protocol.errors import printable, refuse
+from swaw_async.protocol.wording import counted
 
 FORMATS = ("text", "json", *RENDERERS)
 
@@ -19,22 +20,16 @@ def render_plan(plan: Plan, format: str = "text") -> str:
     return _text(plan) if format == "text" else RENDERERS[format](picture_of(plan))
 
 
-def _note(node: PlanNode) -> str:
+def _note_and_look(node: PlanNode) -> tuple[str, Look]:
     if node.skipped:
-        return f"skipped: {node.skipped}"
+        return f"skipped: {node.skipped}", "faded"
     if not node.callable:
-        return "category"
-    return "required" if node.role == "required" else ""
-
-
-def _look(node: PlanNode) -> Look:
-    if not node.callable:
-        return "join"
-    return "faded" if node.skipped else "outside" if node.role == "required" else "solid"
+        return "category", "join"
+    return ("required", "outside") if node.role == "required" else ("", "solid")
 
 
 def picture_of(plan: Plan) -> Picture:
-    boxes = [Box(node.id, _note(node), _look(node)) for node in plan.nodes]
+    boxes = [Box(node.id, *_note_and_look(node)) for node in plan.nodes]
     arrows = [Arrow(edge.before, edge.after, edge.kind) for edge in plan.edges]
     return Picture(str(plan.request.target), boxes, arrows)
 
@@ -42,12 +37,13 @@ def picture_of(plan: Plan) -> Picture:
 def _text(plan: Plan) -> str:
     waits: dict[str, list[str]] = {node.id: [] for node in plan.nodes}
     for before, after, kind, hard in plan.edges:
-        is_softened = not hard and kind not in ("cleanup", "enhances")
-        waits[after].append(f"    after {before} ({kind}{', even if it fails' * is_softened})")
+        remark = "" if hard or kind in ALWAYS_SOFT else ", even if it fails"
+        waits[after].append(f"    after {before} ({kind}{remark})")
     callables = sum(node.callable for node in plan.nodes)
-    lines = [f"{plan.request.target}: {callables} callable{'s' * (callables != 1)}"]
+    lines = [f"{plan.request.target}: {counted(callables, 'callable')}"]
     for node in plan.nodes:
-        line = f"  {node.id}  [{note}]" if (note := _note(node)) else f"  {node.id}"
+        note, _ = _note_and_look(node)
+        line = f"  {node.id}  [{note}]" if note else f"  {node.id}"
         if node.release:
             line += f"  {node.release}"
         if node.fixed or node.dynamic:

@@ -23,7 +23,7 @@ class _AnyCase(Mapping[str, str]):
 
 
 def as_system_reads(variables: Mapping[str, str]) -> Mapping[str, str]:
-    """On Windows, `Path` and `PATH` are one variable."""
+    """The variables as this system looks them up: on Windows, `Path` and `PATH` are one."""
     return _AnyCase(variables) if sys.platform == "win32" else variables
 
 

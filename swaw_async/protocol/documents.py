@@ -45,6 +45,8 @@ Model = TypeVar("Model", bound=Document)
 
 
 def checked_by(fault: Callable[[Any], str | None]) -> AfterValidator:
+    """A validator from a function that says what is wrong with a value, if anything is."""
+
     def check(value: Any) -> Any:
         if found := fault(value):
             raise ValueError(f"is not valid: {found}")

@@ -29,16 +29,16 @@ CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields)
 PLAYBOOK_KEYS = frozenset(("schema", "kind", *VERBS))
 _PLATFORMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin"}
 _PLATFORMS |= {"windows": "windows", "win32": "windows"}
-_OTHER_RUNNERS = ("needs", "deps", "depends", "depends-on", "depends_on", "dependencies", "after")
+_LIKE_REQUIRES = ("needs", "deps", "depends", "depends-on", "depends_on", "dependencies", "after")
 
 
-def _listed(value: object) -> object:
+def listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
 def _unlabelled(value: object) -> object:
     if not isinstance(value, dict):
-        return _listed(value)
+        return listed(value)
     return [one for ids in value.values() for one in (ids if isinstance(ids, list) else [ids])]
 
 
@@ -77,6 +77,15 @@ def _cache(value: object) -> object:
     return value
 
 
+def _output_table(value: object) -> object:
+    return {"path": value} if isinstance(value, str) else value
+
+
+def _name_fault(name: str) -> str | None:
+    legal = re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}", name)
+    return None if legal else "name it with up to 64 letters, digits, - and _"
+
+
 def _clashing_inputs(inputs: Mapping[str, object]) -> str | None:
     if len(set(map(input_variable, inputs))) < len(inputs):
         return "two names give the same SWAW_INPUT_ variable; rename one"
@@ -84,37 +93,29 @@ def _clashing_inputs(inputs: Mapping[str, object]) -> str | None:
 
 
 Text = Annotated[str, checked_by(lambda text: "remove the NUL" if "\0" in text else None)]
-Texts = Annotated[list[Text], BeforeValidator(_listed)]
+Texts = Annotated[list[Text], BeforeValidator(listed)]
 Variable = Annotated[str, checked_by(_variable_fault)]
-Variables = Annotated[list[Variable], BeforeValidator(_listed)]
-References = Annotated[list[str], BeforeValidator(_listed)]
+Variables = Annotated[list[Variable], BeforeValidator(listed)]
+References = Annotated[list[str], BeforeValidator(listed)]
 Seconds = Annotated[float, BeforeValidator(parse_duration)]
-Name = Annotated[
-    str,
-    checked_by(
-        lambda name: (
-            None
-            if re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}", name)
-            else "name it with up to 64 letters, digits, - and _"
-        )
-    ),
-]
+Timeout = Annotated[Seconds, checked_by(lambda time: None if time else "write a time above 0")]
+Name = Annotated[str, checked_by(_name_fault)]
 
 
-class _When(Document):
+class _WhenTable(Document):
     platform: Annotated[
         list[Annotated[str, AfterValidator(_platform)]],
-        BeforeValidator(_listed),
+        BeforeValidator(listed),
         checked_by(lambda names: None if names else "name a platform, or remove the key"),
     ] = Field(default_factory=list)
     env: dict[Variable, Text] = Field(default_factory=dict)
 
 
-class _Cache(Document):
+class _CacheTable(Document):
     env: Variables = Field(default_factory=list)
 
 
-class _Output(Document):
+class _OutputTable(Document):
     path: Text | None = None
     collect: Text | None = None
     export: Text | None = None
@@ -133,7 +134,7 @@ class _Output(Document):
         return Output(f"_collected/{name}/{file_name}", self.collect, self.export)
 
 
-class _Input(Document):
+class _InputTable(Document):
     producer: str | None = Field(None, alias="from")
     output: str | None = None
     space: str | None = None
@@ -147,15 +148,15 @@ class _Input(Document):
 
 
 _TABLES: dict[str, type[Document]] = {
-    "when": _When,
-    "cache": _Cache,
-    "outputs": _Output,
-    "inputs": _Input,
+    "when": _WhenTable,
+    "cache": _CacheTable,
+    "outputs": _OutputTable,
+    "inputs": _InputTable,
 }
 
 
 class FlowDocument(Document):
-    """Only the keys that a file sets are read, so the defaults here mean "not set"."""
+    """The keys of `flow.toml`. Only those that a file sets are read, so None means "not set"."""
 
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
 
@@ -178,31 +179,23 @@ class FlowDocument(Document):
     see_also: References | None = None
     relationships: Annotated[list[str], BeforeValidator(_unlabelled)] | None = None
 
-    timeout: (
-        Annotated[Seconds, checked_by(lambda s: None if s else "write a time above 0")] | None
-    ) = None
+    timeout: Timeout | None = None
     retries: Annotated[int, Field(ge=0, le=1000)] | None = None
     retry_delay: Seconds | None = None
     pools: dict[Text, Annotated[int, Field(ge=1)]] | None = None
     env: dict[Annotated[str, checked_by(_settable_fault)], Text] | None = None
     secrets: Variables | None = None
-    when: _When | None = None
+    when: _WhenTable | None = None
     local: bool | None = None
     resources: dict[Text, Annotated[float, Field(gt=0, allow_inf_nan=False)]] | None = None
 
     status: Texts | None = None
     cleanup: str | None = None
     path_args: list[Annotated[int | str, BeforeValidator(_path_arg)]] | None = None
-    outputs: (
-        dict[
-            Name,
-            Annotated[_Output, BeforeValidator(lambda v: {"path": v} if isinstance(v, str) else v)],
-        ]
-        | None
-    ) = None
-    inputs: Annotated[dict[Name, _Input], checked_by(_clashing_inputs)] | None = None
+    outputs: dict[Name, Annotated[_OutputTable, BeforeValidator(_output_table)]] | None = None
+    inputs: Annotated[dict[Name, _InputTable], checked_by(_clashing_inputs)] | None = None
     sources: Texts | None = None
-    cache: Annotated[_Cache | None, BeforeValidator(_cache)] = None
+    cache: Annotated[_CacheTable | None, BeforeValidator(_cache)] = None
 
     @classmethod
     def advise(cls, key: str, table: tuple[str, ...]) -> str:
@@ -212,7 +205,7 @@ class FlowDocument(Document):
             return _TABLES[table[0]].advise(key, ())
         if key in ("module", "version", "executable", "arguments"):
             return "only skill.toml chooses what runs; move it there"
-        match = "requires" if key in _OTHER_RUNNERS else nearest(key, cls.known_keys(), cutoff=0)
+        match = "requires" if key in _LIKE_REQUIRES else nearest(key, cls.known_keys(), cutoff=0)
         return f"the nearest key is {match!r}. The verbs are {', '.join(VERBS)}"
 
 
@@ -239,18 +232,15 @@ class Flow(NamedTuple):
 
 
 NO_FLOW = Flow()
-_KEY_OF = {name: field.alias or name for name, field in FlowDocument.model_fields.items()}
+_KEY_OF = dict(zip(FlowDocument.model_fields, FlowDocument.known_keys(), strict=True))
 
 
 def parse_flow(raw: bytes) -> Flow:
     found = parse_toml(raw, FlowDocument)
     given = {name: getattr(found, name) for name in sorted(found.model_fields_set)}
     keys = tuple(_KEY_OF[name] for name in given)
-    edges = {
-        key: tuple(dict.fromkeys(value))
-        for key, value in zip(keys, given.values(), strict=True)
-        if key in VERBS
-    }
+    pairs = zip(keys, given.values(), strict=True)
+    edges = {key: tuple(dict.fromkeys(value)) for key, value in pairs if key in VERBS}
     settings = {name: value for name, value in given.items() if name in Settings._fields}
     if found.when:
         settings["when"] = Condition(tuple(found.when.platform), found.when.env)
@@ -264,10 +254,7 @@ def _contract(found: FlowDocument) -> Contract:
         cleanup=found.cleanup,
         path_args=tuple(found.path_args or ()),
         outputs={name: output.declared(name) for name, output in (found.outputs or {}).items()},
-        inputs={
-            name: Input(source.producer, source.output, source.space, source.path)
-            for name, source in (found.inputs or {}).items()
-        },
+        inputs={name: Input(**dict(source)) for name, source in (found.inputs or {}).items()},
         sources=tuple(found.sources or ()),
         cache=tuple(found.cache.env) if found.cache else None,
     )

@@ -71,7 +71,6 @@ class Target(NamedTuple):
 
 def parse_target(text: str) -> Target:
     node, _, last = text.rpartition("/")
-    method = "node"
     if node and last.startswith(".") and last.strip("."):
         method = last[1:]
         if method not in METHODS:
@@ -79,14 +78,12 @@ def parse_target(text: str) -> Target:
             hint = did_you_mean(last, known, f"use one of {', '.join(known)}")
             raise refuse("invalid-target", f"unknown method {quoted(last)}; {hint}")
     else:
-        node = text
+        node, method = text, "node"
     if fault := id_fault(node):
         raise refuse("invalid-target", f"{quoted(text)} is not a target: {fault}")
     if "/" not in node and method != "help":
-        raise refuse(
-            "invalid-target",
-            f"{quoted(text)} names a whole map, not a node; `swaw {node}/.help` lists its nodes",
-        )
+        step = f"`swaw {node}/.help` lists its nodes"
+        raise refuse("invalid-target", f"{quoted(text)} names a whole map, not a node; {step}")
     return Target(node, method)
 
 
@@ -117,7 +114,7 @@ def resolve_reference(source: str, reference: str) -> str | None:
 
 
 def ancestors(node_id: str) -> Iterator[str]:
-    """From the parent up to the map's root."""
+    """The ids above a node, from its parent up to the map's root."""
     while node_id := node_id.rpartition("/")[0]:
         yield node_id
 

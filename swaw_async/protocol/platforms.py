@@ -20,8 +20,6 @@ def platform_target_id() -> str:
         machine = os.uname().machine.lower()
         system = "apple-darwin" if PLATFORM == "darwin" else f"unknown-{PLATFORM}"
         if PLATFORM == "linux":
-            system += (
-                "-musl" if "musl" in str(sysconfig.get_config_var("HOST_GNU_TYPE")) else "-gnu"
-            )
-            system += "eabihf" if machine == "armv7l" else ""
+            libc = "musl" if "musl" in str(sysconfig.get_config_var("HOST_GNU_TYPE")) else "gnu"
+            system += f"-{libc}eabihf" if machine == "armv7l" else f"-{libc}"
     return f"{_PROCESSORS.get(machine, machine)}-{system}"

@@ -1,8 +1,9 @@
 """The states of nodes and Runs, and the documents that record them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from swaw_async.protocol.reasons import Reason
 
@@ -13,7 +14,7 @@ PLAN_SCHEMA = "swaw.async.plan/v1"
 
 STDOUT, STDERR = 1, 2
 State = Literal["succeeded", "failed", "blocked", "skipped"]
-STATES: tuple[State, ...] = ("succeeded", "failed", "blocked", "skipped")
+STATES: tuple[State, ...] = get_args(State)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,19 +74,17 @@ class NodeResult:
 
 
 def count_states(results: Iterable[NodeResult]) -> dict[str, int]:
-    counts: dict[str, int] = dict.fromkeys(STATES, 0)
-    for result in results:
-        counts[result.state] += 1
-    return counts
+    counts = Counter(result.state for result in results)
+    return {state: counts[state] for state in STATES}
 
 
 def run_result(
     completed_at_ms: int | None = None, exit_code: int | None = None, error: str | None = None
 ) -> dict[str, Any]:
     """The `result` of `run.json`: running without a time, failed with an error."""
-    state = "running" if completed_at_ms is None else "failed" if error else "completed"
+    ended = "failed" if error else "completed"
     return {
-        "state": state,
+        "state": "running" if completed_at_ms is None else ended,
         "completedAtUnixMs": completed_at_ms,
         "exitCode": None if error else exit_code,
         "error": error,

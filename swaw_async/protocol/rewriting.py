@@ -1,15 +1,16 @@
 """Changes a `flow.toml` or `skill.toml` for a node that is copied or moved."""
 
-import copy
-import re
+import contextlib
+import functools
+import os
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import tomli_w
 
 from swaw_async.protocol.documents import decode_text
-from swaw_async.protocol.flow import FLOW_SCHEMA
+from swaw_async.protocol.flow import FLOW_SCHEMA, listed
 from swaw_async.protocol.names import is_within, resolve_reference
 from swaw_async.protocol.verbs import VERBS
 
@@ -18,19 +19,16 @@ Table = dict[str, Any]
 Change = Callable[[str, str], Iterable[str]]
 
 EMPTY_FLOW = f'schema = "{FLOW_SCHEMA}"\n'.encode()
-_STRING = re.compile(r"""(["'])([^"'\s]+)\1""")
+# Stands for the new root in a cached file. It is random, so that no file holds it.
+_ANY_ROOT = os.urandom(16).hex()
 
 
 def table_of(raw: bytes) -> Table:
     return tomllib.loads(decode_text(raw))
 
 
-def listed(value: str | list[str]) -> list[str]:
-    return [value] if isinstance(value, str) else value
-
-
 def change_references(table: Table, change: Change) -> Table:
-    """A copy of a valid flow's table. An input and a clean-up must keep exactly one reference."""
+    """Edits a valid flow's table. An input and a clean-up must keep exactly one reference."""
 
     def changed(key: str, value: Any) -> Any:
         if isinstance(value, dict):
@@ -38,7 +36,6 @@ def change_references(table: Table, change: Change) -> Table:
         texts = [new for old in listed(value) for new in change(key, old)]
         return texts[0] if isinstance(value, str) and len(texts) == 1 else texts
 
-    table = copy.deepcopy(table)
     for key in table:
         if key in VERBS or key == "cleanup":
             table[key] = changed(key, table[key])
@@ -48,12 +45,62 @@ def change_references(table: Table, change: Change) -> Table:
     return table
 
 
-def rewritten(raw: bytes, wanted: Table, replaced: dict[str, str]) -> bytes:
-    """The file for `wanted`. It keeps its comments if replacing strings in it is enough."""
-    if table_of(raw) == wanted:
+def rewritten(raw: bytes, wanted: Table, renamed: Mapping[str, str]) -> bytes:
+    """The file for `wanted`, with the comments and layout of `raw`.
+
+    `renamed` has the strings that stand in the place of others, also where a comment quotes one.
+    """
+    present = table_of(raw)
+    if present == wanted:
         return raw
-    text = _STRING.sub(lambda s: s[1] + replaced.get(s[2], s[2]) + s[1], decode_text(raw))
-    return (text if tomllib.loads(text) == wanted else tomli_w.dumps(wanted)).encode()
+    text = decode_text(raw)
+    # A file that swaw wrote has no layout of its own, and a batch may hold 100,000 of them.
+    if text != tomli_w.dumps(present):
+        import tomlkit  # It is slow to import, and every plan imports this module.
+
+        # tomlkit cannot edit every valid file, so its result is checked.
+        with contextlib.suppress(tomlkit.exceptions.TOMLKitError, ValueError):
+            edited = tomlkit.dumps(_edited(tomlkit.parse(text), present, wanted, renamed))
+            if text.count("\r\n") == text.count("\n") > 0:
+                edited = edited.replace("\r\n", "\n").replace("\n", "\r\n")
+            with_comments = edited
+            for old, new in renamed.items():
+                for quote in "\"'":
+                    with_comments = with_comments.replace(quote + old + quote, quote + new + quote)
+            for candidate in (with_comments, edited):
+                if tomllib.loads(candidate) == wanted:
+                    return candidate.encode()
+    return tomli_w.dumps(wanted).encode()
+
+
+def _edited(item: Any, present: Any, wanted: Any, renamed: Mapping[str, str]) -> Any:
+    """A tomlkit item that held `present`, with no more changed than `wanted` needs."""
+    if isinstance(present, dict) and isinstance(wanted, dict):
+        for key in sorted(present.keys() - wanted.keys()):
+            del item[key]
+        for key, value in wanted.items():
+            if key not in present:
+                item[key] = value
+            elif present[key] != value:
+                inner = item[key]
+                if (new := _edited(inner, present[key], value, renamed)) is not inner:
+                    item[key] = new
+        return item
+    if isinstance(present, list) and isinstance(wanted, list):
+        for index, old in reversed(list(enumerate(present))):
+            if renamed.get(old, old) != old:
+                item[index] = _edited(item[index], old, renamed[old], renamed)
+            elif old not in wanted:
+                del item[index]
+        for index, new in enumerate(wanted):
+            if item[index : index + 1] != [new]:
+                item.insert(index, new)
+        while len(item) > len(wanted):
+            item.pop()
+        return item
+    if isinstance(present, str) and isinstance(wanted, str):
+        return item.from_raw(wanted, item.type)  # It keeps its kind of quotes.
+    return wanted
 
 
 def moved_id(node_id: str, old_root: str, new_root: str) -> str:
@@ -62,12 +109,24 @@ def moved_id(node_id: str, old_root: str, new_root: str) -> str:
 
 def moved_flow(raw: bytes, node_id: str, old_root: str, new_root: str) -> bytes:
     """The flow of `node_id`, which may lie anywhere, once `old_root` has become `new_root`."""
-    new_id, replaced = moved_id(node_id, old_root, new_root), {}
+    new_id = moved_id(node_id, old_root, new_root)
+    renamed = {}
 
-    def change(_: str, text: str) -> list[str]:
-        target = moved_id(resolve_reference(node_id, text) or text, old_root, new_root)
-        if resolve_reference(new_id, text) != target:
-            replaced[text] = target
-        return [replaced.get(text, text)]
+    def note(_: str, text: str) -> list[str]:
+        target = resolve_reference(node_id, text) or text
+        if resolve_reference(new_id, text) != moved_id(target, old_root, new_root):
+            renamed[text] = moved_id(target, old_root, _ANY_ROOT)
+        return [text]
 
-    return rewritten(raw, change_references(table_of(raw), change), replaced)
+    change_references(table_of(raw), note)
+    if not renamed:
+        return raw
+    return _with_references(raw, *renamed.items()).replace(_ANY_ROOT.encode(), new_root.encode())
+
+
+@functools.lru_cache(maxsize=256)
+def _with_references(raw: bytes, *pairs: tuple[str, str]) -> bytes:
+    """Renames references. It is cached, as tomlkit is too slow to edit each copy of a template."""
+    renamed = dict(pairs)
+    wanted = change_references(table_of(raw), lambda _, text: [renamed.get(text, text)])
+    return rewritten(raw, wanted, renamed)

@@ -14,9 +14,12 @@ class Condition(NamedTuple):
     platforms: tuple[str, ...] = ()
     env: Mapping[str, str] = EMPTY
 
+    def allows(self, platform: str) -> bool:
+        return not self.platforms or platform in self.platforms
+
     def unmet(self, platform: str, environment: Mapping[str, str]) -> str | None:
         """The part that does not hold. It never quotes the caller's values."""
-        if self.platforms and platform not in self.platforms:
+        if not self.allows(platform):
             return f"the platform is {' or '.join(self.platforms)}"
         for name, value in self.env.items():
             if environment.get(name, "") != value:
@@ -71,7 +74,7 @@ def overlay(base: Mapping[str, Any], layer: Mapping[str, Any]) -> Mapping[str, A
 
 
 class Output(NamedTuple):
-    """`path` lies in the working directory; `collect` is where it is first copied from."""
+    """What a node makes. `path` is in its directory; `collect` is where it is copied from."""
 
     path: str
     collect: str | None = None

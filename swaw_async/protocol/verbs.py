@@ -11,12 +11,11 @@ KINDS = (
 
 
 class Verb(NamedTuple):
-    """Empty `sources` or `targets` admit any kind."""
+    """The kinds that a verb may join. Empty `sources` or `targets` admit any kind."""
 
     sources: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     same_kind: bool = False
-    symmetric: bool = False
 
 
 VERBS = {
@@ -26,8 +25,8 @@ VERBS = {
     "supplies-to": Verb(("tool", "transform", "method"), ("method", "tool")),
     "includes": Verb(sources=("collection", "scope")),
     "extends": Verb(sources=("type", "persona", "method"), same_kind=True),
-    "conflicts": Verb(symmetric=True),
-    "contradicts": Verb(symmetric=True),
+    "conflicts": Verb(),
+    "contradicts": Verb(),
     "specializes": Verb(same_kind=True),
     "derived-from": Verb(),
     "compatible": Verb(),

@@ -21,11 +21,11 @@ _SHOWN_LOOP = 20
 _Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS, allow_inf_nan=False)]
 
 
-class _Part(Document):
+class _WfObject(Document):
     model_config = ConfigDict(extra="ignore")
 
 
-class _Task(_Part):
+class _WfTask(_WfObject):
     id: str | None = None
     name: str | None = None
     parents: list[str] = Field(default_factory=list)
@@ -34,22 +34,22 @@ class _Task(_Part):
     runtime: _Seconds | None = None
 
 
-class _Section(_Part):
-    tasks: list[_Task] = Field(default_factory=list)
+class _WfSection(_WfObject):
+    tasks: list[_WfTask] = Field(default_factory=list)
 
 
-class _Workflow(_Section):
-    jobs: list[_Task] = Field(default_factory=list)
-    specification: _Section | None = None
-    execution: _Section | None = None
+class _WfWorkflow(_WfSection):
+    jobs: list[_WfTask] = Field(default_factory=list)
+    specification: _WfSection | None = None
+    execution: _WfSection | None = None
 
 
-class _Instance(_Part):
-    workflow: _Workflow | None = None
+class _WfInstance(_WfObject):
+    workflow: _WfWorkflow | None = None
 
 
 class Workflow(NamedTuple):
-    """`parents` has every task, in a topological order. `seconds` has those with a run time."""
+    """Every task with its parents, in a topological order, and the run times that are known."""
 
     parents: dict[str, list[str]]
     seconds: dict[str, float]
@@ -57,7 +57,7 @@ class Workflow(NamedTuple):
 
 def parse_wfformat(raw: bytes) -> Workflow:
     try:
-        workflow = parse_json(raw, _Instance).workflow or _Workflow()
+        workflow = parse_json(raw, _WfInstance).workflow or _WfWorkflow()
     except Refusal as refusal:
         # A key's first line says nothing about which item of a list is meant.
         problems = [replace(p, line=None) if "(item" in p.message else p for p in refusal.problems]
@@ -84,18 +84,18 @@ def _distinct(ids: list[str | None]) -> list[str]:
     if not ids:
         places = "workflow.specification.tasks, workflow.tasks or workflow.jobs"
         raise refuse(INVALID, f"there is no task in {places}; name a WfFormat file")
-    named = [one for one in ids if one]
-    if len(named) < len(ids):
-        place = next(number for number, one in enumerate(ids, 1) if not one)
-        raise refuse(INVALID, f"task {place} has neither an id nor a name; give it one")
+    for place, one in enumerate(ids, 1):
+        if not one:
+            raise refuse(INVALID, f"task {place} has neither an id nor a name; give it one")
+    named = list(filter(None, ids))
     ((commonest, count),) = Counter(named).most_common(1)
     if count > 1:
         raise refuse(INVALID, f"{count} tasks are called {quoted(commonest)}; give each its own id")
     return named
 
 
-def _parents(tasks: dict[str, _Task]) -> dict[str, list[str]]:
-    """An edge counts whichever of its ends declares it."""
+def _parents(tasks: dict[str, _WfTask]) -> dict[str, list[str]]:
+    """The parents of each task. An edge counts whichever of its ends declares it."""
     known = {task.id: one for one, task in tasks.items()} | {one: one for one in tasks}
     parents: dict[str, list[str]] = {one: [] for one in tasks}
     for one, task in tasks.items():
@@ -118,6 +118,8 @@ def _in_order(parents: dict[str, list[str]]) -> dict[str, list[str]]:
         return {one: parents[one] for one in sorter.static_order()}
     except graphlib.CycleError as error:
         loop: list[str] = error.args[1]
-    shown = " -> ".join(map(quoted, loop[:_SHOWN_LOOP])) + " -> ..." * (len(loop) > _SHOWN_LOOP)
+    shown = " -> ".join(map(quoted, loop[:_SHOWN_LOOP]))
+    if len(loop) > _SHOWN_LOOP:
+        shown += " -> ..."
     message = f"these tasks wait in a cycle: {shown}; remove one of these edges"
     raise refuse("cycle", message, *loop[:-1])

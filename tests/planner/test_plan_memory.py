@@ -7,7 +7,8 @@ import pytest
 
 from swaw_async.home import parse_cache
 from swaw_async.home.parse_cache import ParseCache
-from swaw_async.planner.edges.graph import Link, LinkGraph
+from swaw_async.planner.edges.graph import EdgeLabel, PlanGraph
+from swaw_async.system import collector
 
 
 def misses_in_a_second_pass(files):
@@ -32,8 +33,8 @@ def test_a_plans_graph_is_freed_without_a_collection():
     class Origin(str):
         pass
 
-    links, origin = LinkGraph(), Origin()
-    links.add("a", "b", Link("requires", True, origin))
+    links, origin = PlanGraph(), Origin()
+    links.add("a", "b", EdgeLabel("requires", True, origin))
     assert links.ordered() == ["a", "b"]
     alive = weakref.ref(origin)
     gc.disable()
@@ -44,8 +45,47 @@ def test_a_plans_graph_is_freed_without_a_collection():
         gc.enable()
 
 
+def test_ordering_leaves_no_ids_in_memory():
+    class Id(str):
+        pass
+
+    node_id = Id("a")
+    alive = weakref.ref(node_id)
+    gc.disable()
+    try:
+        assert PlanGraph([node_id]).ordered() == ["a"]
+        del node_id
+        assert alive() is None
+    finally:
+        gc.enable()
+
+
+@pytest.fixture
+def collector_calls(monkeypatch):
+    """The calls that would change the collector, which are noted and not carried out."""
+    calls = []
+    for name in ("disable", "enable", "freeze", "collect", "set_threshold"):
+        monkeypatch.setattr(gc, name, lambda *_, name=name: calls.append(name))
+    monkeypatch.setattr(collector, "_may_pause", False)
+    return calls
+
+
+@pytest.mark.asyncio
+async def test_the_api_never_touches_the_collector(project, collector_calls):
+    await project.open().plan("core/helloworld/.tree")
+    assert collector_calls == []
+
+
+@pytest.mark.asyncio
+async def test_planning_pauses_the_collector_where_that_is_allowed(project, collector_calls):
+    collector.allow_pauses()
+    await project.open().plan("core/helloworld/.tree")
+    assert (collector_calls[0], collector_calls[-1]) == ("disable", "enable")
+
+
 @pytest.mark.parametrize("is_enabled", [True, False])
-def test_planning_leaves_the_collector_as_it_was(project, is_enabled):
+def test_planning_leaves_the_collector_as_it_was(project, monkeypatch, is_enabled):
+    monkeypatch.setattr(collector, "_may_pause", True)
     (gc.enable if is_enabled else gc.disable)()
     try:
         assert project.call("core/helloworld/.plan").code == 0

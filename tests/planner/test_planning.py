@@ -91,7 +91,7 @@ def test_a_self_dependency(project, declarer, reference):
     project.refused("core/t/.tree", code="self-dependency", says=says)
 
 
-def test_fault_7_an_edge_against_tree_order_is_a_cycle_in_one_mode(either):
+def test_an_edge_against_tree_order_is_a_cycle_in_one_mode(either):
     either.sh("core/t", requires="./mid/leaf")
     either.sh("core/t/mid")
     either.sh("core/t/mid/leaf")
@@ -148,7 +148,7 @@ def test_category_to_category_costs_n_plus_m_edges(project):
 
 
 @pytest.mark.slow
-def test_fault_5_a_wide_fan_out_and_fan_in(either):
+def test_a_wide_fan_out_and_fan_in_is_planned_in_order(either):
     names = [f"core/t/middle/n{number}" for number in range(2000)]
     either.sh("core/t/first")
     either.sh("core/t/last", requires=names)

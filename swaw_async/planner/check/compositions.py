@@ -11,8 +11,8 @@ from itertools import islice
 from swaw_async.graph.checks.edges import ROLE, TypedEdge
 from swaw_async.graph.checks.exclusions import find_exclusions
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.planner.participants import PULLING, Declared, Participants
-from swaw_async.planner.references import follow, references_of, with_categories
+from swaw_async.planner.participants import PULLING, Declared, Participants, without
+from swaw_async.planner.references import Reference, declarers_of, follow, references_of
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
@@ -20,10 +20,10 @@ _WHOLE, _CALLED = ROLE + "whole", ROLE + "called"
 _AS_VARIANTS = "they meet only through variants in a category, so a call must choose with --skip"
 
 
-class Compositions:
-    def __init__(self, maps: SkillMaps, who: Participants) -> None:
+class ExclusionFinder:
+    def __init__(self, maps: SkillMaps, participants: Participants) -> None:
         self._maps = maps
-        self._who = who
+        self._participants = participants
         self._links: list[TypedEdge] = []
         self._declared: dict[tuple[str, ...], Declared] = {}
         # Each excluding edge between two vertices, and the declaration that it stands for.
@@ -31,26 +31,24 @@ class Compositions:
 
     def findings(self, nodes: list[Node]) -> list[Problem]:
         self._explore(nodes)
-        for key, declared in self._declared.items():
-            self._add_exclusion(key, declared)
+        for key, (reference, target) in self._declared.items():
+            self._add_exclusion(key, reference, target)
         found = self._worst(self._links)
         # `--skip` takes a variant out of its category. Only what meets without that is an error.
         variants: set[str] = set()
         for key, (reference, target) in self._declared.items():
             if reference.key == "conflicts" and found[key].severity == "error":
-                these, those = self._who.sides(reference.source, target)
+                these, those = self._participants.sides(reference.source, target)
                 variants.update(one + _WHOLE for one in (*these, *those))
         if not variants:
             return list(found.values())
-        firm = self._worst(
-            [one for one in self._links if one.verb != "holds" or one.target not in variants]
-        )
-        return [
-            one
-            if one.severity == found[key].severity
-            else replace(one, message=f"{one.message.partition(';')[0]}; {_AS_VARIANTS}")
-            for key, one in firm.items()
-        ]
+        firm = [one for one in self._links if one.verb != "holds" or one.target not in variants]
+        problems = []
+        for key, one in self._worst(firm).items():
+            if one.severity != found[key].severity:
+                one = replace(one, message=f"{one.message.partition(';')[0]}; {_AS_VARIANTS}")
+            problems.append(one)
+        return problems
 
     def _worst(self, links: list[TypedEdge]) -> dict[tuple[str, ...], Problem]:
         worst: dict[tuple[str, ...], Problem] = {}
@@ -61,7 +59,7 @@ class Compositions:
         return worst
 
     def _explore(self, nodes: list[Node]) -> None:
-        pending = [(node, _CALLED * ("includes" in node.flow.edges)) for node in nodes]
+        pending = [(node, _CALLED if "includes" in node.flow.edges else "") for node in nodes]
         seen = set(pending)
         for node, role in pending:
             for verb, target, target_role in self._steps(node, role):
@@ -81,40 +79,36 @@ class Compositions:
                     pair = key, *sorted((node.id, target.id))
                     self._declared.setdefault(pair, (reference, target))
         if not role:
-            yield from (("is-in", one, "") for one in islice(with_categories(node), 1, 2))
+            yield from (("is-in", one, "") for one in islice(declarers_of(node), 1, 2))
         elif node.callable or role == _CALLED:
             yield "", node, ""
         if role == _WHOLE:
             for child in self._maps.children(node):
-                if not (child.callable and self._who.is_ruled_out(child)):
+                if not (child.callable and self._participants.is_ruled_out(child)):
                     yield "holds", child, _WHOLE
 
-    def _add_exclusion(self, key: tuple[str, ...], declared: Declared) -> None:
-        reference, target = declared
-        source, place = reference.source, reference.problem("", "")
+    def _add_exclusion(self, key: tuple[str, ...], reference: Reference, target: Node) -> None:
+        source, place = reference.source, reference.place
         if source.callable and target.callable:
-            edge = TypedEdge(source.id, reference.key, target.id, place.file, place.line)
-            self._excluding[edge] = key
+            self._excluding[TypedEdge(source.id, reference.key, target.id, *place)] = key
             return
-        for sides in _disjoint(*self._who.sides(source, target)):
+        for sides in _disjoint(*self._participants.sides(source, target)):
             number = len(self._excluding)
             near, far = f"{source.id}{ROLE}{number}<", f"{target.id}{ROLE}{number}>"
-            self._excluding[TypedEdge(near, reference.key, far, place.file, place.line)] = key
+            self._excluding[TypedEdge(near, reference.key, far, *place)] = key
             for end, side in zip((near, far), sides, strict=True):
                 self._links += (TypedEdge(one, "", end) for one in side)
 
 
 def _disjoint(these: list[str], those: list[str]) -> Iterator[tuple[list[str], list[str]]]:
     """Pairs of sides without a common member, that part each of `these` from each of `those`."""
-    shared = sorted(set(these).intersection(those))
-    left_out = set(shared)
+    shared = set(these).intersection(those)
     if len(these) > len(those):
-        yield [one for one in these if one not in left_out], those
+        yield without(these, shared), those
     else:
-        yield these, [one for one in those if one not in left_out]
+        yield these, without(those, shared)
     # Members of both sides exclude each other, and any two differ in some bit of their place.
+    places = list(enumerate(sorted(shared)))
     for bit in range(max(len(shared) - 1, 0).bit_length()):
-        yield (
-            [one for place, one in enumerate(shared) if place >> bit & 1],
-            [one for place, one in enumerate(shared) if not place >> bit & 1],
-        )
+        with_bit = [one for place, one in places if place >> bit & 1]
+        yield with_bit, [one for place, one in places if not place >> bit & 1]

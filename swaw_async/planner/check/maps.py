@@ -8,7 +8,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.maps.help import read_help
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.build import Planner
-from swaw_async.planner.check.compositions import Compositions
+from swaw_async.planner.check.compositions import ExclusionFinder
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import follow, references_of
 from swaw_async.protocol.caller import Caller
@@ -36,9 +36,10 @@ def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) 
     nodes = [node for root in roots for node in maps.walk(root)]
 
     def faults_of_edges(mode: str) -> list[Problem]:
-        """With every `when` taken as true, as it may be for another caller."""
+        """The faults with every `when` taken as true, as it may be for another caller."""
         maps.problems = []
-        Planner(maps, PlanRequest(Target(node_id or "", mode), caller), True).link(roots)
+        request = PlanRequest(Target(node_id or "", mode), caller)
+        Planner(maps, request, unconditional=True).link(roots)
         return [one for one in maps.problems if one.code in _FAULTS_OF_EDGES]
 
     planner = Planner(maps, PlanRequest(Target(node_id or "", "tree"), caller))
@@ -47,33 +48,30 @@ def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) 
         read_help(maps, node)
         when = planner.inheritance.settings(node).when
         # Another caller may meet a condition on variables, but not one on the platform.
-        if node.id in planner.who.skipped and when and PLATFORM in (when.platforms or (PLATFORM,)):
+        if node.id in planner.participants.skipped and when and when.allows(PLATFORM):
             planner.release_of(node)
     kinds_of, edges = _typed_edges(maps, nodes)
-    exclusions = Compositions(maps, planner.who).findings(nodes)
+    exclusions = ExclusionFinder(maps, planner.participants).findings(nodes)
     findings = maps.problems + planner.warnings()
-    if planner.who.skipped or planner.who.required_roots:
+    if planner.participants.skipped or planner.participants.required_roots:
         findings += _new(faults_of_edges("tree"), findings)
     forced = [one for one in faults_of_edges("tree.parent-success") if one.code == "cycle"]
     findings += [replace(one, severity="warning") for one in _new(forced, findings)]
-    checked = check_graph(
-        kinds_of,
-        [edge for edge in edges if edge.verb not in EXCLUSION_CODES],
-        kind_severity="warning" if kinds == "warn" else "error",
-    )
+    others = [edge for edge in edges if edge.verb not in EXCLUSION_CODES]
+    checked = check_graph(kinds_of, others, kind_severity="warning" if kinds == "warn" else "error")
     findings += _new(checked, findings) + exclusions
     # To the checker, a node that requires itself is a cycle.
     loops = {one.nodes[0] for one in findings if one.code == "cycle" and len(one.nodes) == 1}
     loops &= {edge.source for edge in edges if edge[1:3] == ("requires", edge.source)}
-    findings = [o for o in findings if o.code != "self-dependency" or o.nodes[0] not in loops]
-    unique = {
-        (one.code, one.file, one.line, one.message.partition(";")[0]): one for one in findings[::-1]
-    }
+    unique: dict[object, Problem] = {}
+    for one in reversed(findings):
+        if one.code != "self-dependency" or one.nodes[0] not in loops:
+            unique[one.code, one.file, one.line, one.message.partition(";")[0]] = one
     return CheckReport(len(nodes), len(edges), list(unique.values())[::-1])
 
 
 def _new(problems: list[Problem], known: list[Problem]) -> list[Problem]:
-    """Without the cycles that touch a known one."""
+    """The problems, but for the cycles that touch a known one."""
     in_a_cycle = {node for one in known if one.code == "cycle" for node in one.nodes}
     return [one for one in problems if one.code != "cycle" or in_a_cycle.isdisjoint(one.nodes)]
 
@@ -83,7 +81,8 @@ def _typed_edges(
 ) -> tuple[dict[str, str | None], list[TypedEdge]]:
     """The edges of the nodes, and of all that their compositions reach."""
     kinds: dict[str, str | None] = {node.id: node.flow.kind for node in nodes}
-    pending, read, edges = list(nodes), set(kinds), []
+    pending, read = list(nodes), set(kinds)
+    edges = []
     for node in pending:
         lines = {verb: node.flow.line_of(verb) for verb in node.flow.edges}
         for reference in references_of(node):

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from swaw_async.planner.edges.endpoints import Ends
-from swaw_async.planner.edges.graph import Link, LinkGraph
+from swaw_async.home.maps.reader import Node
+from swaw_async.planner.edges.endpoints import Endpoints
+from swaw_async.planner.edges.graph import EdgeLabel, PlanGraph
 from swaw_async.planner.participants import Declared, Participants
+from swaw_async.planner.plan import ALWAYS_SOFT
 from swaw_async.planner.references import Reference
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.verbs import EXCLUSION_CODES
@@ -12,136 +14,134 @@ from swaw_async.protocol.verbs import EXCLUSION_CODES
 _TARGET_FIRST = frozenset(("requires", "inputs", "enhances"))
 
 
+def _label(reference: Reference) -> EdgeLabel:
+    kind = "requires" if reference.key == "inputs" else reference.key
+    return EdgeLabel(kind, kind not in ALWAYS_SOFT, reference)
+
+
 class ExplicitEdges:
     def __init__(
-        self, who: Participants, ends: Ends, links: LinkGraph, problems: list[Problem]
+        self, participants: Participants, ends: Endpoints, graph: PlanGraph, problems: list[Problem]
     ) -> None:
-        self._who = who
-        self._ends = ends
-        self._links = links
+        self._participants = participants
+        self._endpoints = ends
+        self._graph = graph
         self._problems = problems
         self._validations: list[Declared] = []
         # For each clean-up, the nodes that name it, and where.
         self.owners: dict[str, dict[str, Reference]] = {}
 
     def add_verbs(self) -> None:
-        callables, add = self._who.callables, self._links.add
-        for declared in self._who.declared:
-            reference, target = declared
-            key, source = reference.key, reference.source
+        callables = self._participants.callables
+        for reference, target in self._participants.declared:
+            source = reference.source
             is_direct = source is not target and source.id in callables and target.id in callables
-            if key == "requires" and is_direct:  # Nearly every edge of a large map.
-                add(target.id, source.id, Link(key, True, reference))
-            elif key not in EXCLUSION_CODES:
-                self._add_verb(declared)
+            if reference.key == "requires" and is_direct:  # Nearly every edge of a large map is.
+                self._graph.add(target.id, source.id, EdgeLabel("requires", True, reference))
+            elif reference.key not in EXCLUSION_CODES:
+                self._add_verb(reference, target)
 
-    def _add_verb(self, declared: Declared) -> None:
-        reference, target = declared
-        source, key = reference.source, reference.key
-        sources = self._ends.members(source, as_target=False)
-        targets = self._ends.members(target, as_target=True)
-        fewer, more = (sources, targets) if len(sources) < len(targets) else (targets, sources)
+    def _add_verb(self, reference: Reference, target: Node) -> None:
+        source, label = reference.source, _label(reference)
+        sources = self._endpoints.members(source, as_target=False)
+        targets = self._endpoints.members(target, as_target=True)
+        fewer, more = sorted((targets, sources), key=len)
         if not fewer:
             return
         if both := [one for one in fewer if one in more]:
-            self._report_self_dependency(declared, both)
-        elif key == "cleanup":
+            self._report_self_dependency(reference, target, both)
+        elif reference.key == "cleanup":
             self.owners.setdefault(target.id, {})[source.id] = reference
         else:
-            kind = "requires" if key == "inputs" else key
-            source_is_later = key in _TARGET_FIRST
-            near = self._ends.vertex(source, kind, as_target=False, later=source_is_later)
-            far = self._ends.vertex(target, kind, as_target=True, later=not source_is_later)
-            before, after = (far, near) if source_is_later else (near, far)
-            self._links.add(before, after, Link(kind, key != "enhances", reference))
-            if key == "validates-with":
-                self._validations.append(declared)
+            target_first = reference.key in _TARGET_FIRST
+            near = self._endpoints.vertex(source, label.kind, as_target=False, later=target_first)
+            far = self._endpoints.vertex(target, label.kind, as_target=True, later=not target_first)
+            before, after = (far, near) if target_first else (near, far)
+            self._graph.add(before, after, label)
+            if reference.key == "validates-with":
+                self._validations.append((reference, target))
 
-    def _report_self_dependency(self, declared: Declared, both: list[str]) -> None:
-        reference, target = declared
-        if running := [one for one in both if one not in self._who.skipped]:
+    def _report_self_dependency(self, reference: Reference, target: Node, both: list[str]) -> None:
+        if running := [one for one in both if one not in self._participants.skipped]:
             category = next((n.id for n in (reference.source, target) if not n.callable), None)
             through = f", as it is in the category {category}" if category else ""
             message = f"makes {running[0]} wait for itself{through}; remove or narrow the reference"
             self._problems.append(reference.problem("self-dependency", message, running[0]))
 
     def add_gates(self) -> None:
-        """A validated node's dependents also wait for its validators."""
-        validators_of: dict[str, list[Declared]] = {}
-        for declared in self._validations:
-            reference, _ = declared
-            for one in self._ends.members(reference.source, as_target=False):
-                validators_of.setdefault(one, []).append(declared)
+        """Makes the dependents of a validated node wait for its validators too."""
+        # All are worked out before any is added, so that no gate can exempt a node from another.
+        gates = list(self._gates()) if self._validations else []
+        for (reference, target), dependents in gates:
+            gate = self._endpoints.vertex(target, reference.key, as_target=True, later=False)
+            for dependent in dependents:
+                self._graph.add(gate, dependent, _label(reference))
+
+    def _gates(self) -> Iterator[tuple[Declared, list[str]]]:
+        """Each `validates-with` that holds nodes back, and those nodes."""
+        validations_of: dict[str, list[Declared]] = {}
+        for reference, target in self._validations:
+            for one in self._endpoints.members(reference.source, as_target=False):
+                validations_of.setdefault(one, []).append((reference, target))
         groups: dict[tuple[Declared, ...], list[str]] = {}
-        for one, found in sorted(validators_of.items()):
+        for one, found in sorted(validations_of.items()):
             groups.setdefault(tuple(found), []).append(one)
-        # All is worked out before any gate is added, so no gate can exempt a node from another.
-        gateable, gates = self._gateable_joins() if groups else set(), []
+        gateable = self._gateable_joins()
+        predecessors = self._graph.predecessors()
         for validations, validated in groups.items():
-            validators = {
-                v for _, target in validations for v in self._ends.members(target, as_target=True)
-            }
-            exempt = self._upstream(validators, validated)
-            gates.append((validations, self._dependents(validated, exempt, gateable)))
-        for validations, dependents in gates:
-            for reference, target in validations if dependents else ():
-                link = Link("validates-with", True, reference)
-                gate = self._ends.vertex(target, link.kind, as_target=True, later=False)
-                for dependent in dependents:
-                    self._links.add(gate, dependent, link)
+            # The validators and their prerequisites could never wait for the validators.
+            pending: list[str] = []
+            for _, target in validations:
+                pending += self._endpoints.members(target, as_target=True)
+            # What precedes a lone validated node is none of its dependents.
+            exempt = set(validated if len(validated) == 1 else ())
+            while pending:
+                if (one := pending.pop()) not in exempt:
+                    exempt.add(one)
+                    pending += predecessors[one]
+            if dependents := self._dependents(validated, exempt, gateable):
+                yield from ((declared, dependents) for declared in validations)
 
     def _gateable_joins(self) -> set[str]:
         """Joins that may take a gate for all behind them: no soft edge or gate leaves these."""
         validators = {target.id for _, target in self._validations}
         return {
             join
-            for join in self._links.joins
+            for join in self._graph.joins
             if join.removesuffix("/.included") not in validators
-            and all(link.hard for _, link in self._links.out_of(join))
+            and all(label.hard for label in self._graph.leaving[join].values())
         }
-
-    def _upstream(self, validators: set[str], validated: list[str]) -> set[str]:
-        """The validators and their prerequisites, which could never wait for them."""
-        found, pending = set(validators), list(validators)
-        if len(validated) == 1:
-            found.update(validated)  # What precedes it is none of its dependents.
-        while pending:
-            for before in self._links.graph.pred[pending.pop()]:
-                if before not in found:
-                    found.add(before)
-                    pending.append(before)
-        return found
 
     def _dependents(self, validated: list[str], exempt: set[str], gateable: set[str]) -> list[str]:
         seen, pending = set(validated), list(validated)
         found: list[str] = []
         while pending:
-            for after, link in self._links.out_of(pending.pop()):
-                if link.hard and after not in seen and after not in self.owners:
+            for after, label in self._graph.leaving[pending.pop()].items():
+                if label.hard and after not in seen and after not in self.owners:
                     seen.add(after)
-                    takes_gate = after in gateable or after not in self._links.joins
-                    (found if takes_gate and after not in exempt else pending).append(after)
+                    takes_gate = after in gateable or after not in self._graph.joins
+                    if takes_gate and after not in exempt:
+                        found.append(after)
+                    else:
+                        pending.append(after)
         return found
 
     def add_cleanups(self) -> None:
+        """Puts each clean-up after its owners and their users, however those end."""
         for cleanup, owners in self.owners.items():
             for owner, reference in owners.items():
-                link = Link("cleanup", False, reference)
-                for user in (owner, *self._users_of(owner, cleanup)):
-                    if user != cleanup:
-                        self._links.add(user, cleanup, link)
-        for cleanup in self.owners:
-            self._links.soften_into(cleanup)
+                for user in self._owner_and_users(owner, cleanup) - {cleanup}:
+                    self._graph.add(user, cleanup, _label(reference))
+        if self.owners:
+            self._graph.soften_into(set(self.owners))
 
-    def _users_of(self, owner: str, cleanup: str) -> Iterator[str]:
+    def _owner_and_users(self, owner: str, cleanup: str) -> set[str]:
         seen, pending = {owner}, [owner]
         while pending:
-            for after, link in self._links.out_of(pending.pop()):
-                if after in seen or not link.is_use:
-                    continue
-                seen.add(after)
-                if after not in self._links.joins:
-                    yield after
-                # Whoever requires a category that holds the clean-up comes after the clean-up.
-                elif not self._links.graph.has_edge(cleanup, after):
-                    pending.append(after)
+            for after, label in self._graph.leaving[pending.pop()].items():
+                if label.is_use and after not in seen:
+                    seen.add(after)
+                    # Whoever requires a category that holds the clean-up comes after the clean-up.
+                    if after in self._graph.joins and after not in self._graph.leaving[cleanup]:
+                        pending.append(after)
+        return seen - self._graph.joins

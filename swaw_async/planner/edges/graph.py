@@ -1,8 +1,9 @@
 """The one graph in which structural and explicit edges meet."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from itertools import pairwise
 
 import networkx as nx
 
@@ -12,8 +13,8 @@ from swaw_async.protocol.errors import Problem
 
 
 @dataclass(slots=True)
-class Link:
-    """`origin` is the reference that asked for the edge, or else a phrase that explains it."""
+class EdgeLabel:
+    """What an edge means. `origin` is the reference that asked for it, or a phrase to show."""
 
     kind: str
     hard: bool
@@ -25,114 +26,99 @@ class Link:
         """Whether the later node uses the earlier, so that the earlier's clean-up waits for it."""
         return self.is_membership or self.kind in ("requires", "validates-with")
 
-    def explain(self) -> str:
+    def __str__(self) -> str:
         if isinstance(self.origin, str):
             return f"{self.kind}, {self.origin}"
-        place = self.origin.problem("", "")
-        return f"{self.origin} in {place.file}:{place.line}"
+        file, line = self.origin.place
+        return f"{self.origin} in {file}:{line}"
 
 
-if TYPE_CHECKING:
-    _DiGraph = nx.DiGraph[str]
-else:
-    _DiGraph = nx.DiGraph
+class PlanGraph:
+    """The labelled edges of a plan. networkx gets only the ids, to find the order and cycles."""
 
-
-class _Graph(_DiGraph):
-    """An edge's data is its Link: a dictionary around each would cost a tenth of a large plan."""
-
-    _succ: dict[str, dict[str, Link]]
-    _pred: dict[str, dict[str, Link]]
-
-    def links(self) -> tuple[dict[str, dict[str, Link]], dict[str, dict[str, Link]]]:
-        """Those that leave each node, and those that enter it. A change must go into both."""
-        return self._succ, self._pred
-
-
-class LinkGraph:
-    def __init__(self) -> None:
-        self.graph = _Graph()
-        self._leaving, self._entering = self.graph.links()
+    def __init__(self, ids: Iterable[str] = ()) -> None:
+        self.leaving: dict[str, dict[str, EdgeLabel]] = {one: {} for one in ids}
         self.joins: set[str] = set()
 
-    def __del__(self) -> None:
-        # A networkx graph refers to itself through its views, so it would otherwise hold all
-        # the map's nodes until a full collection.
-        self.graph.clear()
+    def add(self, before: str, after: str, label: EdgeLabel) -> None:
+        """Adds an edge. Two nodes have only one: the first, unless a later one says more."""
+        if after not in self.leaving:
+            self.leaving[after] = {}
+        leaving = self.leaving.setdefault(before, {})
+        present = leaving.setdefault(after, label)
+        if present is not label and (label.hard, label.is_use) > (present.hard, present.is_use):
+            leaving[after] = label
 
-    def add(self, before: str, after: str, link: Link) -> None:
-        """Two nodes have one edge: the first that was added, unless a later one says more."""
-        if before not in self._leaving or after not in self._leaving:
-            self.graph.add_nodes_from((before, after))
-        leaving = self._leaving[before]
-        present = leaving.get(after)
-        if present is None or (link.hard, link.is_use) > (present.hard, present.is_use):
-            leaving[after] = self._entering[after][before] = link
-
-    def out_of(self, node_id: str) -> list[tuple[str, Link]]:
-        return list(self._leaving[node_id].items())
+    def predecessors(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {one: [] for one in self.leaving}
+        for before, leaving in self.leaving.items():
+            for after in leaving:
+                found[after].append(before)
+        return found
 
     def needs(self, later: str, earlier: Collection[str], *, through_sets: bool) -> bool:
         """Whether hard edges lead to `later`. `through_sets`: also as members of a category."""
         seen, pending = set(earlier), list(earlier)
         while pending and later not in seen:
             before = pending.pop()
-            for after, link in self.out_of(before):
-                has_left = link.is_membership and not through_sets and before in earlier
-                if link.hard and not has_left and after not in seen:
+            for after, label in self.leaving[before].items():
+                has_left = label.is_membership and not through_sets and before in earlier
+                if label.hard and not has_left and after not in seen:
                     seen.add(after)
                     pending.append(after)
         return later in seen
 
-    def soften_into(self, node_id: str) -> None:
-        entering = self._entering[node_id]
-        for before, link in entering.items():
-            entering[before] = self._leaving[before][node_id] = replace(link, hard=False)
+    def soften_into(self, ids: set[str]) -> None:
+        for leaving in self.leaving.values():
+            for after in ids.intersection(leaving):
+                leaving[after] = replace(leaving[after], hard=False)
 
     def ordered(self) -> list[str] | None:
-        """Layer by layer, each in byte order; None if there is a cycle."""
-        try:
-            return [
-                one for layer in nx.topological_generations(self.graph) for one in sorted(layer)
-            ]
-        except nx.NetworkXUnfeasible:
-            return None
+        """The ids layer by layer, each layer in byte order. None if there is a cycle."""
+        with self._as_networkx() as graph, suppress(nx.NetworkXUnfeasible):
+            return [one for layer in nx.topological_generations(graph) for one in sorted(layer)]
+        return None
 
     def edges_in(self, order: list[str]) -> list[Edge]:
         edges = []
         for before in order:
-            leaving = self._leaving[before]
+            leaving = self.leaving[before]
             for after in sorted(leaving):
-                link = leaving[after]
-                # Half the cost of `Edge(...)`, which is a Python function.
-                edges.append(tuple.__new__(Edge, (before, after, link.kind, link.hard)))
+                edges.append(Edge(before, after, leaving[after].kind, leaving[after].hard))
         return edges
 
     def cycles(self, mode: str) -> list[Problem]:
-        """One shortest loop through the least node of each knot."""
-        knots = (knot for knot in nx.strongly_connected_components(self.graph) if len(knot) > 1)
-        return [self._describe(self._loop_in(knot), mode) for knot in sorted(knots, key=min)]
+        """One shortest cycle through the least node of each strongly connected component."""
+        problems = []
+        with self._as_networkx() as graph:
+            components = [one for one in nx.strongly_connected_components(graph) if len(one) > 1]
+            for component in sorted(components, key=min):
+                start = min(component - self.joins)
+                found = nx.bfs_predecessors(graph.subgraph(component), start, sort_neighbors=sorted)
+                came_from = dict(found)
+                cycle = [next(one for one in came_from if start in self.leaving[one])]
+                while cycle[-1] != start:
+                    cycle.append(came_from[cycle[-1]])
+                problems.append(self._describe(cycle[::-1], mode))
+        return problems
 
-    def _loop_in(self, knot: set[str]) -> list[str]:
-        start = min(knot - self.joins)
-        came_from: dict[str, str] = {}
-        for before, after in nx.bfs_edges(self.graph.subgraph(knot), start, sort_neighbors=sorted):
-            came_from[after] = before
-            if self.graph.has_edge(after, start):
-                break
-        loop = [next(reversed(came_from))]
-        while loop[-1] != start:
-            loop.append(came_from[loop[-1]])
-        return loop[::-1]
+    @contextmanager
+    def _as_networkx(self) -> Iterator["nx.DiGraph[str]"]:
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        graph.add_nodes_from(self.leaving)
+        graph.add_edges_from((one, after) for one, ids in self.leaving.items() for after in ids)
+        yield graph
+        # It refers to itself through its views, so it would stay until a full collection.
+        graph.clear()
 
-    def _describe(self, loop: list[str], mode: str) -> Problem:
-        pairs = list(zip(loop, [*loop[1:], loop[0]], strict=True))
-        links = [self._leaving[before][after] for before, after in pairs]
-        lines = [f"under /.{mode} these nodes wait in a cycle: {' -> '.join([*loop, loop[0]])}"]
-        for (before, after), link in zip(pairs, links, strict=True):
-            lines.append(f"  {before} -> {after}: {link.explain()}")
-        structural = any(link.kind == "structure" for link in links)
-        lines.append("  Remove one of these edges" + ", or run /.tree.no-structure" * structural)
-        written = (one.origin for one in links if isinstance(one.origin, Reference))
-        place = next((one.problem("", "") for one in written), Problem("", ""))
-        return Problem("cycle", "\n".join(lines), tuple(loop), place.file, place.line)
+    def _describe(self, cycle: list[str], mode: str) -> Problem:
+        path = [*cycle, cycle[0]]
+        labels = {(before, after): self.leaving[before][after] for before, after in pairwise(path)}
+        lines = [f"under /.{mode} these nodes wait in a cycle: {' -> '.join(path)}"]
+        lines += [f"  {before} -> {after}: {label}" for (before, after), label in labels.items()]
+        lines.append("  Remove one of these edges")
+        if any(label.kind == "structure" for label in labels.values()):
+            lines[-1] += ", or run /.tree.no-structure"
+        places = (one.origin.place for one in labels.values() if isinstance(one.origin, Reference))
+        file, line = next(places, (None, None))
+        return Problem("cycle", "\n".join(lines), tuple(cycle), file, line)

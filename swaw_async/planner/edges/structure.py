@@ -1,34 +1,35 @@
 """Structural edges: from a callable to the callables that it is the nearest ancestor of."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.planner.edges.graph import Link
+from swaw_async.planner.edges.graph import EdgeLabel
 from swaw_async.planner.participants import Participants
 
-_FORCED = Link("structure", True, "as the method puts each child after its parent")
-_DECLARED = Link("structure", True, 'from order = "parent-success"')
+_FORCED = EdgeLabel("structure", True, "as the method puts each child after its parent")
+_DECLARED = EdgeLabel("structure", True, 'from order = "parent-success"')
 
 
-def structural_edges(maps: SkillMaps, who: Participants, mode: str) -> list[tuple[str, str, Link]]:
-    edges = []
+def structural_edges(
+    maps: SkillMaps, participants: Participants, mode: str
+) -> Iterator[tuple[str, str, EdgeLabel]]:
+    """The edges. A parent that one of them needs joins the participants on the way."""
     if mode != "tree.no-structure":
-        for root in who.selection_roots:
-            for parent, child, declared in _lineage(maps, root):
-                if declared or mode == "tree.parent-success":
-                    edges.append((parent.id, child.id, _DECLARED if declared else _FORCED))
-    for root in who.required_roots.values():
-        for parent, child, declared in _lineage(maps, root):
-            if declared and child.id in who.callables and child.id not in who.selected:
-                # A parent that `when` rules out is in no set, but its child still needs it.
-                who.join(parent)
-                edges.append((parent.id, child.id, _DECLARED))
-    return edges
+        for parent, child, declared in _pairs(maps, participants.selection_roots):
+            if declared or mode == "tree.parent-success":
+                yield parent.id, child.id, _DECLARED if declared else _FORCED
+    for parent, child, declared in _pairs(maps, participants.required_roots.values()):
+        is_required = child.id in participants.callables and child.id not in participants.selected
+        if declared and is_required:
+            # A parent that `when` rules out is in no set, but its child still needs it.
+            participants.join(parent)
+            yield parent.id, child.id, _DECLARED
 
 
-def _lineage(maps: SkillMaps, root: Node) -> Iterator[tuple[Node, Node, bool]]:
-    """Each callable with its nearest callable ancestor, and whether their order is declared."""
-    pending: list[tuple[Node, Node | None, bool, bool]] = [(root, None, False, False)]
+def _pairs(maps: SkillMaps, roots: Iterable[Node]) -> Iterator[tuple[Node, Node, bool]]:
+    """Each callable's nearest callable ancestor, itself, and whether their order is declared."""
+    pending: list[tuple[Node, Node | None, bool, bool]]
+    pending = [(root, None, False, False) for root in reversed(list(roots))]
     while pending:
         node, ancestor, in_force, unbroken = pending.pop()
         if node.flow.order is not None:
