@@ -42,12 +42,12 @@ class PlanGraph:
 
     def add(self, before: str, after: str, label: EdgeLabel) -> None:
         """Adds an edge. Two nodes have only one: the first, unless a later one says more."""
-        if after not in self.leaving:
-            self.leaving[after] = {}
-        leaving = self.leaving.setdefault(before, {})
-        present = leaving.setdefault(after, label)
+        if before not in self.leaving or after not in self.leaving:
+            self.leaving.setdefault(before, {})
+            self.leaving.setdefault(after, {})
+        present = self.leaving[before].setdefault(after, label)
         if present is not label and (label.hard, label.is_use) > (present.hard, present.is_use):
-            leaving[after] = label
+            self.leaving[before][after] = label
 
     def predecessors(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {one: [] for one in self.leaving}
@@ -84,7 +84,9 @@ class PlanGraph:
         for before in order:
             leaving = self.leaving[before]
             for after in sorted(leaving):
-                edges.append(Edge(before, after, leaving[after].kind, leaving[after].hard))
+                label = leaving[after]
+                # This takes half the time of `Edge(...)`, which is a hundredth of a large plan.
+                edges.append(tuple.__new__(Edge, (before, after, label.kind, label.hard)))
         return edges
 
     def cycles(self, mode: str) -> list[Problem]:
