@@ -25,6 +25,7 @@ from swaw_async.client.streams import (
     write_fully,
 )
 from swaw_async.protocol.caller import Caller
+from swaw_async.system.collector import allow_pauses
 
 
 class ThreadedOutlet:
@@ -102,6 +103,7 @@ def run_in_process(line: CommandLine, handler: Handler | None = None) -> int:
         return 1
     # Planning allocates many objects and frees none, so frequent collections only cost time.
     gc.set_threshold(100_000, 50, 100)
+    allow_pauses()
     code = anyio.run(_run, line, caller, handler)
     gc.freeze()  # The collection at exit would walk every object for nothing.
     return code

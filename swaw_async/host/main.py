@@ -13,6 +13,7 @@ from typing import NoReturn
 from swaw_async.client.calling import HOSTED_COMMANDS
 from swaw_async.client.sandbox import PACKAGE
 from swaw_async.host.sources import SourceStamp
+from swaw_async.system.collector import allow_pauses
 
 _IDLE_SECONDS = 15 * 60.0
 # An upgrade must not leave a live Run to import new code, so what calls import late comes now.
@@ -102,6 +103,7 @@ def _preload() -> None:
     # Planning allocates many objects and frees none, so frequent collections only cost time.
     gc.set_threshold(50_000, 10, 10)
     gc.enable()
+    allow_pauses()
 
 
 def _report(line: str) -> None:

@@ -48,12 +48,12 @@ from swaw_async.client.entry import main
 from swaw_async.supervisor.executors import local
 async def nap(seconds):
     print("waiting", flush=True)
-    local._PATIENCE = dict.fromkeys(local._PATIENCE, 0)
+    local._SPAWN_RETRY_SECONDS = dict.fromkeys(local._SPAWN_RETRY_SECONDS, 0)
 def guard(*_):
     os.close(lowest_free := os.dup(0))
     resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free + 2, 1024))
 def explain(*words, explain=local.explain_spawn_error):
-    local._PATIENCE = dict.fromkeys(local._PATIENCE, 30)
+    local._SPAWN_RETRY_SECONDS = dict.fromkeys(local._SPAWN_RETRY_SECONDS, 30)
     return explain(*words)
 local.anyio.sleep, local.LocalExecutor.guard, local.explain_spawn_error = nap, guard, explain
 sys.argv[1:] = ["core/t/.tree", "-j", "1"]

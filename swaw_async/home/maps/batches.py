@@ -90,7 +90,6 @@ def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
             name: BatchCopy(item=item, digest=subtree_digest(nodes, f"{batch.at}/{name}", nodes))
             for name, (item, nodes) in wanted.items()
         }
-        _compare(maps.root, batch.at, made, copies, force, result)
         record = BatchRecord(
             schema="swaw.async.batch/v1",
             template=batch.template,
@@ -99,6 +98,7 @@ def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
             pattern=batch.pattern,
             copies=copies,
         )
+        _compare(maps.root, batch.at, old, record, force, result)
         if record != old or result.added or result.updated:
             for copy_id in (*result.added, *result.updated):
                 subtrees.write_nodes(under(staged, "new"), wanted[copy_id.rpartition("/")[2]][1])
@@ -189,11 +189,17 @@ def _digest_on_disk(directory: str) -> str | None:
 def _compare(
     map_root: str,
     at: str,
-    made: Mapping[str, BatchCopy],
-    wanted: Mapping[str, BatchCopy],
+    before: BatchRecord | None,
+    after: BatchRecord,
     force: bool,
     result: Expansion,
 ) -> None:
+    made, wanted = before.copies if before else {}, after.copies
+    # Another version of swaw may write the same copy in other bytes, which is no reason to refuse.
+    source = {"template", "template_digest", "space"}
+    is_same_source = before and before.model_dump(include=source) == after.model_dump(
+        include=source
+    )
     problems = []
     for name in sorted({*made, *wanted}):
         copy_id = f"{at}/{name}"
@@ -211,7 +217,7 @@ def _compare(
         elif found == old.digest or force:
             group = result.updated if new else result.removed
             group.append(copy_id)
-        elif new == old:
+        elif new == old or (is_same_source and new and new.item == old.item):
             result.edited.append(copy_id)
         else:
             message = (

@@ -24,7 +24,7 @@ from swaw_async.supervisor.process.base import Command, OutputSink, Spawner
 from swaw_async.supervisor.process.spawning import open_spawner
 
 # For how many seconds a spawn is tried again after an error that tends to pass.
-_PATIENCE = {errno.ETXTBSY: 3, errno.EAGAIN: 30, errno.EMFILE: 30, errno.ENFILE: 30}
+_SPAWN_RETRY_SECONDS = {errno.ETXTBSY: 3, errno.EAGAIN: 30, errno.EMFILE: 30, errno.ENFILE: 30}
 
 
 def _has_odd_name(names: Collection[str]) -> bool:
@@ -119,7 +119,9 @@ class LocalExecutor:
                 cause = "an argument or variable cannot be written in this system's encoding"
                 return _cannot_start(path, cause)
             except OSError as error:
-                is_overdue = time.monotonic() - began >= _PATIENCE.get(error.errno or 0, 0)
+                is_overdue = time.monotonic() - began >= _SPAWN_RETRY_SECONDS.get(
+                    error.errno or 0, 0
+                )
                 if is_overdue or error.errno in self._lasting_errors:
                     self._lasting_errors.add(error.errno)
                     return _cannot_start(path, explain_spawn_error(path, error))

@@ -113,6 +113,16 @@ def test_an_edit_is_never_lost_without_force(batch, edit, change):
     assert "a" in expand(batch, "--force")["updated" if change == "template" else "removed"]
 
 
+def test_an_edit_is_kept_though_another_version_wrote_the_copy_in_other_bytes(batch):
+    expand(batch)
+    file = batch.map / "core/job/parts/.batch.json"
+    record = json.loads(file.read_text())
+    record["copies"]["a"]["digest"] = "0" * 64
+    file.write_text(json.dumps(record))
+    batch.write(batch.map / "core/job/parts/a/README.md", "mine")
+    assert expand(batch) == {"unchanged": "b", "edited": "a"}
+
+
 def test_line_ends_changed_by_git_are_no_edit(batch):
     expand(batch)
     for file in batch.map.rglob("*.toml"):
