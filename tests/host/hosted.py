@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import sys
 
@@ -10,10 +11,10 @@ import pytest
 
 from swaw_async.cli.console import Console, Terminal
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.main import run_command_line
+from swaw_async.cli.main import run_command, run_command_line
 from swaw_async.client.endpoint import endpoint_of
 from swaw_async.client.options import CommandLine
-from swaw_async.host import command, control
+from swaw_async.host import control
 from tests.support import CollectingOutlet, Project, Result, is_alive, table_client, wait_until
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs sh, signals or sockets")
@@ -42,7 +43,8 @@ class Hosted(Project):
         """`swaw host ...` in this process, which saves its imports."""
         outlet = CollectingOutlet()
         line, console = CommandLine(["host", *map(str, words)]), Console(outlet, Terminal())
-        code = asyncio.run(run_command_line(Invocation(line, self.caller(), console), command.main))
+        handler = functools.partial(run_command, module="swaw_async.host.command")
+        code = asyncio.run(run_command_line(Invocation(line, self.caller(), console), handler))
         return Result(code, *map(bytes, outlet.streams.values()))
 
     def plain(self, *words, **options):
