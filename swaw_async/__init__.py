@@ -4,7 +4,7 @@ The names in `__all__` are the public API. They are imported on first use, becau
 client and the guardian pass through this file and must start quickly.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Caller",
