@@ -6,9 +6,8 @@ from pathlib import Path
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.spaces.mounts import record
-from swaw_async.home.spaces.mounts.record import Mount
+from swaw_async.home.spaces.mounts.record import Mount, MountCopy
 from swaw_async.home.spaces.mounts.remote import check_protocols
-from swaw_async.home.spaces.mounts.revision import MountCopy
 from swaw_async.home.spaces.mounts.urls import anchored, local_directory
 from swaw_async.home.spaces.resources import BASE_SPACES, derived_names, find_space
 from swaw_async.home.spaces.sync import is_made_by_sync, revisions_in_use

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.spaces.mounts.revision import MountCopy
+from swaw_async.home.spaces.mounts.record import MountCopy
 from swaw_async.home.spaces.resources import ResourceView, Space, find_space, path_within
 from swaw_async.protocol.errors import Problem
 from swaw_async.system.files import entry_is_link, is_inside, is_link, under, walk
@@ -39,11 +39,8 @@ def list_resources(layout: Layout, name: str, path: str) -> list[dict[str, Any]]
         places = []  # A base space is made when it is first written.
     elif os.path.isdir(view.locate(name, path)):
         with os.scandir(found) as entries:
-            places = sorted(
-                entry.path
-                for entry in entries
-                if not entry_is_link(entry) or is_inside(root, entry.path)
-            )
+            kept = [one for one in entries if not entry_is_link(one) or is_inside(root, one.path)]
+        places = sorted(entry.path for entry in kept)
     else:
         places = [found]
     return [
@@ -66,8 +63,6 @@ def verify_space(layout: Layout, name: str) -> list[Problem]:
     if not os.path.isdir(root):
         return []
     message = f"this link leaves the space {name}, so it is no Resource; copy the file in"
-    return [
-        Problem("invalid-path", message, file=under(root, path), severity="warning")
-        for path, status in walk(root)
-        if is_link(status) and not is_inside(root, under(root, path))
-    ]
+    links = [under(root, path) for path, status in walk(root) if is_link(status)]
+    leaving = [link for link in links if not is_inside(root, link)]
+    return [Problem("invalid-path", message, file=link, severity="warning") for link in leaving]

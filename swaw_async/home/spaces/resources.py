@@ -7,8 +7,7 @@ import posixpath
 from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.spaces.mounts.record import Mount, read_mount
-from swaw_async.home.spaces.mounts.revision import MountCopy
+from swaw_async.home.spaces.mounts.record import Mount, MountCopy, read_mount
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import is_segment, relative_path_fault
 from swaw_async.system.files import is_inside, under

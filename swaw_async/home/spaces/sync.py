@@ -1,6 +1,7 @@
 """Brings a mount's copy up to date. Rewriting the mount's record is the one step that shows."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
@@ -11,10 +12,10 @@ from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs.store import RunStore, is_live
-from swaw_async.home.spaces.mounts.listing import RemoteFile, RemoteListing
-from swaw_async.home.spaces.mounts.record import REVISION, Mount, lock_space, write_mount
+from swaw_async.home.spaces.mounts import record
+from swaw_async.home.spaces.mounts.listing import RemoteListing
+from swaw_async.home.spaces.mounts.record import REVISION, Mount, MountCopy, RevisionFile
 from swaw_async.home.spaces.mounts.remote import Remote
-from swaw_async.home.spaces.mounts.revision import MountCopy, RevisionFile, write_manifest
 from swaw_async.home.spaces.resources import find_space
 from swaw_async.protocol.errors import Refusal, quoted, refuse
 from swaw_async.protocol.names import ancestors
@@ -81,7 +82,7 @@ def sync_mount(
     layout: Layout, name: str, progress: SyncProgress, *, full: bool = False
 ) -> SyncResult:
     """Syncs one mount. `full` fetches every file, whatever the remote says of its version."""
-    with lock_space(layout, name):
+    with record.lock_space(layout, name):
         _, kind, root, mount = find_space(layout, name)
         if mount is None or kind != "remote":
             raise refuse("usage", f"{name} is not mounted from a URL, so there is nothing to sync")
@@ -90,8 +91,12 @@ def sync_mount(
         progress.phase = "listing"
         remote = Remote(mount.source)
         remote.list_into(listing)
-        if not listing.files:
-            raise _nothing_listed(mount, listing)
+        if not listing.files:  # A wrong prefix or a login page gives an empty listing too.
+            message = f"{mount.source} lists no files; check the URL and the credentials"
+            if listing.skipped:
+                path, why = next(iter(listing.skipped.items()))
+                message = f"{mount.source} has no usable file; {quoted(path)} is left out, as {why}"
+            raise refuse("sync-failed", message)
 
         progress.phase = "checking the copy"
         copy = MountCopy(name, root) if root else None
@@ -115,7 +120,7 @@ def sync_mount(
         if root and revision and not (added or changed or removed or damage):
             for path, one in local.items():
                 old[path] = old[path].model_copy(update={"mark": one.entry.mark})
-            write_manifest(root, old)
+            record.write_manifest(root, old)
         else:
             revision = _build_revision(directory, local)
         _switch(layout, name, mount, revision)
@@ -125,45 +130,31 @@ def sync_mount(
     )
 
 
-def _nothing_listed(mount: Mount, listing: RemoteListing) -> Refusal:
-    """Refuses an empty listing, since a wrong prefix or a login page gives one too."""
-    message = f"{mount.source} lists no files; check the URL and the credentials"
-    if listing.skipped:
-        path, why = next(iter(listing.skipped.items()))
-        message = f"{mount.source} has no usable file; {quoted(path)} is left out, as {why}"
-    return refuse("sync-failed", message)
-
-
 def _fetch_rest(
     remote: Remote, incoming: str, local: dict[str, _LocalFile], progress: SyncProgress
 ) -> list[_LocalFile]:
     """Completes `local`, and returns what had to be transferred for that."""
-    wanted = sorted(item for item in progress.listing.files.items() if item[0] not in local)
+    listed = progress.listing.files
+    wanted = sorted(listed.keys() - local.keys())
     progress.total_files = len(wanted)
-    progress.total_size = sum(file.size or 0 for _, file in wanted)
+    progress.total_size = sum(listed[path].size or 0 for path in wanted)
     progress.phase = "fetching"
     os.makedirs(incoming, exist_ok=True)
     for name in os.listdir(incoming):
         if name.startswith("."):  # Part of a file, from a sync that did not end.
             remove_tree(os.path.join(incoming, name))
-
-    def fetch(item: tuple[str, RemoteFile]) -> _LocalFile:
-        found = _fetch(remote, incoming, *item, progress)
-        progress.files += 1
-        return found
-
+    fetch = functools.partial(_fetch, remote, incoming, progress)
     results = map_on_threads(fetch, wanted, remote.threads)
-    local.update(zip((path for path, _ in wanted), results, strict=True))
+    local.update(zip(wanted, results, strict=True))
     return [one for one in results if one.was_fetched]
 
 
-def _fetch(
-    remote: Remote, incoming: str, path: str, file: RemoteFile, progress: SyncProgress
-) -> _LocalFile:
+def _fetch(remote: Remote, incoming: str, progress: SyncProgress, path: str) -> _LocalFile:
     """Fetches one file. It is kept under its version's name, so a next try can use it."""
+    file = progress.listing.files[path]
     key = hashlib.sha256(ascii([path, file.mark or os.urandom(16)]).encode()).hexdigest()
     location = os.path.join(incoming, key[:32])
-    # One with a second name lies in a revision too, where it may have been written to.
+    # A file with a second hard link lies in a revision too, where it may have been written to.
     is_new = not os.path.exists(location) or os.stat(location).st_nlink > 1
     if is_new:
         partial = scratch_name(location)
@@ -179,6 +170,7 @@ def _fetch(
         progress.count_bytes(file.size or 0)
     length, digest = hash_file(location)
     entry = RevisionFile(length=length, sha256=digest, modifiedNs=0, mark=file.mark)
+    progress.files += 1
     return _LocalFile(location, entry, is_new)
 
 
@@ -194,7 +186,7 @@ def _build_revision(directory: str, local: dict[str, _LocalFile]) -> str:
         files = {path: _place(one, under(root, path)) for path, one in local.items()}
         for folder in ("", *folders):
             sync_directory(under(root, folder))
-        write_manifest(root, files)
+        record.write_manifest(root, files)
     except OSError:
         remove_tree(root)
         raise
@@ -228,7 +220,7 @@ def _switch(layout: Layout, name: str, mount: Mount, revision: str) -> None:
     if mount.revision and mount.revision != revision:
         retired[mount.revision] = now
     update = {"revision": revision, "synced_at_ms": now, "retired": retired}
-    write_mount(layout, name, mount.model_copy(update=update))
+    record.write_mount(layout, name, mount.model_copy(update=update))
     kept = {revision, *retired, *in_use}
     for entry in os.listdir(directory):
         if is_made_by_sync(entry) and entry.removesuffix(".json") not in kept:

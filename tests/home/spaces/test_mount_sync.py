@@ -158,7 +158,7 @@ def test_a_sync_cut_off_just_before_the_switch_is_cleaned_up(project, web, monke
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(mount_sync, "write_mount", full_disk)
+        patch.setattr(mount_sync.record, "write_mount", full_disk)
         assert "No space left" in project.call("space", "sync").err
     assert contents(copy_of(project)) == FILES
     second = sync(project)

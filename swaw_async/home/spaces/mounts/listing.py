@@ -17,13 +17,11 @@ MAX_DEPTH = 64
 MAX_FILES = 1_000_000
 # What fsspec's file systems call the facts that change with a file's content.
 _TIMES = ("mtime", "last-modified")
-_MARKS = frozenset(
-    (
-        *("etag", "md5", "md5hash", "content-md5", "digest", "crc", "crc32c", "sha", "hex"),
-        *("blob_id", "generation", "versionid", "lastmodified", "last_modified", "modify"),
-        *("updated", "modificationtime", *_TIMES),
-    )
-)
+_MARKS = {
+    *("etag", "md5", "md5hash", "content-md5", "digest", "crc", "crc32c", "sha", "hex"),
+    *("blob_id", "generation", "versionid", "lastmodified", "last_modified", "modify"),
+    *("updated", "modificationtime", *_TIMES),
+}
 # A time in whole seconds cannot show a second change within the same moment.
 _SETTLED_SECONDS = 2
 _NOT_ON_WINDOWS = re.compile(

@@ -63,12 +63,10 @@ def _holds_secret(link: str) -> bool:
 def refuse_secrets(text: str) -> None:
     """Refuses a URL that holds a credential. The message repeats no part of it."""
     if any(map(_holds_secret, chain(text))):
-        raise refuse(
-            "secret-in-url",
-            "the URL holds what looks like a password, token or signature, and would be stored; "
-            "take it out and give credentials in the environment, "
-            "such as AWS_ACCESS_KEY_ID or FSSPEC_<PROTOCOL>_<OPTION>",
-        )
+        cause = "the URL holds what looks like a password, token or signature, and would be stored"
+        step = "take it out and give credentials in the environment"
+        examples = "AWS_ACCESS_KEY_ID or FSSPEC_<PROTOCOL>_<OPTION>"
+        raise refuse("secret-in-url", f"{cause}; {step}, such as {examples}")
 
 
 def without_secrets(message: str) -> str:
