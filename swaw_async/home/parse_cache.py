@@ -24,13 +24,10 @@ class ParseCache(Generic[Parsed]):
         if parsed is None:
             parsed = self._parse(raw)
             if self._weight > _BUDGET:
-                self._forget_half()
+                # Every other entry goes. Were it the oldest, a huge map would never get a hit.
+                kept = dict(list(self._known.items())[1::2])
+                self._weight = sum(map(_weight, kept))
+                self._known = kept
             self._known[raw] = parsed
             self._weight += _weight(raw)
         return parsed
-
-    def _forget_half(self) -> None:
-        """Drops every other entry. Were it the oldest, a map too large would never get a hit."""
-        kept = dict(list(self._known.items())[1::2])
-        self._weight = sum(map(_weight, kept))
-        self._known = kept

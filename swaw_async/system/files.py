@@ -74,8 +74,8 @@ def write_all(descriptor: int, data: bytes | bytearray) -> None:
         written += os.write(descriptor, data[written:])
 
 
-def write_new(path: str, data: bytes, *, mode: int = 0o666, sync: bool = False) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | O_BINARY, mode)
+def write_new(path: str, data: bytes, *, sync: bool = False) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | O_BINARY, 0o666)
     try:
         write_all(descriptor, data)
         if sync:
@@ -92,11 +92,11 @@ def scratch_name(path: str) -> str:
     return os.path.join(os.path.dirname(path), f".tmp-{os.urandom(8).hex()}")
 
 
-def write_atomically(path: str, data: bytes, *, mode: int = 0o666, sync: bool = True) -> None:
+def write_atomically(path: str, data: bytes, *, sync: bool = True) -> None:
     """Readers see the old bytes or the new ones, also after a power cut if `sync` is set."""
     scratch = scratch_name(path)
     try:
-        write_new(scratch, data, mode=mode, sync=sync)
+        write_new(scratch, data, sync=sync)
         replace(scratch, path)
     except OSError as error:
         with contextlib.suppress(OSError):

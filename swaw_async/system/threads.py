@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, as_completed
 from typing import TypeVar
@@ -37,20 +36,17 @@ def map_on_threads(
 
     The standard pool would make an error, and Ctrl-C, wait for every transfer under way.
     """
-    pending = deque(enumerate(items))
+    numbered = list(enumerate(items))
+    pending = iter(numbered)
     results: dict[int, Result] = {}
 
     def serve() -> None:
-        while True:
-            try:
-                index, item = pending.popleft()
-            except IndexError:
-                return
-            try:
+        try:
+            for index, item in pending:
                 results[index] = work(item)
-            except BaseException:
-                pending.clear()
-                raise
+        except BaseException:
+            numbered.clear()  # This ends the iterator that the other threads share.
+            raise
 
     workers = [_start_daemon(serve, "swaw-transfer") for _ in range(min(threads, len(items)))]
     for worker in as_completed(workers):

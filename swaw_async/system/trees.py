@@ -1,12 +1,12 @@
 """Identifies and copies files and directories, with flat memory. Everything here blocks."""
 
-import contextlib
 import hashlib
 import os
 import shutil
 import stat
 import sys
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import NamedTuple
 
 from swaw_async.system.files import is_link, remove_tree, replace, scratch_name, under, walk
@@ -15,6 +15,7 @@ _CHUNK = 1024 * 1024
 _FICLONE = 0x40049409
 _RENAME_EXCHANGE = 2
 _AT_FDCWD = -100
+Check = Callable[[], None]
 
 
 class Identity(NamedTuple):
@@ -25,7 +26,7 @@ class Identity(NamedTuple):
 class Hasher:
     """Hashes files and trees, calling `check` often. `stamps` shows a change that was undone."""
 
-    def __init__(self, check: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, check: Check = lambda: None) -> None:
         self._check = check
         self.stamps: list[tuple[int, int, int]] = []
         self.links_seen = 0
@@ -89,11 +90,7 @@ def _copy_file(source: str, destination: str) -> None:
     if sys.platform == "linux":
         import fcntl
 
-        with (
-            open(source, "rb") as old,
-            open(destination, "wb") as new,
-            contextlib.suppress(OSError),
-        ):
+        with open(source, "rb") as old, open(destination, "wb") as new, suppress(OSError):
             cloned = fcntl.ioctl(new.fileno(), _FICLONE, old.fileno()) == 0
     if not cloned:
         shutil.copyfile(source, destination)
@@ -101,10 +98,7 @@ def _copy_file(source: str, destination: str) -> None:
 
 
 def copy(
-    source: str,
-    destination: str,
-    without: Collection[str] = (),
-    check: Callable[[], None] = lambda: None,
+    source: str, destination: str, without: Collection[str] = (), check: Check = lambda: None
 ) -> None:
     """Copies a file, or a directory's content. Links stay links; sockets and pipes are left."""
     if not os.path.isdir(source):

@@ -31,11 +31,9 @@ def read_durations(layout: Layout, node_ids: Sequence[str]) -> dict[str, float]:
     if not os.path.exists(layout.path("cache", _FILE)):
         return {}
     query = "SELECT id, seconds FROM durations WHERE id IN (SELECT value FROM json_each(?))"
-    try:
-        with _database(layout) as database:
-            rows = database.execute(query, (json.dumps(node_ids),)).fetchall()
-    except (sqlite3.Error, OSError):
-        return {}
+    rows = []
+    with contextlib.suppress(sqlite3.Error, OSError), _database(layout) as database:
+        rows = database.execute(query, (json.dumps(node_ids),)).fetchall()
     return {one: s for one, s in rows if isinstance(s, float) and 0 <= s <= MAX_SECONDS}
 
 

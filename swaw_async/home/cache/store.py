@@ -15,11 +15,8 @@ from swaw_async.system.clock import now_ms
 ENTRY_SCHEMA = "swaw.async.cache-entry/v1"
 DEFAULT_SIZE = 10 * 1024**3
 _ENTRY_FILE = "entry.json"
-_LOG_SUFFIXES = (".stdout", ".stderr")
 _ABANDONED_MS = 24 * 3_600_000
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
-
-Ingredients = Mapping[str, str]
 
 
 def digest_of(value: object) -> str:
@@ -77,7 +74,7 @@ class CacheStore:
             os.mkdir(content)
             for name, (path, without) in paths.items():
                 trees.copy(path, os.path.join(content, f"output-{name}"), without, check)
-            for suffix in _LOG_SUFFIXES:
+            for suffix in (".stdout", ".stderr"):
                 if os.path.exists(logs + suffix):
                     trees.copy(logs + suffix, os.path.join(content, "log" + suffix))
             entry = _entry(key, outputs, trees.Hasher(check).artifact(content))
@@ -92,24 +89,22 @@ class CacheStore:
     def _latest_file(self, node_id: str) -> str:
         return os.path.join(self._latest, digest_of(node_id)[:32] + ".json")
 
-    def remember(self, node_id: str, ingredients: Ingredients) -> None:
+    def remember(self, node_id: str, ingredients: Mapping[str, str]) -> None:
         """Keeps what the node's key was last made of, to explain its next miss."""
         os.makedirs(self._latest, exist_ok=True)
         raw = json.dumps({"schema": ENTRY_SCHEMA, "ingredients": ingredients}).encode()
         files.write_atomically(self._latest_file(node_id), raw, sync=False)
 
-    def explain_miss(self, node_id: str, ingredients: Ingredients) -> str:
+    def explain_miss(self, node_id: str, ingredients: Mapping[str, str]) -> str:
         try:
             with open(self._latest_file(node_id), "rb") as file:
                 before = dict(json.load(file)["ingredients"])
         except _UNREADABLE:
             return "no earlier result"
         changes = [f"{name} is gone" for name in before if name not in ingredients]
-        changes += [
-            f"{name} changed" if name in before else f"{name} is new"
-            for name, digest in ingredients.items()
-            if before.get(name) != digest
-        ]
+        for name, digest in ingredients.items():
+            if before.get(name) != digest:
+                changes.append(f"{name} changed" if name in before else f"{name} is new")
         return ", ".join(first_few(changes, 3)) if changes else "the entry was removed"
 
     def prune(self, unused_since_ms: float, size: int) -> int:

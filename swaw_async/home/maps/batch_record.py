@@ -1,5 +1,6 @@
 """What `swaw skill expand` made beneath a node, kept in a hidden file there."""
 
+import functools
 import json
 import os
 import shlex
@@ -8,9 +9,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from swaw_async.home.maps.listing import BATCH_FILE
+from swaw_async.home.maps.listing import BATCH_FILE, FILE_LIMITS
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.home.maps.subtrees import FILE_LIMITS, Nodes, read_nodes, subtree_digest
+from swaw_async.home.maps.subtrees import Nodes, read_nodes, subtree_digest
 from swaw_async.home.reading import read_bounded
 from swaw_async.home.spaces.resources import ResourceView
 from swaw_async.protocol.documents import Document, checked_by, parse_json
@@ -39,11 +40,9 @@ class BatchRecord(Document):
     def to_bytes(self) -> bytes:
         """The file's content, with one copy a line so that a diff shows what came and went."""
         head = json.dumps(self.model_dump(by_alias=True, exclude={"copies"}))[:-1]
-        copies = ",\n".join(
-            f'  "{name}": {json.dumps(copy.model_dump())}'
-            for name, copy in sorted(self.copies.items())
-        )
-        return f'{head},\n "copies": {{\n{copies}\n}}}}\n'.encode()
+        copies = sorted(self.copies.items())
+        lines = ",\n".join(f'  "{name}": {json.dumps(copy.model_dump())}' for name, copy in copies)
+        return f'{head},\n "copies": {{\n{lines}\n}}}}\n'.encode()
 
     def command(self, node_id: str) -> str:
         over = shlex.quote(f"{self.space}:{self.pattern}")
@@ -112,9 +111,7 @@ def restamp(before: Nodes, after: Nodes, old_root: str = "", new_root: str = "")
     for node_id in before:
         for root in (node_id, *ancestors(node_id)):
             beneath.setdefault(root, []).append(node_id)
-
-    def move(node_id: str) -> str:
-        return moved_id(node_id, old_root, new_root)
+    move = functools.partial(moved_id, old_root=old_root, new_root=new_root)
 
     def new_digest(root: str, digest: str) -> str:
         ids = beneath.get(root, [])
@@ -124,12 +121,10 @@ def restamp(before: Nodes, after: Nodes, old_root: str = "", new_root: str = "")
 
     for node_id in batches:
         record = parse_json(before[node_id][BATCH_FILE], BatchRecord)
-        changes = {
-            "template": move(record.template),
-            "template_digest": new_digest(record.template, record.template_digest),
-            "copies": {
-                name: BatchCopy(item=copy.item, digest=new_digest(f"{node_id}/{name}", copy.digest))
-                for name, copy in record.copies.items()
-            },
-        }
+        copies = {}
+        for name, copy in record.copies.items():
+            digest = new_digest(f"{node_id}/{name}", copy.digest)
+            copies[name] = BatchCopy(item=copy.item, digest=digest)
+        digest = new_digest(record.template, record.template_digest)
+        changes = {"template": move(record.template), "template_digest": digest, "copies": copies}
         after[move(node_id)][BATCH_FILE] = record.model_copy(update=changes).to_bytes()

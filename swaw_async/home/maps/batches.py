@@ -1,6 +1,7 @@
 """`swaw skill expand`: one copy of a template for each matching Resource."""
 
 import hashlib
+import operator
 import os
 import re
 import stat
@@ -73,7 +74,7 @@ def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
         members = list(maps.walk(maps.require(batch.template)))
         batch_node = maps.find(batch.at)
         maps.raise_problems()
-        result = Expansion(warnings=_check_template(batch, members))
+        warnings = _check_template(batch, members)
         template = subtrees.read_nodes(members)
         old = read_record(batch_node) if batch_node else None
         if old and old.template != batch.template and not force:
@@ -82,14 +83,11 @@ def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
             raise refuse("exists", message, batch.at)
         made = old.copies if old else {}
         items = _items(layout, batch, may_be_empty=force and bool(made))
-        wanted = {
-            name: (item, _instantiate(template, batch, f"{batch.at}/{name}", item))
-            for name, item in _named(items, batch.pattern, made).items()
-        }
-        copies = {
-            name: BatchCopy(item=item, digest=subtree_digest(nodes, f"{batch.at}/{name}", nodes))
-            for name, (item, nodes) in wanted.items()
-        }
+        wanted, copies = {}, {}
+        for name, item in _named(items, batch.pattern, made).items():
+            copy_id = f"{batch.at}/{name}"
+            nodes = wanted[copy_id] = _instantiate(template, batch, copy_id, item)
+            copies[name] = BatchCopy(item=item, digest=subtree_digest(nodes, copy_id, nodes))
         record = BatchRecord(
             schema="swaw.async.batch/v1",
             template=batch.template,
@@ -98,12 +96,12 @@ def expand(layout: Layout, batch: Batch, *, force: bool = False) -> Expansion:
             pattern=batch.pattern,
             copies=copies,
         )
-        _compare(maps.root, batch.at, old, record, force, result)
+        result = _compare(maps.root, batch.at, old, record, force)
         if record != old or result.added or result.updated:
             for copy_id in (*result.added, *result.updated):
-                subtrees.write_nodes(under(staged, "new"), wanted[copy_id.rpartition("/")[2]][1])
+                subtrees.write_nodes(under(staged, "new"), wanted[copy_id])
             move_together(layout, staged, _moves(maps.root, staged, batch.at, record, result))
-    return result
+    return replace(result, warnings=warnings)
 
 
 def _check_places(batch: Batch) -> None:
@@ -187,23 +185,18 @@ def _digest_on_disk(directory: str) -> str | None:
 
 
 def _compare(
-    map_root: str,
-    at: str,
-    before: BatchRecord | None,
-    after: BatchRecord,
-    force: bool,
-    result: Expansion,
-) -> None:
-    made, wanted = before.copies if before else {}, after.copies
+    map_root: str, at: str, before: BatchRecord | None, after: BatchRecord, force: bool
+) -> Expansion:
+    """What is to become of each copy. Refuses if a user's work would be lost."""
+    made = before.copies if before else {}
     # Another version of swaw may write the same copy in other bytes, which is no reason to refuse.
-    source = {"template", "template_digest", "space"}
-    is_same_source = before and before.model_dump(include=source) == after.model_dump(
-        include=source
-    )
+    source_of = operator.attrgetter("template", "template_digest", "space")
+    is_same_source = before and source_of(before) == source_of(after)
+    result = Expansion()
     problems = []
-    for name in sorted({*made, *wanted}):
+    for name in sorted({*made, *after.copies}):
         copy_id = f"{at}/{name}"
-        old, new = made.get(name), wanted.get(name)
+        old, new = made.get(name), after.copies.get(name)
         path = under(map_root, copy_id)
         found = _digest_on_disk(path)
         if found is None:
@@ -220,13 +213,12 @@ def _compare(
         elif new == old or (is_same_source and new and new.item == old.item):
             result.edited.append(copy_id)
         else:
-            message = (
-                f"{copy_id} was edited, and would be {'replaced' if new else 'removed'}; "
-                "save your change elsewhere, then remove the copy or add --force"
-            )
-            problems.append(Problem("edited-copy", message, (copy_id,), path))
+            cause = f"{copy_id} was edited, and would be {'replaced' if new else 'removed'}"
+            step = "save your change elsewhere, then remove the copy or add --force"
+            problems.append(Problem("edited-copy", f"{cause}; {step}", (copy_id,), path))
     if problems:
         raise Refusal(*problems)
+    return result
 
 
 def _moves(

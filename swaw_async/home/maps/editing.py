@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.maps.listing import NODE_FILES
+from swaw_async.home.maps.listing import FILE_LIMITS, NODE_FILES
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.home.maps.subtrees import write_nodes
 from swaw_async.home.modules.authoring import source_directory, source_path, sync_module
@@ -21,14 +21,7 @@ from swaw_async.protocol.errors import Refusal, refuse
 from swaw_async.protocol.flow import FLOW_FILE, FLOW_SCHEMA, parse_flow
 from swaw_async.protocol.help_text import parse_help
 from swaw_async.protocol.names import CORE, is_segment, module_id_fault
-from swaw_async.protocol.skill import (
-    EXEC_MODULE,
-    SKILL_FILE,
-    SKILL_LIMIT,
-    SKILL_SCHEMA,
-    Skill,
-    parse_skill,
-)
+from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, SKILL_SCHEMA, Skill, parse_skill
 from swaw_async.protocol.versions import selector_fault, selector_for
 from swaw_async.system.files import hash_file, staging, under, write_atomically
 
@@ -66,9 +59,9 @@ def initialise(layout: Layout) -> bool:
     if lacks_map:
         os.makedirs(os.path.dirname(core), exist_ok=True)
         with layout.lock("map"), staging(layout.scratch) as staged:
-            for node_id, default in DEFAULT_SKILLS.items():
-                files = {name: text.encode() for name, text in default.help.items()}
-                write_nodes(staged, {node_id: {SKILL_FILE: skill_bytes(default.skill), **files}})
+            for node_id, (skill, texts) in DEFAULT_SKILLS.items():
+                files = {name: text.encode() for name, text in texts.items()}
+                write_nodes(staged, {node_id: {SKILL_FILE: skill_bytes(skill), **files}})
             if not os.path.lexists(core):
                 os.rename(os.path.join(staged, CORE), core)
         for module, builtin in BUILTINS.items():
@@ -99,7 +92,10 @@ def add_skill(layout: Layout, new: NewSkill) -> Skill:
     if taken := set(new.id.split("/")).intersection(NODE_FILES):
         message = f"{min(taken)} is the name of a node's own file; choose another id"
         raise refuse("invalid-name", message, new.id)
-    module = new.module or _default_module(new)
+    _, *groups, node_name = new.id.split("/")
+    group = ".".join(groups) or CORE
+    default_module = f"local/{group}/{node_name}" if new.script else EXEC_MODULE
+    module = new.module or default_module
     if fault := module_id_fault(module):
         raise refuse("invalid-module", f"the module id is not valid: {fault}")
     if new.version and (fault := selector_fault(new.version)):
@@ -133,7 +129,7 @@ def add_skill(layout: Layout, new: NewSkill) -> Skill:
 
 def _checked_skill(new: NewSkill, skill: Skill) -> bytes:
     raw = skill_bytes(skill)
-    if len(raw) > SKILL_LIMIT:
+    if len(raw) > FILE_LIMITS[SKILL_FILE]:
         raise refuse("usage", "the arguments exceed 16 KiB; put them in a file", new.id)
     try:
         parse_skill(raw)
@@ -154,12 +150,6 @@ def _side_files(new: NewSkill) -> dict[str, bytes]:
         except Refusal as refusal:
             raise refuse("usage", f"--summary: {refusal.problems[0].message}") from None
     return files
-
-
-def _default_module(new: NewSkill) -> str:
-    _, *groups, name = new.id.split("/")
-    group = ".".join(groups) or CORE
-    return f"local/{group}/{name}" if new.script else EXEC_MODULE
 
 
 def _copy_to_author(layout: Layout, script: str, module: str) -> None:

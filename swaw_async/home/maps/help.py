@@ -26,11 +26,8 @@ def read_help(maps: SkillMaps, node: Node, language: str = "en") -> str | None:
     """The node's help text in that language. All its help files are validated."""
     if language not in help_text.LANGUAGES:
         raise refuse("usage", f"there is no language {quoted(language)}; use en, zh or zh-CN")
-    texts = {
-        name: maps.parse(node, name, help_text.HELP_LIMIT, help_text.parse_help)
-        for name in help_text.HELP_FILES
-        if name in node.files
-    }
+    present = [name for name in help_text.HELP_FILES if name in node.files]
+    texts = {name: maps.parse(node, name, help_text.parse_help) for name in present}
     return next((texts[name] for name in help_text.LANGUAGES[language] if name in texts), None)
 
 
@@ -62,9 +59,6 @@ def list_help(maps: SkillMaps, node_id: str, depth: int, language: str) -> list[
 def _drop_name_problems(maps: SkillMaps, node: Node) -> int:
     """Drops and counts the problems with its children's names, which lie beyond the depth."""
     before = len(maps.problems)
-    maps.problems[:] = [
-        problem
-        for problem in maps.problems
-        if problem.code != "invalid-name" or problem.nodes != (node.id,)
-    ]
+    dropped = "invalid-name", (node.id,)
+    maps.problems[:] = [one for one in maps.problems if (one.code, one.nodes) != dropped]
     return before - len(maps.problems)

@@ -5,16 +5,17 @@ import os
 
 from swaw_async.home.reading import NOTES, is_leftover, link_problem
 from swaw_async.protocol.errors import Problem, nearest
-from swaw_async.protocol.flow import FLOW_FILE
-from swaw_async.protocol.help_text import HELP_FILES
+from swaw_async.protocol.flow import FLOW_FILE, FLOW_LIMIT
+from swaw_async.protocol.help_text import HELP_FILES, HELP_LIMIT
 from swaw_async.protocol.names import is_segment, segment_fault
-from swaw_async.protocol.skill import SKILL_FILE
+from swaw_async.protocol.skill import SKILL_FILE, SKILL_LIMIT
 from swaw_async.system.files import entry_is_link, is_link, is_real_file
 
 NODE_FILES = (SKILL_FILE, FLOW_FILE, *HELP_FILES)
 # The record that `swaw skill expand` keeps beside the copies it made.
 BATCH_FILE = ".batch.json"
-_NODE_FILES = frozenset((*NODE_FILES, BATCH_FILE))
+FILE_LIMITS = {SKILL_FILE: SKILL_LIMIT, FLOW_FILE: FLOW_LIMIT, BATCH_FILE: 32 * 1024 * 1024}
+FILE_LIMITS |= dict.fromkeys(HELP_FILES, HELP_LIMIT)
 # The names of the files that a node may hold, by their lower case.
 FILE_SPELLINGS = {name.lower(): name for name in (*NODE_FILES, *NOTES)}
 
@@ -37,16 +38,13 @@ class NodeListing:
             return
         for entry in entries:
             name = entry.name
-            if name in _NODE_FILES:
+            if name in FILE_LIMITS:
                 if entry.is_file(follow_symlinks=False) and not entry_is_link(entry):
                     self.files.append(name)
                 else:
                     self.problems += (_irregular(entry.path, node_id),)
-            elif entry.is_dir(follow_symlinks=False) and is_segment(name):
-                if entry_is_link(entry):
-                    self.child_problems += (link_problem(entry.path, node_id),)
-                else:
-                    self.children.append(name)
+            elif is_segment(name) and not entry_is_link(entry) and entry.is_dir():
+                self.children.append(name)
             elif not is_leftover(entry) and (name != ".git" or "/" in node_id):
                 self._reject(entry, node_id)
         self.children.sort()

@@ -1,31 +1,21 @@
 """Reads a user's skill maps, one node at a time and each node at most once."""
 
+import contextlib
 import os
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.maps.listing import NodeListing
-from swaw_async.home.parse_cache import ParseCache
+from swaw_async.home.maps.listing import FILE_LIMITS, NodeListing
+from swaw_async.home.parse_cache import ParseCache, Parsed
 from swaw_async.home.reading import is_plain_directory, read_bounded
 from swaw_async.home.transactions import finish_moves
+from swaw_async.protocol import flow
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal, nearest, refuse
-from swaw_async.protocol.flow import (
-    CALLABLE_KEYS,
-    FLOW_FILE,
-    FLOW_LIMIT,
-    NO_FLOW,
-    PLAYBOOK_KEYS,
-    Flow,
-    parse_flow,
-)
+from swaw_async.protocol.flow import FLOW_FILE, NO_FLOW, Flow, parse_flow
 from swaw_async.protocol.names import CORE, MAX_DEPTH, METHODS, id_fault
-from swaw_async.protocol.skill import SKILL_FILE, SKILL_LIMIT, Skill, parse_skill
+from swaw_async.protocol.skill import SKILL_FILE, Skill, parse_skill
 from swaw_async.system.files import under
-
-Parsed = TypeVar("Parsed")
 
 # Passing through a directory must cost the same however many nodes it holds.
 _PASSING_LIMIT = 256
@@ -89,9 +79,11 @@ class SkillMaps:
     def find(self, node_id: str) -> Node | None:
         """The node, fully read, or None if there is none."""
         node = self._nodes.get(node_id)
-        if node is not None and node.opened:
-            return node
-        return None if id_fault(node_id) else self._reach(node_id, open_it=True)
+        if node is None:
+            return None if id_fault(node_id) else self._reach(node_id, open_it=True)
+        if not node.opened:
+            self._read(node, open_it=True)
+        return node
 
     def exists(self, node_id: str) -> bool:
         """Whether there is such a node. Nothing is read, so a broken one does no harm."""
@@ -139,10 +131,7 @@ class SkillMaps:
     def _reach(self, node_id: str, *, open_it: bool) -> Node | None:
         """Finds a node through its ancestors, which are only passed through."""
         if node_id in self._nodes:
-            node = self._nodes[node_id]
-            if node is not None and open_it and not node.opened:
-                self._read(node, open_it=True)
-            return node
+            return self._nodes[node_id]
         parent_id = node_id.rpartition("/")[0]
         parent = self._reach(parent_id, open_it=False) if parent_id else None
         node = None
@@ -176,13 +165,13 @@ class SkillMaps:
             file = node.file(SKILL_FILE)
             self.problems.append(Problem("misplaced-skill", message, (node.id,), file))
         if FLOW_FILE in node.files and node.flow is NO_FLOW:
-            node.flow = self.parse(node, FLOW_FILE, FLOW_LIMIT, _parse_flow) or NO_FLOW
+            node.flow = self.parse(node, FLOW_FILE, _parse_flow) or NO_FLOW
             if not node.callable:
                 self._check_category_keys(node)
         if not open_it:
             return
         if node.callable:
-            node.skill = self.parse(node, SKILL_FILE, SKILL_LIMIT, _parse_skill)
+            node.skill = self.parse(node, SKILL_FILE, _parse_skill)
         self.problems += listing.child_problems
         if listing.children and node.id.count("/") >= MAX_DEPTH:
             message = f"its children lie more than {MAX_DEPTH} directories deep; flatten the map"
@@ -190,13 +179,11 @@ class SkillMaps:
         else:
             node.children = tuple(listing.children)
 
-    def parse(
-        self, node: Node, name: str, limit: int, parse: Callable[[bytes], Parsed]
-    ) -> Parsed | None:
+    def parse(self, node: Node, name: str, parse: Callable[[bytes], Parsed]) -> Parsed | None:
         """One of a node's files, or None if it has a problem."""
         path = node.file(name)
         try:
-            return parse(read_bounded(path, limit))
+            return parse(read_bounded(path, FILE_LIMITS[name]))
         except (Refusal, OSError) as error:
             refusal = error if isinstance(error, Refusal) else io_refusal(error)
             self.problems += refusal.at(path, node.id).problems
@@ -205,9 +192,9 @@ class SkillMaps:
     def _check_category_keys(self, node: Node) -> None:
         in_core = node.id.partition("/")[0] == CORE
         for key in node.flow.keys:
-            if not in_core and key not in PLAYBOOK_KEYS:
+            if not in_core and key not in flow.PLAYBOOK_KEYS:
                 rule = f"outside the map {CORE}, flow.toml holds only kind and verbs"
-            elif key in CALLABLE_KEYS:
+            elif key in flow.CALLABLE_KEYS:
                 rule = "this node is a category, as it has no skill.toml"
             else:
                 continue
@@ -234,15 +221,12 @@ class SkillMaps:
         return nearest(wanted, namesakes, cutoff=0) or nearest(wanted, found, cutoff=0.4)
 
     def _ids_beneath(self, start: str) -> list[str]:
-        found: list[str] = []
-        pending = deque([start])
-        while pending and len(found) < _SUGGESTION_CANDIDATES:
-            parent = pending.popleft()
-            try:
+        """Some of the ids beneath a node, breadth first. The list grows during the loop."""
+        found = [start]
+        for parent in found:
+            if len(found) > _SUGGESTION_CANDIDATES:
+                break
+            with contextlib.suppress(OSError):
                 listing = NodeListing(under(self.root, parent), parent, _SUGGESTION_CANDIDATES)
-            except OSError:
-                continue
-            ids = [f"{parent}/{name}".lstrip("/") for name in listing.children]
-            found += ids
-            pending += ids
-        return found
+                found += [f"{parent}/{name}".lstrip("/") for name in listing.children]
+        return found[1:]

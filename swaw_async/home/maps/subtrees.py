@@ -5,19 +5,14 @@ import os
 from collections.abc import Iterable, Mapping
 
 from swaw_async.home.maps.listing import BATCH_FILE, FILE_SPELLINGS
+from swaw_async.home.maps.listing import FILE_LIMITS as FILE_LIMITS
 from swaw_async.home.maps.reader import Node
 from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.errors import refuse
-from swaw_async.protocol.flow import FLOW_FILE, FLOW_LIMIT
-from swaw_async.protocol.help_text import HELP_FILES, HELP_LIMIT
-from swaw_async.protocol.skill import SKILL_FILE, SKILL_LIMIT
 from swaw_async.system.files import under, write_new
 
 # The files of each node, by its id.
 Nodes = dict[str, dict[str, bytes]]
-
-FILE_LIMITS = {SKILL_FILE: SKILL_LIMIT, FLOW_FILE: FLOW_LIMIT, BATCH_FILE: 32 * 1024 * 1024}
-FILE_LIMITS |= dict.fromkeys(HELP_FILES, HELP_LIMIT)
 
 
 def check_destination(node_id: str) -> None:

@@ -17,6 +17,7 @@ from swaw_async.protocol.skill import MANIFEST_FILE, MANIFEST_SCHEMA
 from swaw_async.protocol.versions import parse_version
 from swaw_async.system.files import hash_file, staging, sync_directory, write_new
 
+_CLUTTER_NAMES = ("__pycache__", "Thumbs.db", "desktop.ini")
 _PACKAGE_MAIN = """import os, runpy, sys
 
 sys.path.append(os.path.join(os.path.dirname(__file__), {name!r}))
@@ -35,11 +36,7 @@ def open_source(path: str) -> io.BytesIO | io.BufferedReader:
 
 
 def is_source_clutter(name: str) -> bool:
-    return (
-        name.startswith(".")
-        or name.endswith(("~", ".pyc"))
-        or name in ("__pycache__", "Thumbs.db", "desktop.ini")
-    )
+    return name.startswith(".") or name.endswith(("~", ".pyc")) or name in _CLUTTER_NAMES
 
 
 def _pack_package(root: str) -> bytes:

@@ -1,7 +1,6 @@
 """Finds Module Releases and verifies them against their manifests."""
 
 import os
-import stat
 import sys
 import time
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from swaw_async.protocol.names import segment_fault
 from swaw_async.protocol.platforms import platform_target_id
 from swaw_async.protocol.skill import MANIFEST_FILE, MANIFEST_LIMIT, Manifest
 from swaw_async.protocol.versions import parse_version
-from swaw_async.system.files import entry_is_link, hash_file, is_link, under
+from swaw_async.system.files import entry_is_link, hash_file, is_link, is_real_file, under
 
 Stamp = tuple[tuple[int, int, int, int], ...]
 # A change within one tick of the file system's clock would leave the same stamp.
@@ -140,13 +139,10 @@ def verify_directory(directory: str, module: str, version: str, platform: str) -
         cause = refusal.problems[0]
         if cause.code == "link":
             raise
-    raise refuse(
-        "damaged-release",
-        f"the release {module} {version} is damaged: {cause.message}. "
-        f"Restore it, or remove {directory} and publish it again",
-        file=cause.file or os.path.join(directory, MANIFEST_FILE),
-        line=cause.line,
-    )
+    message = f"the release {module} {version} is damaged: {cause.message}"
+    step = f"Restore it, or remove {directory} and publish it again"
+    file = cause.file or os.path.join(directory, MANIFEST_FILE)
+    raise refuse("damaged-release", f"{message}. {step}", file=file, line=cause.line)
 
 
 def _verify(directory: str, module: str, version: str, platform: str) -> Release:
@@ -159,7 +155,7 @@ def _verify(directory: str, module: str, version: str, platform: str) -> Release
         status = os.lstat(path)
         if is_link(status):
             raise Refusal(link_problem(path))
-        if not stat.S_ISREG(status.st_mode):
+        if not is_real_file(status):
             raise refuse("", "this is not a regular file", file=path)
     if MANIFEST_FILE not in names:
         raise refuse("", f"{MANIFEST_FILE} is missing")

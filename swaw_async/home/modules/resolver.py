@@ -29,10 +29,8 @@ def highest_release(layout: Layout, module: str, selector: str) -> Release:
     if os.path.isdir(under(layout.path("author"), module)):
         step = "run `swaw module sync` to publish its source from author/"
     else:
-        step = (
-            f"run `swaw module publish PATH --id {module} --version X.Y.Z`, "
-            f"or put its source in author/{module}/ and run `swaw module sync`"
-        )
+        command = f"swaw module publish PATH --id {module} --version X.Y.Z"
+        step = f"run `{command}`, or put its source in author/{module}/ and run `swaw module sync`"
     raise refuse("missing-release", f"{wanted}{present}; {step}")
 
 

@@ -56,11 +56,10 @@ def decode_events(raw: bytes) -> tuple[list[Event], int]:
     events = []
     for line in raw[:whole].splitlines():
         try:
-            event = parse_event(json.loads(line))
+            if event := parse_event(json.loads(line)):
+                events.append(event)
         except (ValueError, RecursionError):
             continue  # A power cut can leave a run of zeros.
-        if event is not None:
-            events.append(event)
     return events, whole
 
 

@@ -1,5 +1,6 @@
 """One Run's directory, and what can be read from it."""
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -161,13 +162,11 @@ class RunRecord:
     @functools.cached_property
     def plan(self) -> dict[str, Any]:
         """`plan.json`. Without one, as in Swaw Harness's Runs, it lists the known nodes."""
-        try:
+        with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             with open(os.path.join(self.directory, PLAN_FILE), "rb") as file:
                 plan: dict[str, Any] = json.load(file)
             if isinstance(plan["nodes"], list):
                 return plan
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            pass
         ids = [self.call.node] if self.call.method == "node" else self.nodes
         nodes = [{"id": one, "callable": True, "role": "selected"} for one in ids]
         return {"nodes": nodes, "edges": []}

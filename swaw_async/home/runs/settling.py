@@ -8,19 +8,10 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.runs import record
 from swaw_async.home.runs.journal import JOURNAL_FILE, read_events
 from swaw_async.home.runs.record import LOGS, UNMASKED, RunRecord, ended_nodes
-from swaw_async.protocol.events import (
-    Event,
-    NodeEnded,
-    NodeStarted,
-    Provenance,
-    RunEnded,
-    encode_event,
-)
+from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance, RunEnded, encode_event
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult, ended_document, run_result
 from swaw_async.protocol.spreading import spread
-
-INTERRUPTED = "interrupted: the supervisor ended before the Run did"
 
 
 def settle_dead_run(layout: Layout, directory: str) -> RunRecord:
@@ -32,17 +23,20 @@ def settle_dead_run(layout: Layout, directory: str) -> RunRecord:
         if running.state != "running":
             return running
         events, length = read_events(directory)
+        running.journal = events
         if events and isinstance(events[-1], RunEnded):
-            closing: list[Event] = []
+            closing: list[NodeEnded | RunEnded] = []
             result = events[-1].result
         else:
-            at = _last_sign_of_life(running, events)
-            result = run_result(at, error=INTERRUPTED)
-            closing = [*_end_remaining_nodes(running, events, at), RunEnded(at, result)]
+            # The Run is taken to have ended at its last sign of life.
+            dated_ms = os.stat(os.path.join(directory, JOURNAL_FILE)).st_mtime_ns // 1_000_000
+            at = max(dated_ms, events[-1].at_unix_ms if events else running.started_at_ms)
+            result = run_result(at, error="interrupted: the supervisor ended before the Run did")
+            closing = [*_end_remaining_nodes(running, at), RunEnded(at, result)]
         for unmasked in glob.glob(f"*{UNMASKED}", root_dir=os.path.join(directory, LOGS)):
             with contextlib.suppress(OSError):
                 os.unlink(os.path.join(directory, LOGS, unmasked))
-        nodes = ended_nodes(events + closing)
+        nodes = ended_nodes([*events, *closing])
         nodes = {one: nodes[one] for one in running.callables if one in nodes} | nodes
         document = ended_document(running.to_json(), result, nodes)
         with contextlib.suppress(OSError):
@@ -57,31 +51,20 @@ def settle_dead_run(layout: Layout, directory: str) -> RunRecord:
         return RunRecord(directory, document, nodes)
 
 
-def _last_sign_of_life(running: RunRecord, events: list[Event]) -> int:
-    dated_ms = os.stat(os.path.join(running.directory, JOURNAL_FILE)).st_mtime_ns // 1_000_000
-    return max(dated_ms, events[-1].at_unix_ms if events else running.started_at_ms)
-
-
-def _end_remaining_nodes(running: RunRecord, events: list[Event], at: int) -> list[NodeEnded]:
+def _end_remaining_nodes(running: RunRecord, at: int) -> list[NodeEnded]:
     """An event for each callable whose result the supervisor did not record."""
-    ended = ended_nodes(events)
-    known = {
-        node["id"]: NodeResult("skipped", Reason(node["skipped"]))
-        for node in running.plan["nodes"]
-        if node.get("skipped")
-    }
-    for event in events:
-        if isinstance(event, NodeStarted):
-            first = NodeResult("failed", Reason.INTERRUPTED, started_at_ms=event.at_unix_ms)
-            result = known.setdefault(event.node, first)
-            result.attempts, result.completed_at_ms = event.attempt, at
+    ended = ended_nodes(running.journal)
+    skipped = [node for node in running.plan["nodes"] if node.get("skipped")]
+    known = {node["id"]: NodeResult("skipped", Reason(node["skipped"])) for node in skipped}
+    for event in running.events_of(NodeStarted):
+        first = NodeResult("failed", Reason.INTERRUPTED, started_at_ms=event.at_unix_ms)
+        result = known.setdefault(event.node, first)
+        result.attempts = event.attempt
+        result.completed_at_ms = at
     edges = ((one["from"], one["to"]) for one in running.plan["edges"] if one.get("hard", True))
     results = spread(known | ended, edges)
     blocked = {one: result for one, result in results.items() if result.state == "blocked"}
     decided = blocked | known
     never_started = NodeResult("skipped", Reason.INTERRUPTED)
-    return [
-        NodeEnded(at, node_id, decided.get(node_id, never_started), Provenance())
-        for node_id in running.callables
-        if node_id not in ended
-    ]
+    remaining = [one for one in running.callables if one not in ended]
+    return [NodeEnded(at, one, decided.get(one, never_started), Provenance()) for one in remaining]

@@ -42,10 +42,6 @@ class IndexEntry(NamedTuple):
     body: str
 
 
-class DamagedIndex(sqlite3.DatabaseError):
-    """The file opens, but is not this version's index."""
-
-
 def key_of(node_id: str) -> str:
     """A node's key. Keys sort depth first, as a space is less than any character of a name."""
     return node_id.replace("/", " ")
@@ -101,7 +97,7 @@ class SearchIndex:
                     if self._version() == 0:
                         self._db.executescript(_SCHEMA)
             if self._version() != VERSION:
-                raise DamagedIndex
+                raise sqlite3.DatabaseError("the file is not this version's index")
         except BaseException:
             self.close()
             raise
@@ -116,7 +112,7 @@ class SearchIndex:
         """The number of nodes, and the key after which refreshing goes on."""
         row = self._db.execute("SELECT size, cursor FROM state").fetchone()
         if row is None or not isinstance(row[0], int) or not isinstance(row[1], str):
-            raise DamagedIndex
+            raise sqlite3.DatabaseError("the index has lost its state")
         return row[0], row[1]
 
     def set_cursor(self, key: str) -> None:

@@ -55,10 +55,8 @@ def rank(index: SearchIndex, text: str, limit: int) -> Ranked:
 
 def _with_every_term(index: SearchIndex, terms: list[str], cap: int) -> list[int]:
     """Up to `cap` rows with all the terms. Those that have them in better places come first."""
-    found = index.matching(ANYWHERE, terms, cap)
-    for place in (HEAD, ID, NAME):
-        if len(found) < cap:
-            break
+    found: list[int] = []
+    for place in (ANYWHERE, HEAD, ID, NAME):
         better = index.matching(place, terms, cap)
         found = list(dict.fromkeys(better + found))[:cap]
         if len(better) < cap:
@@ -71,9 +69,8 @@ def _with_some_terms(
 ) -> tuple[dict[str, float], dict[int, frozenset[str]]]:
     """Each term's weight, higher for a rare one, and the terms that each candidate has."""
     matches = {term: index.matching(ANYWHERE, [term], _COMMON) for term in terms}
-    weights = {
-        term: math.log(1 + 4 * _COMMON / len(rows)) for term, rows in matches.items() if rows
-    }
+    counts = {term: len(rows) for term, rows in matches.items() if rows}
+    weights = {term: math.log(1 + 4 * _COMMON / count) for term, count in counts.items()}
     terms_of: dict[int, set[str]] = defaultdict(set)
     for term in weights:
         for number in matches[term]:
@@ -86,8 +83,6 @@ def _with_some_terms(
             for number in _with_every_term(index, rarest[:count], cap):
                 terms_of[number].update(rarest[:count])
                 favoured.append(number)
-    candidates = dict.fromkeys([*favoured, *terms_of])
-    best = heapq.nlargest(
-        cap, candidates, key=lambda one: sum(map(weights.__getitem__, terms_of[one]))
-    )
+    scores = {one: sum(weights[term] for term in terms_of[one]) for one in (*favoured, *terms_of)}
+    best = heapq.nlargest(cap, scores, key=scores.__getitem__)
     return weights, {number: frozenset(terms_of[number]) for number in best}

@@ -50,28 +50,19 @@ def _stamp_and_files(root: str, key: str) -> tuple[str, list[str]]:
 
 def _is_node(root: str, key: str) -> bool:
     """Whether the directory is there, in this spelling, and is reached through no link."""
-    path = root
-    for name in key.split(" "):
-        path += os.sep + name
-        try:
-            if not is_real_directory(os.lstat(path)):
-                return False
-        except OSError:
-            return False
-    return True
+    paths = itertools.accumulate(key.split(" "), os.path.join)
+    try:
+        return all(is_real_directory(os.lstat(root + os.sep + path)) for path in paths)
+    except OSError:
+        return False
 
 
 def _child_names(directory: str, limit: int | None) -> list[str]:
     """The nodes among a directory's first entries. What is wrong there is for `swaw check`."""
     try:
         with os.scandir(directory) as scan:
-            return sorted(
-                entry.name
-                for entry in itertools.islice(scan, limit)
-                if entry.is_dir(follow_symlinks=False)
-                and is_segment(entry.name)
-                and not entry_is_link(entry)
-            )
+            entries = [one for one in itertools.islice(scan, limit) if is_segment(one.name)]
+        return sorted(one.name for one in entries if not entry_is_link(one) and one.is_dir())
     except OSError:
         return []
 
