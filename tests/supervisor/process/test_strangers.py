@@ -167,6 +167,42 @@ async def test_a_group_dies_with_its_node_and_a_session_with_its_run(system, sig
 
 
 @in_own_namespace
+async def test_a_module_that_cannot_be_watched_dies_with_its_run():
+    def start_no_thread(_):
+        pid_in("leader")
+        raise RuntimeError("can't start new thread")
+
+    imitate("no-pidfd")
+    threading.Thread.start = start_no_thread
+    with open_spawner() as opened:
+        psutil.Process().children()[0].suspend()  # The guardian must not do the spawner's work.
+        with pytest.raises(RuntimeError):
+            start(opened, "exec sleep 300")
+    assert not psutil.pid_exists(pid_in("leader"))
+
+
+@in_own_namespace
+async def test_a_spawn_succeeds_if_the_guardian_is_lost_after_the_module_has_started():
+    def refuse_to_start(*arguments, **options):
+        raise BlockingIOError
+
+    def start_and_lose_guardian(*arguments):
+        leader = starter.Starter().start(*arguments)
+        its_guardian.kill()
+        wait_until(lambda: not is_alive(its_guardian.pid))
+        subprocess.Popen = refuse_to_start
+        return leader
+
+    popen = subprocess.Popen
+    with open_spawner() as opened:
+        (its_guardian,) = psutil.Process().children()
+        opened._starter.start = start_and_lose_guardian
+        _, leader = start(opened, "exec sleep 300")
+        subprocess.Popen = popen
+    assert not psutil.pid_exists(leader)
+
+
+@in_own_namespace
 async def test_a_member_that_is_replaced_just_before_the_signal_is_spared():
     strangers = []
     kill = os.kill

@@ -45,6 +45,8 @@ class PosixChild:
         self._read_size = _SMALL_READ
         self._exited = asyncio.Event()
         self._stopped = self._killed = False
+
+    def start_watching(self) -> None:
         self._watcher.watch_exit(self.leader, self._exited.set)
         for pipe in self._pipes:
             self._watcher.watch(pipe, self._read)

@@ -113,11 +113,14 @@ class PosixSpawner:
             for writer in writing_ends:
                 os.close(writer)
         session = OwnedSession(leader.pid, clock_ticks(), marks)
-        guardian.spawned(session)
         watcher = self._shared.watcher
         child = PosixChild(leader, session, reading_ends, output, watcher, self._note_end)
-        self._unreaped.add(child)
+        self._unreaped.add(child)  # Whatever fails from here on, `close` kills it.
         self._schedule_review()
+        # An error would have the module started twice. The next guardian hears of it anyway.
+        with contextlib.suppress(OSError):
+            guardian.spawned(session)
+        child.start_watching()
         return child
 
     def _note_end(self, child: PosixChild) -> None:
