@@ -3,8 +3,8 @@
 import errno
 import os
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 
 import aiofiles
 import anyio.to_thread
@@ -23,7 +23,7 @@ from swaw_async.supervisor.data.outputs import Recorded
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import Attempt, Executor, Exit, NodeFailure, StopRequest
 from swaw_async.supervisor.options import RunOptions
-from swaw_async.supervisor.output.capture import SUFFIXES, Capture
+from swaw_async.supervisor.output.capture import SUFFIXES, Capture, ErrorHandler
 from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.output.masking import secret_values
 from swaw_async.supervisor.output.structured_log import MaskedLog
@@ -48,7 +48,7 @@ class RunContext:
     feed: Feed
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Outcome:
     """How one attempt ended. A success has a `reason` only if its work had been done before."""
 
@@ -62,7 +62,7 @@ class Outcome:
 
 class Attempts:
     def __init__(
-        self, context: RunContext, emit: Callable[[Event], None], halt: Callable[[OSError], None]
+        self, context: RunContext, emit: Callable[[Event], None], halt: ErrorHandler
     ) -> None:
         """`halt` is called when the Run's directory cannot be written."""
         self._context, self._emit, self._halt = context, emit, halt
@@ -78,25 +78,24 @@ class Attempts:
         }
 
     async def run(self, node: PlanNode, number: int, stop: StopRequest) -> Outcome:
-        stem = log_stem(self._context.recorder.directory, node.id, number)
         data = None
         try:
             await self._wait_for_reader(stop)
             directory = self._context.recorder.make_directory(node.id)
             if NodeData.is_needed(self._context.state, node):
-                data = NodeData(self._context.state, node, directory, stem, stop)
-            if data is not None and (reuse := await anyio.to_thread.run_sync(data.prepare, number)):
+                data = NodeData(self._context.state, node, directory, number, stop)
+            if data is not None and (reuse := await anyio.to_thread.run_sync(data.prepare)):
                 if data.cached_logs is not None:
-                    await self._show_again(node.id, data.cached_logs, stem, stop)
+                    await self._show_again(node.id, data.cached_logs, data.log_stem, stop)
                 outcome = Outcome(True, reuse, 0)
             else:
-                outcome = await self._run_module(node, number, directory, stem, data, stop)
+                outcome = await self._run_module(node, number, directory, data, stop)
         except (NodeFailure, OSError) as error:
             outcome = self._failure(error, exit_code=None)
-        if data is None:
-            return outcome
-        outputs = data.recorded if outcome.succeeded else {}
-        return replace(outcome, outputs=outputs, provenance=data.close())
+        if data is not None:
+            outcome.provenance = data.close()
+            outcome.outputs = data.recorded if outcome.succeeded else {}
+        return outcome
 
     def _failure(self, error: NodeFailure | OSError, exit_code: int | None) -> Outcome:
         if isinstance(error, NodeFailure):
@@ -108,16 +107,11 @@ class Attempts:
         return Outcome(False, reason, exit_code, f"{error.filename}: {error.strerror}")
 
     async def _run_module(
-        self,
-        node: PlanNode,
-        number: int,
-        directory: str,
-        stem: str,
-        data: NodeData | None,
-        stop: StopRequest,
+        self, node: PlanNode, number: int, directory: str, data: NodeData | None, stop: StopRequest
     ) -> Outcome:
         if number == 1 and node.id in self._context.state.reusable:
             self._emit(ReuseDeclined(now_ms(), node.id))
+        stem = log_stem(self._context.recorder.directory, node.id, number)
         inputs = data.inputs if data else EMPTY
         variables = {
             **node.settings.env,
@@ -173,14 +167,12 @@ class Attempts:
         if self._verified.get(planned.directory, planned).looks_unchanged():
             return
         names = (planned.directory, planned.module, planned.version, planned.platform)
-        try:
-            found = await anyio.to_thread.run_sync(verify_directory, *names)
-        except Refusal:
-            found = None
-        if found is None or found != planned:
-            message = f"the release {planned} changed after planning; run `swaw module verify`"
-            raise NodeFailure(Reason.CHANGED, message)
-        self._verified[planned.directory] = found
+        with suppress(Refusal):
+            if (found := await anyio.to_thread.run_sync(verify_directory, *names)) == planned:
+                self._verified[planned.directory] = found
+                return
+        message = f"the release {planned} changed after planning; run `swaw module verify`"
+        raise NodeFailure(Reason.CHANGED, message)
 
     async def _show_again(self, node_id: str, logs: str, stem: str, stop: StopRequest) -> None:
         """Passes a cached node's stored output through masking, storage and display."""

@@ -59,14 +59,9 @@ def recorded_call(
         raise refuse("damaged-run", message)
     call = record.started.call
     directory = os.path.normpath(os.path.join(layout.project, call["callerDir"]))
-    request = PlanRequest(
-        record.call,
-        replace(caller, directory=directory),
-        tuple(call["arguments"]),
-        tuple(call["skip"]),
-        call["closed"],
-        call["fromRun"],
-    )
+    caller = replace(caller, directory=directory)
+    arguments, skip = tuple(call["arguments"]), tuple(call["skip"])
+    request = PlanRequest(record.call, caller, arguments, skip, call["closed"], call["fromRun"])
     return request, RunOptions(**{name: call[key] for name, key in _OPTION_KEYS.items()})
 
 

@@ -4,23 +4,21 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from swaw_async.home.runs.record import RunRecord
-from swaw_async.planner.plan import Plan
 from swaw_async.protocol.events import Event
 from swaw_async.protocol.records import NodeOutput
-from swaw_async.supervisor.output.feed import Feed
-from swaw_async.supervisor.recorder import Recorder
+from swaw_async.supervisor.attempts import RunContext
 from swaw_async.supervisor.run import Supervisor
 
 
 class Run:
     """A Run under way."""
 
-    def __init__(self, plan: Plan, recorder: Recorder, supervisor: Supervisor, feed: Feed) -> None:
-        self.id = recorder.id
-        self.directory = recorder.directory
-        self.plan = plan
+    def __init__(self, context: RunContext, supervisor: Supervisor) -> None:
+        self.id = context.recorder.id
+        self.directory = context.recorder.directory
+        self.plan = context.plan
         self._supervisor = supervisor
-        self._feed = feed
+        self._feed = context.feed
 
     async def updates(self) -> AsyncIterator[list[Event | NodeOutput]]:
         """Like `batches`, with the events as types. It is no part of the public API."""

@@ -56,7 +56,7 @@ class _Lifecycle:
                     jobs, notice = executor.concurrency(self.options.jobs, len(self.plan.nodes))
                     context = await anyio.to_thread.run_sync(self._create, executor, jobs, supplied)
                     supervisor = Supervisor(context)
-                    self.run = Run(self.plan, context.recorder, supervisor, self.feed)
+                    self.run = Run(context, supervisor)
                     afterwards.callback(supervisor.ended.set)
                     afterwards.callback(context.recorder.journal.close)
                     executor.guard(context.recorder.journal.descriptor)

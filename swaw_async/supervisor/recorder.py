@@ -2,24 +2,16 @@
 
 import contextlib
 import os
-import stat
 from typing import Any
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs.journal import Journal
 from swaw_async.home.runs.record import LOGS, PLAN_FILE, RunRecord, write_run_document
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol import records
 from swaw_async.protocol.events import Event, RunEnded, RunStarted
-from swaw_async.protocol.records import (
-    RUN_SCHEMA,
-    TREE_RUN_SCHEMA,
-    NodeResult,
-    ended_document,
-    run_result,
-    utf16_units,
-)
 from swaw_async.system.clock import now_ms
-from swaw_async.system.files import is_link, remove_tree, under, write_new
+from swaw_async.system.files import is_real_directory, remove_tree, under, write_new
 
 
 def storage_error(error: OSError) -> str:
@@ -52,7 +44,7 @@ class Recorder:
 
     def _running_document(self) -> dict[str, Any]:
         document = {
-            "schema": RUN_SCHEMA if self._plan.mode == "node" else TREE_RUN_SCHEMA,
+            "schema": records.RUN_SCHEMA if self._plan.mode == "node" else records.TREE_RUN_SCHEMA,
             "runId": self.id,
             "startedAtUnixMs": self.started.at_unix_ms,
             "target": self._plan.request.target.to_json(),
@@ -60,10 +52,10 @@ class Recorder:
         if self._plan.mode == "node":
             node = self._plan.nodes[0]
             document["moduleRelease"] = node.release.to_json() if node.release else None
-            document["argumentsUtf16"] = utf16_units(node.arguments)
+            document["argumentsUtf16"] = records.utf16_units(node.arguments)
         elif self.started.source_run_id:
             document["sourceRunId"] = self.started.source_run_id
-        return {**document, "result": run_result()}
+        return {**document, "result": records.run_result()}
 
     def make_directory(self, node_id: str) -> str:
         """Makes a node's directory. A parent's module may have, but not as a file or a link."""
@@ -79,14 +71,13 @@ class Recorder:
                 raise
             os.makedirs(path)
         except FileExistsError:
-            status = os.lstat(path)
-            if is_link(status) or not stat.S_ISDIR(status.st_mode):
+            if not is_real_directory(os.lstat(path)):
                 raise
         self._made.add(node_id)
         return path
 
     def complete(
-        self, nodes: dict[str, NodeResult], exit_code: int | None, error: str | None
+        self, nodes: dict[str, records.NodeResult], exit_code: int | None, error: str | None
     ) -> tuple[RunRecord, Event]:
         """The final record and the last event. If they cannot be stored, both say so."""
         for node_id in (*nodes, *self._plan.empty_categories):
@@ -94,16 +85,16 @@ class Recorder:
                 with contextlib.suppress(OSError):
                     self.make_directory(node_id)
         now = now_ms()
-        event = RunEnded(now, run_result(now, exit_code, error))
+        event = RunEnded(now, records.run_result(now, exit_code, error))
         try:
             self.journal.append(event)
             self.journal.sync()
         except OSError as failure:
-            event.result = run_result(now_ms(), error=error or storage_error(failure))
-        document = ended_document(self._document, event.result, nodes)
+            event.result = records.run_result(now_ms(), error=error or storage_error(failure))
+        document = records.ended_document(self._document, event.result, nodes)
         try:
             write_run_document(self.directory, document)
         except OSError as failure:
-            event.result = run_result(now_ms(), error=error or storage_error(failure))
+            event.result = records.run_result(now_ms(), error=error or storage_error(failure))
             document["result"] = event.result
         return RunRecord(self.directory, document, nodes), event

@@ -28,7 +28,6 @@ _SYNC_SECONDS = 1.0
 # How long clean-ups may go on after the whole Run has timed out.
 CLEANUP_SECONDS = 60.0
 _WITHOUT_A_PROCESS = (Reason.RESUMED, Reason.CACHED)
-_DONE_BEFORE = (*_WITHOUT_A_PROCESS, Reason.UP_TO_DATE)
 
 
 @dataclass(slots=True)
@@ -80,11 +79,8 @@ class Supervisor:
             self._carry_out(self._scheduler.cancel(force=force, spare_cleanups=not self._is_halted))
 
     def time_left(self) -> float | None:
-        elapsed = {
-            index: (now_ms() - started.started_at_ms) / 1000
-            for index, started in self._started.items()
-            if started.outcome is None
-        }
+        running = {index: one for index, one in self._started.items() if one.outcome is None}
+        elapsed = {index: (now_ms() - one.started_at_ms) / 1000 for index, one in running.items()}
         return self._context.forecast.time_left(self._results, elapsed)
 
     def emit(self, event: events.Event) -> None:
@@ -161,7 +157,7 @@ class Supervisor:
             outcome = await self._attempts.run(node, started.attempt, started.stop)
             if outcome.exit_code is None:
                 await anyio.lowlevel.checkpoint()  # It may have failed without ever waiting.
-            elif outcome.succeeded and outcome.reason not in _DONE_BEFORE:
+            elif outcome.succeeded and outcome.reason is None:  # The work was really done.
                 self._durations[node.id] = time.monotonic() - began
             started.stop.close()
             started.outcome = outcome
@@ -185,7 +181,7 @@ class Supervisor:
         self._timers.append(timer)
 
     def _note_result(self, settle: scheduler.Settle) -> None:
-        node_id, now = self._nodes[settle.task].id, now_ms()
+        node, now = self._nodes[settle.task], now_ms()
         result = NodeResult(settle.state, settle.reason, blocked_by=settle.blocked_by)
         provenance = events.Provenance()
         if started := self._started.pop(settle.task, None):
@@ -195,9 +191,9 @@ class Supervisor:
             result.exit_code, result.message = started.outcome.exit_code, started.outcome.message
             result.outputs = started.outcome.outputs
             provenance = started.outcome.provenance
-        self._results[node_id] = result
-        self._context.state.settled(node_id, result, provenance)
-        self.emit(events.NodeEnded(now, node_id, result, provenance))
+        self._results[node.id] = result
+        self._context.state.settled(node, result, provenance)
+        self.emit(events.NodeEnded(now, node.id, result, provenance))
 
     def write_record(self) -> events.Event:
         """Writes the final record, and returns the last event. It blocks."""

@@ -45,17 +45,18 @@ def test_only_one_node_waits_for_descriptors_that_never_come(project):
     code = """
 import os, resource, sys
 from swaw_async.client.entry import main
-from swaw_async.supervisor.executors import local
+from swaw_async.supervisor.executors import interpreters, local
 async def nap(seconds):
     print("waiting", flush=True)
     local._SPAWN_RETRY_SECONDS = dict.fromkeys(local._SPAWN_RETRY_SECONDS, 0)
 def guard(*_):
     os.close(lowest_free := os.dup(0))
     resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free + 2, 1024))
-def explain(*words, explain=local.explain_spawn_error):
+def explain(*words, explain=interpreters.explain_spawn_error):
     local._SPAWN_RETRY_SECONDS = dict.fromkeys(local._SPAWN_RETRY_SECONDS, 30)
     return explain(*words)
-local.anyio.sleep, local.LocalExecutor.guard, local.explain_spawn_error = nap, guard, explain
+local.anyio.sleep, local.LocalExecutor.guard = nap, guard
+interpreters.explain_spawn_error = explain
 sys.argv[1:] = ["core/t/.tree", "-j", "1"]
 main()
 """

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from swaw_async.home.cache.store import digest_of
 from swaw_async.home.sources import matching_sources
@@ -20,11 +20,9 @@ from swaw_async.system.trees import Hasher, Identity
 class Fingerprint:
     """All that a node reads, as it is at this moment."""
 
-    def __init__(
-        self, state: RunState, node: PlanNode, directory: str, check: Callable[[], None]
-    ) -> None:
+    def __init__(self, state: RunState, node: PlanNode, directory: str, hasher: Hasher) -> None:
         self._state, self._node, self._directory = state, node, directory
-        self._hasher = Hasher(check)
+        self._hasher = hasher
         # Each input's path, or for a category a path for each node id.
         self.paths: dict[str, str | dict[str, str]] = {}
         self._named_outputs: set[str] = set()
@@ -110,11 +108,8 @@ class Fingerprint:
         names = filter(None, dict.fromkeys((word, word.partition("=")[2], attached)))
         paths = [os.path.join(base, name) for name in names for base in bases]
         files = [os.path.realpath(path) for path in paths if os.path.isfile(path)]
-        collected = {
-            name: os.path.realpath(under(project, output.collect))
-            for name, output in node.contract.outputs.items()
-            if output.collect
-        }
+        origins = {name: one.collect for name, one in node.contract.outputs.items() if one.collect}
+        collected = {name: os.path.realpath(under(project, path)) for name, path in origins.items()}
         self._named_outputs.update(name for name, path in collected.items() if path in files)
         inputs = [path for path in dict.fromkeys(files) if path not in collected.values()]
         return [path for path in inputs if not self._is_own(path)]

@@ -5,6 +5,7 @@ import json
 import os
 
 from swaw_async.home.cache.store import CacheStore, DamagedEntry
+from swaw_async.home.runs.record import log_stem
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.events import Provenance
 from swaw_async.protocol.reasons import Reason
@@ -26,31 +27,32 @@ class NodeData:
         return declares or node.id in state.keyed or node.id in state.reusable
 
     def __init__(
-        self, state: RunState, node: PlanNode, directory: str, log_stem: str, stop: StopRequest
+        self, state: RunState, node: PlanNode, directory: str, attempt: int, stop: StopRequest
     ) -> None:
         self._state, self._node, self._directory = state, node, directory
-        self._log_stem = log_stem
+        self._attempt = attempt
+        self.log_stem = log_stem(state.directory, node.id, attempt)
         self._check = stop.check
         self._cache = CacheStore(state.layout)
         self._provenance = Provenance()
         self._fingerprint: Fingerprint | None = None
-        self.outputs = Outputs(state.layout, node, directory, self._check)
+        self.outputs = Outputs(state.layout, node, directory, stop)
         self.inputs: dict[str, BoundInput] = {}
         self.recorded: Recorded = {}
         # After a cache hit, this is the stem of the stored output.
         self.cached_logs: str | None = None
 
     def _read(self) -> Fingerprint:
-        return Fingerprint(self._state, self._node, self._directory, self._check)
+        return Fingerprint(self._state, self._node, self._directory, trees.Hasher(self._check))
 
-    def prepare(self, attempt: int) -> Reason | None:
+    def prepare(self) -> Reason | None:
         """Takes an earlier result and says which kind, or else binds the inputs for a process."""
         fingerprint = self._fingerprint = self._read()
         self._provenance.basis = fingerprint.basis
         if self._node.id in self._state.keyed:
             self._provenance.key = fingerprint.key
         self.outputs.clear()
-        if attempt == 1 and self._resume(fingerprint):
+        if self._attempt == 1 and self._resume(fingerprint):
             self.outputs.export()
             return Reason.RESUMED
         if self._node.contract.cache is not None and self._take_from_cache(fingerprint):
@@ -60,7 +62,7 @@ class NodeData:
             if isinstance(bound, str):
                 self.inputs[name] = BoundInput(bound)
             else:
-                self.inputs[name] = BoundInput(f"{self._log_stem}.input-{name}.json", bound)
+                self.inputs[name] = BoundInput(f"{self.log_stem}.input-{name}.json", bound)
                 write_atomically(self.inputs[name].path, json.dumps(bound).encode(), sync=False)
         return None
 
@@ -78,7 +80,7 @@ class NodeData:
                 if self.outputs.match(old.outputs):
                     for suffix in _LOG_SUFFIXES:
                         if os.path.exists(earlier.log_stem + suffix):
-                            trees.copy(earlier.log_stem + suffix, self._log_stem + suffix)
+                            trees.copy(earlier.log_stem + suffix, self.log_stem + suffix)
                     self.recorded = old.outputs
                     self._provenance.executed_in = earlier.executed_in
                     return True
@@ -156,7 +158,7 @@ class NodeData:
             if link := self.outputs.unportable_link():
                 raise NodeFailure(Reason.CHANGED, link)
             places = self.outputs.places
-            self._cache.store(before.key, self.recorded, places, self._log_stem, self._check)
+            self._cache.store(before.key, self.recorded, places, self.log_stem, self._check)
             self._cache.remember(self._node.id, before.ingredients)
         except (NodeFailure, OSError) as error:
             cause = str(error) or "it was stopped"

@@ -12,7 +12,7 @@ from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.errors import Refusal, quoted
 from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.reasons import Reason
-from swaw_async.supervisor.executors.base import NodeFailure
+from swaw_async.supervisor.executors.base import NodeFailure, StopRequest
 from swaw_async.system import trees
 from swaw_async.system.files import is_inside, is_link, remove_tree, scratch_name, under, walk
 
@@ -25,10 +25,8 @@ def place_of(directory: str, path: str, children: Collection[str]) -> tuple[str,
 
 
 class Outputs:
-    def __init__(
-        self, layout: Layout, node: PlanNode, directory: str, check: Callable[[], None]
-    ) -> None:
-        self._layout, self._directory, self._check = layout, directory, check
+    def __init__(self, layout: Layout, node: PlanNode, directory: str, stop: StopRequest) -> None:
+        self._layout, self._directory, self._check = layout, directory, stop.check
         self._declared = node.contract.outputs
         self.places = {
             name: place_of(directory, output.path, node.children)

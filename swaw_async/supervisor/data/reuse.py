@@ -67,11 +67,8 @@ def reusable_nodes(
 
     A resume that was itself cut short has not lost what it had not yet copied.
     """
-    undecided = {
-        node.id: node
-        for node in plan.nodes
-        if _may_be_reused(node, reuse_all) and node.id not in rerun
-    }
+    candidates = [node for node in plan.nodes if _may_be_reused(node, reuse_all)]
+    undecided = {node.id: node for node in candidates if node.id not in rerun}
     found = {}
     for record in chain:
         planned = {node["id"]: node for node in record.plan["nodes"]}
@@ -82,12 +79,10 @@ def reusable_nodes(
             node = undecided.pop(event.node)
             now, then = node.to_json(), planned.get(node.id, {})
             if all((now.get(key) or None) == (then.get(key) or None) for key in _COMPARED):
-                found[node.id] = Reusable(
-                    _files_of(record, node.id, (*node.children, *children.get(node.id, ()))),
-                    record.log_path(node.id).removesuffix(".stdout"),
-                    event.provenance.executed_in or record.id,
-                    event.provenance.basis,
-                )
+                files = _files_of(record, node.id, (*node.children, *children.get(node.id, ())))
+                stem = record.log_path(node.id).removesuffix(".stdout")
+                executed_in = event.provenance.executed_in or record.id
+                found[node.id] = Reusable(files, stem, executed_in, event.provenance.basis)
         for node_id in _superseded(record):
             undecided.pop(node_id, None)
     return found

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from swaw_async.home.cache.store import digest_of
 from swaw_async.home.layout import Layout
-from swaw_async.planner.plan import Plan
+from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.events import Provenance
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.data.reuse import NodeFiles, Reusable
@@ -29,7 +29,6 @@ class RunState:
     files: dict[str, NodeFiles]
 
     def __post_init__(self) -> None:
-        self._nodes = {node.id: node for node in self.plan.nodes}
         self._digests: dict[str, str] = {}
         self._executed_in: dict[str, str] = {}
         self._before: dict[str, list[str]] = defaultdict(list)
@@ -45,16 +44,15 @@ class RunState:
             self.keyed |= fresh
             unvisited += fresh
 
-    def settled(self, node_id: str, result: NodeResult, provenance: Provenance) -> None:
-        node = self._nodes[node_id]
+    def settled(self, node: PlanNode, result: NodeResult, provenance: Provenance) -> None:
         if result.outputs:
-            directory = under(self.directory, node_id)
-            self.files[node_id] = NodeFiles(directory, result.outputs, node.children)
-        if node_id in self.keyed:
-            self._digests[node_id] = digest_of([result.state, provenance.key, result.outputs])
+            directory = under(self.directory, node.id)
+            self.files[node.id] = NodeFiles(directory, result.outputs, node.children)
+        if node.id in self.keyed:
+            self._digests[node.id] = digest_of([result.state, provenance.key, result.outputs])
         if self.reusable:
             run_id = provenance.executed_in or _THIS_RUN
-            self._executed_in[node_id] = "" if node.skipped else run_id
+            self._executed_in[node.id] = "" if node.skipped else run_id
 
     def prerequisite_digests(self, node_id: str) -> dict[str, str]:
         """For each prerequisite, a digest of its facts, its outputs and all upstream of it."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import math
 import os
 import signal
@@ -13,13 +14,8 @@ import anyio
 
 from swaw_async.protocol.caller import Caller, as_system_reads
 from swaw_async.protocol.reasons import Reason
+from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
-from swaw_async.supervisor.executors.interpreters import (
-    explain_spawn_error,
-    launch_prefix,
-    missing_interpreter,
-    prefix_keeping_variables,
-)
 from swaw_async.supervisor.process.base import Command, OutputSink, Spawner
 from swaw_async.supervisor.process.spawning import open_spawner
 
@@ -52,13 +48,11 @@ class LocalExecutor:
     def __init__(self, spawner: Spawner, environment: Mapping[str, str], umask: int | None) -> None:
         self._spawner = spawner
         self._umask = umask
-        self._prefixes: dict[str, tuple[str, ...] | str] = {}
+        self._prefix = functools.cache(self._find_prefix)
         # Every other variable of an outer Run is overwritten by this Run's own.
-        self._environment = {
-            name: value
-            for name, value in as_system_reads(environment).items()
-            if not name.startswith("SWAW_INPUT_")
-        }
+        given = as_system_reads(environment)
+        inherited = [name for name in given if not name.startswith("SWAW_INPUT_")]
+        self._environment = {name: given[name] for name in inherited}
         # These errors did not pass in time, so no other node waits for them until a spawn works.
         self._lasting_errors: set[int | None] = set()
         self._has_odd_names = _has_odd_name(self._environment)
@@ -77,27 +71,20 @@ class LocalExecutor:
     async def run(self, attempt: Attempt) -> Exit:
         assert attempt.node.release is not None
         argv = (attempt.node.release.path, *attempt.arguments)
-        output, stop = attempt.output, attempt.stop
-        return await self.launch(argv, attempt.directory, attempt.variables, output, stop)
+        module = Command(argv, attempt.directory, attempt.variables, self._umask)
+        return await self.launch(module, attempt.output, attempt.stop)
 
-    def _prefix(self, path: str) -> tuple[str, ...] | str:
+    def _find_prefix(self, path: str) -> tuple[str, ...] | str:
         """The start of the command line, or why there can be none."""
-        if path not in self._prefixes:
-            search_path = self._environment.get("PATH")
-            prefix = launch_prefix(path, search_path)
-            fault = missing_interpreter(path, search_path) if len(prefix) == 1 else None
-            self._prefixes[path] = fault or prefix
-        return self._prefixes[path]
+        search_path = self._environment.get("PATH")
+        prefix = interpreters.launch_prefix(path, search_path)
+        if len(prefix) == 1 and (fault := interpreters.missing_interpreter(path, search_path)):
+            return fault
+        return prefix
 
-    async def launch(
-        self,
-        argv: tuple[str, ...],
-        directory: str,
-        variables: Mapping[str, str],
-        output: OutputSink,
-        stop: StopRequest,
-    ) -> Exit:
-        path, *arguments = argv
+    async def launch(self, module: Command, output: OutputSink, stop: StopRequest) -> Exit:
+        """Runs a module, adding its interpreter and the base environment to the command."""
+        (path, *arguments), directory, variables, umask = module
         environment = {**self._environment, **variables}
         if "PWD" in environment:
             environment["PWD"] = directory
@@ -110,8 +97,8 @@ class LocalExecutor:
                 if isinstance(prefix, str):
                     return _cannot_start(path, prefix)
                 if self._has_odd_names or _has_odd_name(variables):
-                    prefix = prefix_keeping_variables(path) or prefix
-                command = Command((*prefix, *arguments), directory, environment, self._umask)
+                    prefix = interpreters.prefix_keeping_variables(path) or prefix
+                command = Command((*prefix, *arguments), directory, environment, umask)
                 child = self._spawner.spawn(command, output)
                 self._lasting_errors.clear()
                 break
@@ -119,12 +106,10 @@ class LocalExecutor:
                 cause = "an argument or variable cannot be written in this system's encoding"
                 return _cannot_start(path, cause)
             except OSError as error:
-                is_overdue = time.monotonic() - began >= _SPAWN_RETRY_SECONDS.get(
-                    error.errno or 0, 0
-                )
-                if is_overdue or error.errno in self._lasting_errors:
+                deadline = began + _SPAWN_RETRY_SECONDS.get(error.errno or 0, 0)
+                if time.monotonic() >= deadline or error.errno in self._lasting_errors:
                     self._lasting_errors.add(error.errno)
-                    return _cannot_start(path, explain_spawn_error(path, error))
+                    return _cannot_start(path, interpreters.explain_spawn_error(path, error))
             await anyio.sleep(0.02)
         with stop.watched_by(child.stop):
             code, number, was_stopped = await child.wait()

@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.supervisor.output.feed import Feed
-from swaw_async.supervisor.output.masking import Masker
+from swaw_async.supervisor.output.masking import Masker, Secrets
 from swaw_async.system.files import O_BINARY, write_all
 
 SUFFIXES = {STDOUT: ".stdout", STDERR: ".stderr"}
+ErrorHandler = Callable[[OSError], None]
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | O_BINARY
 
 
@@ -16,12 +17,7 @@ class Capture:
     """Takes a module's output. Each log file is created at its first byte."""
 
     def __init__(
-        self,
-        node_id: str,
-        stem: str,
-        secrets: tuple[bytes, ...],
-        feed: Feed | None,
-        on_error: Callable[[OSError], None],
+        self, node_id: str, stem: str, secrets: Secrets, feed: Feed | None, on_error: ErrorHandler
     ) -> None:
         self._node_id = node_id
         self._stem = stem
@@ -36,10 +32,8 @@ class Capture:
         return self._feed is not None and self._feed.is_congested
 
     def when_ready(self, resume: Callable[[], None]) -> None:
-        if self._feed is None:
-            resume()
-        else:
-            self._feed.when_ready(resume)
+        assert self._feed is not None
+        self._feed.when_ready(resume)
 
     def _store(self, stream: int, data: bytes) -> None:
         if not data:

@@ -34,10 +34,8 @@ class Feed:
             self._arrived.set()
 
     def when_ready(self, resume: Callable[[], None]) -> None:
-        if self.is_congested:
-            self._waiting_for_room.append(resume)
-        else:
-            resume()
+        """Calls back once the reader has caught up. Call it only while the feed is congested."""
+        self._waiting_for_room.append(resume)
 
     def end(self) -> None:
         self._ended = True

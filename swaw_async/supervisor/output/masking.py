@@ -10,12 +10,11 @@ from swaw_async.protocol.caller import as_system_reads
 from swaw_async.protocol.settings import MASK
 from swaw_async.system.files import replace, scratch_name
 
+Secrets = tuple[bytes, ...]
 _MASK = MASK.encode()
 
 
-def secret_forms(
-    names: Collection[str], environments: Iterable[Mapping[str, str]]
-) -> tuple[bytes, ...]:
+def secret_forms(names: Collection[str], environments: Iterable[Mapping[str, str]]) -> Secrets:
     """Every form in which the values of these variables may show in output, the longest first."""
     values = {environment.get(name, "") for environment in environments for name in names}
     forms = set()
@@ -26,7 +25,7 @@ def secret_forms(
     return tuple(sorted(map(os.fsencode, forms), key=lambda form: (-len(form), form)))
 
 
-def secret_values(nodes: Iterable[PlanNode], environment: Mapping[str, str]) -> tuple[bytes, ...]:
+def secret_values(nodes: Iterable[PlanNode], environment: Mapping[str, str]) -> Secrets:
     """The secrets of a whole Run. Every module gets the caller's environment, so all are masked."""
     distinct = {id(node.settings): node.settings for node in nodes}.values()
     names = {name for settings in distinct for name in settings.secrets}
@@ -36,7 +35,7 @@ def secret_values(nodes: Iterable[PlanNode], environment: Mapping[str, str]) -> 
 
 
 class Masker:
-    def __init__(self, secrets: tuple[bytes, ...]) -> None:
+    def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._pattern = re.compile(b"|".join(map(re.escape, secrets)))
         self._held = b""
@@ -70,7 +69,7 @@ class Masker:
         return cut
 
 
-def mask_file(path: str, secrets: tuple[bytes, ...]) -> None:
+def mask_file(path: str, secrets: Secrets) -> None:
     masker, scratch = Masker(secrets), scratch_name(path)
     with open(path, "rb") as source, open(scratch, "xb") as masked:
         while chunk := source.read(256 * 1024):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import anyio.lowlevel
 
 from swaw_async.home.runs.record import UNMASKED
-from swaw_async.supervisor.output.masking import Masker
+from swaw_async.supervisor.output.masking import Masker, Secrets
 from swaw_async.system.timers import call_later
 
 _POLL_SECONDS = 0.1
@@ -17,9 +17,7 @@ _CHUNK = 1024 * 1024
 class MaskedLog:
     """The module writes to `path`, and what it writes is copied, masked, to the real log."""
 
-    def __init__(
-        self, log: str, secrets: tuple[bytes, ...], on_error: Callable[[OSError], None]
-    ) -> None:
+    def __init__(self, log: str, secrets: Secrets, on_error: Callable[[OSError], None]) -> None:
         self.path = log + UNMASKED
         self._log, self._masker, self._on_error = log, Masker(secrets), on_error
         self._offset = 0

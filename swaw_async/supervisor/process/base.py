@@ -3,6 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+# How long a child's pipes may stay open after its exit, held by something that has escaped it.
+DRAIN_SECONDS = 0.1
+KILL_SECONDS = 5.0
+POLL_SECONDS = 0.005
+
 
 class Command(NamedTuple):
     """A program to start. `argv[0]` is its absolute path, and no umask means our own."""
@@ -25,7 +30,8 @@ class OutputSink(Protocol):
     def write(self, stream: int, data: bytes) -> bool:
         """Takes bytes of stream 1 or 2. True asks the writer to pause until `when_ready`."""
 
-    def when_ready(self, resume: Callable[[], None]) -> None: ...
+    def when_ready(self, resume: Callable[[], None]) -> None:
+        """The writer calls this at once after such a True, and never otherwise."""
 
 
 class Child(Protocol):

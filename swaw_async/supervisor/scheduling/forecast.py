@@ -1,7 +1,5 @@
 """What earlier Runs suggest about this one: who goes first, and how long it will take."""
 
-from collections.abc import Mapping
-
 from swaw_async.home.cache.durations import read_durations
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
@@ -24,9 +22,7 @@ class Forecast:
     def scheduler(self, fail_fast: bool) -> Scheduler:
         return Scheduler(self._tasks, self._priorities, self._jobs, fail_fast)
 
-    def time_left(
-        self, ended: Mapping[str, NodeResult], elapsed: Mapping[int, float]
-    ) -> float | None:
+    def time_left(self, ended: dict[str, NodeResult], elapsed: dict[int, float]) -> float | None:
         """The seconds that the Run still needs, or None without history. It walks the plan."""
         if not self._has_history:
             return None

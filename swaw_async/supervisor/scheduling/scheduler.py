@@ -124,9 +124,8 @@ class Scheduler:
         if force or not spare_cleanups:
             self._spares_cleanups = False
         self._stop_starting(Reason.CANCELLED)
-        self._instructions += [
-            Stop(index, force) for index in self._running if not self._may_start(index)
-        ]
+        unwanted = [index for index in self._running if not self._may_start(index)]
+        self._instructions += [Stop(index, force) for index in unwanted]
         return self._advance()
 
     def _may_start(self, index: int) -> bool:

@@ -21,6 +21,7 @@ _CONNECT = "distributed.comm.timeouts.connect"
 # Dask's 30 s would make a mistyped address look like a hang.
 _FIRST_CONNECT_SECONDS = 5.0
 _CLOSE_SECONDS = 3.0
+_CLIENT_OPTIONS = {"asynchronous": True, "set_as_default": False, "name": "swaw"}
 
 
 class SchedulerConnection(NamedTuple):
@@ -32,8 +33,7 @@ class SchedulerConnection(NamedTuple):
     timeout: float
 
 
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
+def _mute_logs(undo: contextlib.AsyncExitStack) -> None:
     """Mutes Dask's log handlers for stderr. One that writes to a file keeps working."""
 
     def mute(record: logging.LogRecord) -> bool:
@@ -45,11 +45,7 @@ def _quiet() -> Iterator[None]:
     warnings.filterwarnings("ignore", category=VersionMismatchWarning)
     for handler in handlers:
         handler.addFilter(mute)
-    try:
-        yield
-    finally:
-        for handler in handlers:
-            handler.removeFilter(mute)
+        undo.callback(handler.removeFilter, mute)
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -104,32 +100,26 @@ async def connect(
         credentials = security.get_connection_args("client")  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise bad_settings(error) from None
-    with _quiet():
-        async with contextlib.AsyncExitStack() as stack:
-            try:
-                # A connection of our own fails with its cause, and sooner than the client's.
-                trial = open_comm(address, start_seconds, **credentials)  # type: ignore[no-untyped-call]
-                (await asyncio.wait_for(trial, 2 * start_seconds)).abort()
-                with dask.config.set(settings):
-                    client = Client(  # type: ignore[no-untyped-call]
-                        address,
-                        asynchronous=True,
-                        set_as_default=False,
-                        name="swaw",
-                        security=security,
-                        timeout=max(timeout, _FIRST_CONNECT_SECONDS),
-                    )
-                senders: list[Any] = []
-                stack.push_async_callback(_close, client, senders)
-                await client
-                senders.append(client.scheduler_comm)
-            except Exception as error:  # Whatever answers there may not be Dask at all.
-                raise unreachable(address, error) from None
-            # What other users' tasks print through Dask would appear in our output.
-            for topic in ("print", "warn"):
-                client.unsubscribe_topic(topic)  # type: ignore[no-untyped-call]
-            direct = bool(keys or client.direct_to_workers)
-            yield SchedulerConnection(client, address, direct, start_seconds, timeout)
+    async with contextlib.AsyncExitStack() as stack:
+        _mute_logs(stack)
+        try:
+            # A connection of our own fails with its cause, and sooner than the client's.
+            trial = open_comm(address, start_seconds, **credentials)  # type: ignore[no-untyped-call]
+            (await asyncio.wait_for(trial, 2 * start_seconds)).abort()
+            seconds = max(timeout, _FIRST_CONNECT_SECONDS)
+            with dask.config.set(settings):
+                client = Client(address, security=security, timeout=seconds, **_CLIENT_OPTIONS)  # type: ignore[no-untyped-call]
+            senders: list[Any] = []
+            stack.push_async_callback(_close, client, senders)
+            await client
+            senders.append(client.scheduler_comm)
+        except Exception as error:  # Whatever answers there may not be Dask at all.
+            raise unreachable(address, error) from None
+        # What other users' tasks print through Dask would appear in our output.
+        for topic in ("print", "warn"):
+            client.unsubscribe_topic(topic)  # type: ignore[no-untyped-call]
+        direct = bool(keys or client.direct_to_workers)
+        yield SchedulerConnection(client, address, direct, start_seconds, timeout)
 
 
 async def _close(client: Any, senders: list[Any]) -> None:

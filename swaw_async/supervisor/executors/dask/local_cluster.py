@@ -22,13 +22,11 @@ _START = (
     "main(int(sys.argv[2]))"
 )
 # What a login gives a real worker, and what Python needs to find swaw.
-_BASICS = frozenset(
-    (
-        *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH"),
-        *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "VIRTUAL_ENV", "SYSTEMROOT", "COMSPEC"),
-        *("PATHEXT", "TEMP", "TMP", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA"),
-    )
-)
+_BASICS = {
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH"),
+    *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "VIRTUAL_ENV", "SYSTEMROOT", "COMSPEC"),
+    *("PATHEXT", "TEMP", "TMP", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA"),
+}
 _PREFIXES = ("LC_", "DASK_DISTRIBUTED__WORKER__RESOURCES")
 
 
@@ -60,17 +58,15 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 async def local_cluster(caller: Caller, threads: int) -> AsyncIterator[subprocess.Popen[bytes]]:
     """Starts the cluster's process. It ends when its stdin does, so also when we are killed."""
     package_root = os.path.dirname(os.path.dirname(swaw_async.__file__))
+    given = caller.environment
+    names = [one for one in given if one.upper() in _BASICS or one.startswith(_PREFIXES)]
     process = subprocess.Popen(
         [sys.executable, "-P", "-c", _START, package_root, str(threads)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         cwd=os.path.abspath(os.sep),
-        env={
-            name: value
-            for name, value in caller.environment.items()
-            if name.upper() in _BASICS or name.startswith(_PREFIXES)
-        },
+        env={name: given[name] for name in names},
         # Ctrl-C is for the supervisor, which still needs the cluster to stop the modules.
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),

@@ -34,14 +34,8 @@ def _report(**facts: object) -> None:
 async def _serve(threads: int, directory: str) -> None:
     security = Security.temporary()  # type: ignore[no-untyped-call]
     # Without a host, Dask would look for the interface that leads to the internet.
-    private = {
-        "host": "127.0.0.1",
-        "port": 0,
-        "protocol": "tls",
-        "security": security,
-        "dashboard": False,
-        "dashboard_address": "127.0.0.1:0",
-    }
+    loopback = {"host": "127.0.0.1", "port": 0, "dashboard_address": "127.0.0.1:0"}
+    private = {**loopback, "protocol": "tls", "security": security, "dashboard": False}
     scheduler = await Scheduler(**private)
     worker = await Worker(
         scheduler.address, nthreads=threads, memory_limit=0, local_directory=directory, **private

@@ -1,7 +1,6 @@
 """From `--dask ADDRESS` to an executor. This file works without Dask installed."""
 
 import contextlib
-import importlib
 import importlib.util
 import re
 from collections.abc import AsyncIterator
@@ -24,11 +23,9 @@ def _check(address: str) -> None:
     found = _ADDRESS.fullmatch(address)
     if address != LOCAL and not (found and 0 < int(found[4]) < 65536):
         # The address is not quoted, as it may hold a password.
-        raise refuse(
-            "usage",
-            "--dask takes `local`, or a scheduler's address such as tcp://HOST:8786 or "
-            "tls://HOST:8786. It is recorded, so it cannot hold a user, a password or a token",
-        )
+        forms = "`local`, or a scheduler's address such as tcp://HOST:8786 or tls://HOST:8786"
+        limit = "It is recorded, so it cannot hold a user, a password or a token"
+        raise refuse("usage", f"--dask takes {forms}. {limit}")
     packages = ("distributed", "cryptography") if address == LOCAL else ("distributed",)
     for name in packages:
         if importlib.util.find_spec(name) is None:

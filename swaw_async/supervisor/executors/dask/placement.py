@@ -13,8 +13,6 @@ from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.executors.dask.channel import WorkerInfo
 
-_NAMED_NODES = 3
-
 
 def _why_project_is_needed(layout: Layout, node: PlanNode) -> str | None:
     """What shows that a node works with files that only the caller's machine has."""
@@ -40,7 +38,7 @@ def _how_to_offer(needs: Mapping[str, float], written: str, is_own_cluster: bool
 class Placement:
     def __init__(self, layout: Layout, plan: Plan) -> None:
         self._layout, self._plan = layout, plan
-        self._kept_local: dict[str, str] = {}
+        self._kept_local: list[str] = []
         self.remote: dict[str, PlanNode] = {}
         problems = []
         for node in plan.nodes:
@@ -49,7 +47,7 @@ class Placement:
             if (why := _why_project_is_needed(layout, node)) is None:
                 self.remote[node.id] = node
                 continue
-            self._kept_local[node.id] = why
+            self._kept_local.append(f"{node.id} ({why})")
             if node.settings.resources:
                 cause = f"{node.id} asks for a worker's resources, but needs the project ({why})"
                 step = "pass its files as inputs and outputs, or set local = true"
@@ -61,10 +59,9 @@ class Placement:
     def notice(self) -> str | None:
         if not self._kept_local:
             return None
-        kept = [f"{node_id} ({why})" for node_id, why in self._kept_local.items()]
         cause = "kept on this machine, since workers have no project directory"
         step = "`local = true` in flow.toml says so without this note"
-        return f"{cause}: {some_of(kept, _NAMED_NODES)}; {step}"
+        return f"{cause}: {some_of(self._kept_local, most=3)}; {step}"
 
     def check_resources(self, workers: Collection[WorkerInfo], is_own_cluster: bool) -> None:
         unmet: dict[str, list[str]] = {}
@@ -102,7 +99,6 @@ class Placement:
                 problems.append(Problem("dask-platform", f"{cause}; {step}", tuple(ids)))
         if problems:
             raise Refusal(*problems)
-        nodes = []
-        for node in self._plan.nodes:
-            nodes.append(node._replace(release=releases.get(node.id, node.release)))
+        planned = self._plan.nodes
+        nodes = [node._replace(release=releases.get(node.id, node.release)) for node in planned]
         return replace(self._plan, nodes=tuple(nodes))

@@ -13,7 +13,7 @@ async def hold_thread(run: str, node_id: str, ticket: int) -> None:
     await plugin.serve((run, node_id, ticket))
 
 
-async def prepare_worker(dask_worker: Any) -> dict[str, Any]:
+async def prepare_worker(dask_worker: Any) -> tuple[Any, ...]:
     from swaw_async.supervisor.executors.dask.worker_plugin import plugin_of
 
     return (await plugin_of(dask_worker)).describe()

@@ -16,14 +16,15 @@ from swaw_async.supervisor.executors.local import LocalExecutor
 from swaw_async.supervisor.executors.transfer.chunks import Chunk, Source, Unpacker, pack
 from swaw_async.supervisor.executors.transfer.release_cache import ReleaseCache, ReleaseName
 from swaw_async.supervisor.executors.transfer.staging import LOG, WORK, ModuleCall
-from swaw_async.supervisor.output.masking import Masker, mask_file, secret_forms
-from swaw_async.system.files import remove_tree, under, write_new
+from swaw_async.supervisor.output.masking import Masker, Secrets, mask_file, secret_forms
+from swaw_async.supervisor.process.base import Command
+from swaw_async.system.files import names_in, remove_tree, under, write_new
 
 Result = TypeVar("Result")
 Post = Callable[..., None]
 _Chunks = Generator[Chunk, None, None]
-# This gives the executor for a umask, and the variables that must be unset.
-ExecutorFor = Callable[[int | None, frozenset[str]], LocalExecutor]
+# This gives an executor whose base environment lacks the named variables.
+ExecutorFor = Callable[[frozenset[str]], LocalExecutor]
 # A file on the worker, so that nothing can be read or made beneath it.
 NOWHERE = "not-on-workers--set-local-in-flow-toml"
 _CALLERS_PLACES = ("SWAW_HOME", "SWAW_HARNESS_USER_HOME", "SWAW_PROJECT_DIR", "SWAW_CALLER_DIR")
@@ -38,7 +39,7 @@ class OutputForwarder:
         self._unacknowledged = 0
         self._paused: list[Callable[[], None]] = []
 
-    def mask(self, secrets: tuple[bytes, ...]) -> None:
+    def mask(self, secrets: Secrets) -> None:
         self._maskers = {STDOUT: Masker(secrets), STDERR: Masker(secrets)} if secrets else {}
 
     def write(self, stream: int, data: bytes) -> bool:
@@ -90,19 +91,15 @@ class WorkerAttempt:
         self._file_work = done = asyncio.create_task(asyncio.to_thread(work, *arguments))
         return await asyncio.shield(done)
 
-    def _unpack(self, chunk: Chunk) -> None:
-        os.makedirs(self._directory, 0o700, exist_ok=True)
-        self._unpacker.unpack(chunk)
-
     async def put(self, chunk: Chunk) -> None:
-        await self._on_thread(self._unpack, Chunk(*chunk))
+        await self._on_thread(self._unpacker.unpack, Chunk(*chunk))
 
     async def has_release(self, name: ReleaseName) -> bool:
         return await self._on_thread(self._releases.find, ReleaseName(*name)) is not None
 
-    async def add_release(self, name: ReleaseName, received: str) -> bool:
+    async def add_release(self, name: ReleaseName, received: str) -> None:
         directory = under(self._directory, received)
-        return await self._on_thread(self._releases.add, ReleaseName(*name), directory)
+        await self._on_thread(self._releases.add, ReleaseName(*name), directory)
 
     async def launch(self, call: ModuleCall, chunk: Chunk) -> bool:
         """Starts the module, or returns False if its release must be sent first."""
@@ -129,7 +126,7 @@ class WorkerAttempt:
         return chunk
 
     def _prepare(self, call: ModuleCall, chunk: Chunk) -> str | None:
-        self._unpack(chunk)
+        self._unpacker.unpack(chunk)
         release = self._releases.find(ReleaseName(*call.release))
         if release is None:
             return None
@@ -141,22 +138,19 @@ class WorkerAttempt:
         return release.path
 
     def _variables(self, call: ModuleCall) -> dict[str, str]:
-        places = {"SWAW_NODE_DIR": WORK, "SWAW_LOG": LOG} | {
-            variable: bound if isinstance(bound, str) else f"{variable}.json"
-            for variable, bound in call.inputs.items()
-        }
-        return {
-            **call.variables,
-            **dict.fromkeys((*_CALLERS_PLACES, "SWAW_RUN_DIR"), under(self._root, NOWHERE)),
-            **{variable: under(self._directory, path) for variable, path in places.items()},
-        }
+        nowhere = under(self._root, NOWHERE)
+        variables = call.variables | dict.fromkeys((*_CALLERS_PLACES, "SWAW_RUN_DIR"), nowhere)
+        for variable, bound in {"SWAW_NODE_DIR": WORK, "SWAW_LOG": LOG, **call.inputs}.items():
+            path = bound if isinstance(bound, str) else f"{variable}.json"
+            variables[variable] = under(self._directory, path)
+        return variables
 
-    def _results(self, call: ModuleCall, secrets: tuple[bytes, ...]) -> _Chunks:
+    def _results(self, call: ModuleCall, secrets: Secrets) -> _Chunks:
         log, work = under(self._directory, LOG), under(self._directory, WORK)
         sources = [Source(LOG, log)] if os.path.isfile(log) else []
         if sources and secrets:
             mask_file(log, secrets)
-        if os.path.isdir(work) and os.listdir(work):
+        if names_in(work):
             sources.append(Source(WORK, work, call.children))
         yield from pack(sources)
 
@@ -166,11 +160,10 @@ class WorkerAttempt:
             call, executable = await self._launched
             secrets = secret_forms(call.secret_names, [environment])
             self._output.mask(secrets)
-            executor = executor_for(call.umask, frozenset(call.unset))
+            executor = executor_for(frozenset(call.unset))
             argv, work = (executable, *call.arguments), under(self._directory, WORK)
-            running = asyncio.create_task(
-                executor.launch(argv, work, self._variables(call), self._output, self._stop)
-            )
+            module = Command(argv, work, self._variables(call), call.umask)
+            running = asyncio.create_task(executor.launch(module, self._output, self._stop))
             try:
                 ended = await asyncio.shield(running)
             except asyncio.CancelledError:

@@ -28,17 +28,15 @@ class WorkerRun:
         self._stack = contextlib.ExitStack()
         self._spawner = self._stack.enter_context(open_spawner())
         self.environment = dict(os.environ)
-        self._executors: dict[tuple[int | None, frozenset[str]], LocalExecutor] = {}
+        self.executor_for = functools.cache(self._new_executor)
         self.attempts: dict[int, tuple[WorkerAttempt, asyncio.Task[None]]] = {}
         self.polled_at = time.monotonic()
         self._messages: list[tuple[Any, ...]] = []
         self._poll: asyncio.Event | None = None
 
-    def executor_for(self, umask: int | None, unset: frozenset[str]) -> LocalExecutor:
-        if (umask, unset) not in self._executors:
-            base = {name: value for name, value in self.environment.items() if name not in unset}
-            self._executors[umask, unset] = LocalExecutor(self._spawner, base, umask)
-        return self._executors[umask, unset]
+    def _new_executor(self, unset: frozenset[str]) -> LocalExecutor:
+        base = {name: value for name, value in self.environment.items() if name not in unset}
+        return LocalExecutor(self._spawner, base, umask=None)
 
     def post(self, *message: Any) -> None:
         self._messages.append(message)
@@ -84,13 +82,10 @@ class SwawPlugin(WorkerPlugin):
         self._closing_idle_runs = asyncio.create_task(self._close_idle_runs())
         worker.handlers[HANDLER] = self._handle
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> tuple[str, int, dict[str, float]]:
+        """The fields of this worker's `WorkerInfo`."""
         state = self._worker.state
-        return {
-            "platform": platform_target_id(),
-            "threads": state.nthreads,
-            "resources": dict(state.total_resources),
-        }
+        return platform_target_id(), state.nthreads, dict(state.total_resources)
 
     def _open_run(self, run_key: str) -> WorkerRun:
         if self._is_closed:

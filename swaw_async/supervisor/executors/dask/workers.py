@@ -75,8 +75,7 @@ class Workers:
                 step = f"start one with `dask worker {self._address}`"
                 raise refuse("dask-no-workers", f"the cluster has no workers; {step}")
             await asyncio.sleep(0.05)
-        async with asyncio.timeout(_PROBE_SECONDS):
-            await self._check_scheduler()
+        await asyncio.wait_for(self._check_scheduler(), _PROBE_SECONDS)
         await asyncio.gather(*map(self._admit_in_time, addresses))
         if self._unfit:
             raise Refusal(*(self._unfit[address] for address in sorted(self._unfit)))
@@ -104,12 +103,11 @@ class Workers:
         elif isinstance(found := await ask(task.prepare_worker), Exception):
             fault = f"{worker} cannot run modules ({found}); check its log"
             self._unfit[address] = Problem("dask-version", fault)
-        elif self.platform not in ("", found["platform"]):
-            fault = f"{worker} is {found['platform']}, but others are {self.platform}"
+        elif self.platform not in ("", (info := WorkerInfo(*found)).platform):
+            fault = f"{worker} is {info.platform}, but others are {self.platform}"
             step = "a Run needs workers of one platform"
             self._unfit[address] = Problem("dask-platform", f"{fault}; {step}")
         else:
-            info = WorkerInfo(**found)
             self.platform = info.platform
             self.channels[address] = WorkerChannel(
                 self._connection, self._run, address, info, self._on_message, self._drop
@@ -207,11 +205,9 @@ class Workers:
         if self.failure is not None:
             return None
         ticket = next(self._tickets)
-        options: dict[str, Any] = {"resources": dict(attempt.needs)} if attempt.needs else {}
-        if self._allowed is not None:
-            options["workers"] = self._allowed
         key = (self._run, node_id, ticket)
-        future = self._client.submit(task.hold_thread, *key, key=key, **options)
+        restrictions = {"resources": dict(attempt.needs) or None, "workers": self._allowed}
+        future = self._client.submit(task.hold_thread, *key, key=key, **restrictions)
         self._submitted[ticket] = attempt
         return ticket, future
 

@@ -112,16 +112,13 @@ class Unpacker:
     def _place(self, name: str) -> str:
         parent, _, last = name.rpartition("/")
         forbidden = "\0\\:" if sys.platform == "win32" else "\0"
-        if (
-            parent not in self._directories
-            or name.startswith("/")
-            or last in ("", ".", "..")
-            or any(character in last for character in forbidden)
-        ):
+        is_bad_name = last in ("", ".", "..") or any(character in last for character in forbidden)
+        if is_bad_name or parent not in self._directories or name.startswith("/"):
             raise BadChunk(f"{name!r} is no path in the node's directory")
         return under(self._root, name)
 
     def unpack(self, chunk: Chunk) -> None:
+        os.makedirs(self._root, 0o700, exist_ok=True)
         for kind, *details in chunk.entries:
             if kind in ("data", "end") and self._open is not None:
                 descriptor, path = self._open

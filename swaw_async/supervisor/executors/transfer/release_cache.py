@@ -1,5 +1,6 @@
 """The releases that one worker has fetched. Everything here blocks."""
 
+import contextlib
 import hashlib
 import os
 import threading
@@ -37,19 +38,16 @@ class ReleaseCache:
         """The release, or None if it was never fetched, or has changed since."""
         if self.is_verified(name):
             return self._verified[name]
-        try:
+        with contextlib.suppress(Refusal):
             found = verify_directory(self._place(name), name.module, name.version, name.platform)
-        except Refusal:
-            return None
-        if found.sha256 != name.sha256:
-            return None
-        self._verified[name] = found
-        return found
+            if found.sha256 == name.sha256:
+                self._verified[name] = found
+                return found
+        return None
 
-    def add(self, name: ReleaseName, received: str) -> bool:
-        """Moves a received directory into the cache, and tells whether it has the right hash."""
+    def add(self, name: ReleaseName, received: str) -> None:
+        """Moves a received directory into the cache. The next `find` checks its hash."""
         with self._lock:
             if self.find(name) is None:
                 remove_tree(self._place(name))
                 os.rename(received, self._place(name))
-            return self.find(name) is not None

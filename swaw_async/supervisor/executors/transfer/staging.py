@@ -10,7 +10,7 @@ from swaw_async.supervisor.executors.transfer import chunks
 from swaw_async.supervisor.executors.transfer.chunks import BadChunk, Chunk, Source, Unpacker
 from swaw_async.supervisor.executors.transfer.release_cache import ReleaseName
 from swaw_async.system import trees
-from swaw_async.system.files import is_link, remove_tree, replace, scratch_name, under
+from swaw_async.system.files import is_link, names_in, remove_tree, replace, scratch_name, under
 
 # The names in an attempt's directory on the worker, and in the chunks that come back.
 WORK, LOG, INPUTS = "work", "log.jsonl", "inputs"
@@ -97,7 +97,6 @@ class ResultReceiver:
         self._unpacker = Unpacker(self._staging, {WORK: self._directory})
 
     def receive(self, chunk: Chunk) -> None:
-        os.makedirs(self._staging, 0o700, exist_ok=True)
         self._unpacker.unpack(chunk)
         if chunk.is_last:
             self._unpacker.close()
@@ -110,9 +109,7 @@ class ResultReceiver:
         if os.path.isfile(log):
             replace(log, self._log)
         trees.empty(self._directory, self._children)
-        if not os.path.isdir(work):
-            return
-        for name in os.listdir(work):
+        for name in names_in(work):
             destination = os.path.join(self._directory, name)
             if name in self._children or os.path.lexists(destination):
                 raise BadChunk(f"{name!r} is the directory of a child node")

@@ -12,22 +12,13 @@ from dataclasses import dataclass
 
 assert sys.platform != "win32"
 
-from swaw_async.supervisor.process.base import Ended, OutputSink
-from swaw_async.supervisor.process.posix.leader import Leader
-from swaw_async.supervisor.process.posix.sessions import (
-    OwnedSession,
-    clock_ticks,
-    possible_members,
-    signal_sessions,
-)
+from swaw_async.supervisor.process import base
+from swaw_async.supervisor.process.posix import sessions
+from swaw_async.supervisor.process.posix.starter import Leader
 from swaw_async.supervisor.process.posix.watchers import PortableWatcher
 
 _SMALL_READ = 64 * 1024
 _LARGE_READ = 1024 * 1024
-# How long the pipes may stay open after the exit, held by something outside the process group.
-_DRAIN_SECONDS = 0.1
-_KILL_SECONDS = 5.0
-_POLL_SECONDS = 0.005
 
 
 @dataclass(eq=False)
@@ -35,9 +26,9 @@ class PosixChild:
     """A running module. Its spawner reaps the leader, some time after `on_ended`."""
 
     leader: Leader
-    session: OwnedSession
+    session: sessions.OwnedSession
     _pipes: dict[int, int]  # The stream that each open descriptor carries.
-    _output: OutputSink
+    _output: base.OutputSink
     _watcher: PortableWatcher
     _on_ended: Callable[["PosixChild"], None]
 
@@ -59,12 +50,12 @@ class PosixChild:
         # SIGCONT lets a suspended process act on the SIGTERM.
         signals = (signal.SIGKILL,) if force else (signal.SIGTERM, signal.SIGCONT)
         try:
-            signal_sessions([self.session], *signals)
+            sessions.signal_sessions([self.session], *signals)
         except OSError:  # No descriptor is left for listing processes.
             self._signal_group(signals[0])
 
     def _signal_group(self, number: int) -> None:
-        now = clock_ticks()
+        now = sessions.clock_ticks()
         with contextlib.suppress(OSError):
             if self.leader.holds_its_number():
                 self.session.owned_at = now
@@ -72,12 +63,12 @@ class PosixChild:
                 return
             # The group may be a stranger's by now, so each process needs a check.
             os.killpg(self.leader.pid, 0)  # It raises if there is none, which saves the search.
-            for pid in possible_members([self.session]):
+            for pid in sessions.possible_members([self.session]):
                 with contextlib.suppress(ProcessLookupError):
                     if os.getpgid(pid) == self.leader.pid:
                         self.session.signal_member(pid, number)
 
-    async def wait(self) -> Ended:
+    async def wait(self) -> base.Ended:
         try:
             await self._exited.wait()
             if self._stopped:
@@ -97,21 +88,22 @@ class PosixChild:
                 for pipe in list(self._pipes):
                     self._close(pipe)
         if status < 0:
-            return Ended(128 - status, -status, self._stopped)
-        return Ended(status, None, self._stopped)
+            return base.Ended(128 - status, -status, self._stopped)
+        return base.Ended(status, None, self._stopped)
 
     async def _wait_for_empty_session(self) -> None:
         """Lets the others use their grace time, even if the leader was a wrapper that died."""
+        ours = [self.session]
         with contextlib.suppress(OSError):
-            while not self._killed and signal_sessions([self.session], 0):
-                await asyncio.sleep(4 * _POLL_SECONDS)
-            deadline = time.monotonic() + _KILL_SECONDS
-            while signal_sessions([self.session], signal.SIGKILL) and time.monotonic() < deadline:
-                await asyncio.sleep(_POLL_SECONDS)
+            while not self._killed and sessions.signal_sessions(ours, 0):
+                await asyncio.sleep(4 * base.POLL_SECONDS)
+            deadline = time.monotonic() + base.KILL_SECONDS
+            while sessions.signal_sessions(ours, signal.SIGKILL) and time.monotonic() < deadline:
+                await asyncio.sleep(base.POLL_SECONDS)
 
     async def _drain(self) -> None:
         """Delivers the last output. One read empties a pipe, so the last round loses nothing."""
-        deadline = time.monotonic() + _DRAIN_SECONDS
+        deadline = time.monotonic() + base.DRAIN_SECONDS
         for pipe in self._pipes:
             self._watcher.unwatch(pipe)
             os.set_blocking(pipe, False)
@@ -125,7 +117,7 @@ class PosixChild:
                         self._output.write(self._pipes[pipe], data)
             if not self._pipes or time.monotonic() > deadline:
                 return
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(base.POLL_SECONDS)
 
     def _read(self, pipe: int) -> None:
         data = os.read(pipe, self._read_size)

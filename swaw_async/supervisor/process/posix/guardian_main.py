@@ -21,11 +21,7 @@ import time
 
 assert sys.platform != "win32"
 
-from swaw_async.supervisor.process.posix.sessions import (
-    OwnedSession,
-    kill_sessions,
-    marked_sessions,
-)
+from swaw_async.supervisor.process.posix import sessions
 
 _KEY_BYTES = 16
 _PAUSE_MS = 50
@@ -39,7 +35,7 @@ class _GuardedRuns:
     def __init__(self, locks: socket.socket) -> None:
         self._socket = locks
         self._locks: dict[bytes, int] = {}
-        self.sessions: dict[int, OwnedSession] = {}
+        self.owned: dict[int, sessions.OwnedSession] = {}
         self.spawning_marks: bytes | None = None
 
     def note(self, line: bytes) -> None:
@@ -50,14 +46,14 @@ class _GuardedRuns:
             number, owned_at = map(int, words)
             # A guardian that replaces another in the middle of a spawn hears of it twice.
             if self.spawning_marks:
-                self.sessions[number] = OwnedSession(number, owned_at, self.spawning_marks)
+                self.owned[number] = sessions.OwnedSession(number, owned_at, self.spawning_marks)
             self.spawning_marks = None
         elif kind == b"=":
-            if session := self.sessions.get(int(words[0])):
+            if session := self.owned.get(int(words[0])):
                 session.owned_at = int(words[1])
         elif kind == b"-":
             for word in words:
-                self.sessions.pop(int(word), None)
+                self.owned.pop(int(word), None)
         else:
             self.receive_locks()
             if words[0] in self._locks:
@@ -86,13 +82,13 @@ def main(notes: int, locks: int, supervisor_session: int) -> None:
         # Waking for every note would take a core from the modules. A death still wakes us at once.
         if len(chunk) < 16 * 1024:
             hangup.poll(_PAUSE_MS)
-    runs.sessions.pop(supervisor_session, None)  # The user's shell is in it, and no module is.
+    runs.owned.pop(supervisor_session, None)  # The user's shell is in it, and no module is.
     if marks := runs.spawning_marks:
         # The supervisor died inside a spawn. The child held our pipe open until just before its
         # exec, so it has its session by now. During the exec, /proc may show neither mark.
         for _ in range(2):
-            for number in marked_sessions(marks) - {supervisor_session}:
-                runs.sessions.setdefault(number, OwnedSession(number, 0, marks))
-            kill_sessions(runs.sessions.values(), 0)
+            for number in sessions.marked_sessions(marks) - {supervisor_session}:
+                runs.owned.setdefault(number, sessions.OwnedSession(number, 0, marks))
+            sessions.kill_sessions(runs.owned.values(), 0)
             time.sleep(0.01)
-    kill_sessions(runs.sessions.values(), _KILL_SECONDS)
+    sessions.kill_sessions(runs.owned.values(), _KILL_SECONDS)

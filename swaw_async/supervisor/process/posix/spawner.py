@@ -13,14 +13,9 @@ assert sys.platform != "win32"
 
 from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.supervisor.process.base import Command, OutputSink
+from swaw_async.supervisor.process.posix import sessions
 from swaw_async.supervisor.process.posix.child import PosixChild
 from swaw_async.supervisor.process.posix.guardian import Guardian
-from swaw_async.supervisor.process.posix.sessions import (
-    OwnedSession,
-    clock_ticks,
-    kill_sessions,
-    possible_members,
-)
 from swaw_async.supervisor.process.posix.starter import best_starter
 from swaw_async.supervisor.process.posix.watchers import best_watcher
 
@@ -39,7 +34,7 @@ class _LoopResources:
     def __init__(self) -> None:
         self.users = 0
         with contextlib.ExitStack() as stack:
-            stack.enter_context(_no_ignored_signals())
+            _stop_ignoring_signals(stack)
             self.null = os.open(os.devnull, os.O_RDONLY)
             stack.callback(os.close, self.null)
             self.watcher = stack.enter_context(contextlib.closing(best_watcher()))
@@ -50,20 +45,14 @@ class _LoopResources:
 _shared: dict[asyncio.AbstractEventLoop, _LoopResources] = {}
 
 
-@contextlib.contextmanager
-def _no_ignored_signals() -> Iterator[None]:
+def _stop_ignoring_signals(undo: contextlib.ExitStack) -> None:
     """Swaps each ignored signal for a handler that does nothing, which no child inherits."""
-    numbers = signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}  # Popen restores these.
-    ignored = []
-    if threading.current_thread() is threading.main_thread():
-        ignored = [number for number in numbers if signal.getsignal(number) == signal.SIG_IGN]
-    for number in ignored:
-        signal.signal(number, lambda *_: None)
-    try:
-        yield
-    finally:
-        for number in ignored:
-            signal.signal(number, signal.SIG_IGN)
+    if threading.current_thread() is not threading.main_thread():
+        return
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:  # Popen restores them.
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+            undo.callback(signal.signal, number, signal.SIG_IGN)
 
 
 class PosixSpawner:
@@ -112,7 +101,7 @@ class PosixSpawner:
         finally:
             for writer in writing_ends:
                 os.close(writer)
-        session = OwnedSession(leader.pid, clock_ticks(), marks)
+        session = sessions.OwnedSession(leader.pid, sessions.clock_ticks(), marks)
         watcher = self._shared.watcher
         child = PosixChild(leader, session, reading_ends, output, watcher, self._note_end)
         self._unreaped.add(child)  # Whatever fails from here on, `close` kills it.
@@ -152,7 +141,8 @@ class PosixSpawner:
         self._exits_since_review = 0
         with contextlib.suppress(OSError):
             occupied = set()
-            for pid, session in possible_members(child.session for child in self._ended).items():
+            members = sessions.possible_members(child.session for child in self._ended)
+            for pid, session in members.items():
                 if pid == session.number or session in occupied:
                     continue
                 session.check_member(session.number)  # The leader is evidence for the others.
@@ -174,7 +164,7 @@ class PosixSpawner:
     def close(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
-        kill_sessions([child.session for child in self._unreaped], seconds=1)
+        sessions.kill_sessions([child.session for child in self._unreaped], seconds=1)
         self._reap(set(self._unreaped))
         if self._lock is not None:
             self._shared.guardian.release(self._lock)

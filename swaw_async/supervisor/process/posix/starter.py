@@ -1,25 +1,82 @@
-"""Starts one process as the leader of a new session: a quick way, and `subprocess.Popen`."""
+"""The leader of a module's session: two ways to start it, and how to wait without reaping it."""
 
 import contextlib
+import errno
 import functools
 import itertools
 import os
 import subprocess
 import sys
+import time
 
 assert sys.platform != "win32"
 
 from swaw_async.supervisor.process.base import Command
-from swaw_async.supervisor.process.posix.leader import Leader
 
 # The function behind Popen is private, so it is called only where its arguments are known.
-_LAST_ARGUMENTS = {
-    (3, 11): (True,),  # allow_vfork
-    (3, 12): (True,),
-    (3, 13): (True,),
-    (3, 14): (),
-}.get(sys.version_info[:2])
+_KNOWN_VERSIONS = ((3, 11), (3, 12), (3, 13), (3, 14))
+_LAST_ARGUMENTS = (True,) if sys.version_info < (3, 14) else ()  # allow_vfork
 _REMEMBERED_VARIABLES = 1024
+
+
+def _waitid(kind: int, number: int, options: int) -> tuple[int, int]:
+    """The `si_code` and `si_status` of a child, or zeros if it has nothing to report."""
+    if hasattr(os, "waitid"):
+        report = os.waitid(kind, number, options)
+        return (report.si_code, report.si_status) if report else (0, 0)
+    # macOS has the call, but Python offers it there only from 3.13.
+    import ctypes
+
+    siginfo = (ctypes.c_int * 32)()
+    while ctypes.CDLL(None, use_errno=True).waitid(kind, number, siginfo, options):
+        if (error := ctypes.get_errno()) != errno.EINTR:
+            raise OSError(error, os.strerror(error))
+    return siginfo[2], siginfo[5 if sys.platform == "darwin" else 6]
+
+
+class Leader:
+    """A child of ours. Until it is reaped, no other process, group or session gets its number."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.pidfd: int | None = None
+        self._code: int | None = None
+        self._is_reaped = False
+
+    def _read_status(self, options: int) -> None:
+        """Notes the exit code, or that the process is no longer our child."""
+        target = (os.P_PID, self.pid)
+        if sys.platform == "linux" and self.pidfd is not None:
+            target = (os.P_PIDFD, self.pidfd)
+        try:
+            cause, status = _waitid(*target, os.WEXITED | options)
+        except ChildProcessError:  # The program around us ignores SIGCHLD, or reaps for itself.
+            self._is_reaped = True
+            return
+        if self._code is None and cause in (os.CLD_EXITED, os.CLD_KILLED, os.CLD_DUMPED):
+            self._code = status & 0xFF if cause == os.CLD_EXITED else -status
+        elif self._code is None and not options & os.WNOHANG:
+            time.sleep(0.02)  # macOS also reports a child that is only suspended.
+
+    def holds_its_number(self) -> bool:
+        if not self._is_reaped:
+            self._read_status(os.WNOWAIT | os.WNOHANG)
+        return not self._is_reaped
+
+    def wait(self) -> int:
+        """Waits, in any thread, for the exit code or minus the number of a signal.
+
+        It does not reap. If somebody else has, the code is lost: like Popen, it then answers 0.
+        """
+        while self._code is None and not self._is_reaped:
+            self._read_status(os.WNOWAIT)
+        return 0 if self._code is None else self._code
+
+    def reap(self) -> None:
+        """Gives up the number, if the process has exited."""
+        if not self._is_reaped:
+            self._read_status(os.WNOHANG)
+        self._is_reaped |= self._code is not None
 
 
 class Starter:
@@ -48,11 +105,10 @@ def _encode_variable(name: str, value: str) -> bytes:
 class QuickStarter(Starter):
     """Makes the call that Popen would make, without encoding the same variables for every node."""
 
-    def __init__(self, last_arguments: tuple[bool, ...]) -> None:
+    def __init__(self) -> None:
         from _posixsubprocess import fork_exec
 
         self._fork_exec = fork_exec
-        self._last_arguments = last_arguments
         self._encode = functools.lru_cache(_REMEMBERED_VARIABLES)(_encode_variable)
 
     def start(self, command: Command, stdin: int, stdout: int, stderr: int) -> Leader:
@@ -77,7 +133,7 @@ class QuickStarter(Starter):
                     *(True, True, -1),  # Restore signals; a new session; no other group.
                     *(None, None, None, -1 if umask is None else umask, None),
                 )
-                pid = self._fork_exec(*arguments, *self._last_arguments)  # type: ignore[arg-type]
+                pid = self._fork_exec(*arguments, *_LAST_ARGUMENTS)  # type: ignore[arg-type]
             finally:
                 os.close(writer)
             if not os.read(reader, 1):
@@ -91,4 +147,4 @@ class QuickStarter(Starter):
 
 def best_starter() -> Starter:
     is_known = sys.platform == "linux" and sys.implementation.name == "cpython"
-    return QuickStarter(_LAST_ARGUMENTS) if is_known and _LAST_ARGUMENTS is not None else Starter()
+    return QuickStarter() if is_known and sys.version_info[:2] in _KNOWN_VERSIONS else Starter()

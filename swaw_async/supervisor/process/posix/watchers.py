@@ -10,7 +10,7 @@ from contextlib import suppress
 
 assert sys.platform != "win32"
 
-from swaw_async.supervisor.process.posix.leader import Leader
+from swaw_async.supervisor.process.posix.starter import Leader
 
 
 class PortableWatcher:

@@ -15,16 +15,12 @@ import _winapi
 
 import win32event
 
-from swaw_async.supervisor.process.base import Ended, OutputSink
+from swaw_async.supervisor.process import base
 from swaw_async.supervisor.process.windows.jobs import JobObject
 from swaw_async.supervisor.process.windows.output import OutputPipe
 
 # The code that a killed module has on POSIX.
 _KILLED_CODE = 137
-# How long the pipes may stay open after the exit, held by something outside the job.
-_DRAIN_SECONDS = 0.1
-_KILL_SECONDS = 5.0
-_POLL_SECONDS = 0.005
 _GRACE_POLL_MS = 20
 
 
@@ -35,7 +31,7 @@ class WindowsChild:
     _job: JobObject
     _process: int
     _pipes: list[OutputPipe]
-    _output: OutputSink
+    _output: base.OutputSink
     _interrupt: Callable[[JobObject], None]
     _on_closed: Callable[["WindowsChild"], None]
 
@@ -61,7 +57,7 @@ class WindowsChild:
         self._killed = True
         self._job.kill(_KILLED_CODE)
 
-    async def wait(self) -> Ended:
+    async def wait(self) -> base.Ended:
         try:
             while not self._has_exited():
                 await self._pass_output([self._process], _winapi.INFINITE)
@@ -69,11 +65,11 @@ class WindowsChild:
             while self._stopped and not self._killed and not self._job.is_empty():
                 await self._pass_output([], _GRACE_POLL_MS)
             self._kill()
-            deadline = time.monotonic() + _KILL_SECONDS
+            deadline = time.monotonic() + base.KILL_SECONDS
             while not self._job.is_empty() and time.monotonic() < deadline:
-                await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.sleep(base.POLL_SECONDS)
             await self._drain()
-            return Ended(_winapi.GetExitCodeProcess(self._process), None, self._stopped)
+            return base.Ended(_winapi.GetExitCodeProcess(self._process), None, self._stopped)
         finally:
             self.close()
 
@@ -101,14 +97,14 @@ class WindowsChild:
 
     async def _drain(self) -> None:
         """Delivers the last output. Two reads empty a pipe, so the last round loses nothing."""
-        deadline = time.monotonic() + _DRAIN_SECONDS
+        deadline = time.monotonic() + base.DRAIN_SECONDS
         while True:
             for pipe in self._pipes * 3:
                 pipe.begin_read()
                 self._deliver(pipe)
             if not any(pipe.is_open for pipe in self._pipes) or time.monotonic() > deadline:
                 return
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(base.POLL_SECONDS)
 
     def close(self) -> None:
         """Kills whatever still runs."""

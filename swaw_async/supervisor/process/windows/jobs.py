@@ -7,13 +7,15 @@ afterwards would leak the child of a supervisor that is killed in between.
 import ctypes
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from ctypes import wintypes
 from typing import Any
 
 assert sys.platform == "win32"
 
 import win32job
+
+from swaw_async.supervisor.process.base import Command
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 
@@ -82,35 +84,27 @@ class JobObject:
         kind = win32job.JobObjectExtendedLimitInformation
         limits = self._query(kind)
         # No breaking away: the shells of Cygwin and Git leave every job that lets them.
-        limits["BasicLimitInformation"]["LimitFlags"] = (
-            win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
-            | win32job.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION
-        )
+        flags = win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+        flags |= win32job.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION
+        limits["BasicLimitInformation"]["LimitFlags"] = flags
         win32job.SetInformationJobObject(handle, kind, limits)
 
     def _query(self, kind: int) -> Any:
         return win32job.QueryInformationJobObject(self._handle, kind)
 
-    def start(
-        self,
-        argv: Sequence[str],
-        directory: str,
-        environment: Mapping[str, str],
-        standard_handles: tuple[int, int, int],
-        flags: int,
-    ) -> int:
+    def start(self, command: Command, standard_handles: tuple[int, int, int], flags: int) -> int:
         """Starts a process in the job and returns its handle. It inherits only the three given."""
         distinct = set(standard_handles)
         lists = {
             _HANDLE_LIST: (wintypes.HANDLE * len(distinct))(*distinct),
             _JOB_LIST: (wintypes.HANDLE * 1)(self._handle),
         }
+        count = len(lists)
         size = ctypes.c_size_t()
-        _kernel.InitializeProcThreadAttributeList(None, len(lists), 0, ctypes.byref(size))
+        _kernel.InitializeProcThreadAttributeList(None, count, 0, ctypes.byref(size))
         attributes = ctypes.create_string_buffer(size.value)
-        _check(
-            _kernel.InitializeProcThreadAttributeList(attributes, len(lists), 0, ctypes.byref(size))
-        )
+        made = _kernel.InitializeProcThreadAttributeList(attributes, count, 0, ctypes.byref(size))
+        _check(made)
         startup = _StartupInfo(
             size=ctypes.sizeof(_StartupInfo),
             flags=subprocess.STARTF_USESTDHANDLES,
@@ -123,20 +117,19 @@ class JobObject:
                 value = (ctypes.c_size_t(kind), handles, ctypes.c_size_t(ctypes.sizeof(handles)))
                 _check(_kernel.UpdateProcThreadAttribute(attributes, 0, *value, None, None))
             # With the program named apart from the line, nothing is searched or appended.
-            _check(
-                _kernel.CreateProcessW(
-                    argv[0],
-                    ctypes.create_unicode_buffer(subprocess.list2cmdline(argv)),
-                    None,
-                    None,
-                    True,
-                    flags | _UNICODE_ENVIRONMENT | _EXTENDED_STARTUP_INFO,
-                    _environment_block(environment),
-                    _usable_directory(directory),
-                    ctypes.byref(startup),
-                    ctypes.byref(started),
-                )
+            succeeded = _kernel.CreateProcessW(
+                command.argv[0],
+                ctypes.create_unicode_buffer(subprocess.list2cmdline(command.argv)),
+                None,
+                None,
+                True,
+                flags | _UNICODE_ENVIRONMENT | _EXTENDED_STARTUP_INFO,
+                _environment_block(command.environment),
+                _usable_directory(command.directory),
+                ctypes.byref(startup),
+                ctypes.byref(started),
             )
+            _check(succeeded)
         finally:
             _kernel.DeleteProcThreadAttributeList(attributes)
         _kernel.CloseHandle(wintypes.HANDLE(started.thread))

@@ -1,9 +1,9 @@
 """Starts modules on Windows, each in a Job Object and on a hidden console of its own."""
 
-import contextlib
 import os
 import subprocess
 import sys
+from contextlib import AbstractContextManager, ExitStack, closing
 
 assert sys.platform == "win32"
 
@@ -27,7 +27,7 @@ if any(kernel.AttachConsole(int(pid)) for pid in sys.argv[1:]):
 _MOST_CANDIDATES = 64
 
 
-def _inheritable(stack: contextlib.ExitStack, handle: int) -> int:
+def _inheritable(stack: ExitStack, handle: int) -> int:
     """Makes a handle inheritable, and closes our copy once the child has its own."""
     stack.callback(_winapi.CloseHandle, handle)
     os.set_handle_inheritable(handle, True)
@@ -44,10 +44,10 @@ def _send_ctrl_c(job: JobObject) -> None:
     python = getattr(sys, "_base_executable", sys.executable)
     pids = map(str, job.members()[:_MOST_CANDIDATES])
     argv = (python, "-I", "-S", "-c", _CTRL_C_SENDER, *pids)
-    with contextlib.ExitStack() as copies:
+    sender = Command(argv, os.path.dirname(python), os.environ)
+    with ExitStack() as copies:
         null = _inheritable(copies, _open_null())
-        place = (os.path.dirname(python), os.environ)
-        _winapi.CloseHandle(job.start(argv, *place, (null,) * 3, subprocess.DETACHED_PROCESS))
+        _winapi.CloseHandle(job.start(sender, (null,) * 3, subprocess.DETACHED_PROCESS))
 
 
 class WindowsSpawner:
@@ -62,16 +62,12 @@ class WindowsSpawner:
         """Needs no guardian: our death closes the jobs in the same step that frees the lock."""
 
     def spawn(self, command: Command, output: OutputSink) -> WindowsChild:
-        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as copies:
-            job = on_failure.enter_context(contextlib.closing(JobObject()))
-            pipes = [
-                on_failure.enter_context(contextlib.closing(OutputPipe(stream)))
-                for stream in (STDOUT, STDERR)
-            ]
+        with ExitStack() as on_failure, ExitStack() as copies:
+            job = on_failure.enter_context(closing(JobObject()))
+            pipes = [on_failure.enter_context(closing(OutputPipe(one))) for one in (STDOUT, STDERR)]
             stdout, stderr = (_inheritable(copies, pipe.open_writing_end()) for pipe in pipes)
             handles = (_inheritable(copies, _open_null()), stdout, stderr)
-            place = (command.directory, command.environment)
-            process = job.start(command.argv, *place, handles, subprocess.CREATE_NO_WINDOW)
+            process = job.start(command, handles, subprocess.CREATE_NO_WINDOW)
             on_failure.pop_all()
         child = WindowsChild(job, process, pipes, output, _send_ctrl_c, self._children.discard)
         self._children.add(child)
@@ -82,6 +78,6 @@ class WindowsSpawner:
             child.close()
 
 
-def open_platform_spawner() -> contextlib.AbstractContextManager[WindowsSpawner]:
+def open_platform_spawner() -> AbstractContextManager[WindowsSpawner]:
     enable_ctrl_c()
-    return contextlib.closing(WindowsSpawner())
+    return closing(WindowsSpawner())
