@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from swaw_async.atoms.atom import Atom
-from swaw_async.atoms.compiled import CompiledCorpus, atom_directories
+from swaw_async.atoms.compiled import RECORD, CompiledCorpus, atom_directories
 from swaw_async.atoms.corpus import Corpus
 from swaw_async.atoms.sources import SourceCorpus, holds_sources
-from swaw_async.atoms.unfinished import RECORD
 from swaw_async.graph.checks.checker import check_graph
 from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.protocol.errors import Problem, Severity, refuse
@@ -31,19 +30,15 @@ def open_corpus(path: str) -> Corpus:
     step = "name a directory of .prime files, or the output of `swaw atoms compile`"
     if not os.path.exists(path):
         raise refuse("no-corpus", f"this does not exist; {step}", file=path)
-    if os.path.isdir(path) and _is_compiled(path):
-        return CompiledCorpus(path)
+    if os.path.isdir(path):
+        has_output = any(atom_directories(path)) or os.path.lexists(under(path, RECORD))
+        if has_output and not holds_sources(path):  # Sources win, as they are the newer.
+            return CompiledCorpus(path)
     corpus = SourceCorpus(path)
     atoms, problems = corpus.read_all()
     if not atoms and not any(problem.severity == "error" for problem in problems):
         raise refuse("no-corpus", f"there are no atoms here; {step}", file=path)
     return corpus
-
-
-def _is_compiled(root: str) -> bool:
-    """Whether to read a directory as compiled. Any sources in it win, as they are the newer."""
-    has_output = any(atom_directories(root)) or os.path.lexists(under(root, RECORD))
-    return has_output and not holds_sources(root)
 
 
 def check_corpus(corpus: Corpus, kind_severity: Severity = "error") -> Report:
@@ -60,9 +55,7 @@ def _ids_spelt_alike(atoms: dict[str, Atom]) -> Iterator[Problem]:
     for atom in atoms.values():
         folded = unicodedata.normalize("NFC", atom.id.lower())
         if (other := spellings.setdefault(folded, atom.id)) != atom.id:
-            message = (
-                f"{atom.id} and {other} differ only in letter case or in how a mark is encoded, "
-                "so some systems cannot compile both; rename one"
-            )
+            cause = f"{atom.id} and {other} differ only in letter case or in how a mark is encoded"
+            message = f"{cause}, so some systems cannot compile both; rename one"
             nodes = (atom.id, other)
             yield Problem("duplicate-id", message, nodes, atom.file, *atom.place, "warning")

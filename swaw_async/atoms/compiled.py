@@ -1,20 +1,21 @@
 """A compiled corpus, `@scope/name/atom.yaml` and so on. Files are read only when asked for."""
 
+import contextlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from swaw_async.atoms.atom import Atom, read_atom, verb_named
 from swaw_async.atoms.corpus import Contents, Corpus, read_text, reading
 from swaw_async.atoms.ids import id_fault
 from swaw_async.atoms.metadata import parse_yaml
-from swaw_async.atoms.unfinished import left_unfinished, unfinished_problem
 from swaw_async.atoms.values import SYNTAX, Items, Table, Text, Value
 from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.home.reading import link_problem
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.verbs import VERBS
-from swaw_async.system.files import is_link, under
+from swaw_async.protocol.wording import some_of
+from swaw_async.system.files import is_link, remove_tree, status_of, under, write_atomically
 
 ATOM_FILE = "atom.yaml"
 GRAPH_FILE = "graph.yaml"
@@ -22,6 +23,12 @@ CHUNKS = "chunks"
 SCHEMA_FAMILY = "swaw.async.atom/"
 SCHEMA = SCHEMA_FAMILY + "v1"
 MAX_BYTES = 4 * 1024 * 1024
+LOCK = ".swaw-compile.lock"
+# This file lists the atoms that a compile is changing, and outlives a compile that is killed.
+RECORD = ".swaw-compile.unfinished"
+_RECORD_SCHEMA = "swaw.async.unfinished-compile/v1"
+_MAX_RECORD_BYTES = 256 * 1024 * 1024
+_WAIT_SECONDS = 10
 
 
 def atom_directories(root: str) -> Iterator[str]:
@@ -42,9 +49,7 @@ def refuse_links(root: str, relative: str) -> None:
     path = root
     for part in relative.split("/"):
         path = under(path, part)
-        try:
-            status = os.lstat(path)
-        except (FileNotFoundError, NotADirectoryError):
+        if (status := status_of(path)) is None:
             return
         if is_link(status):
             raise Refusal(link_problem(path))
@@ -54,7 +59,7 @@ class CompiledCorpus(Corpus):
     def __init__(self, root: str) -> None:
         self.root = root
         self._atoms: dict[str, Atom] = {}
-        self._unfinished = dict.fromkeys(left_unfinished(root))
+        self._unfinished = dict.fromkeys(_left_unfinished(root))
 
     @cached_property
     def ids(self) -> Collection[str]:
@@ -68,14 +73,14 @@ class CompiledCorpus(Corpus):
 
     def get(self, atom_id: str) -> Atom | None:
         if atom_id in self._unfinished:
-            raise Refusal(unfinished_problem(self.root, [atom_id]))
+            raise Refusal(_unfinished_problem(self.root, [atom_id]))
         if atom_id not in self._atoms and self.has(atom_id):
             self._atoms[atom_id] = self._read(atom_id)
         return self._atoms.get(atom_id)
 
     def read_all(self) -> Contents:
         atoms: dict[str, Atom] = {}
-        problems = [unfinished_problem(self.root, [*self._unfinished])] if self._unfinished else []
+        problems = [_unfinished_problem(self.root, [*self._unfinished])] if self._unfinished else []
         for atom_id in self.ids:
             if atom_id in self._unfinished:
                 continue
@@ -84,7 +89,7 @@ class CompiledCorpus(Corpus):
                 problems += atoms[atom_id].findings
             except Refusal as refusal:
                 problems += refusal.problems
-        return Contents(atoms, problems)
+        return atoms, problems
 
     def content(self, atom: Atom) -> str:
         """Reads `full.md`, which repeats the other chunks, or else joins those."""
@@ -165,3 +170,35 @@ def _read_edges(atom: Atom, listed: Value, file: str) -> Iterator[TypedEdge]:
         else:
             message = f"{quoted(name.text)} is not a verb; use one of {', '.join(VERBS)}"
             atom.add_error(name.place, message, file)
+
+
+def read_unfinished(root: str) -> list[str]:
+    with reading(path := under(root, RECORD)), contextlib.suppress(FileNotFoundError):
+        return [line for line in read_text(path, _MAX_RECORD_BYTES).split() if not id_fault(line)]
+    return []
+
+
+def record_unfinished(root: str, ids: Collection[str]) -> None:
+    if ids:
+        write_atomically(under(root, RECORD), "\n".join((_RECORD_SCHEMA, *ids, "")).encode())
+    else:
+        remove_tree(under(root, RECORD))
+
+
+def _left_unfinished(root: str) -> list[str]:
+    """The atoms that a killed compile left in doubt. One that still runs is waited for."""
+    if not os.path.lexists(under(root, RECORD)):
+        return []
+    import filelock
+
+    with contextlib.ExitStack() as held:
+        if not os.path.islink(lock := under(root, LOCK)):
+            with contextlib.suppress(OSError):  # The wait is over, or the corpus is read-only.
+                held.enter_context(filelock.FileLock(lock, timeout=_WAIT_SECONDS))
+        return read_unfinished(root)
+
+
+def _unfinished_problem(root: str, ids: Sequence[str]) -> Problem:
+    cause = f"a compile did not finish, so {some_of(ids)} may be stale or absent"
+    step = "compile the same sources again, or delete this file if they are gone"
+    return Problem("unfinished-compile", f"{cause}; {step}", tuple(ids[:5]), under(root, RECORD))

@@ -16,9 +16,8 @@ import yaml
 
 from swaw_async.atoms import compiled
 from swaw_async.atoms.atom import Atom
-from swaw_async.atoms.compiled import ATOM_FILE, CHUNKS, GRAPH_FILE, refuse_links
+from swaw_async.atoms.compiled import ATOM_FILE, CHUNKS, GRAPH_FILE, LOCK, refuse_links
 from swaw_async.atoms.corpus import Corpus
-from swaw_async.atoms.unfinished import LOCK, read_unfinished, record_unfinished
 from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.errors import Refusal, refuse
 from swaw_async.system.files import remove_tree, replace, under, write_new
@@ -51,11 +50,11 @@ def compile_atoms(corpus: Corpus, atoms: Mapping[str, Atom], out: str) -> Compil
         remove_tree(staging)
         try:
             os.mkdir(staging)
-            in_doubt = read_unfinished(out)
-            result = _stage(corpus, atoms, out, mirrored, set(in_doubt))
+            in_doubt = compiled.read_unfinished(out)
+            result = _stage(corpus, atoms, out, mirrored, in_doubt)
             _move_all(result, out, in_doubt)
             others = [one for one in in_doubt if one not in atoms and _scope(one) not in mirrored]
-            record_unfinished(out, others)
+            compiled.record_unfinished(out, others)
         finally:
             remove_tree(staging)
         for atom_id in result.removed:
@@ -70,11 +69,14 @@ def _scope(atom_id: str) -> str:
 
 
 def _stage(
-    corpus: Corpus, atoms: Mapping[str, Atom], out: str, mirrored: set[str], in_doubt: set[str]
+    corpus: Corpus, atoms: Mapping[str, Atom], out: str, mirrored: set[str], in_doubt: list[str]
 ) -> Compiled:
-    # A killed compile may have left some of an atom's files without its `atom.yaml`.
     earlier = {one for one in compiled.atom_directories(out) if _is_ours(out, one)}
-    earlier |= {one for one in in_doubt if _lacks_atom_file(out, one)}
+    # A killed compile may have left some of an atom's files without its `atom.yaml`.
+    for one in in_doubt:
+        refuse_links(out, f"{one}/{CHUNKS}")
+        if os.path.isdir(under(out, one)) and not os.path.lexists(under(out, f"{one}/{ATOM_FILE}")):
+            earlier.add(one)
     gone = [one for one in sorted(earlier) if one not in atoms and _scope(one) in mirrored]
     result = Compiled([], [], gone)
     for atom in atoms.values():
@@ -100,22 +102,13 @@ def _render(atom: Atom, body: str) -> dict[str, bytes]:
     contract: dict[str, list[str]] = {}
     for clause in atom.contract:
         contract.setdefault(clause.verb, []).append(clause.target)
-    metadata = {
-        "schema": compiled.SCHEMA,
-        "id": atom.id,
-        "kind": atom.kind,
-        "version": atom.version,
-        "description": atom.description,
-        "contract": contract,
-    }
-    if atom.kind is None:
-        del metadata["kind"]
+    metadata: dict[str, object] = {"schema": compiled.SCHEMA, "id": atom.id}
+    if atom.kind:
+        metadata["kind"] = atom.kind
+    metadata |= {"version": atom.version, "description": atom.description, "contract": contract}
     edges = [{"verb": edge.verb, "target": edge.target} for edge in atom.edges]
-    files = {
-        _BODY_FILE: body.encode(),
-        GRAPH_FILE: _to_yaml({"edges": edges}),
-        ATOM_FILE: _to_yaml(metadata),
-    }
+    graph = _to_yaml({"edges": edges})
+    files = {_BODY_FILE: body.encode(), GRAPH_FILE: graph, ATOM_FILE: _to_yaml(metadata)}
     if max(map(len, files.values())) > compiled.MAX_BYTES:
         message = f"compiled, a file of {atom.id} passes {compiled.MAX_BYTES >> 20} MiB; split it"
         raise atom.place.refusal(message, atom.file)
@@ -140,12 +133,6 @@ def _is_ours(out: str, atom_id: str) -> bool:
     return False
 
 
-def _lacks_atom_file(out: str, atom_id: str) -> bool:
-    refuse_links(out, f"{atom_id}/{CHUNKS}")
-    directory = under(out, atom_id)
-    return os.path.isdir(directory) and not os.path.lexists(under(directory, ATOM_FILE))
-
-
 def _units_of(out: str, atom_id: str) -> list[str]:
     """What to rename for an atom: its directory, or each file if someone keeps others in it."""
     found = set()
@@ -167,7 +154,7 @@ def _move_all(result: Compiled, out: str, in_doubt: list[str]) -> None:
     changing = (*result.removed, *result.written)
     moves = [(atom_id, unit) for atom_id in changing for unit in _units_of(out, atom_id)]
     written = set(result.written)
-    record_unfinished(out, dict.fromkeys((*in_doubt, *changing)))
+    compiled.record_unfinished(out, dict.fromkeys((*in_doubt, *changing)))
     undo: _Undo = []
     try:
         for atom_id, unit in moves:
@@ -175,7 +162,7 @@ def _move_all(result: Compiled, out: str, in_doubt: list[str]) -> None:
     except BaseException:
         for step in reversed(undo):
             step()
-        record_unfinished(out, in_doubt)
+        compiled.record_unfinished(out, in_doubt)
         raise
 
 

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 from swaw_async.atoms.atom import Atom
 from swaw_async.atoms.ids import Slugs, describe_ambiguity
@@ -15,12 +14,8 @@ from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.documents import decode_text
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
 
-
-class Contents(NamedTuple):
-    """Every atom that could be read, by id, and every problem met on the way."""
-
-    atoms: dict[str, Atom]
-    problems: list[Problem]
+# Every atom that could be read, by id, and every problem met on the way.
+Contents = tuple[dict[str, Atom], list[Problem]]
 
 
 class Corpus(ABC):

@@ -6,14 +6,14 @@ Every repetition is possessive or bounded, so no pattern backtracks far.
 import re
 
 from swaw_async.graph.checks.edges import MUST_AVOID, MUST_INCLUDE
-from swaw_async.protocol.verbs import VERBS
+from swaw_async.protocol.verbs import KINDS, VERBS
 
 # `\w` leaves out combining marks. These ranges hold them all; `id_fault` is exact.
 LETTER = (
     r"\w\u0300-\u1dff\u20d0-\u20ff\u2cef-\u2dff\u302a-\u302f\u3099\u309a\ua66f-\uabff\ufb1e"
     r"\ufe00-\ufe0f\ufe20-\ufe2f\U00010000-\U0001efff\U000e0100-\U000e01ef"
 )
-STRING_BODY = r'(?:[^"\\]++|\\(?s:.))*+'
+_STRING_BODY = r'(?:[^"\\]++|\\(?s:.))*+'
 _LINE_STRING_BODY = r'(?:[^"\\\n]++|\\.)*+'
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"
 _SPACE = r"[^\S\n]"
@@ -36,7 +36,7 @@ header = re.compile(rf"([\w-]++)(?:\s++([{LETTER}.-]++))?").match
 key = re.compile(rf"{_KEY}(?::|(?=\{{))").match
 next_key = re.compile(_NEXT_KEY).match
 reserved_key = re.compile(rf'"?{_RESERVED}"?{_SPACE}*+[:{{]').match
-string = re.compile(rf'"({STRING_BODY})"').match
+string = re.compile(rf'"({_STRING_BODY})"').match
 line_string = re.compile(rf'"{_LINE_STRING_BODY}"').match
 long_string = re.compile(r'"""((?s:.*?))"""(?!")').match
 word = re.compile(_WORD).match
@@ -68,3 +68,15 @@ interval = re.compile(
 placeholder = re.compile(rf"\{{{_BLANK}\}}|\{{\{{{_BLANK}\}}\}}").match
 raw_mark = re.compile(_RAW_MARK).search
 raw_mark_or_field = re.compile(rf"{_RAW_MARK}|(?<=[\s;]){_RESERVED}:").search
+
+# These find the atoms and ids in text that does not parse.
+_HEADER = rf"(?:{'|'.join(KINDS)})[ \t]++[^\s{{}}:]++\s*+\{{"
+_ID = rf'(?:id|"id")[ \t]*+:\s*+"?(?P<id>@[{LETTER}.+/-]++)'
+# A string counts only if a value could end where it does; otherwise its quote was never closed.
+_STRING = rf'"{_STRING_BODY}"(?=[ \t]*+(?:[\n,:\]}}]|/[/*]|\Z))|"{_LINE_STRING_BODY}"?'
+skim_token = re.compile(
+    rf'(?P<header>^{_HEADER})|(?<![\w-]){_ID}"?|(?P<long>"""|(?<!\S)/\*)|{_STRING}'
+    r"|(?<!\S)//[^\n]*+|\\.|[{}]",
+    re.MULTILINE,
+).search
+leading_ids = re.compile(rf"(?<![\w-]){_HEADER}\s*+{_ID}").findall

@@ -17,10 +17,8 @@ def id_fault(atom_id: str) -> str | None:
     """Why a text is no id. An id is also a path, which must be safe on every system."""
     parts = _shape(atom_id if atom_id.isascii() else _marks_as_hyphens(atom_id))
     if not parts:
-        return (
-            f"{quoted(atom_id)} is not an id; write @scope/name, each part of letters, digits "
-            "and _ . + -, with a letter or digit first and no dot last"
-        )
+        rule = "letters, digits and _ . + -, with a letter or digit first and no dot last"
+        return f"{quoted(atom_id)} is not an id; write @scope/name, each part of {rule}"
     if max(len(part.encode()) for part in atom_id[1:].split("/")) > _LONGEST_PART:
         return f"a part of {quoted(atom_id)} is longer than {_LONGEST_PART} bytes; shorten it"
     if _device(parts[2]):

@@ -116,10 +116,8 @@ class _Composition:
 
     def _targets_first(self, atoms: dict[str, Atom], verbs: Sequence[str]) -> dict[str, Atom]:
         """Sorts depth first, so that the present order is kept wherever the edges allow it."""
-        graph: nx.DiGraph[str] = nx.DiGraph()
-        graph.add_nodes_from(atoms)
-        for atom in atoms.values():
-            graph.add_edges_from((edge.source, edge.target) for edge in self._leaving(atom, verbs))
+        targets = {one: [edge.target for edge in self._leaving(atoms[one], verbs)] for one in atoms}
+        graph: nx.DiGraph[str] = nx.DiGraph(targets)
         return {one: atoms[one] for one in nx.dfs_postorder_nodes(graph) if one in atoms}
 
     def _follow(self, edge: TypedEdge) -> Atom:

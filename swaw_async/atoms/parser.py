@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from swaw_async.atoms import grammar
-from swaw_async.atoms.recovery import skim
+from swaw_async.atoms.ids import id_fault
 from swaw_async.atoms.values import MAX_NESTING, TOO_DEEP, Items, Place, Table, Text, Value
 from swaw_async.protocol.errors import Problem, Refusal, quoted
 
@@ -34,9 +34,7 @@ class BrokenText(NamedTuple):
     ids: list[str]
 
 
-class Parsed(NamedTuple):
-    declarations: list[Declaration]
-    broken: list[BrokenText]
+Parsed = tuple[list[Declaration], list[BrokenText]]
 
 
 def parse(text: str) -> Parsed:
@@ -67,7 +65,7 @@ class _PrimeParser:
                 if is_last:
                     error = replace(error, message=f"{error.message} (the rest is not checked)")
                 broken.append(BrokenText(error, ids))
-        return Parsed(declarations, broken)
+        return declarations, broken
 
     def _place(self, at: int) -> Place:
         line = bisect_right(self._line_starts, at)
@@ -271,3 +269,35 @@ def _unescaped(text: str) -> str:
 
 def _dedented(text: str) -> str:
     return textwrap.dedent(text).strip("\n") if "\n" in text else text
+
+
+def skim(text: str, start: int = 0, *, to_the_end: bool = False) -> tuple[list[str], int]:
+    """The ids that a broken atom seems to declare, and the offset of the next atom.
+
+    That is a `kind Name {` at the very start of a line, outside strings and comments.
+    """
+    ids: list[str] = []
+    absent: set[str] = set()  # The rest of the text is searched only once for a missing closer.
+    at, end = start, len(text)
+    depth = 0
+    while token := grammar.skim_token(text, at):
+        at = token.end()
+        if token["header"]:
+            if token.start() > start and not to_the_end:
+                end = token.start()
+                break
+            depth = 1
+        elif token["id"]:
+            if depth <= 1:
+                ids.append(token["id"])
+        elif token["long"]:
+            closer = "*/" if token[0] == "/*" else '"""'
+            if closer not in absent and (found := text.find(closer, at)) >= 0:
+                at = found + len(closer)
+            else:
+                absent.add(closer)
+        elif token[0] in ("{", "}"):
+            depth += 1 if token[0] == "{" else -1
+    # A lost quote or brace can hide whole atoms from the walk above.
+    ids += grammar.leading_ids(text, start, end)
+    return [one for one in dict.fromkeys(ids) if not id_fault(one)], end

@@ -2,16 +2,14 @@
 
 import codecs
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
 from swaw_async.atoms.atom import Atom, read_atom, verb_named
 from swaw_async.atoms.corpus import Contents, Corpus, decode, reading
-from swaw_async.atoms.markdown import to_markdown
-from swaw_async.atoms.parser import BrokenText, Declaration, Parsed, parse
-from swaw_async.atoms.recovery import skim
-from swaw_async.atoms.values import SYNTAX
+from swaw_async.atoms.parser import BrokenText, Declaration, Parsed, parse, skim
+from swaw_async.atoms.values import SYNTAX, Items, Table, Text
 from swaw_async.home.reading import link_problem, read_bounded
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
 from swaw_async.system.files import entry_is_link
@@ -22,33 +20,29 @@ _Entry = os.DirEntry[str]
 
 def holds_sources(root: str) -> bool:
     """Whether a compiled corpus has `.prime` files too, outside its atoms' own directories."""
-    scopes = os.path.join(root, "@")
-
-    def enters(entry: _Entry) -> bool:
-        # A load must not visit the directory of every atom.
-        is_atom = entry.path.startswith(scopes) and os.sep in entry.path.removeprefix(scopes)
-        return not is_atom and entry.is_dir() and not entry_is_link(entry)
-
-    return any(_is_source(entry) and entry.is_file() for entry in _walk(root, enters, problems=[]))
+    entries = _walk(root, problems=[], enters_atoms=False)  # A load must not visit every atom.
+    return any(_is_source(entry) and os.path.isfile(entry.path) for entry in entries)
 
 
 def _is_source(entry: _Entry) -> bool:
     return entry.name.lower().endswith(".prime")
 
 
-def _walk(root: str, enters: Callable[[_Entry], bool], problems: list[Problem]) -> Iterator[_Entry]:
-    """The visible entries by name, a directory's own before those below it."""
+def _walk(root: str, problems: list[Problem], *, enters_atoms: bool = True) -> Iterator[_Entry]:
+    """The visible entries by name, a directory's own before those below it. No link is followed."""
     # Unlike `trees.walk`, this prunes, and goes on past a directory that it cannot list.
     pending = [root]
     while pending:
+        directory = pending.pop()
         try:
-            entries = sorted(os.scandir(pending.pop()), key=lambda entry: entry.name)
+            entries = sorted(os.scandir(directory), key=lambda entry: entry.name)
         except OSError as error:
             problems += io_refusal(error).problems
             continue
         entries = [one for one in entries if one.name[0] != "." and one.name != "node_modules"]
         yield from entries
-        pending += [entry.path for entry in reversed(entries) if enters(entry)]
+        if enters_atoms or not directory.startswith(os.path.join(root, "@")):
+            pending += [e.path for e in reversed(entries) if not entry_is_link(e) and e.is_dir()]
 
 
 def _parse_bytes(raw: bytes) -> Parsed:
@@ -58,7 +52,7 @@ def _parse_bytes(raw: bytes) -> Parsed:
         is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         # Without its zero bytes, ASCII in any wide encoding is readable too.
         text = raw.decode("utf-16" if is_wide else "utf-8", "replace").replace("\0", "")
-        return Parsed([], [BrokenText(refusal.problems[0], skim(text, to_the_end=True)[0])])
+        return [], [BrokenText(refusal.problems[0], skim(text, to_the_end=True)[0])]
 
 
 class SourceCorpus(Corpus):
@@ -89,18 +83,22 @@ class SourceCorpus(Corpus):
 
     def read_all(self) -> Contents:
         own = [problem for atom in self._atoms.values() for problem in atom.findings]
-        return Contents(self._atoms, self._problems + own)
+        return self._atoms, self._problems + own
 
     def content(self, atom: Atom) -> str:
-        return to_markdown(self._declarations[atom.id])
+        """Renders the body with a heading for each field."""
+        _, kind, name, body = self._declarations[atom.id]
+        sections = [f"# {name or atom.id} ({kind})"]
+        for key, value in body.fields:
+            text = value.text if isinstance(value, Text) else "\n".join(_bullets(value, ""))
+            sections.append(f"## {key}\n{text}")
+        return "\n\n".join(sections) + "\n"
 
     def _find_files(self) -> Iterator[str]:
         if os.path.isfile(self.root):
             yield os.path.realpath(self.root)
             return
-        for entry in _walk(
-            self.root, lambda e: not entry_is_link(e) and e.is_dir(), self._problems
-        ):
+        for entry in _walk(self.root, self._problems):
             if not entry_is_link(entry):
                 if _is_source(entry) and not entry.is_dir():
                     yield entry.path
@@ -141,3 +139,16 @@ class SourceCorpus(Corpus):
         # Its edges are still checked, so that the duplicate hides no other finding.
         first.edges += atom.edges
         first.contract += atom.contract
+
+
+def _bullets(value: Items | Table, margin: str) -> Iterator[str]:
+    if isinstance(value, Table):
+        entries = [(f" {key}:", inner) for key, inner in value.fields]
+    else:
+        entries = [("", item) for item in value.items]
+    for label, inner in entries:
+        if isinstance(inner, Text):
+            yield f"{margin}-{label} " + inner.text.replace("\n", f"\n{margin}  ")
+        else:
+            yield f"{margin}-{label}"
+            yield from _bullets(inner, margin + "  ")

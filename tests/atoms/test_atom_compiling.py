@@ -142,6 +142,17 @@ def test_a_linked_chunk_is_not_read(bench):
         corpus.content(corpus.get("@t/a"))
 
 
+@needs_links
+@pytest.mark.parametrize("name", ["loop", "@loop", "loop.prime"])
+def test_a_link_to_itself_beside_compiled_atoms_is_passed_over(bench, name):
+    bench.atom("a")
+    bench.compile()
+    (bench.out / name).symlink_to(name)
+    checked = bench.swaw("check", bench.out)
+    assert checked.returncode == 0, checked.stderr
+    assert list(bench.check(bench.out).atoms) == ["@t/a"]
+
+
 def test_the_published_form_is_read_and_atom_yaml_wins(bench):
     graph = "relations:\n  - type: see_also\n    target: c\n"
     bench.compiled_atom("a", 'relations:\n  - { type: requires, target: "@t/b" }', graph)
@@ -234,7 +245,8 @@ rename = getattr(compiler, how)
 compiler.exchange = lambda *_: False
 setattr(compiler, how, lambda *paths: (rename(*paths), os._exit(9)))
 corpus = checking.open_corpus(sources)
-compiler.compile_atoms(corpus, corpus.read_all().atoms, out)
+atoms, _ = corpus.read_all()
+compiler.compile_atoms(corpus, atoms, out)
 """
 needs_exchange = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can exchange")
 

@@ -25,7 +25,8 @@ def fields(text):
 
 
 def first_error(text):
-    return next((one.error for one in parse(text).broken), None)
+    _, broken = parse(text)
+    return next((one.error for one in broken), None)
 
 
 RAW = [
