@@ -54,15 +54,10 @@ def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
                 step = f"name skills of {CORE} with `includes` in its flow.toml"
             raise refuse("empty-selection", f"{target.id} holds no callable; {step}", target.id)
     maps.raise_problems()
-    return Plan(
-        request,
-        tuple(nodes),
-        tuple(edges),
-        tuple(dict.fromkeys([*maps.problems, *planner.warnings()])),
-        tuple(planner.participants.empty_categories),
-        planner.contracts.resources,
-        planner.contracts.view.revisions,
-    )
+    warnings = tuple(dict.fromkeys([*maps.problems, *planner.warnings()]))
+    empty = tuple(planner.participants.empty_categories)
+    resources, mounts = planner.contracts.resources, planner.contracts.view.revisions
+    return Plan(request, tuple(nodes), tuple(edges), warnings, empty, resources, mounts)
 
 
 class Planner:
@@ -81,10 +76,10 @@ class Planner:
         """Gathers the participants, joins them with edges, and puts them in order."""
         self.participants.gather(roots)
         mode = self._request.target.method
-        structure = list(structural_edges(self._maps, self.participants, mode))
+        structure = list(structural_edges(self.participants, mode))
         graph = PlanGraph(self.participants.callables)
         endpoints = Endpoints(self.participants, graph)
-        explicit = ExplicitEdges(self.participants, endpoints, graph, self._maps.problems)
+        explicit = ExplicitEdges(self.participants, endpoints, graph)
         explicit.add_verbs()
         for edge in structure:
             graph.add(*edge)
@@ -160,7 +155,7 @@ class Planner:
         dynamic = self._request.arguments if role == "selected" else ()
         if contract is not NO_CONTRACT:
             contract = self.contracts.bind(node, will_run=not skipped)
-            dynamic = with_absolute_paths(dynamic, contract.path_args, self._request.caller)
+            dynamic = with_absolute_paths(self._request, contract.path_args) if dynamic else ()
         release = None if node.id in self.participants.skipped else self.release_of(node)
         fixed = node.skill.arguments if node.skill else ()
         settings = self.inheritance.settings(node)

@@ -11,8 +11,8 @@ from swaw_async.home.maps.batch_record import ITEM, read_record
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.sources import matching_sources
 from swaw_async.home.spaces.resources import ResourceView, path_within
+from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference
-from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import ancestors, is_within, relative_path_fault, resolve_reference
 from swaw_async.protocol.settings import Contract, Input, Output
@@ -119,11 +119,9 @@ class Contracts:
                 self._report(node, refusal.code, message, "inputs", name)
         return source
 
-    def producers(
-        self, reference: Reference, output: str, candidates: Collection[Node]
-    ) -> tuple[str, ...]:
+    def producers(self, reference: Reference, output: str, candidates: list[Node]) -> list[str]:
         """Ids of the candidates that declare the output. If none does, that is a problem."""
-        found = tuple(one.id for one in candidates if output in one.flow.contract.outputs)
+        found = [one.id for one in candidates if output in one.flow.contract.outputs]
         if candidates and not found:
             known = {name for one in candidates for name in one.flow.contract.outputs}
             step = did_you_mean(output, known, "declare it there under [outputs]")
@@ -165,16 +163,14 @@ def _project_path_fault(path: str) -> str | None:
     return relative_path_fault(path) if path else "it is empty; write a pattern"
 
 
-def with_absolute_paths(
-    arguments: tuple[str, ...], path_args: Collection[int | str], caller: Caller
-) -> tuple[str, ...]:
-    """The dynamic arguments, with those that `path-args` names made absolute."""
+def with_absolute_paths(request: PlanRequest, path_args: Collection[int | str]) -> tuple[str, ...]:
+    """The call's arguments, with those that `path-args` names made absolute."""
 
     def absolute(path: str) -> str:
-        return path if path in ("", "-") else caller.absolute(path)
+        return path if path in ("", "-") else request.caller.absolute(path)
 
     made = []
-    for position, (previous, word) in enumerate(pairwise(("", *arguments)), 1):
+    for position, (previous, word) in enumerate(pairwise(("", *request.arguments)), 1):
         option, equals, value = word.partition("=")
         if previous in path_args or (position in path_args and not word.startswith("-")):
             word = absolute(word)

@@ -1,10 +1,10 @@
 """The nodes that take part in a Run: the selection, and whatever that pulls in."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.planner.idle import idle_members
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
@@ -45,7 +45,7 @@ class Participants:
         self, maps: SkillMaps, request: PlanRequest, inheritance: Inheritance, unconditional: bool
     ) -> None:
         self._unconditional = unconditional
-        self._maps = maps
+        self.maps = maps
         self._request = request
         self._inheritance = inheritance
         self._skip = frozenset(request.skip)
@@ -144,6 +144,39 @@ class Participants:
         skip = self._skip
         return bool(skip) and (node_id in skip or not skip.isdisjoint(ancestors(node_id)))
 
+    def idle_members(self, members: list[Node], left_out: Container[str]) -> set[str]:
+        """Ids of clean-ups and validators whose nodes have all left the Run.
+
+        A validator is a check in its own right, so its subject's false `when` does not excuse it.
+        """
+        dropped = {one.id for one in members if one.id in left_out}
+        gone = dropped | {one.id for one in members if self.is_ruled_out(one)}
+        if not gone:
+            return set()
+        # For each key and target, the members that name that target under that key.
+        naming: dict[tuple[str, str | None], set[str]] = defaultdict(set)
+        for member in members:
+            for declarer in declarers_of(member):
+                if declarer is member or "validates-with" in declarer.flow.edges:
+                    for reference in references_of(declarer):
+                        naming[reference.key, reference.target_id].add(member.id)
+        served = {}
+        for member in members:
+            owners = naming["cleanup", member.id]
+            subjects = [naming["validates-with", one.id] for one in declarers_of(member)]
+            if owners or any(subjects):
+                served[member.id] = owners, subjects
+        idle: set[str] = set()
+        while found := {
+            one
+            for one, (owners, subjects) in served.items()
+            if one not in idle and owners <= gone and all(some <= dropped for some in subjects)
+        }:
+            idle |= found
+            gone |= found
+            dropped |= found
+        return idle
+
     def _subtrees_of(self, category: Node) -> _Subtrees:
         if category.id not in self._subtrees:
             subtrees = self._subtrees[category.id] = _Subtrees([category])
@@ -158,7 +191,7 @@ class Participants:
             for root in roots:
                 if root.id in seen:
                     continue
-                for node in self._maps.walk(root):
+                for node in self.maps.walk(root):
                     if node.id in seen:
                         continue
                     seen.add(node.id)
@@ -176,7 +209,7 @@ class Participants:
         if node.callable and (self.is_requested(node.id) or self.is_ruled_out(node)):
             return []
         references = (Reference(node, "includes", one) for one in node.flow.edges["includes"])
-        return [found for one in references if (found := follow(self._maps, one))]
+        return [found for one in references if (found := follow(self.maps, one))]
 
     def _read_empty_categories(self) -> None:
         occupied: set[str] = set()
@@ -197,12 +230,12 @@ class Participants:
             return
         for reference in references_of(node):
             if reference.key not in _AFFECT_THE_PLAN:
-                confirm(self._maps, reference)
+                confirm(self.maps, reference)
                 continue
             # Most references name a selected callable, which is read and takes part already.
             target = self.selected.get(resolve_reference(node.id, reference.text) or "")
             if target is None or not target.callable:
-                target = follow(self._maps, reference)
+                target = follow(self.maps, reference)
                 if not target or (reference.key in PULLING and not self._pull(reference, target)):
                     continue
             self.declared.append((reference, target))
@@ -214,7 +247,7 @@ class Participants:
         elif reference.key == "cleanup" or not self.members(target):
             lacks = "is a category" if self.members(target) else "has no callable beneath it"
             message = f"names {target.id}, which {lacks}; name a node with a skill.toml"
-            self._maps.problems.append(reference.problem("not-callable", message, target.id))
+            self.maps.problems.append(reference.problem("not-callable", message, target.id))
             return False
         elif target.id in self.required_roots:
             return True
@@ -224,7 +257,7 @@ class Participants:
         for node in wanted:
             if self._request.closed and node.id not in self.selected:
                 message = f"needs {node.id}, outside the selection; drop --closed or select more"
-                self._maps.problems.append(reference.problem("outside-selection", message, node.id))
+                self.maps.problems.append(reference.problem("outside-selection", message, node.id))
                 return False
             self.join(node)
         return True
@@ -234,7 +267,7 @@ class Participants:
         # A skipped member is either a dropped variant, or skips all that wait for the category.
         skipped = {one.id for one in subtrees.callables if self.is_requested(one.id)}
         skipped.update(one.id for one in subtrees.withheld)
-        idle = idle_members(self.members(category), self.is_ruled_out, skipped) - skipped
+        idle = self.idle_members(self.members(category), skipped) - skipped
         wanted = (node for node in subtrees.callables if node.id not in idle or node.children)
         return [node for node in wanted if not self.is_ruled_out(node)]
 
@@ -250,13 +283,13 @@ class Participants:
 
     def _keep_edges(self, node: Node) -> None:
         for reference in references_of(node):
-            if not confirm(self._maps, reference) or reference.key not in _AFFECT_THE_PLAN:
+            if not confirm(self.maps, reference) or reference.key not in _AFFECT_THE_PLAN:
                 continue
             target_id = reference.target_id or ""
             takes_part = target_id in self.callables or self.beneath(target_id)
             # A playbook has no callable beneath it, yet it may be one end of an exclusion.
             is_playbook = reference.key in EXCLUSION_CODES and target_id in self._categories
-            if (takes_part or is_playbook) and (target := self._maps.find(target_id)):
+            if (takes_part or is_playbook) and (target := self.maps.find(target_id)):
                 self.declared.append((reference, target))
 
     def _examine(self, category: Node) -> None:
@@ -269,17 +302,16 @@ class Participants:
                 self._examined.add(node.id)
                 for reference in references_of(node):
                     if reference.key not in EXCLUSION_CODES:
-                        confirm(self._maps, reference)
-                    elif target := follow(self._maps, reference):
+                        confirm(self.maps, reference)
+                    elif target := follow(self.maps, reference):
                         self.declared.append((reference, target))
         ordering = [one for one in references_of(category) if one.key in _ORDERING]
-        if ordering and not any(node.callable for node in self._maps.walk(category)):
-            message = (
-                f"orders nothing: {category.id} has no callable beneath it, and what a node "
-                "includes does not count; declare it on the skills themselves"
-            )
+        if ordering and not any(node.callable for node in self.maps.walk(category)):
+            cause = f"orders nothing: {category.id} has no callable beneath it"
+            step = "declare it on the skills themselves"
+            message = f"{cause}, and what a node includes does not count; {step}"
             for one in ordering:
-                self._maps.problems.append(one.problem("unbound-edge", message, severity="warning"))
+                self.maps.problems.append(one.problem("unbound-edge", message, severity="warning"))
 
     def _check_skips(self) -> None:
         for node_id in self._request.skip:
@@ -288,4 +320,4 @@ class Participants:
                 match = nearest(node_id, list({**self.selected, **self.callables})[:5000])
                 step = f"did you mean {match}?" if match else "`/.plan` lists the nodes"
                 message = f"--skip {node_id} matches no node of this Run; {step}"
-                self._maps.problems.append(Problem("unknown-skip", message, (node_id,)))
+                self.maps.problems.append(Problem("unknown-skip", message, (node_id,)))

@@ -5,10 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from swaw_async.graph.checks import walks
 from swaw_async.graph.checks.edges import ACYCLIC, FIX_THE_REFERENCE, TypedEdge
 from swaw_async.graph.checks.exclusions import check_exclusions
-from swaw_async.protocol.errors import Problem, Severity, did_you_mean, quoted
+from swaw_async.protocol.errors import Problem, Severity, did_you_mean
 from swaw_async.protocol.verbs import kind_fault
-
-__all__ = ["TypedEdge", "check_graph", "find_cycles"]
 
 _SHOWN_LOOP_STEPS = 100
 # A suggestion compares a name with every id, so a graph gets this many comparisons in all.
@@ -22,14 +20,14 @@ def check_graph(
     kind_severity: Severity = "error",
     contracts: Sequence[TypedEdge] = (),
 ) -> list[Problem]:
-    """Every finding in a graph whose nodes are the keys of `kinds`.
+    """Every finding in a graph whose nodes are the keys of `kinds`. Each edge leaves one of them.
 
     `edges` use the 14 verbs, and `contracts` use `must-include` and `must-avoid`.
     """
     edges, contracts = _without_repeats(edges), _without_repeats(contracts)
     findings = list(_missing_references(kinds, [*edges, *contracts]))
-    edges = [edge for edge in edges if edge.source in kinds and edge.target in kinds]
-    contracts = [edge for edge in contracts if edge.source in kinds and edge.target in kinds]
+    edges = [edge for edge in edges if edge.target in kinds]
+    contracts = [edge for edge in contracts if edge.target in kinds]
     findings += find_cycles(edges)
     for edge in edges:
         if fault := kind_fault(edge.verb, kinds[edge.source], kinds[edge.target]):
@@ -48,18 +46,13 @@ def _without_repeats(edges: Sequence[TypedEdge]) -> list[TypedEdge]:
 def _missing_references(known: Collection[str], edges: Sequence[TypedEdge]) -> Iterator[Problem]:
     comparisons = 0
     for edge in edges:
-        missing = edge.source if edge.target in known else edge.target
-        if missing in known:
+        if edge.target in known:
             continue
         step = FIX_THE_REFERENCE
         comparisons += len(known)
         if comparisons <= _SUGGESTION_COMPARISONS:
-            step = did_you_mean(missing, (node for node in known if node != edge.source), step)
-        if missing == edge.target:
-            yield edge.missing_target(step)
-        else:
-            message = f"{quoted(missing)} does not exist, yet has a {edge.verb} edge; {step}"
-            yield edge.problem("missing-reference", message)
+            step = did_you_mean(edge.target, (node for node in known if node != edge.source), step)
+        yield edge.missing_target(step)
 
 
 def find_cycles(edges: Sequence[TypedEdge]) -> Iterator[Problem]:

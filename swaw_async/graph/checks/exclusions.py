@@ -49,9 +49,8 @@ def find_exclusions(links: Sequence[TypedEdge], excluding: Sequence[TypedEdge]) 
 class _ExclusionSearch:
     def __init__(self, links: Sequence[TypedEdge], excluding: Sequence[TypedEdge]) -> None:
         self._leaving = walks.outgoing(links)
-        for edge in excluding:
-            self._leaving.setdefault(edge.source, [])
-            self._leaving.setdefault(edge.target, [])
+        for end in walks.outgoing(excluding):
+            self._leaving.setdefault(end, [])
         self._components = walks.components_leaves_first(self._leaving)
         # Contracts go last, so that one is blamed only for what plain edges do not cause.
         self._components.sort(key=lambda nodes: nodes[0].startswith(_CONTRACT))

@@ -21,10 +21,8 @@ def outgoing(edges: Iterable[TypedEdge]) -> dict[str, list[TypedEdge]]:
 
 def components_leaves_first(leaving: Outgoing) -> list[list[str]]:
     """The strongly connected components, each sorted, and each after all that it reaches."""
-    graph: nx.DiGraph[str] = nx.DiGraph()
-    graph.add_nodes_from(leaving)
-    graph.add_edges_from((edge.source, edge.target) for out in leaving.values() for edge in out)
-    condensed = nx.condensation(graph)
+    targets = {source: [edge.target for edge in edges] for source, edges in leaving.items()}
+    condensed = nx.condensation(nx.DiGraph(targets))
     order = reversed(list(nx.topological_sort(condensed)))
     return [sorted(condensed.nodes[index]["members"]) for index in order]
 

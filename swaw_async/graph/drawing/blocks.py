@@ -1,19 +1,24 @@
-"""Gathers boxes that have the very same arrows into blocks, which are laid out as one."""
+"""Fits labels into boxes, and gathers boxes with the very same arrows into blocks."""
 
+import itertools
 import math
+import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from swaw_async.graph.drawing.labels import cells, one_line, shortened, wrapped
 from swaw_async.graph.drawing.picture import Box, Look, Picture
+from swaw_async.protocol.errors import printable
 
-# A cell of a 12px monospaced font is 7.2px tile_width, or a little more.
+# Text is measured in the cells of a 12px monospaced font, each 7.2px wide or a little more.
 CELL = 7.3
 LINE = 14
 _LEAST_IN_A_GRID = 4
 _ROWS = 12
 _SPACE = 6
 _FRAME = 8
+_LINE_CELLS = 30
+_NOT_IN_A_LINE = re.compile("[\t\n\ufffe\uffff]")
 
 
 class Tile(NamedTuple):
@@ -30,7 +35,7 @@ class Tile(NamedTuple):
 
 
 class Block:
-    """One box, or a framed grid of them."""
+    """One box, or a framed grid of them that is laid out as one."""
 
     def __init__(self, boxes: Sequence[Box], prefix: str) -> None:
         self.ids = tuple(box.id for box in boxes)
@@ -76,3 +81,46 @@ def gather(picture: Picture, prefix: str) -> list[Block]:
         groups = [boxes] if len(boxes) >= _LEAST_IN_A_GRID else [[box] for box in boxes]
         blocks += [Block(group, prefix) for group in groups]
     return blocks
+
+
+def one_line(text: str) -> str:
+    """Escapes line breaks, invisible controls, and whatever else XML cannot hold."""
+    return _NOT_IN_A_LINE.sub(lambda found: ascii(found.group())[1:-1], printable(text))
+
+
+def _cells_of(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def cells(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_cells_of, text))
+
+
+def _fitting(text: str, room: int) -> int:
+    """How many of the first characters fit."""
+    return sum(used <= room for used in itertools.accumulate(map(_cells_of, text[: room * 2])))
+
+
+def shortened(text: str, room: int = _LINE_CELLS) -> str:
+    """Cuts a text down to `room` cells. Its end is kept, since that tells ids apart."""
+    return text if cells(text) <= room else "…" + text[-_fitting(text[::-1], room - 1) :]
+
+
+def wrapped(text: str) -> tuple[str, ...]:
+    """Breaks a text into at most two lines, after punctuation if the rest then fits."""
+    if cells(text) <= _LINE_CELLS:
+        return (text,)
+    longest = _fitting(text, _LINE_CELLS)
+    breaks = [found.end() for found in re.finditer("[/._ -]", text[:longest])]
+    lossless = [at for at in breaks if cells(text[at:]) <= _LINE_CELLS]
+    cut = max(lossless, key=lambda at: (text[at - 1] == "/", at), default=longest)
+    return text[:cut], shortened(text[cut:])
+
+
+def shared_directory(ids: Sequence[str]) -> str:
+    """The leading `a/b/` that all the ids have, and that labels therefore leave out."""
+    levels = zip(*(one[:-1].split("/")[:-1] for one in ids), strict=False)
+    shared = itertools.takewhile(lambda names: len(set(names)) == 1, levels)
+    return "".join(f"{names[0]}/" for names in shared)

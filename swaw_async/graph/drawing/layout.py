@@ -6,8 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from swaw_async.graph.drawing import layers
-from swaw_async.graph.drawing.blocks import Block, Tile, gather
-from swaw_async.graph.drawing.labels import shared_directory
+from swaw_async.graph.drawing.blocks import Block, Tile, gather, shared_directory
 from swaw_async.graph.drawing.picture import Picture
 from swaw_async.protocol.errors import Refusal, refuse
 
@@ -117,10 +116,8 @@ class _Coordinates:
         self._room = [block.height + _BOX_SPACE for block in blocks]
         self._room += [_WIRE_GAP] * (len(self._layer) - len(blocks))
         self._y = layers.place_vertically(self._columns, self._room, before, self._after)
-        self._widths = [
-            max(blocks[one].width for one in column if one < len(blocks))
-            for column in self._columns
-        ]
+        in_columns = ([one for one in column if one < len(blocks)] for column in self._columns)
+        self._widths = [max(blocks[one].width for one in column) for column in in_columns]
         self._x = [0] * len(self._columns)
         # For each link into the next band: its right x, its y between the bands, its left x.
         self._turns: dict[tuple[int, int], tuple[int, int, int]] = {}
@@ -211,10 +208,8 @@ class _Coordinates:
             to = self._ports.get((link[1], False, kind, back), self._y[link[1]])
             if link in self._turns:
                 right, level, left = self._turns[link]
-                steps.append(
-                    f"H{right - 6}q6 0 6 6V{level - 6}q0 6 -6 6"
-                    f"H{left + 6}q-6 0 -6 6V{to - 6}q0 6 6 6"
-                )
+                steps.append(f"H{right - 6}q6 0 6 6V{level - 6}q0 6 -6 6")
+                steps.append(f"H{left + 6}q-6 0 -6 6V{to - 6}q0 6 6 6")
             elif to != y:
                 half = (start + end) // 2
                 steps.append(f"H{start + 6}C{half} {y} {half} {to} {end - 8} {to}")

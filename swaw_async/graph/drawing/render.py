@@ -1,7 +1,6 @@
 """Pictures as DOT, Mermaid and SVG. Labels are escaped, so any id stays text."""
 
 import re
-from collections.abc import Callable
 
 from swaw_async.graph.drawing.picture import STROKES, Picture
 from swaw_async.protocol.errors import printable
@@ -21,11 +20,8 @@ def _dot_text(*lines: str) -> str:
 
 
 def to_dot(picture: Picture) -> str:
-    lines = [
-        f"digraph {_dot_text(picture.title)} {{",
-        "  rankdir=LR;",
-        "  node [shape=box, style=rounded];",
-    ]
+    lines = [f"digraph {_dot_text(picture.title)} {{"]
+    lines += ["  rankdir=LR;", "  node [shape=box, style=rounded];"]
     for box in picture.boxes:
         label = _dot_text(box.id, box.note)
         lines.append(f"  {_dot_text(box.id)} [label={label}{_DOT_LOOKS[box.look]}];")
@@ -60,8 +56,4 @@ def _to_svg(picture: Picture) -> str:
     return to_svg(picture)
 
 
-RENDERERS: dict[str, Callable[[Picture], str]] = {
-    "dot": to_dot,
-    "mermaid": to_mermaid,
-    "svg": _to_svg,
-}
+RENDERERS = {"dot": to_dot, "mermaid": to_mermaid, "svg": _to_svg}

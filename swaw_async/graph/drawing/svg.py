@@ -1,11 +1,10 @@
 """A picture as one SVG file, with a legend, in the reader's light or dark colours."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from html import escape
 
-from swaw_async.graph.drawing.blocks import CELL, LINE, Tile
-from swaw_async.graph.drawing.labels import cells, one_line, shortened
+from swaw_async.graph.drawing.blocks import CELL, LINE, Tile, cells, one_line, shortened
 from swaw_async.graph.drawing.layout import Connector, Drawing, lay_out
 from swaw_async.graph.drawing.picture import STROKES, Picture
 from swaw_async.protocol.wording import some_of
@@ -59,33 +58,24 @@ def to_svg(picture: Picture) -> str:
         f'<rect class="paper" width="{width}" height="{height}" fill="#fff"/>',
         *heading,
         f'<g transform="translate({_MARGIN} {top})">',
-        *(
-            f'<rect {_FRAME} x="{x}" y="{y}" width="{wide}" height="{high}"/>'
-            for x, y, wide, high in drawing.frames
-        ),
-        *map(_wire, drawing.wires),
-        *map(_box, drawing.tiles),
-        "</g>",
-        "</svg>",
     ]
-    return "\n".join([*parts, ""])
+    for x, y, wide, high in drawing.frames:
+        parts.append(f'<rect {_FRAME} x="{x}" y="{y}" width="{wide}" height="{high}"/>')
+    parts += [*map(_wire, drawing.wires), *map(_box, drawing.tiles)]
+    return "\n".join([*parts, "</g>", "</svg>", ""])
 
 
 def _marker(kind: str) -> str:
-    return (
-        f'<marker id="head-{kind}" markerUnits="userSpaceOnUse" markerWidth="8" markerHeight="8" '
-        'refX="7" refY="4" orient="auto-start-reverse">'
-        f'<path d="M0 .5L8 4L0 7.5z" fill="{STROKES[kind].colour}"/></marker>'
-    )
+    size = 'markerUnits="userSpaceOnUse" markerWidth="8" markerHeight="8" refX="7" refY="4"'
+    head = f'<path d="M0 .5L8 4L0 7.5z" fill="{STROKES[kind].colour}"/>'
+    return f'<marker id="head-{kind}" {size} orient="auto-start-reverse">{head}</marker>'
 
 
 def _stroke(kind: str, end: str = "end") -> str:
     stroke = STROKES[kind]
     dashes = ' stroke-dasharray="5 3"' if stroke.dashed else ""
-    return (
-        f'fill="none" stroke="{stroke.colour}" stroke-width="1.2"{dashes} '
-        f'marker-{end}="url(#head-{kind})"'
-    )
+    head = f'marker-{end}="url(#head-{kind})"'
+    return f'fill="none" stroke="{stroke.colour}" stroke-width="1.2"{dashes} {head}'
 
 
 def _wire(wire: Connector) -> str:
@@ -100,22 +90,12 @@ def _box(tile: Tile) -> str:
     if tile.note:
         lines.append((tile.note, f' {_QUIET} font-size="10"'))
     first = tile.y + (tile.height - LINE * len(lines)) // 2 + 11
-    texts = "".join(
-        f'<text x="{tile.x + 16}" y="{first + LINE * at}"{style}>{_text(line)}</text>'
-        for at, (line, style) in enumerate(lines)
-    )
+    texts = ""
+    for at, (line, style) in enumerate(lines):
+        texts += f'<text x="{tile.x + 16}" y="{first + LINE * at}"{style}>{_text(line)}</text>'
     place = f'x="{tile.x}" y="{tile.y}" width="{tile.width}" height="{tile.height}"'
-    return (
-        f'<g class="box {tile.look}"><title>{_text(tile.id)}</title>'
-        f"<rect {place} {_LOOKS[tile.look]}/>{texts}</g>"
-    )
-
-
-def _legend_entries(drawing: Drawing, kinds: Sequence[str]) -> Iterator[tuple[str, str]]:
-    for kind in kinds:
-        yield f'<path class="{kind}" d="M0 -4h28" {_stroke(kind)}/>', kind
-    if drawing.frames and drawing.wires:
-        yield f'<rect {_FRAME} y="-12" width="28" height="16"/>', _FRAME_MEANING
+    shape = f"<rect {place} {_LOOKS[tile.look]}/>"
+    return f'<g class="box {tile.look}"><title>{_text(tile.id)}</title>{shape}{texts}</g>'
 
 
 def _heading(
@@ -131,14 +111,15 @@ def _heading(
         f'<text x="{_MARGIN}" y="36" font-size="15" font-weight="bold">{_text(title)}</text>',
         f'<text x="{_MARGIN}" y="55" {_QUIET}>{_text(facts)}</text>',
     ]
+    legend = [(f'<path class="{kind}" d="M0 -4h28" {_stroke(kind)}/>', kind) for kind in kinds]
+    if drawing.frames and drawing.wires:
+        legend.append((f'<rect {_FRAME} y="-12" width="28" height="16"/>', _FRAME_MEANING))
     x, y = width, 58  # The first entry finds this row full, and so begins the next.
-    for sample, meaning in _legend_entries(drawing, kinds):
+    for sample, meaning in legend:
         needed = 36 + math.ceil(CELL * cells(meaning))
         if x + needed > min(width, 1200):
             x, y = 0, y + 20
-        parts.append(
-            f'<g class="key" transform="translate({_MARGIN + x} {y})">'
-            f'{sample}<text x="36">{meaning}</text></g>'
-        )
+        entry = f'{sample}<text x="36">{meaning}</text>'
+        parts.append(f'<g class="key" transform="translate({_MARGIN + x} {y})">{entry}</g>')
         x += needed + 24
     return parts, y + 20

@@ -10,7 +10,7 @@ from itertools import islice
 
 from swaw_async.graph.checks.edges import ROLE, TypedEdge
 from swaw_async.graph.checks.exclusions import find_exclusions
-from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.maps.reader import Node
 from swaw_async.planner.participants import PULLING, Declared, Participants, without
 from swaw_async.planner.references import Reference, declarers_of, follow, references_of
 from swaw_async.protocol.errors import Problem
@@ -21,8 +21,8 @@ _AS_VARIANTS = "they meet only through variants in a category, so a call must ch
 
 
 class ExclusionFinder:
-    def __init__(self, maps: SkillMaps, participants: Participants) -> None:
-        self._maps = maps
+    def __init__(self, participants: Participants) -> None:
+        self._maps = participants.maps
         self._participants = participants
         self._links: list[TypedEdge] = []
         self._declared: dict[tuple[str, ...], Declared] = {}
@@ -40,15 +40,13 @@ class ExclusionFinder:
             if reference.key == "conflicts" and found[key].severity == "error":
                 these, those = self._participants.sides(reference.source, target)
                 variants.update(one + _WHOLE for one in (*these, *those))
-        if not variants:
-            return list(found.values())
-        firm = [one for one in self._links if one.verb != "holds" or one.target not in variants]
-        problems = []
-        for key, one in self._worst(firm).items():
-            if one.severity != found[key].severity:
-                one = replace(one, message=f"{one.message.partition(';')[0]}; {_AS_VARIANTS}")
-            problems.append(one)
-        return problems
+        if variants:
+            firm = [one for one in self._links if one.verb != "holds" or one.target not in variants]
+            for key, one in self._worst(firm).items():
+                if one.severity != found[key].severity:
+                    one = replace(one, message=f"{one.message.partition(';')[0]}; {_AS_VARIANTS}")
+                found[key] = one
+        return list(found.values())
 
     def _worst(self, links: list[TypedEdge]) -> dict[tuple[str, ...], Problem]:
         worst: dict[tuple[str, ...], Problem] = {}

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from swaw_async.graph.checks.checker import TypedEdge, check_graph
+from swaw_async.graph.checks.checker import check_graph
+from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.help import read_help
 from swaw_async.home.maps.reader import Node, SkillMaps
@@ -51,7 +52,7 @@ def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) 
         if node.id in planner.participants.skipped and when and when.allows(PLATFORM):
             planner.release_of(node)
     kinds_of, edges = _typed_edges(maps, nodes)
-    exclusions = ExclusionFinder(maps, planner.participants).findings(nodes)
+    exclusions = ExclusionFinder(planner.participants).findings(nodes)
     findings = maps.problems + planner.warnings()
     if planner.participants.skipped or planner.participants.required_roots:
         findings += _new(faults_of_edges("tree"), findings)

@@ -8,9 +8,7 @@ from itertools import permutations, product
 
 from swaw_async.home.maps.reader import Node
 from swaw_async.planner.edges.graph import EdgeLabel, PlanGraph
-from swaw_async.planner.idle import idle_members
 from swaw_async.planner.participants import Participants
-from swaw_async.planner.references import Reference
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.names import is_within
 from swaw_async.protocol.reasons import Reason
@@ -31,18 +29,15 @@ class Endpoints:
         if node.callable:
             return (node.id,) if node.id in callables else ()
         if (node.id, as_target) not in self._members:
-            self._members[node.id, as_target] = {
-                one.id: None
-                for one in self._candidates(node, as_target)
-                if one.id in callables and one.id not in self._dropped
-                if not self._participants.is_ruled_out(one)
-            }
+            nodes = self._candidates(node, as_target)
+            kept = [one for one in nodes if one.id in callables and one.id not in self._dropped]
+            ids = [one.id for one in kept if not self._participants.is_ruled_out(one)]
+            self._members[node.id, as_target] = dict.fromkeys(ids)
         return self._members[node.id, as_target]
 
     def awaited(self, category: Node, *, as_target: bool) -> list[str]:
         """The members that whoever comes after a category waits for."""
-        candidates = self._candidates(category, as_target)
-        idle = idle_members(candidates, self._participants.is_ruled_out, self._dropped)
+        idle = self._participants.idle_members(self._candidates(category, as_target), self._dropped)
         return [one for one in self.members(category, as_target=as_target) if one not in idle]
 
     def vertex(self, node: Node, kind: str, *, as_target: bool, later: bool) -> str:
@@ -72,10 +67,8 @@ class Endpoints:
 
     def _sides(self, source: Node, target: Node, without: Collection[str] = ()) -> list[list[str]]:
         callables = self._participants.callables
-        return [
-            [one for one in side if one in callables and one not in without]
-            for side in self._participants.sides(source, target)
-        ]
+        sides = self._participants.sides(source, target)
+        return [[one for one in side if one in callables and one not in without] for side in sides]
 
     def _dropped_variants(self) -> Iterator[str]:
         """Nodes that `--skip` took out of a conflict, with all beneath them."""
@@ -98,8 +91,8 @@ class Endpoints:
             reported.add(frozenset(pair))
             first, second = pair
             choices = (
-                self._to_skip(reference, reference.source, these, first, keeping=second),
-                self._to_skip(reference, target, those, second, keeping=first),
+                self._to_skip(reference.key, reference.source, these, first, keeping=second),
+                self._to_skip(reference.key, target, those, second, keeping=first),
             )
             offered = " or ".join(f"--skip {one}" for one in choices if one)
             step = "one needs or holds the other, so remove this reference"
@@ -110,13 +103,10 @@ class Endpoints:
             message = f"forbids running both {first} and {second}; {step}"
             yield reference.problem(EXCLUSION_CODES[reference.key], message, *pair)
 
-    def _to_skip(
-        self, reference: Reference, end: Node, running: list[str], member: str, *, keeping: str
-    ) -> str | None:
-        """What `--skip` must name to drop one end, unless `keeping` would go with it."""
+    def _to_skip(self, verb: str, end: Node, running: list[str], member: str, keeping: str) -> str:
+        """What `--skip` must name to drop one end. Empty if `keeping` would go with it."""
         name, lost = end.id, set(running)
         if keeping in lost or is_within(keeping, name) or self._participants.is_requested(name):
             name, lost = member, {member}
         lost.update(self._participants.beneath(name))
-        is_needed = self._graph.needs(keeping, lost, through_sets=reference.key != "conflicts")
-        return None if is_needed else name
+        return "" if self._graph.needs(keeping, lost, through_sets=verb != "conflicts") else name

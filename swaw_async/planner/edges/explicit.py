@@ -8,7 +8,6 @@ from swaw_async.planner.edges.graph import EdgeLabel, PlanGraph
 from swaw_async.planner.participants import Declared, Participants
 from swaw_async.planner.plan import ALWAYS_SOFT
 from swaw_async.planner.references import Reference
-from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
 _TARGET_FIRST = frozenset(("requires", "inputs", "enhances"))
@@ -20,13 +19,10 @@ def _label(reference: Reference) -> EdgeLabel:
 
 
 class ExplicitEdges:
-    def __init__(
-        self, participants: Participants, ends: Endpoints, graph: PlanGraph, problems: list[Problem]
-    ) -> None:
+    def __init__(self, participants: Participants, endpoints: Endpoints, graph: PlanGraph) -> None:
         self._participants = participants
-        self._endpoints = ends
+        self._endpoints = endpoints
         self._graph = graph
-        self._problems = problems
         self._validations: list[Declared] = []
         # For each clean-up, the nodes that name it, and where.
         self.owners: dict[str, dict[str, Reference]] = {}
@@ -66,7 +62,8 @@ class ExplicitEdges:
             category = next((n.id for n in (reference.source, target) if not n.callable), None)
             through = f", as it is in the category {category}" if category else ""
             message = f"makes {running[0]} wait for itself{through}; remove or narrow the reference"
-            self._problems.append(reference.problem("self-dependency", message, running[0]))
+            problem = reference.problem("self-dependency", message, running[0])
+            self._participants.maps.problems.append(problem)
 
     def add_gates(self) -> None:
         """Makes the dependents of a validated node wait for its validators too."""
@@ -105,12 +102,9 @@ class ExplicitEdges:
     def _gateable_joins(self) -> set[str]:
         """Joins that may take a gate for all behind them: no soft edge or gate leaves these."""
         validators = {target.id for _, target in self._validations}
-        return {
-            join
-            for join in self._graph.joins
-            if join.removesuffix("/.included") not in validators
-            and all(label.hard for label in self._graph.leaving[join].values())
-        }
+        leaving = self._graph.leaving
+        joins = [j for j in self._graph.joins if j.removesuffix("/.included") not in validators]
+        return {join for join in joins if all(label.hard for label in leaving[join].values())}
 
     def _dependents(self, validated: list[str], exempt: set[str], gateable: set[str]) -> list[str]:
         seen, pending = set(validated), list(validated)

@@ -10,15 +10,13 @@ _FORCED = EdgeLabel("structure", True, "as the method puts each child after its 
 _DECLARED = EdgeLabel("structure", True, 'from order = "parent-success"')
 
 
-def structural_edges(
-    maps: SkillMaps, participants: Participants, mode: str
-) -> Iterator[tuple[str, str, EdgeLabel]]:
+def structural_edges(participants: Participants, mode: str) -> Iterator[tuple[str, str, EdgeLabel]]:
     """The edges. A parent that one of them needs joins the participants on the way."""
     if mode != "tree.no-structure":
-        for parent, child, declared in _pairs(maps, participants.selection_roots):
+        for parent, child, declared in _pairs(participants.maps, participants.selection_roots):
             if declared or mode == "tree.parent-success":
                 yield parent.id, child.id, _DECLARED if declared else _FORCED
-    for parent, child, declared in _pairs(maps, participants.required_roots.values()):
+    for parent, child, declared in _pairs(participants.maps, participants.required_roots.values()):
         is_required = child.id in participants.callables and child.id not in participants.selected
         if declared and is_required:
             # A parent that `when` rules out is in no set, but its child still needs it.

@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from swaw_async import Refusal
-from swaw_async.graph.drawing.blocks import CELL
-from swaw_async.graph.drawing.labels import cells
+from swaw_async.graph.drawing.blocks import CELL, cells
 from swaw_async.graph.drawing.layers import count_crossings, neighbours, order_layers
 from swaw_async.graph.drawing.layout import MOST_BOXES, lay_out
 from swaw_async.graph.drawing.picture import STROKES, Arrow, Box, Picture
