@@ -53,7 +53,7 @@ def damaged(cause: str) -> Refusal:
     return refuse("damaged-pack", f"this is no sound pack: {cause}; ask its maker for a new one")
 
 
-def _check_size(files: int, size: int, map_size: int) -> None:
+def _check_size(files: int, size: int = 0, map_size: int = 0) -> None:
     for amount, limit, what in (
         (files, MAX_FILES, f"{MAX_FILES:,} files or nodes"),
         (size, MAX_BYTES, f"{MAX_BYTES >> 20:,} MiB"),
@@ -65,11 +65,9 @@ def _check_size(files: int, size: int, map_size: int) -> None:
 
 def write_pack(pack: Pack, path: str) -> str:
     """Writes the file and returns its SHA-256. Nothing is compressed, as zlib's bytes vary."""
-    texts = {
-        f"map/{node_id}/{name}": content
-        for node_id, files in pack.nodes.items()
-        for name, content in files.items()
-    }
+    texts: dict[str, bytes] = {}
+    for node_id, files in pack.nodes.items():
+        texts |= {f"map/{node_id}/{name}": content for name, content in files.items()}
     map_size = sum(map(len, texts.values()))
     programs = {}
     for release in pack.releases:
@@ -110,7 +108,7 @@ class _BoundedReader(io.BufferedReader):
 
     def read(self, size: int | None = -1) -> bytes:
         if size is not None and size > _MAX_INDEX_BYTES:
-            _check_size(MAX_FILES + 1, 0, 0)
+            _check_size(MAX_FILES + 1)  # Only too many files make a directory this large.
         return super().read(size)
 
 
@@ -143,7 +141,7 @@ def _read(archive: ZipFile, modules: str) -> Pack:
     except Refusal as refusal:
         cause = refusal.problems[0].message.partition(";")[0]
         raise damaged(f"in {INDEX_FILE}, {cause} (is it from a newer swaw?)") from None
-    _check_size(len(index.nodes), 0, 0)
+    _check_size(len(index.nodes))
     if (odd := min(members.keys() ^ index.files.keys(), default=None)) is not None:
         raise damaged(f"{quoted(odd)} is {'not listed' if odd in members else 'missing'}")
     nodes: Nodes = {node_id: {} for node_id in index.nodes}

@@ -27,9 +27,7 @@ from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.protocol.verbs import EXCLUSION_CODES, kind_fault
 
 # On a category, these bind every callable beneath it.
-_HANDED_DOWN = frozenset(
-    ("requires", "validates-with", "enhances", "supplies-to", *EXCLUSION_CODES)
-)
+_HANDED_DOWN = {"requires", "validates-with", "enhances", "supplies-to", *EXCLUSION_CODES}
 _BRINGS_ITS_TARGET = PULLING | {"includes", "extends"}
 
 
@@ -71,15 +69,12 @@ class Packer:
     def flows_of(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The flows that this map's nodes would have in a pack that held just `ids`."""
         self._nodes = {node.id: node for node in map(self._maps.find, ids) if node}
-        return {
-            node.id: self._flow(node, node.flow.text or EMPTY_FLOW)
-            for node in self._nodes.values()
-            if all(
-                one.target_id in self._nodes
-                for one in (*references_of(node), *_inherited_references(node))
-                if one.key in _BRINGS_ITS_TARGET
-            )
-        }
+        flows = {}
+        for node in self._nodes.values():
+            references = (*references_of(node), *_inherited_references(node))
+            if all(r.target_id in self._nodes for r in references if r.key in _BRINGS_ITS_TARGET):
+                flows[node.id] = self._flow(node, node.flow.text or EMPTY_FLOW)
+        return flows
 
     def _gather(self) -> None:
         maps = self._maps

@@ -10,13 +10,9 @@ from swaw_async.home.maps.help import read_help
 from swaw_async.home.maps.listing import BATCH_FILE
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.maps.subtrees import Nodes, check_destination, read_nodes, write_nodes
+from swaw_async.home.modules import releases
 from swaw_async.home.modules.builtins import BUILTINS
-from swaw_async.home.modules.releases import (
-    Release,
-    installed_versions,
-    release_directory,
-    verify_release,
-)
+from swaw_async.home.modules.releases import Release, release_directory
 from swaw_async.home.transactions import move_together
 from swaw_async.packs.archive import Pack, damaged, read_pack
 from swaw_async.packs.packing import Packer
@@ -30,6 +26,9 @@ from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, Skill, parse_skil
 from swaw_async.protocol.versions import admits, parse_version
 from swaw_async.protocol.wording import some_of
 from swaw_async.system.files import remove_tree, under
+
+_PINNED = "pinned to the pack's release, as a higher one is installed"
+_UNPINNED = "here already, and running a higher release than the pack's"
 
 
 @dataclass(slots=True)
@@ -47,8 +46,8 @@ class Additions:
         for node_id, files in self.nodes.items():
             if SKILL_FILE in files:
                 skill = parse_skill(files[SKILL_FILE])
-                head = ["exec"] if skill.module == EXEC_MODULE else [skill.module]
-                shown[node_id] = shlex.join([*head, *skill.arguments])
+                program = "exec" if skill.module == EXEC_MODULE else skill.module
+                shown[node_id] = shlex.join([program, *skill.arguments])
         return shown
 
     def status_commands(self) -> dict[str, str]:
@@ -109,14 +108,13 @@ class Unpacking:
         additions = Additions(pack.root, releases=[r for r in pack.releases if self._is_new(r)])
         pinned = self._pinned()
         as_packed = Packer(self._layout, self._packed_root).flows_of(pinned)
-        pins: list[str] = []
-        unpinned: list[str] = []
+        remarks: dict[str, list[str]] = {_PINNED: [], _UNPINNED: []}
         for node_id, files in sorted(pinned.items()):
             present = maps.find(node_id)
             if present is None:
                 additions.nodes[node_id] = files
                 if files.get(SKILL_FILE) != pack.nodes[node_id].get(SKILL_FILE):
-                    pins.append(node_id)
+                    remarks[_PINNED].append(node_id)
                 continue
             here = read_nodes([present])[node_id]
             # Packing writes a node's categories into it, and here they may still lie above it.
@@ -131,12 +129,9 @@ class Unpacking:
                 message = f"{node_id} exists and differs from the pack's; {step}"
                 maps.problems.append(Problem("exists", message, (node_id,), present.path))
             elif not is_exact:
-                unpinned.append(node_id)
+                remarks[_UNPINNED].append(node_id)
         maps.raise_problems()
-        for ids, text in (
-            (pins, "pinned to the pack's release, as a higher one is installed"),
-            (unpinned, "here already, and running a higher release than the pack's"),
-        ):
+        for text, ids in remarks.items():
             if ids:
                 note = Problem("pinned", f"{some_of(ids, 3)}: {text}", tuple(ids), severity="note")
                 additions.warnings.append(note)
@@ -144,9 +139,9 @@ class Unpacking:
         return additions
 
     def _is_new(self, release: Release) -> bool:
-        if release.version not in installed_versions(self._layout, release.module):
+        if release.version not in releases.installed_versions(self._layout, release.module):
             return True
-        present = verify_release(self._layout, release.module, release.version)
+        present = releases.verify_release(self._layout, release.module, release.version)
         if present != release:
             message = f"{release} is installed with other bytes than the pack's"
             step = "ask its maker to publish it as a new version"
@@ -155,7 +150,7 @@ class Unpacking:
 
     def _versions_here(self, module: str) -> list[str]:
         builtin = [BUILTINS[module].version] if module in BUILTINS else []
-        return installed_versions(self._layout, module) + builtin
+        return releases.installed_versions(self._layout, module) + builtin
 
     def _pinned(self) -> Nodes:
         """The pack's nodes, each bound to the release that it was packed with."""
@@ -175,13 +170,13 @@ class Unpacking:
         restamp(self._pack.nodes, nodes)
         return nodes
 
-    def _upgrades(self, releases: list[Release]) -> list[Problem]:
+    def _upgrades(self, added: list[Release]) -> list[Problem]:
         """Warns of, or refuses, skills here that would run a new release. It skips broken ones."""
         maps = SkillMaps(self._layout)
-        core = maps.find(CORE) if releases else None
+        core = maps.find(CORE) if added else None
         skills = [(node.id, node.skill) for node in maps.walk(core) if node.skill] if core else []
         problems = []
-        for release in releases:
+        for release in added:
             before = self._versions_here(release.module)
             ids = [
                 node_id

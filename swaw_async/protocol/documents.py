@@ -57,24 +57,17 @@ def checked_by(fault: Callable[[Any], str | None]) -> AfterValidator:
 
 def decode_text(raw: bytes, code: str = INVALID) -> str:
     """UTF-8 without its BOM. Anything else is refused by name."""
-    wide = None
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        wide = "UTF-32"
-    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or (
-        len(raw) >= 8 and b"\0\0\0\0" in (raw[0:8:2], raw[1:8:2]) and any(raw[:8])
-    ):
-        wide = "UTF-16"
-    if wide:
+    is_utf32 = raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE))
+    alternates_nul = len(raw) >= 8 and b"\0\0\0\0" in (raw[0:8:2], raw[1:8:2]) and any(raw[:8])
+    if is_utf32 or alternates_nul or raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        wide = "UTF-32" if is_utf32 else "UTF-16"
         raise refuse(code, f"the file is saved as {wide}; save it as UTF-8", line=1)
     try:
         return raw.decode().lstrip("\ufeff")
     except UnicodeDecodeError as error:
-        raise refuse(
-            code,
-            f"byte 0x{raw[error.start]:02x} is not UTF-8, so the file is in another encoding "
-            "(such as Windows-1252 or GBK); save it as UTF-8",
-            line=raw.count(b"\n", 0, error.start) + 1,
-        ) from None
+        cause = f"byte 0x{raw[error.start]:02x} is not UTF-8, so the file is in another encoding"
+        message = f"{cause} (such as Windows-1252 or GBK); save it as UTF-8"
+        raise refuse(code, message, line=raw.count(b"\n", 0, error.start) + 1) from None
 
 
 def parse_toml(raw: bytes, model: type[Model]) -> Model:

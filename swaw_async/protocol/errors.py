@@ -33,15 +33,9 @@ class Problem:
         return printable(f"{place}: {self.message}" if place else self.message)
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "code": self.code,
-            "severity": self.severity,
-            "message": self.message,
-            "ids": list(self.nodes),
-            "file": self.file,
-            "line": self.line,
-            "column": self.column,
-        }
+        head = {"code": self.code, "severity": self.severity, "message": self.message}
+        place = {"file": self.file, "line": self.line, "column": self.column}
+        return {**head, "ids": list(self.nodes), **place}
 
 
 class Refusal(Exception):

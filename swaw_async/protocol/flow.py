@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from swaw_async.protocol.documents import Document, checked_by, line_of_key, parse_toml
 from swaw_async.protocol.durations import parse_duration
@@ -120,11 +120,9 @@ class _OutputTable(Document):
     collect: Text | None = None
     export: Text | None = None
 
-    @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
+    def model_post_init(self, context: object) -> None:
         if (self.path is None) == (self.collect is None):
             raise ValueError("is not valid; give either path or collect")
-        return self
 
     def declared(self, name: str) -> Output:
         if self.collect is None:
@@ -140,19 +138,13 @@ class _InputTable(Document):
     space: str | None = None
     path: Text | None = None
 
-    @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
+    def model_post_init(self, context: object) -> None:
         if self.model_fields_set not in ({"producer", "output"}, {"space", "path"}):
             raise ValueError("is not valid; give from and output, or space and path")
-        return self
 
 
-_TABLES: dict[str, type[Document]] = {
-    "when": _WhenTable,
-    "cache": _CacheTable,
-    "outputs": _OutputTable,
-    "inputs": _InputTable,
-}
+_TABLES: dict[str, type[Document]] = {"when": _WhenTable, "cache": _CacheTable}
+_TABLES |= {"outputs": _OutputTable, "inputs": _InputTable}
 
 
 class FlowDocument(Document):

@@ -10,12 +10,8 @@ CORE = "core"
 MAX_DEPTH = 64
 TREE_MODES = ("tree", "tree.parent-success", "tree.no-structure")
 METHODS = (*TREE_MODES, "plan", "help")
-MODE_NAMES = {
-    "tree": "tree",
-    "parent-success": "tree.parent-success",
-    "no-structure": "tree.no-structure",
-    "node": "node",
-}
+# The method that each value of `--mode` stands for.
+MODE_NAMES = {method.removeprefix("tree."): method for method in (*TREE_MODES, "node")}
 
 _DEVICE = r"(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:\.|$)"
 is_segment = re.compile(rf"(?!{_DEVICE})[a-z0-9][a-z0-9._+-]{{0,254}}(?<!\.)").fullmatch
@@ -35,10 +31,8 @@ def segment_fault(name: str) -> str | None:
         return "it has a backslash; separate its parts with '/'"
     if re.match(_DEVICE, name.lower()):
         return f"{quoted(name)} is a device name on Windows; choose another"
-    return (
-        f"{quoted(name)} is not a legal name; use up to 255 of a-z, 0-9 and . _ + -, "
-        "with a letter or digit first and no dot last"
-    )
+    step = "use up to 255 of a-z, 0-9 and . _ + -, with a letter or digit first and no dot last"
+    return f"{quoted(name)} is not a legal name; {step}"
 
 
 def id_fault(node_id: str) -> str | None:

@@ -91,12 +91,9 @@ def parse_skill(raw: bytes) -> Skill:
     if skill.module == EXEC_MODULE:
         command = ExecCall.parse(skill.arguments).command
         if not command or not command[0] or command[0].startswith("-"):
-            raise refuse(
-                INVALID,
-                "an exec skill must name its PROGRAM, so that no caller can choose it; "
-                "write arguments as [-C DIR] PROGRAM [ARG...]",
-                line=line_of_key(raw.decode(), ["arguments"]),
-            )
+            cause = "an exec skill must name its PROGRAM, so that no caller can choose it"
+            message = f"{cause}; write arguments as [-C DIR] PROGRAM [ARG...]"
+            raise refuse(INVALID, message, line=line_of_key(raw.decode(), ["arguments"]))
     return skill
 
 

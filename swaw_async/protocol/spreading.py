@@ -7,6 +7,7 @@ from swaw_async.protocol.records import NodeResult
 
 # A node that was cut short is not to blame, so it skips its dependents instead of blocking them.
 _CUT_SHORT = (Reason.CANCELLED, Reason.INTERRUPTED)
+_Edges = Iterable[tuple[str, str]]
 
 
 def pass_down(node_id: str, result: NodeResult, present: NodeResult | None) -> NodeResult:
@@ -34,9 +35,7 @@ def _precedence(result: NodeResult) -> tuple[int, str]:
     return (3, result.blocked_by or "") if result.state == "blocked" else (4, "")
 
 
-def spread(
-    known: Mapping[str, NodeResult], hard_edges: Iterable[tuple[str, str]]
-) -> dict[str, NodeResult]:
+def spread(known: Mapping[str, NodeResult], hard_edges: _Edges) -> dict[str, NodeResult]:
     """The known results, and all that they decide. The edges must be in a topological order."""
     results = dict(known)
     if any(result.state != "succeeded" for result in known.values()):
@@ -46,9 +45,7 @@ def spread(
     return results
 
 
-def spread_skips(
-    direct: Mapping[str, Reason], hard_edges: Iterable[tuple[str, str]]
-) -> dict[str, Reason]:
+def spread_skips(direct: Mapping[str, Reason], hard_edges: _Edges) -> dict[str, Reason]:
     """Why each node is skipped before a Run begins: directly, or through a prerequisite."""
     known = {node_id: NodeResult("skipped", reason) for node_id, reason in direct.items()}
     results = spread(known, hard_edges)

@@ -72,11 +72,8 @@ def parse_wfformat(raw: bytes) -> Workflow:
         names = [task.name or task.id for task in tasks]
         ids = _distinct(names if len(set(names)) == len(names) else [t.id or t.name for t in tasks])
         timed = dict(zip(ids, tasks, strict=True))
-    seconds = {}
-    for one in filter(timed.__contains__, ids):
-        time = timed[one].runtime if timed[one].seconds is None else timed[one].seconds
-        if time is not None:
-            seconds[one] = time
+    times = {one: t.runtime if t.seconds is None else t.seconds for one, t in timed.items()}
+    seconds = {one: time for one in ids if (time := times.get(one)) is not None}
     return Workflow(_in_order(_parents(dict(zip(ids, tasks, strict=True)))), seconds)
 
 
