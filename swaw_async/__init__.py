@@ -6,27 +6,6 @@ client and the guardian pass through this file and must start quickly.
 
 __version__ = "0.2.0"
 
-__all__ = [
-    "Caller",
-    "Candidate",
-    "DataHome",
-    "NodeOutput",
-    "NodeResult",
-    "Plan",
-    "Problem",
-    "Refusal",
-    "Rerun",
-    "Run",
-    "RunOptions",
-    "RunRecord",
-    "Simulation",
-    "critical_path",
-    "first_come",
-    "open_home",
-    "render_plan",
-    "simulate",
-]
-
 _MODULES = {
     "Caller": "protocol.caller",
     "Candidate": "supervisor.scheduling.workload",
@@ -50,20 +29,26 @@ _MODULES = {
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from swaw_async.api.datahome import DataHome, open_home
-    from swaw_async.api.simulate import simulate
-    from swaw_async.home.runs.record import RunRecord
-    from swaw_async.planner.plan import Plan
-    from swaw_async.planner.views import render_plan
-    from swaw_async.protocol.caller import Caller
-    from swaw_async.protocol.errors import Problem, Refusal
-    from swaw_async.protocol.records import NodeOutput, NodeResult
-    from swaw_async.supervisor.calls import Rerun
-    from swaw_async.supervisor.handle import Run
-    from swaw_async.supervisor.options import RunOptions
-    from swaw_async.supervisor.scheduling.simulation import Simulation
-    from swaw_async.supervisor.scheduling.workload import Candidate, critical_path, first_come
+    from swaw_async.api.datahome import DataHome as DataHome
+    from swaw_async.api.datahome import open_home as open_home
+    from swaw_async.api.simulate import simulate as simulate
+    from swaw_async.home.runs.record import RunRecord as RunRecord
+    from swaw_async.planner.plan import Plan as Plan
+    from swaw_async.planner.views import render_plan as render_plan
+    from swaw_async.protocol.caller import Caller as Caller
+    from swaw_async.protocol.errors import Problem as Problem
+    from swaw_async.protocol.errors import Refusal as Refusal
+    from swaw_async.protocol.records import NodeOutput as NodeOutput
+    from swaw_async.protocol.records import NodeResult as NodeResult
+    from swaw_async.supervisor.calls import Rerun as Rerun
+    from swaw_async.supervisor.handle import Run as Run
+    from swaw_async.supervisor.options import RunOptions as RunOptions
+    from swaw_async.supervisor.scheduling.simulation import Simulation as Simulation
+    from swaw_async.supervisor.scheduling.workload import Candidate as Candidate
+    from swaw_async.supervisor.scheduling.workload import critical_path as critical_path
+    from swaw_async.supervisor.scheduling.workload import first_come as first_come
 else:
+    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

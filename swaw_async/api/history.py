@@ -121,9 +121,8 @@ def plan_resume(
         matches = [node_id for node_id in ids if is_within(node_id, root)]
         if not matches:
             step = did_you_mean(root, ids[:5000], "`swaw runs show` lists the nodes")
-            raise refuse(
-                "unknown-node", f"--rerun {root} matches no node of this Run; {step}", root
-            )
+            message = f"--rerun {root} matches no node of this Run; {step}"
+            raise refuse("unknown-node", message, root)
         forced += [root] if root in matches else matches
     reusable = reusable_nodes(plan, RunStore(layout).chain(record), set(forced), reuse_all)
     return Rerun(plan, options, record.id, reusable, tuple(forced))

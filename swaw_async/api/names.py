@@ -1,13 +1,10 @@
-"""The names that a user may mean: by their beginning, or by their likeness to a mistyped word."""
+"""The names that a user may mean, by their beginning or their likeness. These functions block."""
 
 import contextlib
 import difflib
 import itertools
 import os
 import time
-from collections.abc import Mapping
-
-import anyio.to_thread
 
 from swaw_async.home.layout import Layout, find_layout
 from swaw_async.home.maps.reader import SkillMaps
@@ -21,33 +18,25 @@ from swaw_async.protocol.help_text import HELP_LIMIT, LANGUAGES, parse_help, sum
 from swaw_async.protocol.names import CORE, ancestors, id_fault, is_segment
 from swaw_async.system.files import entry_is_link, under
 
+# Each name with its description.
+Names = dict[str, str]
 MOST_NODES = 200
 _MOST_RUNS = 20
 _SCAN_SECONDS = 0.3
 
 
-async def find_names(
-    caller: Caller,
-    home: str | None,
-    user: str | None,
-    kind: str,
-    text: str,
-    methods: Mapping[str, str],
-) -> dict[str, str]:
-    """The runs, spaces, nodes or targets that could complete a text, each with a description."""
-
-    def work() -> dict[str, str]:
+def find_names(
+    caller: Caller, home: str | None, user: str | None, kind: str, text: str, methods: Names
+) -> Names:
+    """The runs, spaces, nodes or targets that could complete a text."""
+    with contextlib.suppress(Refusal):
         layout = find_layout(caller, home, user)
         if kind == "run":
             return _run_names(layout, text)
         if kind == "space":
             return dict.fromkeys((*derived_names(layout), *BASE_SPACES), "")
         return _node_names(layout, text, methods if kind == "target" else {})
-
-    try:
-        return await anyio.to_thread.run_sync(work)
-    except Refusal:
-        return {}
+    return {}
 
 
 def _children(directory: str, prefix: str, most: int) -> tuple[list[str], bool]:
@@ -71,7 +60,7 @@ def _summary(directory: str) -> str:
     return ""
 
 
-def _node_names(layout: Layout, text: str, methods: Mapping[str, str]) -> dict[str, str]:
+def _node_names(layout: Layout, text: str, methods: Names) -> Names:
     """One level of the maps, as targets if there are methods. A word that can go on ends in `/`."""
     root = layout.path("map")
     parent, slash, prefix = text.rpartition("/")
@@ -81,7 +70,7 @@ def _node_names(layout: Layout, text: str, methods: Mapping[str, str]) -> dict[s
     if not all(is_plain_directory(under(root, one)) for one in reversed(on_the_way)):
         return {}
     names, is_whole = _children(under(root, parent), prefix, MOST_NODES)
-    found: dict[str, str] = {}
+    found: Names = {}
     for node_id in (parent + slash + name for name in names):
         directory = under(root, node_id)
         summary, has_children = _summary(directory), bool(_children(directory, "", 1)[0])
@@ -103,16 +92,15 @@ def _node_names(layout: Layout, text: str, methods: Mapping[str, str]) -> dict[s
     return found
 
 
-def _run_names(layout: Layout, text: str) -> dict[str, str]:
+def _run_names(layout: Layout, text: str) -> Names:
     store, found = RunStore(layout), {"last": "the newest Run"}
     for run_id in itertools.islice((i for i in store.ids() if i.startswith(text)), _MOST_RUNS):
         directory = os.path.join(store.root, run_id)
         with contextlib.suppress(OSError, Refusal):
             record = RunRecord(directory, read_run_document(directory, with_nodes=False))
             outcome = "ok" if record.ok else "failed"
-            found[run_id] = (
-                f"{record.target} ({'running' if record.state == 'running' else outcome})"
-            )
+            status = "running" if record.state == "running" else outcome
+            found[run_id] = f"{record.target} ({status})"
     return found
 
 

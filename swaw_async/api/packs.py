@@ -12,6 +12,8 @@ from swaw_async.packs.unpacking import Unpacking
 from swaw_async.protocol.errors import Problem, refuse
 from swaw_async.system.files import is_inside, staging
 
+Review = Callable[[Additions], Awaitable[None]]
+
 
 async def pack_subtree(home: DataHome, root: str, path: str) -> tuple[Pack, str, list[Problem]]:
     """Writes a pack, and gives what it holds, the file's SHA-256 and notes for its sender."""
@@ -23,11 +25,7 @@ async def pack_subtree(home: DataHome, root: str, path: str) -> tuple[Pack, str,
 
 
 async def install_pack(
-    home: DataHome,
-    path: str,
-    at: str | None,
-    allow_upgrade: bool,
-    review: Callable[[Additions], Awaitable[None]],
+    home: DataHome, path: str, at: str | None, allow_upgrade: bool, review: Review
 ) -> Additions:
     """Verifies a pack, and installs what it adds unless `review` raises."""
     # An interrupt waits for these threads, so it never parts the renames of an installation.

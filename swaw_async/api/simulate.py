@@ -13,14 +13,9 @@ from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.spreading import spread_skips
 from swaw_async.protocol.wfformat import WFFORMAT_LIMIT, parse_wfformat
+from swaw_async.supervisor.scheduling import workload
 from swaw_async.supervisor.scheduling.simulation import Simulation, simulate_tasks
-from swaw_async.supervisor.scheduling.workload import (
-    Policy,
-    Task,
-    critical_path,
-    first_come,
-    tasks_of,
-)
+from swaw_async.supervisor.scheduling.workload import Policy, Task, critical_path, first_come
 
 POLICIES = {"critical-path": critical_path, "first-come": first_come, "fcfs": first_come}
 _SUGGESTION_CANDIDATES = 5000
@@ -52,7 +47,7 @@ def _require_callables(tasks: Sequence[Task], ids: Collection[str]) -> None:
 
 
 def subject_of_plan(plan: Plan, history: DataHome | None) -> Subject:
-    tasks = tasks_of(plan)
+    tasks = workload.tasks_of(plan)
     known = read_durations(history.layout, [task.id for task in tasks]) if history else {}
     return Subject(tasks, known)
 
@@ -104,11 +99,10 @@ async def simulate(
             raise refuse("usage", message, one)
 
     def work() -> Simulation:
-        tasks, known = (
-            subject_of_plan(graph, history)
-            if isinstance(graph, Plan)
-            else subject_of_file(os.fspath(graph))
-        )
+        if isinstance(graph, Plan):
+            tasks, known = subject_of_plan(graph, history)
+        else:
+            tasks, known = subject_of_file(os.fspath(graph))
         _require_callables(tasks, given)
         failing = (fail,) if isinstance(fail, str) else fail
         return Subject(tasks, {**known, **given}).simulate(jobs, policy, failing, fail_fast)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from swaw_async.api.datahome import DataHome
@@ -62,9 +63,8 @@ class Spaces:
 
     async def remove(self, name: str, *, delete_data: bool) -> str | None:
         """Removes a space, and gives its source if it was a mount."""
-        mount = await on_a_thread(
-            lambda: editing.remove_space(self._layout, name, delete_data=delete_data)
-        )
+        work = partial(editing.remove_space, self._layout, name, delete_data=delete_data)
+        mount = await on_a_thread(work)
         return mount.source if mount else None
 
     async def verify(self, name: str) -> None:
@@ -73,10 +73,9 @@ class Spaces:
 
     async def sync(self, space: Space, progress: SyncProgress, *, full: bool) -> SyncResult | None:
         """Fetches what changed in a mount. After a failure it gives None."""
+        work = partial(sync_mount, self._layout, space.name, progress, full=full)
         with self._noting_problems():
-            return await on_a_thread(
-                lambda: sync_mount(self._layout, space.name, progress, full=full)
-            )
+            return await on_a_thread(work)
         if space.root:
             message = f"{space.name} keeps its last good copy"
             self.problems.append(Problem("sync-failed", message, severity="note"))

@@ -4,18 +4,17 @@ The command `swaw NAME` is carried out by `run` in `commands/NAME.py`, and `swaw
 `run_SUB` there. A server's command is in `command.py` of the server's own package.
 """
 
-from swaw_async.cli.syntax import Argument, Syntax, choice, flag, number, repeatable
+from swaw_async.cli.syntax import Argument, choice, command, flag, number, repeatable
 from swaw_async.cli.values import duration, policy_names, size, slot_counts, whole_number
 from swaw_async.protocol.help_text import LANGUAGES
 from swaw_async.protocol.names import MODE_NAMES
 
 SERVER_PACKAGES = {"host": "host", "mcp": "mcp", "ui": "web"}
 
+_HOME = "The DataHome (default: SWAW_HOME, else the nearest .swaw upward)"
 # The thin client takes these out of any command line, before it is parsed.
 GLOBAL_OPTIONS = [
-    Argument(
-        "--home", "The DataHome (default: SWAW_HOME, else the nearest .swaw upward)", "DIR", "file"
-    ),
+    Argument("--home", _HOME, "DIR", "file"),
     Argument("--user", "Call as this Harness user", "ID"),
     flag("--no-host", "Run in this process"),
 ]
@@ -28,7 +27,6 @@ _LIMIT = number("-n --limit", "how many to show (default: 20)", least=1, default
 _FROM_RUN = Argument("--from-run", "take a lone node's inputs from this Run", "RUN", "run")
 _FORCE_KILL = flag("--force", "kill the modules at once, and run no clean-up")
 _KINDS = choice("--kinds", ("error", "warn"), "how to report an edge between the wrong kinds")
-_GRAPH_FORMAT = choice("--format", ("text", "json", "dot", "mermaid", "svg"))
 _SELECTION = [
     repeatable("--skip", "skip that node and all beneath it; repeatable", "ID"),
     flag("--closed", "refuse requirements outside the selection"),
@@ -37,6 +35,7 @@ _JOBS = "run at most N modules at once (default: the usable CPUs, or the cluster
 _DASK = "run the modules on this Dask cluster; `local` starts one"
 _NO_DASK = "run on this machine, though the resumed or replayed Run used Dask"
 _MODES = ("prefixed", "grouped", "errors", "none")
+_OUTPUT = f"how module output is shown: {', '.join(_MODES)}"
 # Those that are not given are None, so that a resume can take them from its record.
 _RUN_OPTIONS = [
     number("-j --jobs", _JOBS, least=1),
@@ -46,7 +45,7 @@ _RUN_OPTIONS = [
     flag("--no-cache", "ignore the cache", dest="cache", action="store_false", default=None),
     Argument("--dask", _DASK, "ADDRESS", exclusive="place"),
     flag("--no-dask", _NO_DASK, exclusive="place"),
-    Argument("--output", f"how output is shown: {', '.join(_MODES)}", "MODE", choices=_MODES),
+    Argument("--output", _OUTPUT, "MODE", dest="show", choices=_MODES),
     flag("--json", "print the result as JSON", exclusive="result"),
     flag("--events", "print events as JSON lines", exclusive="result"),
     flag("--detach", "leave the Run to the host", exclusive="result"),
@@ -58,37 +57,38 @@ _TREE_SUMMARIES = {
     "tree.parent-success": "The same, with every child after its parent's success",
     "tree.no-structure": "The same, ordered by explicit edges alone",
 }
-ONE_NODE = Syntax(
+ONE_NODE = command(
     "Run this one node; every ARG goes to its module",
-    [*_RUN_OPTIONS, _FROM_RUN],
-    description="Runs one node.",
+    *_RUN_OPTIONS,
+    _FROM_RUN,
     usage="swaw [OPTIONS] NODE [ARG...]",
 )
 METHODS = {
-    method: Syntax(
+    method: command(
         summary,
-        [*_RUN_OPTIONS, *_SELECTION],
+        *_RUN_OPTIONS,
+        *_SELECTION,
         description=f"Runs a subtree and what it requires. {_DYNAMIC}",
         passes_words=True,
     )
     for method, summary in _TREE_SUMMARIES.items()
 }
-METHODS["plan"] = Syntax(
+METHODS["plan"] = command(
     "Show the plan and run nothing",
-    [
-        choice("--mode", MODE_NAMES),
-        _GRAPH_FORMAT,
-        flag("--json", "the same as --format json"),
-        *_SELECTION,
-        _FROM_RUN,
-    ],
+    choice("--mode", MODE_NAMES),
+    choice("--format", ("text", "json", "dot", "mermaid", "svg")),
+    flag("--json", "the same as --format json"),
+    *_SELECTION,
+    _FROM_RUN,
     description=f"Shows the plan and runs nothing. {_DYNAMIC}",
     passes_words=True,
 )
 _DEPTH = "how many levels to show, from 1 to 64 (default: 1)"
-METHODS["help"] = Syntax(
+METHODS["help"] = command(
     "List nodes with their summaries",
-    [Argument("depth", _DEPTH, nargs="?", type=whole_number(1), default=1), _LANGUAGE, _JSON],
+    Argument("depth", _DEPTH, nargs="?", type=whole_number(1), default=1),
+    _LANGUAGE,
+    _JSON,
     description="Lists a node and those beneath it, with their summaries.",
 )
 
@@ -96,106 +96,88 @@ _RUN = Argument("run", "an id, a unique prefix or suffix, or last", "RUN", "run"
 _AS_RECORDED = "Options that are not given are those of the recorded call."
 _RERUN = "run this node, or this category, again even if it succeeded; repeatable"
 _RUNS = {
-    "list": Syntax("List Runs, newest first", [_JSON, _LIMIT, flag("--all", "show every Run")]),
-    "show": Syntax(
+    "list": command("List Runs, newest first", _JSON, _LIMIT, flag("--all", "show every Run")),
+    "show": command(
         "Show a Run and its nodes, or export it as JUnit XML or a trace",
-        [_RUN, _JSON, choice("--format", ("text", "json", "junit", "trace"))],
+        _RUN,
+        _JSON,
+        choice("--format", ("text", "json", "junit", "trace")),
     ),
-    "logs": Syntax(
+    "logs": command(
         "Print or follow what modules wrote",
-        [
-            _RUN,
-            _JSON,
-            Argument("node", "default: all, with labels", "NODE", "node", nargs="?"),
-            flag("-f --follow", "go on until it has ended"),
-            flag("--stderr", "stderr instead of stdout", exclusive="log"),
-            flag("--structured", "what went to SWAW_LOG instead", exclusive="log"),
-            number("--attempt", "default: the last", least=1),
-        ],
+        _RUN,
+        _JSON,
+        Argument("node", "default: all, with labels", "NODE", "node", nargs="?"),
+        flag("-f --follow", "go on until it has ended"),
+        flag("--stderr", "stderr instead of stdout", exclusive="log"),
+        flag("--structured", "what went to SWAW_LOG instead", exclusive="log"),
+        number("--attempt", "default: the last", least=1),
     ),
-    "cancel": Syntax("Cancel a Run and wait for it to end", [_RUN, _JSON, _FORCE_KILL]),
-    "resume": Syntax(
+    "cancel": command("Cancel a Run and wait for it to end", _RUN, _JSON, _FORCE_KILL),
+    "resume": command(
         "Make the same call again, reusing what succeeded",
-        [
-            _RUN,
-            repeatable("--rerun", _RERUN, "ID"),
-            flag("--reuse-all", "also reuse exec -C nodes that declare no sources"),
-            *_RUN_OPTIONS,
-        ],
+        _RUN,
+        repeatable("--rerun", _RERUN, "ID"),
+        flag("--reuse-all", "also reuse exec -C nodes that declare no sources"),
+        *_RUN_OPTIONS,
         epilog=_AS_RECORDED,
     ),
-    "replay": Syntax(
-        "Run everything again with the recorded versions",
-        [_RUN, *_RUN_OPTIONS],
-        epilog=_AS_RECORDED,
+    "replay": command(
+        "Run everything again with the recorded versions", _RUN, *_RUN_OPTIONS, epilog=_AS_RECORDED
     ),
-    "prune": Syntax(
+    "prune": command(
         "Remove old Runs, and the cache entries that only they used",
-        [
-            _JSON,
-            number("--keep", "keep the newest N Runs", least=0),
-            Argument("--older-than", "remove only Runs older than, say, 7d", "D", type=duration),
-            Argument("--cache-size", "bound the cache (default: 10G)", "SIZE", type=size),
-        ],
+        _JSON,
+        number("--keep", "keep the newest N Runs", least=0),
+        Argument("--older-than", "remove only Runs older than, say, 7d", "D", type=duration),
+        Argument("--cache-size", "bound the cache (default: 10G)", "SIZE", type=size),
     ),
 }
 
 _NODE_ID = Argument("id", "a node id, such as core/ci/test", "ID", "node")
+_WORKS_IN = "run PROGRAM in DIR, relative to the project"
+_TEMPLATE = "the subtree to copy, such as core/templates/count"
 _SKILL = {
-    "add": Syntax(
+    "add": command(
         "Make a command (after --), a script or a published module a skill",
-        [
-            _NODE_ID,
-            _JSON,
-            Argument(
-                "-C", "run PROGRAM in DIR, relative to the project", "DIR", "file", dest="directory"
-            ),
-            Argument("--module", "name a published module, or the module for --script", "P/G/M"),
-            Argument("--version", "such as 1.2.* (default: the highest major version)", "SELECTOR"),
-            Argument(
-                "--script", "copy a script or package into author/ and publish it", "FILE", "file"
-            ),
-            repeatable("--requires", "repeatable", "NODE"),
-            Argument("--summary", "one line for /.help", "TEXT"),
-        ],
+        _NODE_ID,
+        _JSON,
+        Argument("-C", _WORKS_IN, "DIR", "file", dest="directory"),
+        Argument("--module", "name a published module, or the module for --script", "P/G/M"),
+        Argument("--version", "such as 1.2.* (default: the highest major version)", "SELECTOR"),
+        Argument(
+            "--script", "copy a script or package into author/ and publish it", "FILE", "file"
+        ),
+        repeatable("--requires", "repeatable", "NODE"),
+        Argument("--summary", "one line for /.help", "TEXT"),
         usage="swaw skill add ID [OPTIONS] [-- PROGRAM ARG...]",
         epilog="With --module or --script, the words after -- are its fixed arguments.",
         passes_words=True,
     ),
-    "show": Syntax(
-        "Show a node's help, release, arguments and edges", [_NODE_ID, _JSON, _LANGUAGE]
-    ),
-    "expand": Syntax(
+    "show": command("Show a node's help, release, arguments and edges", _NODE_ID, _JSON, _LANGUAGE),
+    "expand": command(
         "Copy a template once for each file that a pattern matches in a space",
-        [
-            Argument(
-                "template", "the subtree to copy, such as core/templates/count", "TEMPLATE", "node"
-            ),
-            Argument("--over", "such as 'samples:**/*.csv'", "SPACE:GLOB", required=True),
-            Argument(
-                "--at", "the node beneath which the copies lie", "NODE", "node", required=True
-            ),
-            flag("--force", "also replace or remove copies that were edited"),
-            _JSON,
-        ],
+        Argument("template", _TEMPLATE, "TEMPLATE", "node"),
+        Argument("--over", "such as 'samples:**/*.csv'", "SPACE:GLOB", required=True),
+        Argument("--at", "the node beneath which the copies lie", "NODE", "node", required=True),
+        flag("--force", "also replace or remove copies that were edited"),
+        _JSON,
         epilog="Each callable of a copy finds its file in SWAW_INPUT_ITEM.",
     ),
 }
 
 _MODULE = {
-    "publish": Syntax(
+    "publish": command(
         "Publish a binary, a script or a Python package as a release",
-        [
-            _JSON,
-            Argument("path", "a binary, a script or a package directory", "PATH", "file"),
-            Argument("--id", "publisher/group/module", "P/G/M", required=True),
-            Argument("--version", metavar="X.Y.Z", required=True),
-            Argument("--name", "the executable's name (default: PATH's)", "EXE"),
-        ],
+        _JSON,
+        Argument("path", "a binary, a script or a package directory", "PATH", "file"),
+        Argument("--id", "publisher/group/module", "P/G/M", required=True),
+        Argument("--version", metavar="X.Y.Z", required=True),
+        Argument("--name", "the executable's name (default: PATH's)", "EXE"),
     ),
-    "sync": Syntax("Publish each changed source in author/ as the next patch version", [_JSON]),
-    "list": Syntax("List the releases", [_JSON]),
-    "verify": Syntax("Verify every release against its manifest", [_JSON]),
+    "sync": command("Publish each changed source in author/ as the next patch version", _JSON),
+    "list": command("List the releases", _JSON),
+    "verify": command("Verify every release against its manifest", _JSON),
 }
 
 
@@ -218,63 +200,58 @@ _SOME_SPACES = Argument("names", "default: all", "NAME", "space", nargs="*")
 _SOURCE = Argument("source", "such as ./data or s3://bucket/data", "DIR|URL", "file")
 _FULL = flag("--full", "fetch every file, also those that the remote calls unchanged")
 _SPACE = {
-    "list": Syntax("List the spaces", [_JSON]),
-    "ls": Syntax(
-        "List the Resources in a directory of a space, or those that a glob matches", _RESOURCE
+    "list": command("List the spaces", _JSON),
+    "ls": command(
+        "List the Resources in a directory of a space, or those that a glob matches", *_RESOURCE
     ),
-    "path": Syntax("Print the absolute path of a Resource", _RESOURCE),
-    "create": Syntax("Create a space for your own data", [_JSON, _NEW_SPACE]),
-    "mount": Syntax(
-        "Make a space of a local directory or an fsspec URL", [_JSON, _NEW_SPACE, _SOURCE]
+    "path": command("Print the absolute path of a Resource", *_RESOURCE),
+    "create": command("Create a space for your own data", _JSON, _NEW_SPACE),
+    "mount": command(
+        "Make a space of a local directory or an fsspec URL", _JSON, _NEW_SPACE, _SOURCE
     ),
-    "sync": Syntax("Fetch what changed in mounted URLs", [_JSON, _SOME_SPACES, _FULL]),
-    "remove": Syntax(
+    "sync": command("Fetch what changed in mounted URLs", _JSON, _SOME_SPACES, _FULL),
+    "remove": command(
         "Remove a derived space; a mounted directory or remote stays as it is",
-        [
-            _JSON,
-            Argument("name", metavar="NAME", completes="space"),
-            flag("--delete-data", "also delete files that no sync fetched"),
-        ],
+        _JSON,
+        Argument("name", metavar="NAME", completes="space"),
+        flag("--delete-data", "also delete files that no sync fetched"),
     ),
-    "verify": Syntax(
-        "Check that the copies of mounts are as they were fetched", [_JSON, _SOME_SPACES]
+    "verify": command(
+        "Check that the copies of mounts are as they were fetched", _JSON, _SOME_SPACES
     ),
 }
 
 _CORPUS_HELP = "a directory of atoms, or one .prime file"
 _CORPUS = Argument("corpus", _CORPUS_HELP, "DIR", "file")
+_ATOMS_FORMAT = choice("--format", ("text", "dot", "mermaid", "svg", "json"))
 _ATOMS = {
-    "check": Syntax(
-        "Report every problem in .prime sources or a compiled corpus", [_CORPUS, _JSON, _KINDS]
+    "check": command(
+        "Report every problem in .prime sources or a compiled corpus", _CORPUS, _JSON, _KINDS
     ),
-    "compile": Syntax(
+    "compile": command(
         "Check the sources, then write a directory for each atom",
-        [
-            Argument("corpus", _CORPUS_HELP, "SRC", "file"),
-            _JSON,
-            Argument("-o --out", "the directory to write to", "OUT", "file", required=True),
-            _KINDS,
-        ],
+        Argument("corpus", _CORPUS_HELP, "SRC", "file"),
+        _JSON,
+        Argument("-o --out", "the directory to write to", "OUT", "file", required=True),
+        _KINDS,
     ),
-    "load": Syntax(
+    "load": command(
         "List atoms with all that they bring along, prerequisites first",
-        [
-            _CORPUS,
-            _JSON,
-            Argument("ids", "an id, or a slug that fits one atom", "ID", nargs="+"),
-            flag("--enhance", "add one hop of `enhances`, where that conflicts with nothing"),
-            flag("--content", "print each atom's body as well"),
-        ],
+        _CORPUS,
+        _JSON,
+        Argument("ids", "an id, or a slug that fits one atom", "ID", nargs="+"),
+        flag("--enhance", "add one hop of `enhances`, where that conflicts with nothing"),
+        flag("--content", "print each atom's body as well"),
     ),
-    "graph": Syntax("Draw the atoms and their edges", [_CORPUS, _JSON, _GRAPH_FORMAT]),
+    "graph": command("Draw the atoms and their edges", _CORPUS, _JSON, _ATOMS_FORMAT),
 }
 
 _HOST = {
-    "start": Syntax("Start the host now, rather than at the first call", [_JSON]),
-    "stop": Syntax("Cancel the host's Runs, and wait until it has exited", [_JSON, _FORCE_KILL]),
-    "status": Syntax("Show whether a host runs, and which", [_JSON]),
-    "pin": Syntax("Publish this version of swaw into the DataHome, and serve from it", [_JSON]),
-    "unpin": Syntax("Serve from the installed package again", [_JSON]),
+    "start": command("Start the host now, rather than at the first call", _JSON),
+    "stop": command("Cancel the host's Runs, and wait until it has exited", _JSON, _FORCE_KILL),
+    "status": command("Show whether a host runs, and which", _JSON),
+    "pin": command("Publish this version of swaw into the DataHome, and serve from it", _JSON),
+    "unpin": command("Serve from the installed package again", _JSON),
 }
 
 _LOADING = """Put one of these in your shell's start-up file:
@@ -283,110 +260,92 @@ _LOADING = """Put one of these in your shell's start-up file:
   fish        swaw completion fish | source
   powershell  swaw completion powershell | Out-String | Invoke-Expression"""
 _ALLOW = "let the agent run only this node and those beneath it; repeatable (default: all)"
+_SIMULATED = "a subtree, such as core/ci/.tree, or a WfFormat file"
 _JOBS_TO_TRY = "numbers of slots to compare (default: 1,2,4,8)"
 _POLICY = "critical-path (the default), first-come, or both"
 
-COMMANDS = {
-    "atoms": Syntax("Check, compile, load and draw .prime atom corpora", subcommands=_ATOMS),
-    "check": Syntax(
+LISTED_COMMANDS = {
+    "atoms": command("Check, compile, load and draw .prime atom corpora", subcommands=_ATOMS),
+    "check": command(
         "Report every problem in the skill maps",
-        [
-            Argument("node", "check only this map or subtree", "NODE", "node", nargs="?"),
-            _KINDS,
-            _JSON,
-        ],
+        Argument("node", "check only this map or subtree", "NODE", "node", nargs="?"),
+        _KINDS,
+        _JSON,
         description="Reports every problem in the skill maps, and runs nothing.",
     ),
-    "complete": Syntax(
-        "List what could follow the words after --",
-        [
-            Argument("--current", "the unfinished word", "WORD", default=""),
-            Argument("--line", "instead: the line up to the cursor", "TEXT"),
-        ],
-        passes_words=True,
-        is_hidden=True,
-    ),
-    "completion": Syntax(
+    "completion": command(
         "Print the tab-completion script for a shell",
-        [Argument("shell", choices=("bash", "zsh", "fish", "powershell"))],
+        Argument("shell", choices=("bash", "zsh", "fish", "powershell")),
         description="Prints a script that completes commands, options, node ids, methods and Runs.",
         epilog=_LOADING,
     ),
-    "find": Syntax(
+    "find": command(
         "Search node ids and help, in English and Chinese",
-        [
-            Argument("words", "plain words; there are no operators", "WORD", nargs="*"),
-            _LIMIT,
-            Argument(
-                "--language", "of the summaries (default: that of the words)", choices=LANGUAGES
-            ),
-            flag("--refresh", "first look at every node, however large the maps are"),
-            _JSON,
-        ],
+        Argument("words", "plain words; there are no operators", "WORD", nargs="*"),
+        _LIMIT,
+        Argument("--language", "of the summaries (default: that of the words)", choices=LANGUAGES),
+        flag("--refresh", "first look at every node, however large the maps are"),
+        _JSON,
         description="Searches node ids and help, and lists the best matches first.",
         passes_words=True,
         mixes_words=True,
     ),
-    "host": Syntax("Start, stop, inspect and pin the resident host", subcommands=_HOST),
-    "init": Syntax(
+    "host": command("Start, stop, inspect and pin the resident host", subcommands=_HOST),
+    "init": command(
         "Create a DataHome in ./.swaw",
-        [_JSON],
+        _JSON,
         description="Creates ./.swaw, or the --home given, with the default map.",
     ),
-    "mcp": Syntax(
-        "Serve skills to an AI agent over MCP on stdio",
-        [repeatable("--allow", _ALLOW, "NODE")],
-        description="Serves the skills to an AI agent, over MCP on stdin and stdout.",
+    "mcp": command(
+        "Serve skills to an AI agent over MCP on stdio", repeatable("--allow", _ALLOW, "NODE")
     ),
-    "module": Syntax("Publish, sync, list and verify Module Releases", subcommands=_MODULE),
-    "pack": Syntax(
+    "module": command("Publish, sync, list and verify Module Releases", subcommands=_MODULE),
+    "pack": command(
         "Write a subtree, what it needs and its releases to one file",
-        [
-            Argument("node", "the subtree's root, such as core/ci", "NODE", "node"),
-            Argument("-o", "the pack to write", "FILE", "file", dest="file", required=True),
-            _JSON,
-        ],
+        Argument("node", "the subtree's root, such as core/ci", "NODE", "node"),
+        Argument("-o", "the pack to write", "FILE", "file", dest="file", required=True),
+        _JSON,
     ),
-    "runs": Syntax("List, show, follow, cancel, resume, replay and prune Runs", subcommands=_RUNS),
-    "simulate": Syntax(
+    "runs": command("List, show, follow, cancel, resume, replay and prune Runs", subcommands=_RUNS),
+    "simulate": command(
         "Show how a Run would go, without running anything",
-        [
-            Argument(
-                "target", "a subtree, such as core/ci/.tree, or a WfFormat file", "TARGET", "target"
-            ),
-            Argument("-j --jobs", _JOBS_TO_TRY, "N,...", type=slot_counts, default="1,2,4,8"),
-            Argument("--policy", _POLICY, "NAME,...", type=policy_names, default="critical-path"),
-            repeatable("--fail", "let this node fail; repeatable", "ID"),
-            flag("--fail-fast", "start nothing after a failure"),
-            *_SELECTION,
-            flag("--json", "print the results, with every start and end, as JSON"),
-        ],
+        Argument("target", _SIMULATED, "TARGET", "target"),
+        Argument("-j --jobs", _JOBS_TO_TRY, "N,...", type=slot_counts, default="1,2,4,8"),
+        Argument("--policy", _POLICY, "NAME,...", type=policy_names, default="critical-path"),
+        repeatable("--fail", "let this node fail; repeatable", "ID"),
+        flag("--fail-fast", "start nothing after a failure"),
+        *_SELECTION,
+        flag("--json", "print the results, with every start and end, as JSON"),
         epilog="Durations are those of earlier Runs.",
     ),
-    "skill": Syntax("Add, show and expand skills", subcommands=_SKILL),
-    "space": Syntax(
+    "skill": command("Add, show and expand skills", subcommands=_SKILL),
+    "space": command(
         "List, create, mount, sync and verify resource spaces",
         subcommands=_SPACE,
         check_words=_refuse_secret_urls,
     ),
-    "ui": Syntax(
+    "ui": command(
         "Browse, plan and run in a local web page",
-        [
-            number("--port", "the port on 127.0.0.1 (default: a free one)", least=0, default=0),
-            flag("--no-browser", "only print the address"),
-            flag("--json", "print the address as JSON"),
-        ],
+        number("--port", "the port on 127.0.0.1 (default: a free one)", least=0, default=0),
+        flag("--no-browser", "only print the address"),
+        flag("--json", "print the address as JSON"),
         description="Serves a page for this DataHome, to this machine only.",
     ),
-    "unpack": Syntax(
+    "unpack": command(
         "Verify a pack, show what it would run, and install it",
-        [
-            Argument("file", "a file that `swaw pack` wrote", "FILE", "file"),
-            Argument("--at", "the subtree's new id (default: its old one)", "NODE", "node"),
-            flag("--yes", "install without asking"),
-            flag("--allow-upgrade", "let skills that are here move to a release from the pack"),
-            _JSON,
-        ],
+        Argument("file", "a file that `swaw pack` wrote", "FILE", "file"),
+        Argument("--at", "the subtree's new id (default: its old one)", "NODE", "node"),
+        flag("--yes", "install without asking"),
+        flag("--allow-upgrade", "let skills that are here move to a release from the pack"),
+        _JSON,
     ),
 }
-LISTED_COMMANDS = {name: syntax for name, syntax in COMMANDS.items() if not syntax.is_hidden}
+
+COMMANDS = dict(LISTED_COMMANDS)
+# Only the shells' scripts call this, so it is never listed or suggested.
+COMMANDS["complete"] = command(
+    "List what could follow the words after --",
+    Argument("--current", "the unfinished word", "WORD", default=""),
+    Argument("--line", "instead: the line up to the cursor", "TEXT"),
+    passes_words=True,
+)

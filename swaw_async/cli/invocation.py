@@ -25,9 +25,9 @@ class Invocation:
     options: argparse.Namespace = field(default_factory=argparse.Namespace)
 
     def given(self, *names: str) -> dict[str, Any]:
-        """Those of these options that the user gave."""
-        values = {name: getattr(self.options, name) for name in names}
-        return {name: value for name, value in values.items() if value is not None}
+        """Those of these options that the command takes and that have a value."""
+        values = vars(self.options)
+        return {name: values[name] for name in names if values.get(name) is not None}
 
     def open_home(self) -> "swaw_async.DataHome":
         return swaw_async.open_home(self.line.home, user=self.line.user, caller=self.caller)

@@ -15,15 +15,9 @@ import anyio
 from swaw_async.cli.console import Console, Interrupts, Terminal
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.main import Handler, run_command_line
+from swaw_async.client import streams
 from swaw_async.client.environment import given_environment
 from swaw_async.client.options import CommandLine
-from swaw_async.client.streams import (
-    CLOSED_OUTPUT,
-    fill_standard_descriptors,
-    interrupting_signals,
-    measure_terminal,
-    write_fully,
-)
 from swaw_async.protocol.caller import Caller
 from swaw_async.system.collector import allow_pauses
 
@@ -56,7 +50,7 @@ class ThreadedOutlet:
 
     def _write(self, stream: int, data: bytes) -> None:
         try:
-            write_fully(stream, data)
+            streams.write_fully(stream, data)
         except OSError as error:
             self._closed.add(stream)
             if stream == 1 or isinstance(error, BrokenPipeError):
@@ -65,7 +59,7 @@ class ThreadedOutlet:
 
 def _deliver_signals(interrupts: Interrupts) -> None:
     loop = asyncio.get_running_loop()
-    for number in interrupting_signals():
+    for number in streams.interrupting_signals():
         if sys.platform == "win32":
             signal.signal(number, lambda n, _: loop.call_soon_threadsafe(interrupts.deliver, n))
         else:
@@ -82,9 +76,9 @@ async def _run(line: CommandLine, caller: Caller, handler: Handler | None) -> in
             console.err(f"[ERROR] cannot write to stdout: {error.strerror}")
         # Ctrl-C also ends the rest of a pipeline, which must not count as a second interrupt.
         if not interrupts.received:
-            interrupts.deliver(CLOSED_OUTPUT)
+            interrupts.deliver(streams.CLOSED_OUTPUT)
 
-    console = Console(ThreadedOutlet(on_failure), Terminal(*measure_terminal()))
+    console = Console(ThreadedOutlet(on_failure), Terminal(*streams.measure_terminal()))
     _deliver_signals(interrupts)
     code = await run_command_line(Invocation(line, caller, console, interrupts), handler)
     with anyio.move_on_after(0.5):  # After an interrupt, a stuck reader is not waited for.
@@ -95,7 +89,7 @@ async def _run(line: CommandLine, caller: Caller, handler: Handler | None) -> in
 
 
 def run_in_process(line: CommandLine, handler: Handler | None = None) -> int:
-    fill_standard_descriptors()
+    streams.fill_standard_descriptors()
     try:
         caller = Caller(os.getcwd(), given_environment())
     except FileNotFoundError:

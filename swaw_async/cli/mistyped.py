@@ -9,6 +9,7 @@ from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
 from swaw_async.protocol.names import CORE, METHODS
 
+_RUNS_SUBCOMMANDS = ("logs", "resume", "cancel", "replay", "prune")
 # What to say of words that other tools have as commands.
 _OTHER_TOOLS_COMMANDS = {
     "run": "leave it out, as in `swaw core/helloworld`",
@@ -16,10 +17,7 @@ _OTHER_TOOLS_COMMANDS = {
     "version": "did you mean --version?",
     **dict.fromkeys(("list", "ls"), f"`swaw {CORE}/.help` lists the nodes"),
     **dict.fromkeys(("status", "history"), "did you mean `swaw runs list`?"),
-    **{
-        name: f"did you mean `swaw runs {name}`?"
-        for name in ("logs", "resume", "cancel", "replay", "prune")
-    },
+    **{name: f"did you mean `swaw runs {name}`?" for name in _RUNS_SUBCOMMANDS},
     **{
         word: f"a method follows its node, as in `swaw {CORE}/NODE/.{name}`"
         for name in METHODS

@@ -79,5 +79,7 @@ class Syntax:
     mixes_words: bool = False
     # Sees the words before they are parsed, and so before a usage error can repeat one.
     check_words: Callable[[list[str]], None] | None = None
-    # For programs to call, and so never listed or suggested.
-    is_hidden: bool = False
+
+
+def command(summary: str, *arguments: Argument, **fields: Any) -> Syntax:
+    return Syntax(summary, arguments, **fields)

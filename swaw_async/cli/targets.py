@@ -1,6 +1,6 @@
 """Calls that name a target: one node, the three tree methods, `/.plan` and `/.help`."""
 
-from swaw_async import render_plan
+from swaw_async import DataHome, Plan, render_plan
 from swaw_async.api.datahome import off_loop
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.parsing import read_target_options
@@ -17,23 +17,16 @@ async def run_target(call: Invocation) -> int:
     if target.method == "plan":
         return await _show_plan(call, target)
     home = call.open_home()
-    if target.method == "node":
-        plan = await home.plan(str(target), call.options.passed, from_run=call.options.from_run)
-    else:
-        plan = await home.plan(
-            str(target), call.options.passed, skip=call.options.skip, closed=call.options.closed
-        )
-    return await run_plan(call, home, plan)
+    return await run_plan(call, home, await _plan(call, home, target))
+
+
+async def _plan(call: Invocation, home: DataHome, target: Target) -> Plan:
+    selection = call.given("skip", "closed", "from_run")
+    return await home.plan(str(target), call.options.passed, **selection)
 
 
 async def _show_plan(call: Invocation, target: Target) -> int:
-    plan = await call.open_home().plan(
-        str(Target(target.node, MODE_NAMES[call.options.mode])),
-        call.options.passed,
-        skip=call.options.skip,
-        closed=call.options.closed,
-        from_run=call.options.from_run,
-    )
+    plan = await _plan(call, call.open_home(), Target(target.node, MODE_NAMES[call.options.mode]))
     show_warnings(call, plan)
     format = "json" if call.options.json else call.options.format
     call.console.write(STDOUT, (await off_loop(lambda: render_plan(plan, format))).encode())

@@ -6,7 +6,6 @@ import time
 
 from swaw_async.api.hosting import default_jobs
 from swaw_async.client.options import CommandLine
-from swaw_async.host.reruns import runs_again
 
 _FOR_THE_HOST = 24
 _PER_CALL = 3  # The connection, the journal and a file being read.
@@ -23,6 +22,10 @@ def open_file_limit() -> int:
 
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return 1 << 20 if limit == resource.RLIM_INFINITY else limit
+
+
+def runs_again(line: CommandLine) -> bool:
+    return line.head == "runs" and line.after[:1] in (["resume"], ["replay"])
 
 
 def descriptors_needed(line: CommandLine) -> int:

@@ -67,9 +67,9 @@ class _Actions:
         if names := ", ".join(differences(status.pop("sandbox"), describe_sandbox())):
             notes.append(f"calls from here run in their own process, as they differ in: {names}")
         status["note"] = "; ".join(filter(None, notes)) or None
+        version = f"{status['version']} (pinned)" if status["pinned"] else status["version"]
         lines = (
-            f"The host is running: pid {status['pid']}, version {status['version']}"
-            + (" (pinned)" if status["pinned"] else ""),
+            f"The host is running: pid {status['pid']}, version {version}",
             f"Endpoint: {status['endpoint']}",
             f"Calls: {status['calls']} live, {status['served']} served",
         )

@@ -20,12 +20,10 @@ _IDLE_SECONDS = 15 * 60.0
 _PRELOADED = (
     *(f"swaw_async.cli.commands.{name}" for name in HOSTED_COMMANDS),
     *(f"swaw_async.cli.{name}" for name in ("targets", "live.frame")),
-    *(
-        "swaw_async.api.search",
-        "swaw_async.api.names",
-        "swaw_async.planner.check.maps",
-        "swaw_async.home.users",
-    ),
+    *(f"swaw_async.api.{name}" for name in ("search", "names")),
+    "swaw_async.planner.check.maps",
+    "swaw_async.graph.drawing.svg",
+    "swaw_async.home.users",
     "filelock",
 )
 

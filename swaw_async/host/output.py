@@ -40,9 +40,8 @@ class FrameOutlet:
         self._has_ended = False
 
     def write(self, stream: int, data: bytes, *, is_text: bool) -> None:
-        kind = wire.STDERR
-        if stream == STDOUT:
-            kind = wire.TEXT if is_text else wire.STDOUT
+        stdout_kind = wire.TEXT if is_text else wire.STDOUT
+        kind = stdout_kind if stream == STDOUT else wire.STDERR
         for piece in _pieces(data, is_text=kind == wire.TEXT):
             self.send(kind, piece)
 

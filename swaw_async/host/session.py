@@ -6,20 +6,21 @@ import json
 import os
 import traceback
 
-import anyio
+import anyio.to_thread
 
+from swaw_async.api.history import used_dask
 from swaw_async.cli.console import Console, Terminal
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.main import run_command_line
+from swaw_async.cli.parsing import HelpShown, read_command_options
 from swaw_async.client import wire
 from swaw_async.client.options import CommandLine
-from swaw_async.host.admission import descriptors_needed
+from swaw_async.host.admission import descriptors_needed, runs_again
 from swaw_async.host.decoding import Decoder, decode_offer, decode_request
 from swaw_async.host.output import FrameOutlet, PlainOutlet
-from swaw_async.host.reruns import runs_again_on_dask
 from swaw_async.host.server import Host, HostedCall
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import printable, quoted
+from swaw_async.protocol.errors import Refusal, printable, quoted
 
 _REQUEST_SECONDS = 10.0
 # How long a stopping host waits for a client to take the rest of its output.
@@ -105,10 +106,20 @@ class Session:
         if order in (b"stop", b"kill"):
             await self._reader.read(1)  # The client learns of our exit when this closes.
 
+    async def _runs_again_on_dask(self, line: CommandLine) -> bool:
+        """Whether the call takes `--dask` from a record, which the thin client does not read."""
+        if not runs_again(line) or line.has_option("--no-dask"):
+            return False
+        try:
+            name = read_command_options(line).run
+            return await anyio.to_thread.run_sync(used_dask, self._host.layout, name)
+        except (Refusal, HelpShown, OSError):  # The call itself will say what is wrong.
+            return False
+
     async def _serve_offer(self, raw: bytes) -> None:
         offer = decode_offer(raw)
         line = CommandLine(offer.words if offer else [])
-        if await runs_again_on_dask(self._host.layout, line):
+        if await self._runs_again_on_dask(line):
             answer = wire.DECLINED
             reason = "that Run used Dask, which a host does not; add --no-dask"
         else:

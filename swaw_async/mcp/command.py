@@ -3,6 +3,7 @@
 import importlib.util
 
 from swaw_async.cli.invocation import Invocation
+from swaw_async.mcp.allow_list import read_allow_list
 from swaw_async.protocol.errors import refuse
 
 
@@ -11,9 +12,6 @@ async def run(call: Invocation) -> int:
     if importlib.util.find_spec("mcp") is None:
         message = "the MCP SDK is not installed; run `pip install 'swaw-async[mcp]'`"
         raise refuse("missing-extra", message)
-
-    from swaw_async.mcp.allow_list import read_allow_list
-
     # A mistyped node is refused before the SDK is imported, which takes a second.
     allow_list = await read_allow_list(home, call.options.allow)
     from swaw_async.mcp.server import serve

@@ -7,7 +7,7 @@ from swaw_async.api.browse import summarize
 from swaw_async.mcp import requests
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, log_page, paged, text_page
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
-from swaw_async.reports.facts import state_of
+from swaw_async.reports.text import state_of
 
 _PAGE = 100
 _HELP_BYTES = 12 * 1024
@@ -21,10 +21,8 @@ def _without_blanks(document: Document) -> Document:
 
 
 def help_page(home: DataHome, node: Document, request: requests.Help) -> Document:
-    facts = dict(node)
-    children = facts.pop("children")
-    text = facts.pop("help") or ""
-    del facts["moduleRelease"]
+    children, text = node["children"], node["help"] or ""
+    facts = {key: node[key] for key in node if key not in ("children", "help", "moduleRelease")}
     head = clipped(_without_blanks(facts), _FACTS_BYTES) | {"total": len(children)}
     head["help"], head["nextTextOffset"] = text_page(text, request.text_offset, _HELP_BYTES)
     ids = children[request.offset : request.offset + _PAGE]

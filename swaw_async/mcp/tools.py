@@ -58,10 +58,8 @@ class Tools:
         return await self._execute(await self._plan(request), request, report)
 
     async def resume(self, request: requests.Resume, report: Report) -> Document:
-        record = await self._record(request.run)
-        work = await self._home.plan_resume(
-            record.id, rerun=request.rerun, reuse_all=request.reuse_all
-        )
+        run = (await self._record(request.run)).id
+        work = await self._home.plan_resume(run, rerun=request.rerun, reuse_all=request.reuse_all)
         return await self._execute(work, request, report)
 
     async def status(self, request: requests.Status, report: Report) -> Document:

@@ -1,15 +1,13 @@
 """`swaw runs show`: a Run as text, JSON, JUnit XML or a Chrome trace."""
 
 import json
-from collections.abc import Callable
 
 from swaw_async import RunRecord
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import NodeEnded
-from swaw_async.reports.facts import seconds_taken, start_time, state_of
 from swaw_async.reports.junit import as_junit
-from swaw_async.reports.text import counts_line, outcome_of
+from swaw_async.reports.text import counts_line, outcome_of, seconds_taken, start_time, state_of
 from swaw_async.reports.trace import as_trace
 
 
@@ -62,9 +60,4 @@ def as_json(record: RunRecord) -> str:
     return json.dumps(document) + "\n"
 
 
-REPORTS: dict[str, Callable[[RunRecord], str]] = {
-    "text": as_text,
-    "json": as_json,
-    "junit": as_junit,
-    "trace": as_trace,
-}
+REPORTS = {"text": as_text, "json": as_json, "junit": as_junit, "trace": as_trace}

@@ -4,8 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from swaw_async import RunRecord
-from swaw_async.reports.facts import log_text, seconds_taken, start_time, state_of
-from swaw_async.reports.text import outcome_of
+from swaw_async.reports.text import log_text, outcome_of, seconds_taken, start_time, state_of
 
 _JUNIT_OUTPUT = 64 * 1024
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

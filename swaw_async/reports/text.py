@@ -1,22 +1,36 @@
-"""The words in which a Run is reported: outcomes, progress lines and hints."""
+"""What every report says of a Run: its times, outcomes, progress lines and hints."""
 
+import datetime
 import os
 
 from swaw_async import Plan, RunRecord
+from swaw_async.protocol import events
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.events import (
-    Event,
-    NodeEnded,
-    NodeRetrying,
-    Notice,
-    RunStarted,
-    RunStopping,
-)
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
 from swaw_async.reports.escapes import without_sequences
+from swaw_async.system.clock import now_ms
 
 _SHOWN_LINES = 10
+
+
+def seconds_taken(record: RunRecord) -> float:
+    return max(0, (record.completed_at_ms or now_ms()) - record.started_at_ms) / 1000
+
+
+def start_time(record: RunRecord) -> datetime.datetime:
+    return datetime.datetime.fromtimestamp(record.started_at_ms // 1000, datetime.UTC)
+
+
+def state_of(record: RunRecord, node_id: str) -> str:
+    """A node's final state, or else `running` or `waiting`."""
+    if node_id in record.nodes:
+        return record.nodes[node_id].state
+    return "running" if node_id in record.attempts else "waiting"
+
+
+def log_text(record: RunRecord, node_id: str, kind: str, limit: int, attempt: int | None) -> str:
+    return record.log_tail(node_id, kind, limit, attempt).decode(errors="backslashreplace")
 
 
 def cause_of(reason: Reason, exit_code: int | None, message: str | None) -> str:
@@ -39,25 +53,25 @@ def outcome_of(result: NodeResult) -> str:
     return ", ".join(parts)
 
 
-def progress_line(event: Event) -> str | None:
+def progress_line(event: events.Event) -> str | None:
     """Blocked and skipped nodes can be thousands, and are left to the summary."""
-    if isinstance(event, NodeEnded) and event.result.state in ("succeeded", "failed"):
+    if isinstance(event, events.NodeEnded) and event.result.state in ("succeeded", "failed"):
         tag = "OK" if event.result.state == "succeeded" else "FAILED"
         return f"[{tag}] {event.node} ({outcome_of(event.result)})"
-    if isinstance(event, NodeRetrying):
+    if isinstance(event, events.NodeRetrying):
         cause = cause_of(event.reason, event.exit_code, event.message)
         delay = format_duration(event.delay_seconds)
         return f"[RETRY] {event.node} ({cause}); attempt {event.attempt + 1} in {delay}"
-    if isinstance(event, RunStarted) and (expected := event.expected_seconds or 0) >= 2:
+    if isinstance(event, events.RunStarted) and (expected := event.expected_seconds or 0) >= 2:
         return f"[NOTE] about {format_duration(expected)}, going by earlier Runs"
     return None
 
 
-def notice_line(event: Event) -> str | None:
+def notice_line(event: events.Event) -> str | None:
     """What is shown whatever `--output` says."""
-    if isinstance(event, Notice):
+    if isinstance(event, events.Notice):
         return f"[NOTE] {event.message}"
-    if isinstance(event, RunStopping):
+    if isinstance(event, events.RunStopping):
         return f"[{'KILLING' if event.force else 'STOPPING'}] {event.message}"
     return None
 

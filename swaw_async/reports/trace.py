@@ -7,7 +7,7 @@ from typing import Any
 
 from swaw_async import RunRecord
 from swaw_async.protocol.events import NodeEvent, NodeStarted
-from swaw_async.reports.facts import log_text
+from swaw_async.reports.text import log_text
 from swaw_async.system.clock import now_ms
 
 _TRACE_OUTPUT = 2 * 1024

@@ -25,7 +25,9 @@ def read_page(path: str, start: int | None, end: int | None) -> dict[str, Any]:
             raw = file.read(max(0, end - start))
     except FileNotFoundError:  # A log is created at its first byte.
         raw, start, size = b"", 0, 0
-    return {"text": _shown(raw), "start": start, "end": start + len(raw), "size": size}
+    text = without_sequences(raw.decode(errors="backslashreplace"))
+    shown = printable(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return {"text": shown, "start": start, "end": start + len(raw), "size": size}
 
 
 def _boundary(file: BinaryIO, offset: int) -> int:
@@ -35,9 +37,3 @@ def _boundary(file: BinaryIO, offset: int) -> int:
     if b"\n" in ahead:
         return offset + ahead.index(b"\n") + 1
     return offset + next((at for at, byte in enumerate(ahead[:4]) if byte & 0xC0 != 0x80), 0)
-
-
-def _shown(raw: bytes) -> str:
-    """The text without escape sequences, and with other controls and bad bytes spelled out."""
-    text = without_sequences(raw.decode(errors="backslashreplace"))
-    return printable(text.replace("\r\n", "\n").replace("\r", "\n"))

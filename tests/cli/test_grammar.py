@@ -95,3 +95,8 @@ def test_a_refusal_is_json_only_if_swaw_itself_was_asked_for_json(project, words
     result = project.call(*words)
     assert result.code == 1
     assert "error" in result.json if is_json else result.out == ""
+
+
+def test_a_wrong_format_of_an_atom_graph_lists_the_formats_in_the_released_order(project):
+    message = project.call("atoms", "graph", ".", "--format", "png").err.replace("'", "")
+    assert "choose from text, dot, mermaid, svg, json" in message

@@ -5,6 +5,8 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import threading
 
 import psutil
@@ -183,3 +185,42 @@ def test_each_user_has_a_host_which_checks_the_user_at_every_call(cold):
         assert os.listdir(cold.home / "alice" / "runs") == [result.run_id]
     finally:
         control.stop_all(endpoint, force=True)
+
+
+_LATE_IMPORTS = """
+import sys, anyio
+from swaw_async.api import hosting, pinning
+from swaw_async.cli.console import Console, Terminal
+from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.main import run_command_line
+from swaw_async.client.options import CommandLine
+from swaw_async.host import main, session
+from swaw_async.protocol.caller import Caller
+
+class Discard:
+    def write(self, *_, **__): pass
+    async def drain(self): pass
+
+async def serve():
+    with hosting.share_spawner():
+        main._preload()
+        before = set(sys.modules)
+        for line in sys.argv[1:]:
+            console = Console(Discard(), Terminal())
+            call = Invocation(CommandLine(line.split()), Caller.current(), console)
+            assert await run_command_line(call) == 0, line
+    print(*(name for name in set(sys.modules) - before if name.startswith("swaw_async")))
+
+anyio.run(serve)
+"""
+
+
+def test_hosted_calls_import_nothing_of_ours_that_was_not_preloaded(project):
+    lines = [
+        *("core/helloworld", "core/helloworld/.tree", "core/.help", "check", "find hello"),
+        *("core/helloworld/.plan --format svg", "complete --current=core/", "runs list"),
+        *("runs show last --format junit", "runs replay last", "skill show core/helloworld"),
+    ]
+    command = [sys.executable, "-c", _LATE_IMPORTS, *lines]
+    late = subprocess.check_output(command, cwd=project.root, env=project.env, text=True)
+    assert late.split() == []

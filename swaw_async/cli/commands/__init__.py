@@ -1,1 +1,1 @@
-"""One module for each command, with a `SUMMARY` and `async def main(call) -> int`."""
+"""One module for each command. `grammar` says how its functions are named."""

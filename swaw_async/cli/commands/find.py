@@ -6,12 +6,7 @@ from swaw_async.protocol.help_text import help_line
 
 async def run(call: Invocation) -> int:
     words = " ".join([*call.options.words, *call.options.passed])
-    found = await call.open_home().find(
-        words,
-        limit=call.options.limit,
-        language=call.options.language,
-        refresh=call.options.refresh,
-    )
+    found = await call.open_home().find(words, **call.given("limit", "language", "refresh"))
     if call.options.json:
         call.console.json(found.to_json())
         return 0

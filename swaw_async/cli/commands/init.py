@@ -8,10 +8,9 @@ from swaw_async.client.locate import HOME_NAME, locate_home
 async def run(call: Invocation) -> int:
     root = locate_home(call.line.home or HOME_NAME, call.caller.directory)[0] or ""
     created = await create_home(root)
-    text = f"Created {root}\nTry: {call.suggest('core/helloworld')}"
-    call.answer(
-        {"home": root, "created": created}, text if created else f"{root} is already a DataHome"
-    )
+    hint = f"Try: {call.suggest('core/helloworld')}"
+    text = f"Created {root}\n{hint}" if created else f"{root} is already a DataHome"
+    call.answer({"home": root, "created": created}, text)
     other = locate_home(call.caller.environment.get("SWAW_HOME"), call.caller.directory)[0]
     if call.line.home is None and other != root:
         call.console.err(f"[NOTE] SWAW_HOME is set, so calls go to {other} until you unset it")

@@ -12,9 +12,8 @@ from swaw_async.protocol.wording import counted
 async def run_publish(call: Invocation) -> int:
     path = call.caller.absolute(call.options.path)
     name = call.options.name or os.path.basename(os.path.normpath(path))
-    release, is_new = await publish_module(
-        call.open_home(), path, call.options.id, call.options.version, name
-    )
+    home = call.open_home()
+    release, is_new = await publish_module(home, path, call.options.id, call.options.version, name)
     text = f"{_outcome(is_new)} {release}, executable {name}"
     return call.answer({**release.to_json(), "published": is_new}, text)
 

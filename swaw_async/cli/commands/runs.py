@@ -65,9 +65,7 @@ async def run_logs(call: Invocation) -> int:
 
 async def run_resume(call: Invocation) -> int:
     home = call.open_home()
-    work = await home.plan_resume(
-        call.options.run, rerun=call.options.rerun, reuse_all=call.options.reuse_all
-    )
+    work = await home.plan_resume(call.options.run, **call.given("rerun", "reuse_all"))
     return await run_plan(call, home, work)
 
 

@@ -21,17 +21,15 @@ _Row = tuple[str, Simulation]
 
 async def run(call: Invocation) -> int:
     name, subject = await _read_subject(call)
+    options = call.options
     rows = await off_loop(
         lambda: [
-            (
-                policy,
-                subject.simulate(jobs, POLICIES[policy], call.options.fail, call.options.fail_fast),
-            )
-            for jobs in call.options.jobs
-            for policy in call.options.policy
+            (policy, subject.simulate(jobs, POLICIES[policy], options.fail, options.fail_fast))
+            for jobs in options.jobs
+            for policy in options.policy
         ]
     )
-    if call.options.json:
+    if options.json:
         results = [{"policy": policy, **result.to_json()} for policy, result in rows]
         guessed = list(rows[0][1].guessed)
         call.console.json({"schema": SCHEMA, "target": name, "guessed": guessed, "runs": results})
@@ -79,13 +77,9 @@ def _describe(name: str, rows: Sequence[_Row], *, has_known: bool) -> Iterator[s
 
 
 def _table(rows: Sequence[_Row]) -> Iterator[str]:
-    cells = [["slots", "policy", "makespan", "lower bound", "ratio", "slot use"]]
-    states = [
-        state
-        for state in ("failed", "blocked", "skipped")
-        if any(node.state == state for _, result in rows for node in result.nodes.values())
-    ]
-    cells[0] += states
+    seen = {node.state for _, result in rows for node in result.nodes.values()}
+    states = [state for state in ("failed", "blocked", "skipped") if state in seen]
+    cells = [["slots", "policy", "makespan", "lower bound", "ratio", "slot use", *states]]
     for policy, result in rows:
         ratio = result.makespan / result.lower_bound if result.lower_bound else 1.0
         times = map(format_duration, (result.makespan, result.lower_bound))

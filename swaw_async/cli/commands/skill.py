@@ -3,11 +3,12 @@
 import json
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from swaw_async.api.editing import Batch, NewSkill, add_skill, expand_batch
 from swaw_async.cli.invocation import Invocation
-from swaw_async.protocol.errors import Problem, quoted, refuse
+from swaw_async.protocol.errors import quoted, refuse
 from swaw_async.protocol.names import parse_node_id
 from swaw_async.protocol.skill import ExecCall
 
@@ -21,24 +22,16 @@ async def run_add(call: Invocation) -> int:
         if not is_exec:
             raise refuse("usage", "-C is for -- PROGRAM; a module finds SWAW_PROJECT_DIR itself")
         arguments = list(ExecCall(call.options.directory, tuple(arguments)).arguments)
-    script = call.caller.absolute(call.options.script) if call.options.script else None
+    fields = call.given("module", "version", "script", "requires", "summary")
+    if call.options.script:
+        fields["script"] = call.caller.absolute(call.options.script)
     node_id, home = parse_node_id(call.options.id), call.open_home()
-    new = NewSkill(
-        node_id,
-        arguments,
-        call.options.module,
-        call.options.version,
-        script,
-        call.options.requires,
-        call.options.summary,
-    )
-    await add_skill(home, new)
+    await add_skill(home, NewSkill(node_id, arguments, **fields))
     if call.options.requires:
         # Only a warning, so that a pipeline can be added in any order.
         findings = (await home.check(node_id)).findings
         mine = [one for one in findings if node_id in one.nodes and one.severity == "error"]
-        warnings = [Problem(p.code, p.message, (), p.file, p.line, None, "warning") for p in mine]
-        call.warn(warnings)
+        call.warn([replace(one, column=None, severity="warning") for one in mine])
     if call.options.json:
         call.console.json(await home.describe(node_id))
     else:
@@ -48,20 +41,17 @@ async def run_add(call: Invocation) -> int:
 
 
 async def run_expand(call: Invocation) -> int:
-    space, _, pattern = call.options.over.partition(":")
+    options = call.options
+    space, _, pattern = options.over.partition(":")
     if not (space and pattern):
-        message = (
-            f"--over {quoted(call.options.over)} is not SPACE:GLOB; write, say, 'samples:*.csv'"
-        )
+        message = f"--over {quoted(options.over)} is not SPACE:GLOB; write, say, 'samples:*.csv'"
         raise refuse("usage", message)
-    batch = Batch(
-        parse_node_id(call.options.template), space, pattern, parse_node_id(call.options.at)
-    )
-    done = await expand_batch(call.open_home(), batch, force=call.options.force)
+    batch = Batch(parse_node_id(options.template), space, pattern, parse_node_id(options.at))
+    done = await expand_batch(call.open_home(), batch, force=options.force)
     call.warn(done.warnings)
     groups = ("added", "updated", "removed", "unchanged", "edited")
     copies = {group: getattr(done, group) for group in groups}
-    if not call.options.json:
+    if not options.json:
         for copy_id in done.edited:
             call.console.err(f"[NOTE] {copy_id} was edited, and is kept as it is")
     counts = ", ".join(f"{len(ids)} {group}" for group, ids in copies.items() if ids)

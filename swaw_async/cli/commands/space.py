@@ -42,10 +42,8 @@ async def run_list(call: Invocation) -> int:
 
 async def run_ls(call: Invocation) -> int:
     rows = await Spaces(call.open_home()).resources(call.options.name, call.options.path)
-    lines = []
-    for row in rows:
-        name = row["path"].replace("\n", "\\n")
-        lines.append(f"{name}/" if row["type"] == "directory" else name)
+    paths = [f"{row['path']}/" if row["type"] == "directory" else row["path"] for row in rows]
+    lines = [path.replace("\n", "\\n") for path in paths]
     return call.answer({"space": call.options.name, "resources": rows}, *lines)
 
 
@@ -60,19 +58,18 @@ async def run_path(call: Invocation) -> int:
 
 
 async def run_create(call: Invocation) -> int:
-    is_new = await Spaces(call.open_home()).create(call.options.name)
-    return await _report_added(call, is_new, "Created")
+    spaces = Spaces(call.open_home())
+    return await _report_added(call, spaces, await spaces.create(call.options.name), "Created")
 
 
 async def run_mount(call: Invocation) -> int:
-    is_new = await Spaces(call.open_home()).mount(
-        call.options.name, call.options.source, call.caller
-    )
-    return await _report_added(call, is_new, "Mounted")
+    spaces = Spaces(call.open_home())
+    is_new = await spaces.mount(call.options.name, call.options.source, call.caller)
+    return await _report_added(call, spaces, is_new, "Mounted")
 
 
-async def _report_added(call: Invocation, is_new: bool, verb: str) -> int:
-    (space,) = await Spaces(call.open_home()).find([call.options.name])
+async def _report_added(call: Invocation, spaces: Spaces, is_new: bool, verb: str) -> int:
+    (space,) = await spaces.find([call.options.name])
     lines = [f"{verb if is_new else 'Unchanged'} {space.name}: {_location(space)}"]
     if space.root is None:
         lines.append(f"Next: {call.suggest('space', 'sync', space.name)}")
@@ -80,11 +77,10 @@ async def _report_added(call: Invocation, is_new: bool, verb: str) -> int:
 
 
 async def run_remove(call: Invocation) -> int:
-    source = await Spaces(call.open_home()).remove(
-        call.options.name, delete_data=call.options.delete_data
-    )
-    line = f"Removed {call.options.name}" + (f"; {source} is untouched" if source else "")
-    return call.answer({"name": call.options.name, "removed": True}, line)
+    name = call.options.name
+    source = await Spaces(call.open_home()).remove(name, delete_data=call.options.delete_data)
+    line = f"Removed {name}" + (f"; {source} is untouched" if source else "")
+    return call.answer({"name": name, "removed": True}, line)
 
 
 async def run_verify(call: Invocation) -> int:

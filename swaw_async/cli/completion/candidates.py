@@ -2,6 +2,8 @@
 
 import os
 
+from anyio import to_thread
+
 from swaw_async.cli import grammar
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.parsing import summaries
@@ -65,9 +67,9 @@ def _syntax_of(line: CommandLine) -> tuple[Syntax, list[str]]:
 
 
 async def _values(call: Invocation, line: CommandLine, argument: Argument, text: str) -> Candidates:
-    if argument.completes == "file":
+    if (kind := argument.completes) == "file":
         return FILES
-    if argument.completes is None:
+    if kind is None:
         return dict.fromkeys(argument.settings.get("choices", ()), "")
     from swaw_async.api.names import find_names
 
@@ -75,4 +77,4 @@ async def _values(call: Invocation, line: CommandLine, argument: Argument, text:
     if home and home.startswith("~/") and "HOME" in call.caller.environment:
         home = os.path.join(call.caller.environment["HOME"], home[2:])
     methods = summaries(grammar.METHODS)
-    return await find_names(call.caller, home, line.user, argument.completes, text, methods)
+    return await to_thread.run_sync(find_names, call.caller, home, line.user, kind, text, methods)

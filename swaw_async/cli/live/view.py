@@ -14,7 +14,6 @@ from collections.abc import AsyncIterator, Callable, Mapping
 import anyio
 
 from swaw_async import Run
-from swaw_async.cli.console import Console
 from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol.events import Updates
 from swaw_async.protocol.records import STDERR, STDOUT
@@ -52,7 +51,7 @@ class LiveView:
     """Shows a Run's progress at the foot of the terminal. All lines must go through `write`."""
 
     def __init__(self, call: Invocation, run: Run, write: Callable[[int, bytes], None]) -> None:
-        self._console: Console = call.console
+        self._console = call.console
         self._environment = call.caller.environment
         self._run, self._write = run, write
         self._colour = not self._environment.get("NO_COLOR")

@@ -2,16 +2,15 @@
 
 import math
 import signal
-from typing import Any
+from functools import partial
 
 import anyio
 
-from swaw_async import Plan, Rerun, Run, RunRecord
-from swaw_async.api.datahome import DataHome
+from swaw_async import DataHome, Plan, Rerun, Run, RunRecord
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.live.view import LiveView, can_show_live
 from swaw_async.cli.run.summary import summary_lines
-from swaw_async.cli.run.views import EventsView, NodeView, TreeView, View
+from swaw_async.cli.run.views import TreeView, View, show_events, show_node
 from swaw_async.client.streams import CLOSED_OUTPUT
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import refuse
@@ -70,7 +69,7 @@ class RunWatcher:
             async for batch in self._run.updates():
                 if not self._is_stuck:
                     for view in views:
-                        await view.show(batch)
+                        await view(batch)
                 if any(isinstance(item, NodeOutput) for item in batch):
                     await self.drain()
                 elif self._run.plan.mode != "node":
@@ -79,78 +78,72 @@ class RunWatcher:
             return await self._run.wait()
 
 
-def _run_options(call: Invocation) -> dict[str, Any]:
-    """The fields of RunOptions that the user gave."""
-    given = call.given("jobs", "fail_fast", "timeout", "grace", "cache", "dask")
-    if call.options.output:
-        given["show"] = call.options.output
-    return {**given, "dask": None} if call.options.no_dask else given
-
-
 async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
     plan = work.plan if isinstance(work, Rerun) else work
     if call.options.detach and call.detach is None:
         raise refuse("usage", "--detach needs the resident host, which this call is not using")
-    is_for_programs = call.options.json or call.options.events or call.options.detach
     recorded_mode = work.options.show if isinstance(work, Rerun) else None
-    mode = call.options.output or ("none" if is_for_programs else recorded_mode or "prefixed")
-    streams_output = not is_for_programs if plan.mode == "node" else mode == "prefixed"
-    async with home.start(work, output=streams_output, **_run_options(call)) as run:
+    mode = call.options.show or ("none" if _is_for_programs(call) else recorded_mode or "prefixed")
+    streams_output = not _is_for_programs(call) if plan.mode == "node" else mode == "prefixed"
+    run_options = call.given("jobs", "fail_fast", "timeout", "grace", "cache", "dask", "show")
+    if call.options.no_dask:
+        run_options["dask"] = None
+    async with home.start(work, output=streams_output, **run_options) as run:
         call.console.err(f"[RUN] {run.id}")
         show_warnings(call, plan)
         if call.options.detach and call.detach:
             call.console.out(run.id)
             call.detach()
-        watcher = RunWatcher(call, run)
-        if plan.mode == "node":
-            views: list[View] = [EventsView(call.console)] if call.options.events else []
-            record = await watcher.watch([*views, NodeView(call.console)])
-        else:
-            record = await _watch_tree(call, run, watcher, mode)
+        record = await _watch(call, run, mode)
     if plan.mode == "node":
-        return _report_node(call, plan, record, as_json=call.options.json)
+        return _report_node(call, plan, record)
     call.console.err("\n".join(summary_lines(call, plan, record)))
     if call.options.json:
         call.console.json(record.to_json(), indent=None)
     return 0 if record.ok else 1
 
 
-async def _watch_tree(call: Invocation, run: Run, watcher: RunWatcher, mode: str) -> RunRecord:
+def _is_for_programs(call: Invocation) -> bool:
+    return bool(call.options.json or call.options.events or call.options.detach)
+
+
+async def _watch(call: Invocation, run: Run, mode: str) -> RunRecord:
+    watcher = RunWatcher(call, run)
+    views: list[View] = [partial(show_events, call.console)] if call.options.events else []
+    if run.plan.mode == "node":
+        return await watcher.watch([*views, partial(show_node, call.console)])
     # Events are for a program, which may well print to the same terminal.
     is_live = can_show_live(call) and not (call.options.events or call.options.detach)
     live = LiveView(call, run, watcher.write) if is_live else None
-    stdout_is_taken = call.options.json or call.options.events or call.options.detach
+    stdout_is_taken = _is_for_programs(call)
 
     def write(stream: int, lines: bytes) -> None:
         (live or watcher).write(STDERR if stdout_is_taken else stream, lines)
 
-    views: list[View] = [EventsView(call.console)] if call.options.events else []
-    views.append(TreeView(run.directory, mode, write, watcher.drain))
+    views.append(TreeView(run.directory, mode, write, watcher.drain).show)
     if live is None:
         return await watcher.watch(views)
     async with live.shown():
-        return await watcher.watch([live, *views])
+        return await watcher.watch([live.show, *views])
 
 
-def _report_node(call: Invocation, plan: Plan, record: RunRecord, *, as_json: bool) -> int:
+def _report_node(call: Invocation, plan: Plan, record: RunRecord) -> int:
     node = plan.nodes[0]
     if record.error:
         call.console.err(f"[ERROR] {node.id}: {record.error}")
     elif not record.ok and (hint := path_hint(plan, node.id)):
         call.console.err(f"[NOTE] {hint}")
-    if as_json:
-        ends = {
-            kind: record.log_tail(node.id, kind, _JSON_TAIL + 1) for kind in ("stdout", "stderr")
+    if call.options.json:
+        kinds = ("stdout", "stderr")
+        ends = {kind: record.log_tail(node.id, kind, _JSON_TAIL + 1) for kind in kinds}
+        document = {
+            "runId": record.id,
+            "exitCode": record.exit_code,
+            "nodeDir": record.node_directory(node.id),
+            "outputs": record.nodes[node.id].outputs,
+            **{kind: end[-_JSON_TAIL:].decode(errors="replace") for kind, end in ends.items()},
+            "truncated": any(len(end) > _JSON_TAIL for end in ends.values()),
+            "error": record.error,
         }
-        call.console.json(
-            {
-                "runId": record.id,
-                "exitCode": record.exit_code,
-                "nodeDir": record.node_directory(node.id),
-                "outputs": record.nodes[node.id].outputs,
-                **{kind: end[-_JSON_TAIL:].decode(errors="replace") for kind, end in ends.items()},
-                "truncated": any(len(end) > _JSON_TAIL for end in ends.values()),
-                "error": record.error,
-            }
-        )
+        call.console.json(document)
     return 1 if record.exit_code is None else record.exit_code

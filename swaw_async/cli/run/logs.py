@@ -34,32 +34,27 @@ class _Log:
 
 
 async def show_logs(call: Invocation) -> int:
+    options = call.options
     home = call.open_home()
-    if call.options.follow and (call.options.json or call.options.attempt):
+    if options.follow and (options.json or options.attempt):
         raise refuse("usage", "-f follows every attempt as it is; leave out --json and --attempt")
-    record = await home.record(call.options.run)
-    kind = "stderr" if call.options.stderr else "stdout"
-    if call.options.structured:
+    record = await home.record(options.run)
+    kind = "stderr" if options.stderr else "stdout"
+    if options.structured:
         kind = "jsonl"
-    nodes = await off_loop(lambda: _chosen_nodes(record, call.options.node, call.options.attempt))
-    is_labelled = call.options.node is None and record.call.method != "node"
-    if call.options.json:
-        logs = await off_loop(
-            lambda: [_as_json(record, n, kind, call.options.attempt) for n in nodes]
-        )
+    nodes = await off_loop(lambda: _chosen_nodes(record, options.node, options.attempt))
+    is_labelled = options.node is None and record.call.method != "node"
+    if options.json:
+        logs = await off_loop(lambda: [_as_json(record, n, kind, options.attempt) for n in nodes])
         call.console.json({"runId": record.id, "logs": logs})
-    elif call.options.follow and record.state == "running":
+    elif options.follow and record.state == "running":
         await _follow(call.console, home, record, set(nodes), kind, is_labelled)
     else:
         for node_id in nodes:
-            path = record.log_path(node_id, kind, call.options.attempt)
+            path = record.log_path(node_id, kind, options.attempt)
             log = _Log(call.console, path, node_id if is_labelled else None)
             await log.catch_up(is_complete=True)
-        if (
-            not is_labelled
-            and call.options.attempt is None
-            and record.attempts.get(nodes[0], 0) > 1
-        ):
+        if not is_labelled and options.attempt is None and record.attempts.get(nodes[0], 0) > 1:
             last = record.attempts[nodes[0]]
             call.console.err(f"[NOTE] this was attempt {last}; --attempt N shows an earlier one")
     return 0

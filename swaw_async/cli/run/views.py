@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Awaitable, Callable
-from typing import Protocol
+from dataclasses import dataclass, field
 
 from swaw_async.api.history import attempt_logs
 from swaw_async.cli.console import Console
@@ -13,57 +13,38 @@ from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.reports.text import notice_line, progress_line
 
+View = Callable[[Updates], Awaitable[None]]
 _NOTED_REUSE = (Reason.UP_TO_DATE, Reason.RESUMED)
 
 
-class View(Protocol):
-    async def show(self, batch: Updates) -> None: ...
-
-
-class EventsView:
+async def show_events(console: Console, batch: Updates) -> None:
     """`--events`: the journal's own lines."""
-
-    def __init__(self, console: Console) -> None:
-        self._console = console
-
-    async def show(self, batch: Updates) -> None:
-        events = (item for item in batch if not isinstance(item, NodeOutput))
-        self._console.write(STDOUT, b"".join(map(encode_event, events)))
+    events = (item for item in batch if not isinstance(item, NodeOutput))
+    console.write(STDOUT, b"".join(map(encode_event, events)))
 
 
-class NodeView:
+async def show_node(console: Console, batch: Updates) -> None:
     """A single node: its bytes as they are."""
-
-    def __init__(self, console: Console) -> None:
-        self._console = console
-
-    async def show(self, batch: Updates) -> None:
-        for item in batch:
-            if isinstance(item, NodeOutput):
-                self._console.write(item.stream, item.data)
-            elif isinstance(item, NodeRetrying):
-                self._console.err(progress_line(item) or "")
-            elif isinstance(item, NodeEnded) and item.result.reason in _NOTED_REUSE:
-                self._console.err(f"[NOTE] {item.node} did not run: {item.result.reason}")
+    for item in batch:
+        if isinstance(item, NodeOutput):
+            console.write(item.stream, item.data)
+        elif isinstance(item, NodeRetrying):
+            console.err(progress_line(item) or "")
+        elif isinstance(item, NodeEnded) and item.result.reason in _NOTED_REUSE:
+            console.err(f"[NOTE] {item.node} did not run: {item.result.reason}")
 
 
+@dataclass(slots=True)
 class TreeView:
     """A subtree as plain lines. `write` is only ever given whole lines."""
 
-    def __init__(
-        self,
-        run_directory: str,
-        mode: str,
-        write: Callable[[int, bytes], None],
-        drain: Callable[[], Awaitable[None]],
-    ) -> None:
-        self._run_directory = run_directory
-        self._mode = mode
-        self._write = write
-        self._drain = drain
-        self._labellers: dict[tuple[str, int], LineLabeller] = {}
-        self._shown: dict[str, int] = {}
-        self._pending: list[tuple[int, bytes]] = []
+    run_directory: str
+    mode: str
+    write: Callable[[int, bytes], None]
+    drain: Callable[[], Awaitable[None]]
+    _labellers: dict[tuple[str, int], LineLabeller] = field(default_factory=dict)
+    _shown: dict[str, int] = field(default_factory=dict)
+    _pending: list[tuple[int, bytes]] = field(default_factory=list)
 
     async def show(self, batch: Updates) -> None:
         for item in batch:
@@ -75,7 +56,7 @@ class TreeView:
                 continue
             if isinstance(item, NodeEnded | NodeRetrying):
                 await self._end_attempt(item)
-            line = progress_line(item) if self._mode in ("prefixed", "grouped") else None
+            line = progress_line(item) if self.mode in ("prefixed", "grouped") else None
             if line := line or notice_line(item):
                 self._pending.append((STDERR, printable(line).encode() + b"\n"))
         self._flush()
@@ -83,7 +64,7 @@ class TreeView:
     def _flush(self) -> None:
         for stream, pieces in itertools.groupby(self._pending, lambda piece: piece[0]):
             if data := b"".join([piece[1] for piece in pieces]):
-                self._write(stream, data)
+                self.write(stream, data)
         self._pending.clear()
 
     async def _end_attempt(self, event: NodeEnded | NodeRetrying) -> None:
@@ -91,24 +72,24 @@ class TreeView:
             if labeller := self._labellers.pop((event.node, stream), None):
                 self._pending.append((stream, labeller.finish()))
         if isinstance(event, NodeRetrying):
-            attempt, wanted = event.attempt, self._mode == "grouped"
+            attempt, wanted = event.attempt, self.mode == "grouped"
         else:
             result = event.result
             attempt = result.attempts or 1
-            if self._mode == "grouped":
+            if self.mode == "grouped":
                 wanted = result.started_at_ms is not None and result.reason != Reason.RESUMED
             else:
-                wanted = self._mode == "errors" and result.state == "failed"
+                wanted = self.mode == "errors" and result.state == "failed"
         # A node that is stopped while it waits to retry ends with an attempt already shown.
         if wanted and self._shown.get(event.node) != attempt:
             await self._show_stored(event.node, attempt)
             self._shown[event.node] = attempt
 
     async def _show_stored(self, node_id: str, attempt: int) -> None:
-        for stream, log in attempt_logs(self._run_directory, node_id, attempt).items():
+        for stream, log in attempt_logs(self.run_directory, node_id, attempt).items():
             labeller = LineLabeller(node_id)
             async for chunk in log.chunks():
                 self._pending.append((stream, labeller.feed(chunk)))
                 self._flush()
-                await self._drain()
+                await self.drain()
             self._pending.append((stream, labeller.finish()))
