@@ -16,7 +16,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import Field
 
-from swaw_async.home.maps.subtrees import FILE_LIMITS, Nodes
+from swaw_async.home.maps.listing import FILE_LIMITS
+from swaw_async.home.maps.subtrees import Nodes
 from swaw_async.home.modules.releases import Release, verify_directory
 from swaw_async.protocol.documents import Document, checked_by, parse_json
 from swaw_async.protocol.errors import Refusal, quoted, refuse

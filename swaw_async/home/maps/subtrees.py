@@ -4,8 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Mapping
 
-from swaw_async.home.maps.listing import BATCH_FILE, FILE_SPELLINGS
-from swaw_async.home.maps.listing import FILE_LIMITS as FILE_LIMITS
+from swaw_async.home.maps.listing import BATCH_FILE, FILE_LIMITS, FILE_SPELLINGS
 from swaw_async.home.maps.reader import Node
 from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.errors import refuse
