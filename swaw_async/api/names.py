@@ -14,8 +14,8 @@ from swaw_async.home.runs.store import RunStore
 from swaw_async.home.spaces.resources import BASE_SPACES, derived_names
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal
-from swaw_async.protocol.help_text import HELP_LIMIT, LANGUAGES, parse_help, summary_of
-from swaw_async.protocol.names import CORE, ancestors, id_fault, is_segment
+from swaw_async.protocol.help_text import HELP_LIMIT, parse_help, summary_of
+from swaw_async.protocol.names import CORE, LANGUAGES, ancestors, id_fault, is_segment
 from swaw_async.system.files import entry_is_link, under
 
 # Each name with its description.

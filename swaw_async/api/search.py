@@ -12,7 +12,7 @@ from swaw_async.home.search.ranking import Ranked, rank
 from swaw_async.home.search.refresh import Refresher
 from swaw_async.home.search.terms import query_terms
 from swaw_async.protocol.errors import quoted, refuse
-from swaw_async.protocol.help_text import LANGUAGES
+from swaw_async.protocol.names import LANGUAGES
 
 MOST_MATCHES = 1000
 _LONGEST_QUERY = 1000

@@ -6,8 +6,7 @@ The command `swaw NAME` is carried out by `run` in `commands/NAME.py`, and `swaw
 
 from swaw_async.cli.syntax import Argument, choice, command, flag, number, repeatable
 from swaw_async.cli.values import duration, policy_names, size, slot_counts, whole_number
-from swaw_async.protocol.help_text import LANGUAGES
-from swaw_async.protocol.names import MODE_NAMES
+from swaw_async.protocol.names import LANGUAGES, MODE_NAMES
 
 SERVER_PACKAGES = {"host": "host", "mcp": "mcp", "ui": "web"}
 

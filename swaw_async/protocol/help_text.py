@@ -7,11 +7,6 @@ from swaw_async.protocol.documents import decode_text
 from swaw_async.protocol.errors import refuse
 
 HELP_LIMIT = 16 * 1024
-LANGUAGES = {
-    "en": ("help.en.md", "help.md"),
-    "zh": ("help.zh.md", "help.md"),
-    "zh-CN": ("help.zh-CN.md", "help.zh.md", "help.md"),
-}
 HELP_FILES = ("help.md", "help.en.md", "help.zh.md", "help.zh-CN.md")
 _INVALID = "invalid-help"
 

@@ -1,4 +1,4 @@
-"""Segments, node ids, targets and references."""
+"""Segments, node ids, targets, references and languages."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,12 @@ TREE_MODES = ("tree", "tree.parent-success", "tree.no-structure")
 METHODS = (*TREE_MODES, "plan", "help")
 # The method that each value of `--mode` stands for.
 MODE_NAMES = {method.removeprefix("tree."): method for method in (*TREE_MODES, "node")}
+# For each language, its help files in the order in which they are tried.
+LANGUAGES = {
+    "en": ("help.en.md", "help.md"),
+    "zh": ("help.zh.md", "help.md"),
+    "zh-CN": ("help.zh-CN.md", "help.zh.md", "help.md"),
+}
 
 _DEVICE = r"(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:\.|$)"
 is_segment = re.compile(rf"(?!{_DEVICE})[a-z0-9][a-z0-9._+-]{{0,254}}(?<!\.)").fullmatch

@@ -16,8 +16,7 @@ from swaw_async.api.datahome import off_loop
 from swaw_async.api.history import event_batches
 from swaw_async.api.pictures import strokes
 from swaw_async.protocol.errors import Refusal, io_refusal, quoted, refuse
-from swaw_async.protocol.help_text import LANGUAGES
-from swaw_async.protocol.names import MODE_NAMES, Target, parse_node_id
+from swaw_async.protocol.names import LANGUAGES, MODE_NAMES, Target, parse_node_id
 from swaw_async.web import messages, views
 from swaw_async.web.logs import read_page
 from swaw_async.web.messages import encode, json_response, parse, words_of

@@ -1,6 +1,8 @@
 """What lies outside the one declaration of the command line agrees with it."""
 
 import importlib
+import subprocess
+import sys
 
 import pytest
 
@@ -100,3 +102,10 @@ def test_a_refusal_is_json_only_if_swaw_itself_was_asked_for_json(project, words
 def test_a_wrong_format_of_an_atom_graph_lists_the_formats_in_the_released_order(project):
     message = project.call("atoms", "graph", ".", "--format", "png").err.replace("'", "")
     assert "choose from text, dot, mermaid, svg, json" in message
+
+
+def test_parsing_and_help_do_not_import_the_engine():
+    code = "import sys, swaw_async.launch; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "swaw_async.cli.grammar" in imported
+    assert not {"pydantic", "networkx", "swaw_async.api.datahome"}.intersection(imported)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.protocol import help_text
 from swaw_async.protocol.errors import quoted, refuse
-from swaw_async.protocol.names import MAX_DEPTH
+from swaw_async.protocol.names import LANGUAGES, MAX_DEPTH
 
 BUDGET = 4096
 
@@ -24,11 +24,11 @@ class HelpEntry(NamedTuple):
 
 def read_help(maps: SkillMaps, node: Node, language: str = "en") -> str | None:
     """The node's help text in that language. All its help files are validated."""
-    if language not in help_text.LANGUAGES:
+    if language not in LANGUAGES:
         raise refuse("usage", f"there is no language {quoted(language)}; use en, zh or zh-CN")
     present = [name for name in help_text.HELP_FILES if name in node.files]
     texts = {name: maps.parse(node, name, help_text.parse_help) for name in present}
-    return next((texts[name] for name in help_text.LANGUAGES[language] if name in texts), None)
+    return next((texts[name] for name in LANGUAGES[language] if name in texts), None)
 
 
 def list_help(maps: SkillMaps, node_id: str, depth: int, language: str) -> list[HelpEntry]:

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from swaw_async.home.reading import read_bounded
 from swaw_async.home.search.index import IndexEntry, SearchIndex, id_of, key_of
 from swaw_async.protocol.errors import Refusal
-from swaw_async.protocol.help_text import HELP_FILES, HELP_LIMIT, LANGUAGES, parse_help, summary_of
-from swaw_async.protocol.names import CORE, MAX_DEPTH, is_segment
+from swaw_async.protocol.help_text import HELP_FILES, HELP_LIMIT, parse_help, summary_of
+from swaw_async.protocol.names import CORE, LANGUAGES, MAX_DEPTH, is_segment
 from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.system.files import entry_is_link, is_real_directory, is_real_file, under
 
