@@ -55,7 +55,8 @@ def main() -> int:
             Path(root).absolute(), report, options.quick, options.rounds, options.workflows
         )
         for name in dict.fromkeys(options.rows or ROWS):
-            report.line(f"\n{name}: {ROWS[name].__doc__}" + " (scaled down)" * options.quick)
+            remark = " (scaled down)" if options.quick else ""
+            report.line(f"\n{name}: {ROWS[name].__doc__}{remark}")
             began = time.monotonic()
             try:
                 ROWS[name](bench)

@@ -55,7 +55,8 @@ class Report:
             verdict = f"at most {most:g} {unit}"
             if self._judges:
                 verdict += ": holds" if value <= most else ": MISSED"
-                self.missed += [label] * (value > most)
+                if value > most:
+                    self.missed.append(label)
         digits = 0 if unit == "MiB" else 3
         self.line(f"  {label:<52}{value:9.{digits}f} {unit:<4} {verdict}".rstrip())
 

@@ -28,5 +28,5 @@ async def add_skill(home: DataHome, new: NewSkill) -> None:
 
 
 async def expand_batch(home: DataHome, batch: Batch, *, force: bool) -> batches.Expansion:
-    """Brings a batch's copies up to date. An interrupt waits, so it never parts the renames."""
+    """Brings a batch's copies up to date. An interrupt waits, so that no change is half made."""
     return await anyio.to_thread.run_sync(lambda: batches.expand(home.layout, batch, force=force))

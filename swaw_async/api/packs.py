@@ -28,7 +28,7 @@ async def install_pack(
     home: DataHome, path: str, at: str | None, allow_upgrade: bool, review: Review
 ) -> Additions:
     """Verifies a pack, and installs what it adds unless `review` raises."""
-    # An interrupt waits for these threads, so it never parts the renames of an installation.
+    # An interrupt waits for these threads, so that no installation is left half made.
     with staging(home.layout.scratch) as staged:
         unpacking = await anyio.to_thread.run_sync(
             Unpacking, home.layout, staged, path, at, allow_upgrade

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.home.cache.durations import read_durations
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol import reasons
 from swaw_async.protocol.documents import INVALID
 from swaw_async.protocol.durations import MAX_SECONDS
 from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
-from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.spreading import spread_skips
 from swaw_async.protocol.wfformat import WFFORMAT_LIMIT, parse_wfformat
 from swaw_async.supervisor.scheduling import workload
@@ -69,7 +69,7 @@ def subject_of_file(path: str, skip: Collection[str] = ()) -> Subject:
         for parent in parents:
             successors[parent].append(index)
     edges = ((parent, one) for one, parents in workflow.parents.items() for parent in parents)
-    skipped = spread_skips(dict.fromkeys(skip, Reason.REQUESTED), edges)
+    skipped = spread_skips(dict.fromkeys(skip, reasons.REQUESTED), edges)
     tasks = [Task(one, after, skipped=skipped.get(one)) for one, after in successors.items()]
     _require_callables(tasks, skip)
     return Subject(tasks, workflow.seconds)

@@ -77,7 +77,7 @@ class Interrupts:
 
     @contextlib.contextmanager
     def handled_by(self, handler: Callable[[], None]) -> Iterator[None]:
-        """The innermost handler hears of each interrupt, those before it was set included."""
+        """Sends interrupts to this handler during the block, including any that came before."""
         self._handlers.append(handler)
         try:
             for _ in self.received:

@@ -17,6 +17,7 @@ GLOBAL_OPTIONS = [
     Argument("--user", "Call as this Harness user", "ID"),
     flag("--no-host", "Run in this process"),
 ]
+ANY_JSON = flag("--json", "Print one JSON document; for one node, put it before the target")
 VERSION = flag("--version", "Print the version")
 HELP = flag("-h --help", "show this help message and exit")
 

@@ -55,9 +55,8 @@ def overview() -> str:
         targets["core/.help [DEPTH]" if method == "help" else f"core/ci/.{method}"] = summary
     options = {
         f"{option.names[0]} {option.settings.get('metavar', '')}": option.help
-        for option in (*grammar.GLOBAL_OPTIONS, grammar.VERSION)
+        for option in (*grammar.GLOBAL_OPTIONS, grammar.ANY_JSON, grammar.VERSION)
     }
-    options["--json"] = "Print one JSON document; for one node, put it before the target"
     commands = _table(summaries(grammar.LISTED_COMMANDS))
     return _OVERVIEW.format(targets=_table(targets), commands=commands, options=_table(options))
 

@@ -9,7 +9,7 @@ TAKE_A_VALUE = (
 
 
 class CommandLine:
-    """`head` is the target or command, `before` and `after` the words around it."""
+    """A line split at its target or command, the `head`, into the words `before` and `after` it."""
 
     def __init__(self, words: list[str]) -> None:
         self.home: str | None = None

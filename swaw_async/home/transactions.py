@@ -19,9 +19,9 @@ def _pending_directory(layout: Layout) -> str:
 
 
 def move_together(layout: Layout, staged: str, moves: Iterable[Move]) -> None:
-    """Makes all the moves or none. It takes over `staged`, in which one end of each lies.
+    """Makes all the moves or none. Each move goes into or out of the directory `staged`.
 
-    Renaming it, with the list of moves inside, is the moment at which the change is made.
+    This takes `staged` over. Renaming it, with the list of moves inside, commits the change.
     """
     pending = _pending_directory(layout)
 

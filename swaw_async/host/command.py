@@ -7,6 +7,7 @@ from typing import Any
 
 import anyio.to_thread
 
+from swaw_async import __version__
 from swaw_async.api.hosting import find_layout
 from swaw_async.cli.invocation import Invocation
 from swaw_async.client.endpoint import NoHost, endpoint_of
@@ -64,6 +65,8 @@ class _Actions:
         if status is None:
             return self._absent(self._pointer_note()), "No host is running."
         notes = [None if status["pinned"] else self._pointer_note(_STARTED_UNPINNED)]
+        if status["pinned"] not in (None, __version__):
+            notes.append(f"swaw {__version__} is installed; `swaw host pin` makes the host use it")
         if names := ", ".join(differences(status.pop("sandbox"), describe_sandbox())):
             notes.append(f"calls from here run in their own process, as they differ in: {names}")
         status["note"] = "; ".join(filter(None, notes)) or None

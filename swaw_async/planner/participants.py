@@ -8,6 +8,7 @@ from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
+from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Problem, nearest, refuse
 from swaw_async.protocol.flow import NO_FLOW
 from swaw_async.protocol.names import ancestors, is_within, resolve_reference
@@ -29,7 +30,7 @@ def without(ids: Iterable[str], left_out: Container[str]) -> list[str]:
 
 @dataclass(slots=True)
 class _Subtrees:
-    """What lies beneath some roots, or beneath what those include."""
+    """The nodes beneath some roots, together with the subtrees that those nodes include."""
 
     roots: list[Node]
     callables: list[Node] = field(default_factory=list)
@@ -89,7 +90,7 @@ class Participants:
             for node in subtrees.withheld:
                 if node.id not in self.callables:
                     self.callables[node.id] = node
-                    self.skipped[node.id] = Reason.REQUESTED
+                    self.skipped[node.id] = reasons.REQUESTED
                     if subtrees is selection:
                         self.selected[node.id] = node
             self._categories.update((one.id, one) for one in subtrees.categories)
@@ -103,9 +104,9 @@ class Participants:
             return
         self.callables[node.id] = node
         if self._skip and self.is_requested(node.id):
-            self.skipped[node.id] = Reason.REQUESTED
+            self.skipped[node.id] = reasons.REQUESTED
         elif self.is_ruled_out(node):
-            self.skipped[node.id] = Reason.CONDITION
+            self.skipped[node.id] = reasons.CONDITION
         else:
             self._unread.append(node)
 

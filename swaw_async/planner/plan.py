@@ -74,7 +74,7 @@ class PlanNode(NamedTuple):
         if self.settings is not DEFAULTS or self.contract is not NO_CONTRACT:
             shown["settings"] = self.settings.to_json() | self.contract.to_json()
         if self.skipped:
-            shown["skipped"] = self.skipped.value
+            shown["skipped"] = self.skipped
         return shown
 
 

@@ -54,7 +54,7 @@ class Provenance:
 
 @dataclass
 class Event:
-    """By itself, this class stands for a kind of event that only a later version knows."""
+    """Something that happened in a Run. A kind that only a later version knows has this class."""
 
     kind: ClassVar[str]
     at_unix_ms: int
@@ -112,13 +112,6 @@ class NodeRetrying(NodeEvent):
     exit_code: int | None
     message: str | None
     delay_seconds: float
-
-    def _special_fields(self) -> dict[str, Any]:
-        return {"reason": self.reason.value}
-
-    @classmethod
-    def _from_json(cls, line: Mapping[str, Any]) -> Self:
-        return cls(**_read_fields(cls, {**line, "reason": Reason(line["reason"])}))
 
 
 @dataclass

@@ -43,7 +43,7 @@ class NodeResult:
     def to_json(self) -> dict[str, Any]:
         return {
             "state": self.state,
-            "reason": self.reason.value if self.reason else None,
+            "reason": self.reason,
             "exitCode": self.exit_code,
             "blockedBy": self.blocked_by,
             "attempts": self.attempts,
@@ -56,7 +56,7 @@ class NodeResult:
     def from_json(cls, stored: Mapping[str, Any]) -> "NodeResult":
         return cls(
             stored["state"],
-            Reason(stored["reason"]) if stored["reason"] else None,
+            stored["reason"],
             stored["exitCode"],
             stored["blockedBy"],
             stored["attempts"],

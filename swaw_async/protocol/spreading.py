@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
+from swaw_async.protocol import reasons
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
 
 # A node that was cut short is not to blame, so it skips its dependents instead of blocking them.
-_CUT_SHORT = (Reason.CANCELLED, Reason.INTERRUPTED)
+_CUT_SHORT = (reasons.CANCELLED, reasons.INTERRUPTED)
 _Edges = Iterable[tuple[str, str]]
 
 
@@ -28,9 +29,9 @@ def _precedence(result: NodeResult) -> tuple[int, str]:
     """The lowest wins. Of several failures upstream, that is the one whose id sorts first."""
     if result.state in ("succeeded", "failed"):
         return 0, ""
-    if result.reason == Reason.REQUESTED:
+    if result.reason == reasons.REQUESTED:
         return 1, ""
-    if result.reason == Reason.CONDITION:
+    if result.reason == reasons.CONDITION:
         return 2, ""
     return (3, result.blocked_by or "") if result.state == "blocked" else (4, "")
 

@@ -4,7 +4,7 @@ import datetime
 import os
 
 from swaw_async import Plan, RunRecord
-from swaw_async.protocol import events
+from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
@@ -34,7 +34,7 @@ def log_text(record: RunRecord, node_id: str, kind: str, limit: int, attempt: in
 
 
 def cause_of(reason: Reason, exit_code: int | None, message: str | None) -> str:
-    if reason == Reason.EXIT:
+    if reason == reasons.EXIT:
         return f"exit {exit_code}"
     return f"{reason}: {message}" if message else str(reason)
 

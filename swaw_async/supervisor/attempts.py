@@ -13,6 +13,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.modules.releases import Release, verify_directory
 from swaw_async.home.runs.record import log_stem
 from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.events import Event, Provenance, ReuseDeclined
@@ -102,8 +103,8 @@ class Attempts:
             return Outcome(False, error.reason, exit_code, str(error) or None)
         if error.errno in _STORAGE_ERRORS:
             self._halt(error)
-            return Outcome(False, Reason.CANCELLED, exit_code, storage_error(error))
-        reason = Reason.SPAWN if exit_code is None else Reason.MISSING_OUTPUT
+            return Outcome(False, reasons.CANCELLED, exit_code, storage_error(error))
+        reason = reasons.SPAWN if exit_code is None else reasons.MISSING_OUTPUT
         return Outcome(False, reason, exit_code, f"{error.filename}: {error.strerror}")
 
     async def _run_module(
@@ -130,7 +131,7 @@ class Attempts:
                 attempt = Attempt(node, arguments, directory, variables, inputs, capture, stop)
                 ended = await self._context.executor.run(attempt)
             if capture.error is not None:
-                return Exit(Reason.CANCELLED, ended.code, storage_error(capture.error))
+                return Exit(reasons.CANCELLED, ended.code, storage_error(capture.error))
             return ended
 
         timeout, status = node.settings.timeout, node.contract.status
@@ -143,14 +144,14 @@ class Attempts:
             if status is not None and data is not None:
                 checked = await call(node.fixed + status, stem + "-status", None)
                 if not checked.failure and await anyio.to_thread.run_sync(data.accept_as_done):
-                    return Outcome(True, Reason.UP_TO_DATE, 0)
+                    return Outcome(True, reasons.UP_TO_DATE, 0)
                 await anyio.to_thread.run_sync(data.outputs.clear)
             failure, exit_code, message = await call(node.arguments, stem, self._context.feed)
         finally:
             stop.set_timeout(None)
             if masked_log is not None:
                 await masked_log.close()
-        if failure == Reason.TIMEOUT and timeout is not None:
+        if failure == reasons.TIMEOUT and timeout is not None:
             message = f"timed out after {format_duration(timeout)}"
         if failure:
             return Outcome(False, failure, exit_code, message)
@@ -172,7 +173,7 @@ class Attempts:
                 self._verified[planned.directory] = found
                 return
         message = f"the release {planned} changed after planning; run `swaw module verify`"
-        raise NodeFailure(Reason.CHANGED, message)
+        raise NodeFailure(reasons.CHANGED, message)
 
     async def _show_again(self, node_id: str, logs: str, stem: str, stop: StopRequest) -> None:
         """Passes a cached node's stored output through masking, storage and display."""

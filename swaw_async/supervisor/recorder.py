@@ -58,7 +58,7 @@ class Recorder:
         return {**document, "result": records.run_result()}
 
     def make_directory(self, node_id: str) -> str:
-        """Makes a node's directory. A parent's module may have, but not as a file or a link."""
+        """Makes a node's directory. It may exist already, but not as a file or a link."""
         path = under(self.directory, node_id)
         parent = node_id.rpartition("/")[0]
         if parent not in self._made:

@@ -12,9 +12,8 @@ import anyio.to_thread
 
 from swaw_async.home.cache.durations import store_durations
 from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
-from swaw_async.protocol import events
+from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.attempts import Attempts, Outcome, RunContext
 from swaw_async.supervisor.executors.base import StopRequest
@@ -27,7 +26,7 @@ _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0
 # How long clean-ups may go on after the whole Run has timed out.
 CLEANUP_SECONDS = 60.0
-_WITHOUT_A_PROCESS = (Reason.RESUMED, Reason.CACHED)
+_WITHOUT_A_PROCESS = (reasons.RESUMED, reasons.CACHED)
 
 
 @dataclass(slots=True)
@@ -142,7 +141,7 @@ class Supervisor:
             elif isinstance(instruction, scheduler.Delay):
                 self._retry_later(instruction.task, instruction.seconds)
             else:
-                self._started[instruction.task].stop.request(Reason.CANCELLED, instruction.force)
+                self._started[instruction.task].stop.request(reasons.CANCELLED, instruction.force)
         if self._scheduler.finished:
             self._all_settled.set()
         return kept
@@ -153,7 +152,7 @@ class Supervisor:
             node, started = self._nodes[index], self._started[index]
             began = time.monotonic()
             if self._is_halted:
-                started.stop.request(Reason.CANCELLED)
+                started.stop.request(reasons.CANCELLED)
             outcome = await self._attempts.run(node, started.attempt, started.stop)
             if outcome.exit_code is None:
                 await anyio.lowlevel.checkpoint()  # It may have failed without ever waiting.
@@ -204,7 +203,7 @@ class Supervisor:
         if self._context.plan.mode == "node":
             (only,) = nodes.values()
             exit_code = only.exit_code
-            if only.state != "succeeded" and only.reason not in (Reason.EXIT, Reason.SIGNAL):
+            if only.state != "succeeded" and only.reason not in (reasons.EXIT, reasons.SIGNAL):
                 error = error or only.message or str(only.reason)
             elif not self._is_halted:
                 error = None  # The module had exited by itself before the cancel reached it.

@@ -14,7 +14,7 @@ def allow_pauses() -> None:
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
-    """Pauses if that is allowed. Of overlapping pauses the first ends all, so none is endless."""
+    """Pauses the collector, if allowed. When pauses overlap, it resumes as the first one ends."""
     if is_pausing := _may_pause and gc.isenabled():
         gc.disable()
     try:

@@ -93,7 +93,7 @@ def scratch_name(path: str) -> str:
 
 
 def write_atomically(path: str, data: bytes, *, sync: bool = True) -> None:
-    """Readers see the old bytes or the new ones, also after a power cut if `sync` is set."""
+    """Replaces a file so that readers never see half of it, with `sync` even after a power cut."""
     scratch = scratch_name(path)
     try:
         write_new(scratch, data, sync=sync)

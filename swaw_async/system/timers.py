@@ -11,5 +11,5 @@ def call_later(seconds: float, callback: Callable[..., object], *arguments: obje
 
 
 def call_soon(callback: Callable[..., object], *arguments: object) -> None:
-    """Calls back before any task that is woken later, which a timer of no seconds would not."""
+    """Calls back in the loop's next round. A timer of no seconds would let other tasks go first."""
     asyncio.get_running_loop().call_soon(callback, *arguments)

@@ -24,7 +24,10 @@ class Identity(NamedTuple):
 
 
 class Hasher:
-    """Hashes files and trees, calling `check` often. `stamps` shows a change that was undone."""
+    """Hashes files and trees. It calls `check` often, which may raise to stop it.
+
+    `stamps` collects the status of each file read, which shows even an edit that was undone.
+    """
 
     def __init__(self, check: Check = lambda: None) -> None:
         self._check = check
@@ -55,7 +58,7 @@ class Hasher:
     def _directory(
         self, root: str, without: Collection[str], above: frozenset[str] | None
     ) -> Identity:
-        """`above` holds the real paths on the way here, or is None if no link is followed."""
+        """Hashes a directory. `above` has its ancestors' real paths, or None to follow no link."""
         digest = hashlib.sha256(b"swaw.async.directory/v1\0")
         length = 0
         if above is not None:
@@ -125,7 +128,7 @@ def empty(directory: str, without: Collection[str] = ()) -> None:
 
 
 def put_in_place(staged: str, destination: str) -> None:
-    """Readers see the whole old artifact or the whole new one. The old may be left at `staged`."""
+    """Replaces an artifact so that readers never see half. The old one may be left at `staged`."""
     replaces_a_tree = os.path.isdir(destination) or os.path.isdir(staged)
     if not (replaces_a_tree and os.path.lexists(destination)):
         replace(staged, destination)

@@ -33,7 +33,7 @@ def _signature(function):
         for one in inspect.signature(function).parameters.values()
         if one.name != "self"
     ]
-    kind = "async " * inspect.iscoroutinefunction(function)
+    kind = "async " if inspect.iscoroutinefunction(function) else ""
     return f"{kind}{inspect.Signature(parameters)}"
 
 
@@ -107,7 +107,7 @@ class _Parameters:
         found = ast.parse(f"def f{signature.removeprefix('async ')}: ...").body[0].args
         self.positional = [one.arg for one in (*found.posonlyargs, *found.args)]
         self.named = [one.arg for one in (*found.args, *found.kwonlyargs)]
-        self.variadic = {"*" * bool(found.vararg), "**" * bool(found.kwarg)} - {""}
+        self.variadic = {sign for sign, one in (("*", found.vararg), ("**", found.kwarg)) if one}
         defaults = [None] * (len(self.positional) - len(found.defaults)) + found.defaults
         names = self.positional + [one.arg for one in found.kwonlyargs]
         pairs = zip(names, defaults + found.kw_defaults, strict=True)

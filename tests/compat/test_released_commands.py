@@ -32,7 +32,7 @@ def _uses(command):
     yield from ([switch] for switch in command.get("switches", ()))
     for flag, values in command.get("values", {}).items():
         yield from ([flag, value] for value in values)
-        yield [flag + "=" * flag.startswith("--") + values[0]]
+        yield [f"{flag}={values[0]}" if flag.startswith("--") else flag + values[0]]
 
 
 @pytest.fixture

@@ -46,6 +46,14 @@ def test_a_pin_serves_its_own_code_until_it_is_removed(cold):
     assert cold.swaw("runs", "list").err == "Upgraded.\n"
 
 
+def test_the_status_points_out_a_pin_of_another_version(cold, monkeypatch):
+    cold.env["SWAW_HOME"] = str(cold.home)
+    assert cold.command("pin").code == 0
+    assert cold.command("start", "--json").json["note"] is None
+    monkeypatch.setattr("swaw_async.host.command.__version__", "9.0.0")
+    assert "swaw 9.0.0 is installed; `swaw host pin`" in cold.command("status").out
+
+
 def test_pinning_again_is_harmless_but_other_code_is_refused(project, tmp_path):
     layout = Layout(str(project.home))
     first = pinning.pin(layout)

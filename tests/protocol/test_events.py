@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from swaw_async.protocol import reasons
 from swaw_async.protocol.events import (
     Event,
     NodeEnded,
@@ -18,16 +19,15 @@ from swaw_async.protocol.events import (
     encode_event,
     parse_event,
 )
-from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult, run_result
 
-FAILED = NodeResult("failed", Reason.TIMEOUT, 143, None, 2, 1, 5, {}, "timed out after 1s")
+FAILED = NodeResult("failed", reasons.TIMEOUT, 143, None, 2, 1, 5, {}, "timed out after 1s")
 EVENTS = [
     RunStarted(1, "schema", "id", "core/t/.tree", 3, 2, None, {"jobs": None}),
     RunStarted(1, "schema", "id", "core/t/.tree", 3, 2, 1.5, {}, "earlier", []),
     NodeStarted(1, "core/t", 1),
     NodeStarted(1, "core/t", 1, reusing=True),
-    NodeRetrying(1, "core/t", 1, Reason.EXIT, 3, None, 0.0),
+    NodeRetrying(1, "core/t", 1, reasons.EXIT, 3, None, 0.0),
     NodeEnded(1, "core/t", FAILED, Provenance()),
     NodeEnded(1, "core/t", NodeResult("succeeded"), Provenance("basis", "key", "run", "miss")),
     ReuseDeclined(1, "core/t"),
@@ -40,7 +40,6 @@ EVENTS = [
 @pytest.mark.parametrize("event", EVENTS, ids=lambda event: event.kind)
 def test_an_event_is_read_as_it_was_written(event):
     assert parse_event(json.loads(encode_event(event))) == event
-    assert not any(isinstance(value, Reason) for value in event.to_json().values())
 
 
 def test_a_field_with_its_default_is_left_out():
@@ -61,9 +60,3 @@ def test_what_a_later_version_adds_is_passed_on():
 )
 def test_a_damaged_line_is_no_event(line):
     assert parse_event(line) is None
-
-
-def test_a_reason_is_a_string_to_programs():
-    reason = Reason.UP_TO_DATE
-    assert {"up-to-date": 1}[reason] == 1
-    assert (f"{reason}", repr(reason)) == ("up-to-date", "'up-to-date'")

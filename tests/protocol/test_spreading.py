@@ -4,17 +4,17 @@ import itertools
 
 import pytest
 
-from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol import reasons
 from swaw_async.protocol.records import NodeResult
 from swaw_async.protocol.spreading import spread
 
 # Each prerequisite with what it makes of a dependent, the strongest first.
 RANKED = [
-    ("r", NodeResult("skipped", Reason.REQUESTED), NodeResult("skipped", Reason.REQUESTED)),
-    ("c", NodeResult("skipped", Reason.CONDITION), NodeResult("skipped", Reason.CONDITION)),
+    ("r", NodeResult("skipped", reasons.REQUESTED), NodeResult("skipped", reasons.REQUESTED)),
+    ("c", NodeResult("skipped", reasons.CONDITION), NodeResult("skipped", reasons.CONDITION)),
     ("z", NodeResult("blocked", blocked_by="a"), NodeResult("blocked", blocked_by="a")),
-    ("b", NodeResult("failed", Reason.EXIT), NodeResult("blocked", blocked_by="b")),
-    ("k", NodeResult("failed", Reason.CANCELLED), NodeResult("skipped", Reason.CANCELLED)),
+    ("b", NodeResult("failed", reasons.EXIT), NodeResult("blocked", blocked_by="b")),
+    ("k", NodeResult("failed", reasons.CANCELLED), NodeResult("skipped", reasons.CANCELLED)),
     ("s", NodeResult("succeeded"), None),
 ]
 
@@ -28,5 +28,5 @@ def test_the_stronger_of_two_prerequisites_decides_in_either_order(stronger, wea
 
 
 def test_a_success_decides_nothing():
-    known = {"a": NodeResult("succeeded"), "b": NodeResult("failed", Reason.EXIT)}
+    known = {"a": NodeResult("succeeded"), "b": NodeResult("failed", reasons.EXIT)}
     assert spread(known, [("a", "next")]) == known

@@ -23,7 +23,7 @@ async def run(call: Invocation) -> int:
 
 
 def _split(line: str) -> list[str]:
-    """The last word is the unfinished one: perhaps empty, perhaps within an open quote."""
+    """Splits a line into words. The last is unfinished: perhaps empty, or in an open quote."""
     for closing in ("", "'", '"'):
         with contextlib.suppress(ValueError):
             *words, last = shlex.split(f"{line}\0{closing}")

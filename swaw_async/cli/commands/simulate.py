@@ -8,9 +8,9 @@ from swaw_async.api.datahome import off_loop
 from swaw_async.api.simulate import POLICIES, Subject, subject_of_file, subject_of_plan
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import show_warnings
+from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.names import CORE, parse_target
-from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.wording import counted, first_few
 
 SCHEMA = "swaw.async.simulation/v1"
@@ -39,7 +39,7 @@ async def run(call: Invocation) -> int:
 
 
 def _names_a_file(text: str, path: str) -> bool:
-    """A node's name may end in .json too, and a file may lie in a directory named core."""
+    """Whether the text is a file, though a node may end in .json and a file may lie in core/."""
     is_json = text.lower().endswith(".json")
     if text.startswith(CORE + "/"):
         return is_json and os.path.isfile(path)
@@ -104,7 +104,7 @@ def _outcome(result: Simulation) -> Iterator[str]:
         blocked_by.setdefault(result.nodes[one].blocked_by, []).append(one)
     for one, outcome in result.nodes.items():
         if outcome.state == "failed":
-            how = "times out" if outcome.reason == Reason.TIMEOUT else "fails"
+            how = "times out" if outcome.reason == reasons.TIMEOUT else "fails"
             blocked = blocked_by.get(one, [])
             yield f"\n{one} {how}" + (f", and blocks {len(blocked)}:" if blocked else ".")
             yield from _some(blocked)

@@ -5,7 +5,7 @@ LONGEST_LINE = 1024 * 1024
 
 
 class LineLabeller:
-    """One stream of one node. A carriage return ends a line too, so progress bars show."""
+    """Labels the lines of one stream. A carriage return ends a line too, so progress bars show."""
 
     def __init__(self, node_id: str) -> None:
         self._label = f"[{node_id}] ".encode()

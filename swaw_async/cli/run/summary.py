@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from swaw_async import Plan, RunRecord
 from swaw_async.cli.invocation import Invocation
+from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.wording import some_of
 from swaw_async.reports.text import counts_line, last_lines, outcome_of, path_hint
 
@@ -17,7 +17,7 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
     grouped: dict[tuple[str, str | None], list[str]] = {}
     for node_id, result in record.nodes.items():
         grouped.setdefault((result.state, result.blocked_by or result.reason), []).append(node_id)
-    cancelled = grouped.get(("failed", Reason.CANCELLED), [])
+    cancelled = grouped.get(("failed", reasons.CANCELLED), [])
     failed_ids = {one for one, result in record.nodes.items() if result.state == "failed"}
     # Many cancelled nodes share one line, as their last output explains nothing.
     failed_ids.difference_update(cancelled if len(cancelled) > _CANCELLED_SHOWN_IN_FULL else ())
@@ -28,7 +28,7 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
         yield from (f"  | {line}" for line in last_lines(record, node.id))
         if blocked := grouped.get(("blocked", node.id)):
             yield f"  blocked {len(blocked):,}: {some_of(blocked)}"
-        if result.reason == Reason.EXIT and (hint := path_hint(plan, node.id)):
+        if result.reason == reasons.EXIT and (hint := path_hint(plan, node.id)):
             yield f"  hint: {hint}"
     if len(failed) > _SHOWN_FAILURES:
         command = call.suggest("runs", "show", record.id)

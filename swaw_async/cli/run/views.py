@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from swaw_async.api.history import attempt_logs
 from swaw_async.cli.console import Console
 from swaw_async.cli.run.labelled_output import LineLabeller
+from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import NodeEnded, NodeRetrying, Updates, encode_event
-from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.reports.text import notice_line, progress_line
 
 View = Callable[[Updates], Awaitable[None]]
-_NOTED_REUSE = (Reason.UP_TO_DATE, Reason.RESUMED)
+_NOTED_REUSE = (reasons.UP_TO_DATE, reasons.RESUMED)
 
 
 async def show_events(console: Console, batch: Updates) -> None:
@@ -36,7 +36,7 @@ async def show_node(console: Console, batch: Updates) -> None:
 
 @dataclass(slots=True)
 class TreeView:
-    """A subtree as plain lines. `write` is only ever given whole lines."""
+    """Shows a subtree's Run as plain lines. `write` is only ever given whole lines."""
 
     run_directory: str
     mode: str
@@ -77,7 +77,7 @@ class TreeView:
             result = event.result
             attempt = result.attempts or 1
             if self.mode == "grouped":
-                wanted = result.started_at_ms is not None and result.reason != Reason.RESUMED
+                wanted = result.started_at_ms is not None and result.reason != reasons.RESUMED
             else:
                 wanted = self.mode == "errors" and result.state == "failed"
         # A node that is stopped while it waits to retry ends with an attempt already shown.

@@ -8,6 +8,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.runs import record
 from swaw_async.home.runs.journal import JOURNAL_FILE, read_events
 from swaw_async.home.runs.record import LOGS, UNMASKED, RunRecord, ended_nodes
+from swaw_async.protocol import reasons
 from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance, RunEnded, encode_event
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult, ended_document, run_result
@@ -57,14 +58,15 @@ def _end_remaining_nodes(running: RunRecord, at: int) -> list[NodeEnded]:
     skipped = [node for node in running.plan["nodes"] if node.get("skipped")]
     known = {node["id"]: NodeResult("skipped", Reason(node["skipped"])) for node in skipped}
     for event in running.events_of(NodeStarted):
-        first = NodeResult("failed", Reason.INTERRUPTED, started_at_ms=event.at_unix_ms)
+        first = NodeResult("failed", reasons.INTERRUPTED, started_at_ms=event.at_unix_ms)
         result = known.setdefault(event.node, first)
         result.attempts = event.attempt
         result.completed_at_ms = at
     edges = ((one["from"], one["to"]) for one in running.plan["edges"] if one.get("hard", True))
     results = spread(known | ended, edges)
+    # Only blocking is taken over. Any other node that never started was skipped by the crash.
     blocked = {one: result for one, result in results.items() if result.state == "blocked"}
     decided = blocked | known
-    never_started = NodeResult("skipped", Reason.INTERRUPTED)
+    never_started = NodeResult("skipped", reasons.INTERRUPTED)
     remaining = [one for one in running.callables if one not in ended]
     return [NodeEnded(at, one, decided.get(one, never_started), Provenance()) for one in remaining]

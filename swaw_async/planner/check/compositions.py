@@ -99,7 +99,7 @@ class ExclusionFinder:
 
 
 def _disjoint(these: list[str], those: list[str]) -> Iterator[tuple[list[str], list[str]]]:
-    """Pairs of sides without a common member, that part each of `these` from each of `those`."""
+    """Splits a conflict between two sets that overlap into conflicts between disjoint sets."""
     shared = set(these).intersection(those)
     if len(these) > len(those):
         yield without(these, shared), those

@@ -9,9 +9,9 @@ from itertools import permutations, product
 from swaw_async.home.maps.reader import Node
 from swaw_async.planner.edges.graph import EdgeLabel, PlanGraph
 from swaw_async.planner.participants import Participants
+from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.names import is_within
-from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
 
@@ -77,7 +77,7 @@ class Endpoints:
             for these, those in permutations(self._sides(reference.source, target)):
                 if reference.key == "conflicts" and any(one not in skipped for one in those):
                     for one in these:
-                        if skipped.get(one) == Reason.REQUESTED:
+                        if skipped.get(one) == reasons.REQUESTED:
                             yield from (one, *self._participants.beneath(one))
 
     def exclusion_problems(self, skipped: Collection[str]) -> Iterator[Problem]:

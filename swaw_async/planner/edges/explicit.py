@@ -100,7 +100,10 @@ class ExplicitEdges:
                 yield from ((declared, dependents) for declared in validations)
 
     def _gateable_joins(self) -> set[str]:
-        """Joins that may take a gate for all behind them: no soft edge or gate leaves these."""
+        """The joins at which one validator edge can stand in for an edge to each successor.
+
+        Those are the joins that have no soft edge and no validator edge leaving them.
+        """
         validators = {target.id for _, target in self._validations}
         leaving = self._graph.leaving
         joins = [j for j in self._graph.joins if j.removesuffix("/.included") not in validators]

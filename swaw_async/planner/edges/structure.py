@@ -11,7 +11,7 @@ _DECLARED = EdgeLabel("structure", True, 'from order = "parent-success"')
 
 
 def structural_edges(participants: Participants, mode: str) -> Iterator[tuple[str, str, EdgeLabel]]:
-    """The edges. A parent that one of them needs joins the participants on the way."""
+    """The edges from parents to children. A parent that a child needs becomes a participant."""
     if mode != "tree.no-structure":
         for parent, child, declared in _pairs(participants.maps, participants.selection_roots):
             if declared or mode == "tree.parent-success":

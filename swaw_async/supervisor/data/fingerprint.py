@@ -9,7 +9,7 @@ from swaw_async.home.cache.store import digest_of
 from swaw_async.home.sources import matching_sources
 from swaw_async.planner.contracts import no_match_message
 from swaw_async.planner.plan import PlanNode
-from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol import reasons
 from swaw_async.supervisor.data.outputs import Recorded, place_of
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import NodeFailure
@@ -44,7 +44,7 @@ class Fingerprint:
             if source.space is not None and source.path is not None:
                 path = self.paths[name] = self._state.plan.resources[source.space, source.path]
                 if not (os.path.isfile(path) or os.path.isdir(path)):
-                    raise NodeFailure(Reason.CHANGED, f"the input {name} is no longer at {path}")
+                    raise NodeFailure(reasons.CHANGED, f"the input {name} is no longer at {path}")
                 yield f"input {name}", digest_of([source.space, source.path, self._content(path)])
                 continue
             # Only a clean-up starts without a producer's success, and goes without that input.
@@ -72,7 +72,7 @@ class Fingerprint:
                     found = self._hasher.artifact(path, children, follow_links=True)
                 return path, [recorded["path"], found.sha256 + _run_bit(path)]
         cause = f"the output {output} of {producer} changed after it was made"
-        raise NodeFailure(Reason.CHANGED, f"{cause}; run {producer} again")
+        raise NodeFailure(reasons.CHANGED, f"{cause}; run {producer} again")
 
     def _sources(self) -> Iterator[tuple[str, str]]:
         layout = self._state.layout
@@ -80,7 +80,7 @@ class Fingerprint:
         for pattern in self._node.contract.sources:
             matches = set(matching_sources(layout, pattern))
             if not matches:
-                raise NodeFailure(Reason.CHANGED, no_match_message(pattern, layout.project))
+                raise NodeFailure(reasons.CHANGED, no_match_message(pattern, layout.project))
             files |= matches
         for relative in sorted(files):
             yield f"source {relative}", self._content(under(layout.project, relative))

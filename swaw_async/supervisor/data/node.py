@@ -7,6 +7,7 @@ import os
 from swaw_async.home.cache.store import CacheStore, DamagedEntry
 from swaw_async.home.runs.record import log_stem
 from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol import reasons
 from swaw_async.protocol.events import Provenance
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import NO_CONTRACT
@@ -54,10 +55,10 @@ class NodeData:
         self.outputs.clear()
         if self._attempt == 1 and self._resume(fingerprint):
             self.outputs.export()
-            return Reason.RESUMED
+            return reasons.RESUMED
         if self._node.contract.cache is not None and self._take_from_cache(fingerprint):
             self.outputs.export()
-            return Reason.CACHED
+            return reasons.CACHED
         for name, bound in fingerprint.paths.items():
             if isinstance(bound, str):
                 self.inputs[name] = BoundInput(bound)
@@ -154,9 +155,9 @@ class NodeData:
         try:
             after = self._read()
             if (after.key, after.stamps) != (before.key, before.stamps):
-                raise NodeFailure(Reason.CHANGED, "what it reads changed while it ran")
+                raise NodeFailure(reasons.CHANGED, "what it reads changed while it ran")
             if link := self.outputs.unportable_link():
-                raise NodeFailure(Reason.CHANGED, link)
+                raise NodeFailure(reasons.CHANGED, link)
             places = self.outputs.places
             self._cache.store(before.key, self.recorded, places, self.log_stem, self._check)
             self._cache.remember(self._node.id, before.ingredients)

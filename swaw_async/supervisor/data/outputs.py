@@ -9,9 +9,9 @@ from typing import Any
 from swaw_async.home.layout import Layout
 from swaw_async.home.spaces.resources import path_within
 from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Refusal, quoted
 from swaw_async.protocol.names import ancestors
-from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.executors.base import NodeFailure, StopRequest
 from swaw_async.system import trees
 from swaw_async.system.files import is_inside, is_link, remove_tree, scratch_name, under, walk
@@ -54,14 +54,14 @@ class Outputs:
                 self._require(name, source)
                 if is_inside(source, self._directory):
                     message = f"the output {name} would collect the Run itself; name another path"
-                    raise NodeFailure(Reason.MISSING_OUTPUT, message)
+                    raise NodeFailure(reasons.MISSING_OUTPUT, message)
                 remove_tree(self.places[name][0])
                 trees.copy(source, self.places[name][0], check=self._check)
 
     def _require(self, name: str, path: str) -> None:
         if not (os.path.isfile(path) or os.path.isdir(path)):
             step = "write it there, or correct [outputs] in flow.toml"
-            raise NodeFailure(Reason.MISSING_OUTPUT, f"the output {name} is not at {path}; {step}")
+            raise NodeFailure(reasons.MISSING_OUTPUT, f"the output {name} is not at {path}; {step}")
 
     def identify(self) -> Recorded:
         recorded = {}
@@ -69,7 +69,7 @@ class Outputs:
             self._require(name, path)
             if not is_inside(self._directory, path):
                 message = f"the output {name} is a link out of the working directory; copy it in"
-                raise NodeFailure(Reason.MISSING_OUTPUT, message)
+                raise NodeFailure(reasons.MISSING_OUTPUT, message)
             length, digest = trees.Hasher(self._check).artifact(path, children)
             recorded[name] = {"path": self._declared[name].path, "length": length, "sha256": digest}
         return recorded
@@ -98,7 +98,9 @@ class Outputs:
 
     def _destination(self, path: str, export: str) -> str:
         def failure(cause: object) -> NodeFailure:
-            return NodeFailure(Reason.MISSING_OUTPUT, f"cannot export to {quoted(export)}: {cause}")
+            return NodeFailure(
+                reasons.MISSING_OUTPUT, f"cannot export to {quoted(export)}: {cause}"
+            )
 
         root = self._layout.path("export")
         if export.endswith(("/", "/.")) and not os.path.isdir(path):

@@ -50,7 +50,7 @@ def _may_be_reused(node: PlanNode, reuse_all: bool) -> bool:
 
 
 def _superseded(record: RunRecord) -> Iterator[str]:
-    """Nodes that a Run began to run for real, or was told to. No older result of theirs counts."""
+    """The nodes whose older results are void: this Run started them, or `--rerun` named them."""
     for event in record.journal:
         if isinstance(event, RunStarted):
             yield from event.rerun or ()

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import anyio
 
 from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol import reasons
 from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.process.base import OutputSink
 from swaw_async.system.timers import Timer, call_later
@@ -45,7 +46,7 @@ class StopRequest:
             self._timeout.cancel()
             self._timeout = None
         if seconds is not None:
-            self._timeout = call_later(seconds, self.request, Reason.TIMEOUT)
+            self._timeout = call_later(seconds, self.request, reasons.TIMEOUT)
 
     @contextlib.contextmanager
     def timeout_paused(self) -> Iterator[None]:

@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 import anyio
 
+from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import Caller, as_system_reads
-from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
 from swaw_async.supervisor.process.base import Command, OutputSink, Spawner
@@ -39,7 +39,7 @@ def usable_cpus() -> int:
 
 
 def _cannot_start(path: str, cause: str) -> Exit:
-    return Exit(Reason.SPAWN, None, f"cannot start {path}: {cause}")
+    return Exit(reasons.SPAWN, None, f"cannot start {path}: {cause}")
 
 
 class LocalExecutor:
@@ -117,8 +117,8 @@ class LocalExecutor:
             return Exit(stop.reason, code)
         if number is not None:
             message = f"killed by signal {number} ({signal.strsignal(number)})"
-            return Exit(Reason.SIGNAL, code, message)
-        return Exit(Reason.EXIT if code else None, code)
+            return Exit(reasons.SIGNAL, code, message)
+        return Exit(reasons.EXIT if code else None, code)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ _ITEM_OVERHEAD = 128
 
 
 class Feed:
-    """A queue with one reader. Events never wait for it, but piled-up output pauses modules."""
+    """Queues events and output for a Run's one reader. Piled-up output pauses the modules."""
 
     def __init__(self, with_output: bool) -> None:
         self.with_output = with_output

@@ -15,7 +15,7 @@ _CHUNK = 1024 * 1024
 
 
 class MaskedLog:
-    """The module writes to `path`, and what it writes is copied, masked, to the real log."""
+    """Masks a structured log: the module writes to `path`, which is copied to the real log."""
 
     def __init__(self, log: str, secrets: Secrets, on_error: Callable[[OSError], None]) -> None:
         self.path = log + UNMASKED

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import MAX_SECONDS
-from swaw_async.protocol.reasons import RETRIED, Reason
+from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult, State
 from swaw_async.protocol.spreading import pass_down
 from swaw_async.supervisor.scheduling.workload import Task
@@ -104,7 +105,7 @@ class Scheduler:
         attempts = self._attempts[index]
         if succeeded:
             self._settle(Settle(index, "succeeded", reason))
-        elif reason in RETRIED and attempts <= settings.retries and self._may_start(index):
+        elif reason in reasons.RETRIED and attempts <= settings.retries and self._may_start(index):
             self._set_phase(index, _Phase.DELAYED)
             self._last_failure[index] = reason
             seconds = min(settings.retry_delay * 2.0 ** (attempts - 1), MAX_SECONDS)
@@ -112,7 +113,7 @@ class Scheduler:
         else:
             self._settle(Settle(index, "failed", reason))
             if self._fail_fast and self._stopping is None:
-                self._stop_starting(Reason.FAIL_FAST)
+                self._stop_starting(reasons.FAIL_FAST)
         return self._advance()
 
     def retry_due(self, index: int) -> list[Instruction]:
@@ -123,7 +124,7 @@ class Scheduler:
     def cancel(self, *, force: bool = False, spare_cleanups: bool = True) -> list[Instruction]:
         if force or not spare_cleanups:
             self._spares_cleanups = False
-        self._stop_starting(Reason.CANCELLED)
+        self._stop_starting(reasons.CANCELLED)
         unwanted = [index for index in self._running if not self._may_start(index)]
         self._instructions += [Stop(index, force) for index in unwanted]
         return self._advance()
@@ -143,7 +144,7 @@ class Scheduler:
             elif self._attempts[index] == 0:
                 self._settle(Settle(index, "skipped", reason))
             else:
-                failure = reason if reason == Reason.CANCELLED else self._last_failure[index]
+                failure = reason if reason == reasons.CANCELLED else self._last_failure[index]
                 self._settle(Settle(index, "failed", failure))
 
     def _set_phase(self, index: int, phase: _Phase) -> None:
@@ -184,14 +185,14 @@ class Scheduler:
                 self._undecided.append(successor)
 
     def _decide(self, index: int) -> None:
-        """Readies or settles a task once all before it has settled, so `blockedBy` is the least."""
+        """Makes a task ready, or settles it unrun, once all its prerequisites have settled."""
         task = self._tasks[index]
         if inherited := self._inherited.pop(index, None):
             self._settle(Settle(index, inherited.state, inherited.reason, inherited.blocked_by))
         elif task.is_join:
             self._settle(Settle(index, "succeeded"))
         elif task.cleans and not any(self._attempts[owner] for owner in task.cleans):
-            self._settle(Settle(index, "skipped", Reason.UNNEEDED))
+            self._settle(Settle(index, "skipped", reasons.UNNEEDED))
         elif self._may_start(index):
             self._set_phase(index, _Phase.READY)
         else:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from swaw_async.protocol import reasons
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.scheduling import workload
@@ -131,5 +132,5 @@ def _failure(task: Task, known: Mapping[str, float], failing: Collection[str]) -
     """Why an attempt would fail. Only a known duration can foretell a timeout, not a guess."""
     timeout = task.settings.timeout
     if timeout is not None and known.get(task.id, 0.0) > timeout:
-        return Reason.TIMEOUT
-    return Reason.EXIT if task.id in failing else None
+        return reasons.TIMEOUT
+    return reasons.EXIT if task.id in failing else None

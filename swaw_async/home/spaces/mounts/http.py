@@ -34,7 +34,7 @@ def _is_directory(info: Mapping[str, Any]) -> bool:
 
 
 def _info(system: Any, url: str) -> dict[str, Any] | None:
-    """What the server says of a URL, or None if it is dead. fsspec calls every failure that."""
+    """What the server says of a URL, or None if it is dead. fsspec hides other failures too."""
     try:
         return dict(system.info(url))
     except FileNotFoundError as error:

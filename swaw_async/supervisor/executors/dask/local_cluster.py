@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 import anyio
 import anyio.to_thread
 
-import swaw_async
+from swaw_async.client.sandbox import PACKAGE
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import refuse
 
@@ -57,7 +57,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 @contextlib.asynccontextmanager
 async def local_cluster(caller: Caller, threads: int) -> AsyncIterator[subprocess.Popen[bytes]]:
     """Starts the cluster's process. It ends when its stdin does, so also when we are killed."""
-    package_root = os.path.dirname(os.path.dirname(swaw_async.__file__))
+    package_root = os.path.dirname(PACKAGE)
     given = caller.environment
     names = [one for one in given if one.upper() in _BASICS or one.startswith(_PREFIXES)]
     process = subprocess.Popen(

@@ -10,6 +10,7 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
+from swaw_async.protocol import reasons
 from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.executors.base import Attempt, Exit, NodeFailure
 from swaw_async.supervisor.executors.dask.channel import WorkerChannel, WorkerError, WorkerLost
@@ -90,7 +91,7 @@ class RemoteAttempt:
             self._tell("stop", reason, force)
             if force:
                 self._scope.deadline = anyio.current_time() + _KILL_SECONDS
-        elif force and reason != Reason.TIMEOUT and not self._exit[1].is_last:
+        elif force and reason != reasons.TIMEOUT and not self._exit[1].is_last:
             self._scope.cancel()
 
     def place(self) -> None:
@@ -122,15 +123,15 @@ class RemoteAttempt:
         except WorkerLost as error:
             self._loss = self._loss or str(error)
         except WorkerError as error:
-            return Exit(Reason.LOST if self._is_launched else Reason.SPAWN, None, str(error))
+            return Exit(reasons.LOST if self._is_launched else reasons.SPAWN, None, str(error))
         except BadChunk as error:
             message = f"its files cannot come back: {error}"
-            raise NodeFailure(Reason.MISSING_OUTPUT, message) from None
+            raise NodeFailure(reasons.MISSING_OUTPUT, message) from None
         finally:
             self._withdraw()
         if self._loss is None and self._is_launched and self._exit is None:
             self._loss = "its worker did not confirm that the module has ended"
-        return Exit(stop.reason or Reason.LOST, None, self._loss)
+        return Exit(stop.reason or reasons.LOST, None, self._loss)
 
     async def _watch_task(self, future: Any) -> None:
         error = await future.exception()
@@ -179,7 +180,7 @@ class RemoteAttempt:
                 await self._ask("add_release", call.release, name)
         if not await self._try_to_launch(call, Chunk()):
             cause = f"the release {release} has another hash on the worker {self.channel.address}"
-            raise NodeFailure(Reason.CHANGED, f"{cause}; run `swaw module verify`")
+            raise NodeFailure(reasons.CHANGED, f"{cause}; run `swaw module verify`")
 
     async def _try_to_launch(self, call: staging.ModuleCall, chunk: Chunk) -> bool:
         # From here on the module may be running, so a stop must go to the worker.

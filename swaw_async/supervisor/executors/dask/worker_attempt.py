@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, TypeVar
 
+from swaw_async.protocol import reasons
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.supervisor.executors.base import StopRequest
@@ -167,7 +168,7 @@ class WorkerAttempt:
             try:
                 ended = await asyncio.shield(running)
             except asyncio.CancelledError:
-                self._stop.request(Reason.LOST, force=True)  # This sweeps its whole session.
+                self._stop.request(reasons.LOST, force=True)  # This sweeps its whole session.
                 await running
                 raise
             self._output.finish()

@@ -92,7 +92,7 @@ class PosixChild:
         return base.Ended(status, None, self._stopped)
 
     async def _wait_for_empty_session(self) -> None:
-        """Lets the others use their grace time, even if the leader was a wrapper that died."""
+        """Waits for the whole session, whose members keep their grace time if the leader dies."""
         ours = [self.session]
         with contextlib.suppress(OSError):
             while not self._killed and sessions.signal_sessions(ours, 0):

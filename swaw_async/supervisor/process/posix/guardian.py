@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 assert sys.platform != "win32"
 
-import swaw_async
+from swaw_async.client.sandbox import PACKAGE
 from swaw_async.supervisor.process.posix.sessions import OwnedSession, clock_ticks, encode_marks
 from swaw_async.system.files import write_all
 
@@ -31,7 +31,7 @@ class Guardian:
     def _start(self, *, replaces_one: bool) -> None:
         reader, notes = os.pipe()
         ours, theirs = socket.socketpair()
-        package_root = os.path.dirname(os.path.dirname(swaw_async.__file__))
+        package_root = os.path.dirname(PACKAGE)
         descriptors = (reader, theirs.fileno())
         numbers = map(str, (*descriptors, os.getsid(0)))
         try:

@@ -34,7 +34,7 @@ def _all_pids() -> list[int]:
 
 
 def encode_marks(stdout: int, variable: bytes) -> bytes:
-    """One word for two things that only one module's processes have: a pipe and a variable."""
+    """Encodes a module's marks: the stdout pipe and the variable that only its processes have."""
     return b"%d:%s" % (os.fstat(stdout).st_ino, variable.hex().encode())
 
 
