@@ -7,7 +7,7 @@ import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, ClassVar, Self
 
 from swaw_async.protocol.reasons import Reason
@@ -20,17 +20,14 @@ def _json_keys(kind: type) -> list[tuple[str, str, object]]:
     return [
         (one.name, re.sub("_(.)", lambda found: found[1].upper(), one.name), one.default)
         for one in fields(kind)
-        if one.type not in (NodeResult, Provenance)
+        if one.init and one.type not in (NodeResult, Provenance)
     ]
 
 
-def _write_fields(source: object) -> dict[str, Any]:
-    kind: type = type(source)
-    return {
-        key: value
-        for name, key, default in _json_keys(kind)
-        if (value := getattr(source, name)) is not default
-    }
+def _write_fields(kind: type, source: object, line: dict[str, Any]) -> None:
+    for name, key, default in _json_keys(kind):
+        if (value := getattr(source, name)) is not default:
+            line[key] = value
 
 
 def _read_fields(kind: type, line: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,16 +55,16 @@ class Event:
 
     kind: ClassVar[str]
     at_unix_ms: int
-
-    def __post_init__(self) -> None:
-        # An event that was read keeps its line, so that fields of a later version are passed on.
-        self._line: dict[str, Any] | None = None
+    # An event that was read keeps its line, so that fields of a later version are passed on.
+    _line: dict[str, Any] | None = field(default=None, init=False, repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
-        return self._line or {"event": self.kind, **_write_fields(self), **self._special_fields()}
+        return self._line or self._new_line()
 
-    def _special_fields(self) -> dict[str, Any]:
-        return {}
+    def _new_line(self) -> dict[str, Any]:
+        line = {"event": self.kind}
+        _write_fields(type(self), self, line)
+        return line
 
     @classmethod
     def _from_json(cls, line: Mapping[str, Any]) -> Self:
@@ -120,9 +117,12 @@ class NodeEnded(NodeEvent):
     result: NodeResult
     provenance: Provenance
 
-    def _special_fields(self) -> dict[str, Any]:
-        message = {"message": self.result.message} if self.result.message else {}
-        return self.result.to_json() | _write_fields(self.provenance) | message
+    def _new_line(self) -> dict[str, Any]:
+        line = super()._new_line() | self.result.to_json()
+        _write_fields(Provenance, self.provenance, line)
+        if self.result.message:
+            line["message"] = self.result.message
+        return line
 
     @classmethod
     def _from_json(cls, line: Mapping[str, Any]) -> Self:

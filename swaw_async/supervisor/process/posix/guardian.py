@@ -24,7 +24,8 @@ class Guardian:
     """Keeps a guardian process informed. If it is killed, the next note starts another."""
 
     def __init__(self) -> None:
-        self._sessions: set[OwnedSession] = set()
+        # Each session, with the `owned_at` that the guardian last heard.
+        self._sessions: dict[OwnedSession, int] = {}
         self._locks: dict[bytes, int] = {}
         self._start(replaces_one=False)
 
@@ -97,14 +98,17 @@ class Guardian:
         self._tell(b"?\n")
 
     def spawned(self, session: OwnedSession) -> None:
-        self._sessions.add(session)
+        self._sessions[session] = session.owned_at
         self._tell(b"+ %d %d\n" % (session.number, session.owned_at))
 
     def renew(self, session: OwnedSession) -> None:
-        self._tell(b"= %d %d\n" % (session.number, session.owned_at))
+        if self._sessions[session] != session.owned_at:  # A short node ends within one tick.
+            self._sessions[session] = session.owned_at
+            self._tell(b"= %d %d\n" % (session.number, session.owned_at))
 
     def forget(self, sessions: Collection[OwnedSession]) -> None:
-        self._sessions.difference_update(sessions)
+        for session in sessions:
+            self._sessions.pop(session, None)
         self._tell(b"-" + b"".join([b" %d" % one.number for one in sessions]) + b"\n")
 
     def close(self) -> None:
