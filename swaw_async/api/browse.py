@@ -8,7 +8,7 @@ from swaw_async.home.maps.help import HelpEntry, read_help
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.modules.resolver import Resolver
 from swaw_async.planner.inheritance import Inheritance
-from swaw_async.planner.references import references_of
+from swaw_async.planner.references import declarers_of, references_of
 from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.help_text import summary_of
 from swaw_async.protocol.names import parse_node_id
@@ -69,13 +69,8 @@ def describe_node(maps: SkillMaps, node_id: str, language: str) -> dict[str, Any
 
 def _edges(node: Node) -> list[dict[str, str]]:
     """The node's own references, and those of the categories above it, which bind it too."""
-    edges = []
-    declarer: Node | None = node
-    while declarer:
-        if declarer is node or not declarer.callable:
-            edges += [
-                {"verb": one.key, "target": one.target_id or one.text, "declaredIn": declarer.id}
-                for one in references_of(declarer)
-            ]
-        declarer = declarer.parent
-    return edges
+    return [
+        {"verb": one.key, "target": one.target_id or one.text, "declaredIn": declarer.id}
+        for declarer in declarers_of(node)
+        for one in references_of(declarer)
+    ]

@@ -117,7 +117,7 @@ def nearest_target(layout: Layout, word: str) -> tuple[str | None, float]:
     for path in dict.fromkeys((word, as_path)):
         if node_id := maps.nearest_id(f"{CORE}/{path}"):
             ending = "/".join(node_id.split("/")[-1 - path.count("/") :])
-            if likeness(path, ending) > best_likeness:
-                best, best_likeness = node_id, likeness(path, ending)
+            if (found := likeness(path, ending)) > best_likeness:
+                best, best_likeness = node_id, found
     node = maps.find(best) if best else None
     return (f"{best}/.tree" if node and not node.callable else best), best_likeness

@@ -34,7 +34,8 @@ def unknown_word(call: Invocation, word: str) -> Refusal:
     with contextlib.suppress(Refusal, OSError):
         layout = call.open_home().layout
         is_map = is_map or name in list_directory(layout, None)[0]
-        target, target_likeness = nearest_target(layout, name)
+        if not is_map:
+            target, target_likeness = nearest_target(layout, name)
     if is_map:
         return refuse("invalid-target", f"{lead}; `swaw {name}/.help` lists the nodes")
     command = nearest(name, LISTED_COMMANDS)

@@ -56,8 +56,7 @@ class Refusal(Exception):
         return list(dict.fromkeys(node for problem in self.problems for node in problem.nodes))
 
     def lines(self) -> list[str]:
-        lines = [str(problem) for problem in self.problems]
-        return first_few(lines, _SHOWN_PROBLEMS, " problems; `swaw check` lists them all")
+        return first_few(self.problems, _SHOWN_PROBLEMS, " problems; `swaw check` lists them all")
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

@@ -11,10 +11,10 @@ def and_more(hidden: int) -> str:
     return f"and {hidden:,} more"
 
 
-def first_few(items: Sequence[str], most: int, ending: str = "") -> list[str]:
-    """The first items, and then one line that counts the rest and has this ending."""
-    hidden = len(items) - most
-    return [*items[:most], and_more(hidden) + ending] if hidden > 0 else list(items)
+def first_few(items: Sequence[object], most: int, ending: str = "") -> list[str]:
+    """The first items as text, and then one line that counts the rest and has this ending."""
+    shown, hidden = [str(item) for item in items[:most]], len(items) - most
+    return [*shown, and_more(hidden) + ending] if hidden > 0 else shown
 
 
 def some_of(items: Sequence[str], most: int = 5) -> str:

@@ -33,8 +33,9 @@ async def run_list(call: Invocation) -> int:
     limit = None if call.options.all else call.options.limit
     damaged: list[Refusal] = []
     records = newest_runs(call.open_home().layout, damaged)
-    shown = await off_loop(lambda: list(itertools.islice(records, limit)))
-    has_more = await off_loop(lambda: any(records))
+    found = await off_loop(lambda: list(itertools.islice(records, limit + 1 if limit else None)))
+    shown = found[:limit]
+    has_more = len(found) > len(shown)
     if call.options.json:
         rows = [record.summary() for record in shown]
         call.console.json({"runs": rows, "more": has_more}, indent=None)

@@ -7,7 +7,7 @@ from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.wording import some_of
-from swaw_async.reports.text import counts_line, last_lines, outcome_of, path_hint
+from swaw_async.reports.text import counts_line, last_lines, outcome_of, path_hint, seconds_taken
 
 _SHOWN_FAILURES = 20
 _CANCELLED_SHOWN_IN_FULL = 5
@@ -41,8 +41,7 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
         if state in ("succeeded", "skipped") and reason:
             title = "Reused" if state == "succeeded" else "Skipped"
             yield f"{title} {len(ids):,} ({reason}): {some_of(ids)}"
-    seconds = ((record.completed_at_ms or 0) - record.started_at_ms) / 1000
-    yield f"{counts_line(record)} in {format_duration(max(0, seconds))}"
+    yield f"{counts_line(record)} in {format_duration(seconds_taken(record))}"
     if record.error:
         yield f"[ERROR] {record.error}"
     if not record.ok:

@@ -10,7 +10,6 @@ from swaw_async.home.runs.journal import JOURNAL_FILE, read_events
 from swaw_async.home.runs.record import LOGS, UNMASKED, RunRecord, ended_nodes
 from swaw_async.protocol import reasons
 from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance, RunEnded, encode_event
-from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult, ended_document, run_result
 from swaw_async.protocol.spreading import spread
 
@@ -56,7 +55,7 @@ def _end_remaining_nodes(running: RunRecord, at: int) -> list[NodeEnded]:
     """An event for each callable whose result the supervisor did not record."""
     ended = ended_nodes(running.journal)
     skipped = [node for node in running.plan["nodes"] if node.get("skipped")]
-    known = {node["id"]: NodeResult("skipped", Reason(node["skipped"])) for node in skipped}
+    known = {node["id"]: NodeResult("skipped", node["skipped"]) for node in skipped}
     for event in running.events_of(NodeStarted):
         first = NodeResult("failed", reasons.INTERRUPTED, started_at_ms=event.at_unix_ms)
         result = known.setdefault(event.node, first)

@@ -11,7 +11,6 @@ import anyio
 import anyio.to_thread
 
 from swaw_async.protocol import reasons
-from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.executors.base import Attempt, Exit, NodeFailure
 from swaw_async.supervisor.executors.dask.channel import WorkerChannel, WorkerError, WorkerLost
 from swaw_async.supervisor.executors.dask.wire import OUTPUT_WINDOW
@@ -58,8 +57,8 @@ class RemoteAttempt:
         elif kind == "output":
             self._show(*details)
         elif kind == "exit":
-            (failure, code, message), chunk = details
-            self._exit = Exit(Reason(failure) if failure else None, code, message), Chunk(*chunk)
+            ended, chunk = details
+            self._exit = Exit(*ended), Chunk(*chunk)
             self._exited.set()
         elif kind == "gone":
             self.lose(f"the worker {channel.address} gave the attempt up: {details[0]}")

@@ -113,8 +113,8 @@ class WorkerAttempt:
             self._launched.set_result((call, executable))
         return executable is not None
 
-    async def stop(self, reason: str, force: bool) -> None:
-        self._stop.request(Reason(reason), force)
+    async def stop(self, reason: Reason, force: bool) -> None:
+        self._stop.request(reason, force)
 
     async def acknowledge(self, length: int) -> None:
         self._output.acknowledge(length)
