@@ -9,7 +9,7 @@ import aiofiles
 import anyio
 import anyio.to_thread
 
-from swaw_async.home.cache.store import CacheStore
+from swaw_async.home.cache.trimming import trim
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events
@@ -21,7 +21,7 @@ from swaw_async.protocol.errors import Refusal, did_you_mean, refuse
 from swaw_async.protocol.events import Event, RunStarted
 from swaw_async.protocol.names import is_within
 from swaw_async.supervisor.calls import Rerun, check_replay, recorded_call, recorded_versions
-from swaw_async.supervisor.data.reuse import reusable_nodes
+from swaw_async.supervisor.data.reuse import earlier_results
 from swaw_async.supervisor.output.capture import SUFFIXES
 from swaw_async.system.clock import now_ms
 
@@ -100,12 +100,12 @@ def request_cancel(record: RunRecord, force: bool) -> None:
 def prune(layout: Layout, keep: int | None, older_than: float | None, cache_size: int) -> Pruned:
     store = RunStore(layout)
     if keep is None and older_than is None:
-        return Pruned([], CacheStore(layout).prune(0, cache_size))
+        return Pruned([], trim(layout, cache_size))
     removed = store.prune(keep, older_than)
     # An entry goes with the last Run that used it. File times lag the clock by a tick.
     oldest = min((created_at_ms(run_id) - 20 for run_id in store.ids()), default=now_ms() + 1)
     unused_since = min(oldest, now_ms() + 1 - (older_than or 0) * 1000)
-    return Pruned(removed, CacheStore(layout).prune(unused_since, cache_size))
+    return Pruned(removed, trim(layout, cache_size, unused_since))
 
 
 def plan_resume(
@@ -124,8 +124,8 @@ def plan_resume(
             message = f"--rerun {root} matches no node of this Run; {step}"
             raise refuse("unknown-node", message, root)
         forced += [root] if root in matches else matches
-    reusable = reusable_nodes(plan, RunStore(layout).chain(record), set(forced), reuse_all)
-    return Rerun(plan, options, record.id, reusable, tuple(forced))
+    found = earlier_results(plan, RunStore(layout).chain(record), set(forced), reuse_all)
+    return Rerun(plan, options, record.id, found.reusable, tuple(forced), found.declined, reuse_all)
 
 
 def plan_replay(layout: Layout, caller: Caller, record: RunRecord) -> Rerun:

@@ -34,6 +34,9 @@ _SELECTION = [
 _JOBS = "run at most N modules at once (default: the usable CPUs, or the cluster's threads)"
 _DASK = "run the modules on this Dask cluster; `local` starts one"
 _NO_DASK = "run on this machine, though the resumed or replayed Run used Dask"
+_NO_CACHE = "neither take nor store cached results"
+_REFRESH_CACHE = "run cached nodes, and replace their stored results"
+_SHARED_CACHE = "also use the cache in this directory or at this URL (default: $SWAW_SHARED_CACHE)"
 _MODES = ("prefixed", "grouped", "errors", "none")
 _OUTPUT = f"how module output is shown: {', '.join(_MODES)}"
 # Those that are not given are None, so that a resume can take them from its record.
@@ -42,7 +45,11 @@ _RUN_OPTIONS = [
     flag("--fail-fast", "start nothing after a failure", default=None),
     Argument("--timeout", "limit for the whole Run, such as 10m", "D", type=duration),
     Argument("--grace", "time from TERM to KILL (default: 5s)", "D", type=duration),
-    flag("--no-cache", "ignore the cache", dest="cache", action="store_false", default=None),
+    flag(
+        "--no-cache", _NO_CACHE, dest="cache", action="store_false", default=None, exclusive="cache"
+    ),
+    flag("--refresh-cache", _REFRESH_CACHE, default=None, exclusive="cache"),
+    Argument("--shared-cache", _SHARED_CACHE, "URL"),
     Argument("--dask", _DASK, "ADDRESS", exclusive="place"),
     flag("--no-dask", _NO_DASK, exclusive="place"),
     Argument("--output", _OUTPUT, "MODE", dest="show", choices=_MODES),
@@ -130,7 +137,7 @@ _RUNS = {
         _JSON,
         number("--keep", "keep the newest N Runs", least=0),
         Argument("--older-than", "remove only Runs older than, say, 7d", "D", type=duration),
-        Argument("--cache-size", "bound the cache (default: 10G)", "SIZE", type=size),
+        Argument("--cache-size", "trim the cache to this size", "SIZE", type=size),
     ),
 }
 

@@ -1,11 +1,11 @@
 """Reads the values of options."""
 
-import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 
 from swaw_async.protocol.durations import parse_duration
 from swaw_async.protocol.errors import did_you_mean, quoted
+from swaw_async.protocol.sizes import parse_size
 
 _MOST_VALUES = 64
 _CENTURY_SECONDS = 100 * 366 * 86400
@@ -28,10 +28,10 @@ def duration(text: str) -> float:
 
 
 def size(text: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([KMGT]?)(?:I?B)?", text.upper())
-    if not found:
-        raise ArgumentTypeError(f"{quoted(text)} is no size such as 500M or 10G")
-    return int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " "))
+    try:
+        return parse_size(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def _split_at_commas(text: str) -> list[str]:

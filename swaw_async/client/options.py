@@ -4,7 +4,7 @@
 # import here, so a test holds this list to it.
 TAKE_A_VALUE = (
     *("-j", "--jobs", "--skip", "--timeout", "--grace", "--output", "--from-run", "--dask"),
-    *("--mode", "--format", "--language"),
+    *("--mode", "--format", "--language", "--shared-cache"),
 )
 
 

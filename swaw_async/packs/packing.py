@@ -17,6 +17,7 @@ from swaw_async.packs.archive import Pack
 from swaw_async.planner.inheritance import Inheritance, Layer
 from swaw_async.planner.participants import PULLING
 from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
+from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.protocol.flow import FLOW_FILE, listed
 from swaw_async.protocol.names import is_within
@@ -169,7 +170,7 @@ class Packer:
         for node, _ in skills:
             spaces |= {one.space for one in node.flow.contract.inputs.values() if one.space}
             settings = self._inheritance.settings(node)
-            secrets |= set(settings.secrets).intersection(settings.env)
+            secrets |= set(variables_named(settings.secrets, settings.env))
         needs = [f"the Resources in the space {space}" for space in sorted(spaces)]
         if any(node.flow.contract.sources or skill.reads_project for node, skill in skills):
             needs.append("the project's files")

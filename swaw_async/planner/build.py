@@ -18,6 +18,7 @@ from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
 from swaw_async.planner.references import Reference, declarers_of, follow, references_of
+from swaw_async.planner.upstream import collected_upstream
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.names import CORE, is_within
 from swaw_async.protocol.platforms import PLATFORM
@@ -114,7 +115,9 @@ class Planner:
                 planned = planned._replace(cleans=tuple(sorted(explicit.owners[node_id])))
             if planned.contract is not NO_CONTRACT and not planned.skipped:
                 self.contracts.check_sources(node, may_be_generated=node_id in waiting)
-                planned = planned._replace(gathers=self._gathers(node, endpoints))
+                suppliers = tuple(sorted(graph.suppliers.get(node_id, ())))
+                gathers = self._gathers(node, endpoints)
+                planned = planned._replace(gathers=gathers, suppliers=suppliers)
             nodes.append(planned)
         return nodes, edges
 
@@ -134,6 +137,8 @@ class Planner:
         if planned.contract is not NO_CONTRACT:
             self.contracts.check_sources(node, may_be_generated=False)
             planned = planned._replace(gathers=self._gathers(node, None))
+        if planned.contract.cache is not None:
+            planned = planned._replace(collected_upstream=collected_upstream(self._maps, node))
         self._mention_requirements(node)
         return planned
 

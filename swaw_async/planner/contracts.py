@@ -3,13 +3,20 @@
 import contextlib
 import os
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from swaw_async.home.layout import Layout
 from swaw_async.home.maps.batch_record import ITEM, read_record
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.home.sources import matching_sources
+from swaw_async.home.sources.patterns import (
+    alternatives,
+    in_order_of_effect,
+    is_exclusion,
+    source_patterns,
+)
+from swaw_async.home.sources.walk import Barred, Walk
 from swaw_async.home.spaces.resources import ResourceView, path_within
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference
@@ -23,7 +30,7 @@ class Contracts:
         self._maps = maps
         self.view = ResourceView(maps.layout)
         self.resources: dict[tuple[str, str], str] = {}
-        self._has_matches: dict[str, bool] = {}
+        self._unmatched: dict[tuple[object, ...], list[str]] = {}
         # The first node to export to each path, and the first to export beneath it.
         self._exports: dict[str, str] = {}
         self._exports_beneath: dict[str, str] = {}
@@ -33,11 +40,15 @@ class Contracts:
         """The contract with ids for references, and normalised paths."""
         contract = node.flow.contract
         reads_project = node.skill is not None and node.skill.reads_project
-        if contract.cache is not None and reads_project and not contract.sources:
+        has_sources = not all(map(is_exclusion, contract.sources))
+        if contract.cache is not None and reads_project and not has_sources:
             message = "exec -C reads project files that the cache cannot see; list them in sources"
             self._report(node, "uncacheable", message, "cache")
+        elif contract.sources and not has_sources:
+            message = 'sources only excludes; put what it excludes from before that, such as "."'
+            self._report(node, "missing-source", message, "sources")
         for pattern in contract.sources:
-            if fault := _project_path_fault(pattern):
+            if fault := _pattern_fault(pattern):
                 message = f"sources {quoted(pattern)} is not valid: {fault}"
                 self._report(node, "invalid-path", message, "sources")
         self._check_exports(node, will_run)
@@ -132,16 +143,32 @@ class Contracts:
 
     def check_sources(self, node: Node, *, may_be_generated: bool) -> None:
         """Reports patterns that match no file: as a warning, if a prerequisite may write one."""
-        for pattern in node.flow.contract.sources:
-            if pattern not in self._has_matches:
-                matches = matching_sources(self._maps.layout, pattern)
-                self._has_matches[pattern] = bool(_project_path_fault(pattern) or any(matches))
-            if not self._has_matches[pattern]:
-                message = no_match_message(pattern, self._maps.layout.project)
-                problem = node.problem("missing-source", message, "sources", value=pattern)
-                if may_be_generated:
-                    problem = replace(problem, severity="warning")
-                self._maps.problems.append(problem)
+        layout, contract = self._maps.layout, node.flow.contract
+        if not contract.sources or any(map(_pattern_fault, contract.sources)):
+            return
+        question = contract.sources, *(output.collect for output in contract.outputs.values())
+        if question not in self._unmatched:
+            self._unmatched[question] = _unmatched_sources(layout, contract)
+        for pattern in self._unmatched[question]:
+            message = no_match_message(pattern, contract, layout.project)
+            problem = node.problem("missing-source", message, "sources", value=pattern)
+            if may_be_generated:
+                problem = replace(problem, severity="warning")
+            self._maps.problems.append(problem)
+
+
+def _unmatched_sources(layout: Layout, contract: Contract) -> list[str]:
+    """Each pattern gets a walk of its own, which ends at the first match."""
+    barred = Barred(os.path.realpath(layout.root)).with_outputs(layout.project, contract)
+    ranked = in_order_of_effect(contract.sources)
+    exclusions: tuple[str, ...] = ()
+    unmatched = []
+    for pattern in reversed(ranked):
+        if is_exclusion(pattern):
+            exclusions += (pattern,)
+        elif not Walk(layout.project, source_patterns((pattern, *exclusions)), barred).finds_any():
+            unmatched.append(pattern)
+    return unmatched[::-1]
 
 
 def _batch_step(node: Node) -> str:
@@ -155,26 +182,42 @@ def _batch_step(node: Node) -> str:
     return ""
 
 
-def no_match_message(pattern: str, project: str) -> str:
-    return f"sources {quoted(pattern)} matches no file in {project}; correct or remove it"
+def no_match_message(pattern: str, contract: Contract, project: str) -> str:
+    left_out = []
+    if any(map(is_exclusion, contract.sources)):
+        left_out.append("what `!` excludes")
+    if any(output.collect for output in contract.outputs.values()):
+        left_out.append("the node's own outputs")
+    apart = f", apart from {' and '.join(left_out)}" if left_out else ""
+    return f"sources {quoted(pattern)} matches no file in {project}{apart}; correct or remove it"
 
 
-def _project_path_fault(path: str) -> str | None:
-    return relative_path_fault(path) if path else "it is empty; write a pattern"
+def _pattern_fault(pattern: str) -> str | None:
+    if not pattern.removeprefix("!"):
+        return "it is empty; write a pattern"
+    try:
+        return next(filter(None, map(relative_path_fault, alternatives(pattern))), None)
+    except ValueError as error:
+        return str(error)
+
+
+def path_arguments(
+    arguments: Sequence[str], path_args: Collection[int | str]
+) -> Iterator[tuple[int, str, str]]:
+    """For each argument that `path-args` names: its index, the text before its path, and that."""
+    for index, (previous, word) in enumerate(pairwise(("", *arguments))):
+        option, equals, value = word.partition("=")
+        if previous in path_args or (index + 1 in path_args and not word.startswith("-")):
+            option, equals, value = "", "", word
+        elif not (equals and option in path_args):
+            continue
+        if value not in ("", "-"):
+            yield index, option + equals, value
 
 
 def with_absolute_paths(request: PlanRequest, path_args: Collection[int | str]) -> tuple[str, ...]:
     """The call's arguments, with those that `path-args` names made absolute."""
-
-    def absolute(path: str) -> str:
-        return path if path in ("", "-") else request.caller.absolute(path)
-
-    made = []
-    for position, (previous, word) in enumerate(pairwise(("", *request.arguments)), 1):
-        option, equals, value = word.partition("=")
-        if previous in path_args or (position in path_args and not word.startswith("-")):
-            word = absolute(word)
-        elif equals and option in path_args:
-            word = f"{option}={absolute(value)}"
-        made.append(word)
+    made = list(request.arguments)
+    for index, option, path in path_arguments(request.arguments, path_args):
+        made[index] = option + request.caller.absolute(path)
     return tuple(made)

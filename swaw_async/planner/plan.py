@@ -51,6 +51,10 @@ class PlanNode(NamedTuple):
     cleans: tuple[str, ...] = ()
     # For each input from a category, the callables in it that produce the output.
     gathers: Mapping[str, tuple[str, ...]] = EMPTY
+    # The prerequisites that it waits for only to have their outputs as inputs.
+    suppliers: tuple[str, ...] = ()
+    # For a node that runs alone: the project paths that its absent prerequisites collect.
+    collected_upstream: tuple[str, ...] = ()
 
     @property
     def arguments(self) -> tuple[str, ...]:

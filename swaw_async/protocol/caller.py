@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 
 class _AnyCase(Mapping[str, str]):
@@ -25,6 +26,19 @@ class _AnyCase(Mapping[str, str]):
 def as_system_reads(variables: Mapping[str, str]) -> Mapping[str, str]:
     """The variables as this system looks them up: on Windows, `Path` and `PATH` are one."""
     return _AnyCase(variables) if sys.platform == "win32" else variables
+
+
+def variables_named(patterns: Iterable[str], variables: Iterable[str]) -> list[str]:
+    """Those of the variables that match a name, or a pattern such as `APP_*`."""
+    spelling = str.upper if sys.platform == "win32" else str
+    wanted = [spelling(pattern) for pattern in patterns]
+    if not wanted:
+        return []
+    return [
+        name
+        for name in variables
+        if any(one == spelling(name) or fnmatchcase(spelling(name), one) for one in wanted)
+    ]
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeOutput, NodeResult
@@ -37,16 +37,43 @@ def _read_fields(kind: type, line: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+class Limits(NamedTuple):
+    """What must hold for a result to be used again, beside an equal fingerprint."""
+
+    # Collected outputs that must still lie in the project, each with a path that shows why.
+    in_place: Mapping[str, str] = {}
+    # The Runs whose directories the outputs mention.
+    runs: Sequence[str] = ()
+    # A digest of the project's path, if the outputs depend on it.
+    project: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        shown = {"inPlace": self.in_place, "runs": self.runs, "project": self.project}
+        return {key: value for key, value in shown.items() if value}
+
+    @classmethod
+    def from_json(cls, shown: Mapping[str, Any]) -> "Limits":
+        return cls(shown.get("inPlace", {}), shown.get("runs", ()), shown.get("project"))
+
+
 @dataclass(slots=True)
 class Provenance:
     """What the cache and a later resume need to know of a node's result."""
 
-    # Digests of what the node read: for a resume, and for the cache.
+    # Digests of the node's fingerprint: without what lies upstream, and with it.
     basis: str | None = None
     key: str | None = None
     # The earlier Run that did the work, if the result was resumed.
     executed_in: str | None = None
     cache_miss: str | None = None
+    # The parts of `basis`, by name. A node that can read nothing has none.
+    facts: Mapping[str, str] | None = None
+    # The facts that are left out, as the attempt itself wrote the files that they stand for.
+    written: Sequence[str] | None = None
+    # Why the result must not be used again.
+    unfit: str | None = None
+    limits: Mapping[str, Any] | None = None
+    from_shared_cache: bool = False
 
 
 @dataclass
@@ -136,6 +163,7 @@ class ReuseDeclined(Event):
 
     kind = "reuse-declined"
     id: str
+    why: str | None = None
 
 
 @dataclass

@@ -25,7 +25,7 @@ from swaw_async.protocol.verbs import KINDS, VERBS
 FLOW_FILE = "flow.toml"
 FLOW_SCHEMA = "swaw.async.flow/v1"
 FLOW_LIMIT = 1024 * 1024
-CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields)
+CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields) - {"tools"}
 PLAYBOOK_KEYS = frozenset(("schema", "kind", *VERBS))
 _PLATFORMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin"}
 _PLATFORMS |= {"windows": "windows", "win32": "windows"}
@@ -96,6 +96,7 @@ Text = Annotated[str, checked_by(lambda text: "remove the NUL" if "\0" in text e
 Texts = Annotated[list[Text], BeforeValidator(listed)]
 Variable = Annotated[str, checked_by(_variable_fault)]
 Variables = Annotated[list[Variable], BeforeValidator(listed)]
+Program = Annotated[Text, checked_by(lambda name: None if name else "name a program")]
 References = Annotated[list[str], BeforeValidator(listed)]
 Seconds = Annotated[float, BeforeValidator(parse_duration)]
 Timeout = Annotated[Seconds, checked_by(lambda time: None if time else "write a time above 0")]
@@ -113,6 +114,7 @@ class _WhenTable(Document):
 
 class _CacheTable(Document):
     env: Variables = Field(default_factory=list)
+    tools: Annotated[list[Program], BeforeValidator(listed)] = Field(default_factory=list)
 
 
 class _OutputTable(Document):
@@ -249,4 +251,5 @@ def _contract(found: FlowDocument) -> Contract:
         inputs={name: Input(**dict(source)) for name, source in (found.inputs or {}).items()},
         sources=tuple(found.sources or ()),
         cache=tuple(found.cache.env) if found.cache else None,
+        tools=tuple(found.cache.tools) if found.cache else (),
     )

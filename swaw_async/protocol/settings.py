@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from swaw_async.protocol.caller import as_system_reads
+from swaw_async.protocol.caller import variables_named
 
 EMPTY: Mapping[str, Any] = MappingProxyType({})
 MASK = "***"
@@ -51,8 +51,7 @@ class Settings(NamedTuple):
             shown["secrets"] = list(self.secrets)
         if self.when:
             shown["when"] = {"platform": list(self.when.platforms), "env": dict(self.when.env)}
-        secrets = as_system_reads(dict.fromkeys(self.secrets, MASK))
-        for name in filter(secrets.__contains__, self.env):
+        for name in variables_named(self.secrets, self.env):
             shown["env"][name] = MASK
         return shown
 
@@ -101,6 +100,8 @@ class Contract(NamedTuple):
     sources: tuple[str, ...] = ()
     # The variables that the cache key covers; None when the cache is off.
     cache: tuple[str, ...] | None = None
+    # The programs on PATH that it covers.
+    tools: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         shown: dict[str, Any] = {}
@@ -108,6 +109,8 @@ class Contract(NamedTuple):
             shown["status"] = list(self.status)
         if self.cache is not None:
             shown["cache"] = {"env": list(self.cache)}
+        if self.tools:
+            shown["cache"]["tools"] = list(self.tools)
         optional = {
             "cleanup": self.cleanup,
             "path-args": list(self.path_args),

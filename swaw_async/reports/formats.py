@@ -7,7 +7,14 @@ from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import NodeEnded
 from swaw_async.reports.junit import as_junit
-from swaw_async.reports.text import counts_line, outcome_of, seconds_taken, start_time, state_of
+from swaw_async.reports.text import (
+    counts_line,
+    outcome_of,
+    ran_again,
+    seconds_taken,
+    start_time,
+    state_of,
+)
 from swaw_async.reports.trace import as_trace
 
 
@@ -32,7 +39,7 @@ def as_text(record: RunRecord) -> str:
         age = format_duration(max(0, record.started_at_ms - mount["syncedAtUnixMs"]) / 1000)
         lines.append(f"Mount      {name} at revision {mount['revision']}, synced {age} before")
     lines.append("")
-    misses = _cache_misses(record)
+    misses, repeated = _cache_misses(record), ran_again(record)
     # Without a journal, as in Swaw Harness's Runs, nothing is known of the nodes.
     shown = record.callables if record.journal else []
     for node_id in shown:
@@ -41,6 +48,8 @@ def as_text(record: RunRecord) -> str:
             lines.append(f"{state_of(record, node_id):<10} {node_id}")
             continue
         lines.append(f"{node.state:<10} {node_id} ({outcome_of(node)})")
+        if node_id in repeated:
+            lines.append(f"{'':<12} ran again: {repeated[node_id]}")
         if node_id in misses:
             lines.append(f"{'':<12} cache miss: {misses[node_id]}")
         for name, output in node.outputs.items():
@@ -50,13 +59,15 @@ def as_text(record: RunRecord) -> str:
 
 
 def as_json(record: RunRecord) -> str:
-    """`run.json`, with what only the journal knows: progress so far, and why the cache missed."""
+    """`run.json`, with what only the journal knows: progress so far, and why nodes ran."""
     document = dict(record.to_json())
     if record.state == "running" and record.call.method != "node":
         document["counts"] = record.counts
         document["nodes"] = {node_id: node.to_json() for node_id, node in record.nodes.items()}
     if misses := _cache_misses(record):
         document["cacheMisses"] = misses
+    if repeated := ran_again(record):
+        document["ranAgain"] = repeated
     return json.dumps(document) + "\n"
 
 

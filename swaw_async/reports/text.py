@@ -80,6 +80,11 @@ def counts_line(record: RunRecord) -> str:
     return ", ".join(f"{count} {state}" for state, count in record.counts.items())
 
 
+def ran_again(record: RunRecord) -> dict[str, str]:
+    """For each earlier success that a resume did not take over, why not."""
+    return {one.id: one.why for one in record.events_of(events.ReuseDeclined) if one.why}
+
+
 def last_lines(record: RunRecord, node_id: str) -> list[str]:
     lines = []
     for kind in ("stdout", "stderr"):

@@ -1,12 +1,11 @@
 """One attempt of one node, from its directory to its outcome."""
 
 import errno
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from typing import BinaryIO
 
-import aiofiles
 import anyio.to_thread
 
 from swaw_async.home.layout import Layout
@@ -24,7 +23,7 @@ from swaw_async.supervisor.data.outputs import Recorded
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import Attempt, Executor, Exit, NodeFailure, StopRequest
 from swaw_async.supervisor.options import RunOptions
-from swaw_async.supervisor.output.capture import SUFFIXES, Capture, ErrorHandler
+from swaw_async.supervisor.output.capture import Capture, ErrorHandler
 from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.output.masking import secret_values
 from swaw_async.supervisor.output.structured_log import MaskedLog
@@ -32,6 +31,7 @@ from swaw_async.supervisor.recorder import Recorder, storage_error
 from swaw_async.supervisor.scheduling.forecast import Forecast
 from swaw_async.system.clock import now_ms
 
+_LOG_CHUNK = 256 * 1024
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EROFS, errno.EIO, getattr(errno, "EDQUOT", 0))
 
 
@@ -85,17 +85,19 @@ class Attempts:
             directory = self._context.recorder.make_directory(node.id)
             if NodeData.is_needed(self._context.state, node):
                 data = NodeData(self._context.state, node, directory, number, stop)
-            if data is not None and (reuse := await anyio.to_thread.run_sync(data.prepare)):
-                if data.cached_logs is not None:
-                    await self._show_again(node.id, data.cached_logs, data.log_stem, stop)
+            if data is not None and (reuse := await data.prepare()):
+                if data.hit is not None and data.hit.logs:
+                    await self._show_again(node.id, data.hit.logs, data.log_stem, stop)
                 outcome = Outcome(True, reuse, 0)
             else:
                 outcome = await self._run_module(node, number, directory, data, stop)
+                if data is not None and not outcome.succeeded:
+                    await data.note_failure(outcome.reason)
         except (NodeFailure, OSError) as error:
             outcome = self._failure(error, exit_code=None)
         if data is not None:
             outcome.provenance = data.close()
-            outcome.outputs = data.recorded if outcome.succeeded else {}
+            outcome.outputs = data.outputs.recorded if outcome.succeeded else {}
         return outcome
 
     def _failure(self, error: NodeFailure | OSError, exit_code: int | None) -> Outcome:
@@ -110,8 +112,9 @@ class Attempts:
     async def _run_module(
         self, node: PlanNode, number: int, directory: str, data: NodeData | None, stop: StopRequest
     ) -> Outcome:
-        if number == 1 and node.id in self._context.state.reusable:
-            self._emit(ReuseDeclined(now_ms(), node.id))
+        declined = (data and data.declined) or self._context.state.earlier.declined.get(node.id)
+        if number == 1 and declined:
+            self._emit(ReuseDeclined(now_ms(), node.id, declined))
         stem = log_stem(self._context.recorder.directory, node.id, number)
         inputs = data.inputs if data else EMPTY
         variables = {
@@ -143,9 +146,9 @@ class Attempts:
         try:
             if status is not None and data is not None:
                 checked = await call(node.fixed + status, stem + "-status", None)
-                if not checked.failure and await anyio.to_thread.run_sync(data.accept_as_done):
+                if not checked.failure and await data.accept_as_done():
                     return Outcome(True, reasons.UP_TO_DATE, 0)
-                await anyio.to_thread.run_sync(data.outputs.clear)
+                await data.clear_outputs()
             failure, exit_code, message = await call(node.arguments, stem, self._context.feed)
         finally:
             stop.set_timeout(None)
@@ -157,7 +160,7 @@ class Attempts:
             return Outcome(False, failure, exit_code, message)
         if data is not None:
             try:
-                await anyio.to_thread.run_sync(data.finish)
+                await data.finish()
             except (NodeFailure, OSError) as error:
                 return self._failure(error, exit_code)
         return Outcome(True, None, exit_code)
@@ -175,17 +178,21 @@ class Attempts:
         message = f"the release {planned} changed after planning; run `swaw module verify`"
         raise NodeFailure(reasons.CHANGED, message)
 
-    async def _show_again(self, node_id: str, logs: str, stem: str, stop: StopRequest) -> None:
+    async def _show_again(
+        self, node_id: str, logs: Mapping[int, BinaryIO], stem: str, stop: StopRequest
+    ) -> None:
         """Passes a cached node's stored output through masking, storage and display."""
         capture = Capture(node_id, stem, self._secrets, self._context.feed, self._halt)
         with closing(capture):
-            for stream, suffix in SUFFIXES.items():
-                if os.path.exists(logs + suffix):
-                    async with aiofiles.open(logs + suffix, "rb") as file:
-                        while chunk := await file.read(256 * 1024):
-                            stop.check()
-                            capture.write(stream, chunk)
-                            await self._wait_for_reader(stop)
+            for stream, log in logs.items():
+                # The log has just been verified, and most are short, so the loop reads its start.
+                chunk = log.read(_LOG_CHUNK)
+                while chunk:
+                    stop.check()
+                    capture.write(stream, chunk)
+                    await self._wait_for_reader(stop)
+                    is_last = len(chunk) < _LOG_CHUNK
+                    chunk = b"" if is_last else await anyio.wrap_file(log).read(_LOG_CHUNK)
         if capture.error is not None:
             raise capture.error
 

@@ -34,6 +34,9 @@ class Rerun:
     reusable: Mapping[str, Reusable] = field(default_factory=dict, repr=False)
     # The nodes that a resume was told to run again.
     forced: tuple[str, ...] = ()
+    # For each other earlier success that is not `reusable`, why not.
+    declined: Mapping[str, str] = field(default_factory=dict, repr=False)
+    reuse_all: bool = False
 
 
 def describe_call(layout: Layout, request: PlanRequest, options: RunOptions) -> dict[str, Any]:
@@ -48,6 +51,7 @@ def describe_call(layout: Layout, request: PlanRequest, options: RunOptions) -> 
         "fromRun": request.from_run,
         "callerDir": directory,
         **{key: getattr(options, name) for name, key in _OPTION_KEYS.items()},
+        **({"refreshCache": True} if options.refresh_cache else {}),
     }
 
 
@@ -62,7 +66,8 @@ def recorded_call(
     caller = replace(caller, directory=directory)
     arguments, skip = tuple(call["arguments"]), tuple(call["skip"])
     request = PlanRequest(record.call, caller, arguments, skip, call["closed"], call["fromRun"])
-    return request, RunOptions(**{name: call[key] for name, key in _OPTION_KEYS.items()})
+    options = {name: call[key] for name, key in _OPTION_KEYS.items()}
+    return request, RunOptions(**options, refresh_cache=call.get("refreshCache", False))
 
 
 def recorded_versions(record: RunRecord) -> dict[str, str]:

@@ -9,13 +9,15 @@ import anyio.to_thread
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs.store import RunStore, new_run_id
+from swaw_async.home.runs.uses import note_use, without_pruning
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import io_refusal
 from swaw_async.protocol.events import Notice, RunStarted
 from swaw_async.protocol.records import EVENTS_SCHEMA
 from swaw_async.supervisor.attempts import RunContext
 from swaw_async.supervisor.calls import Rerun, describe_call
-from swaw_async.supervisor.data.reuse import NodeFiles, supplied_files
+from swaw_async.supervisor.data.cache_options import CacheOptions, cache_options
+from swaw_async.supervisor.data.reuse import EarlierResults, NodeFiles, runs_of, supplied_files
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import Executor
 from swaw_async.supervisor.executors.local import open_local_executor
@@ -40,6 +42,8 @@ class _Lifecycle:
     ready: anyio.Event = field(default_factory=anyio.Event)
     run: Run | None = None
     error: Exception | None = None
+    # For each node that runs on another machine, the address of its cluster.
+    clusters: dict[str, str] = field(default_factory=dict)
 
     async def supervise(self) -> None:
         """Takes the Run from start to end. No scope cancels this; `Run.cancel` ends it early."""
@@ -47,14 +51,10 @@ class _Lifecycle:
             afterwards.callback(self.feed.end)
             afterwards.callback(self.ready.set)
             try:
-                supplied: dict[str, NodeFiles] = {}
-                if source := self.plan.request.from_run:
-                    supplied = await anyio.to_thread.run_sync(
-                        lambda: supplied_files(self.plan, RunStore(self.layout).find(source))
-                    )
+                caching = cache_options(self.layout, self.plan.request.caller, self.options)
                 async with self._open_executor() as executor:
                     jobs, notice = executor.concurrency(self.options.jobs, len(self.plan.nodes))
-                    context = await anyio.to_thread.run_sync(self._create, executor, jobs, supplied)
+                    context = await anyio.to_thread.run_sync(self._create, executor, jobs, caching)
                     supervisor = Supervisor(context)
                     self.run = Run(context, supervisor)
                     afterwards.callback(supervisor.ended.set)
@@ -63,7 +63,9 @@ class _Lifecycle:
                     self.feed.put(context.recorder.started)
                     if notice:
                         supervisor.emit(Notice(now_ms(), notice))
-                    await supervisor.run(on_begin=self.ready.set)
+                    context.state.notify = lambda text: supervisor.emit(Notice(now_ms(), text))
+                    async with self._open_shared_cache(context.state):
+                        await supervisor.run(on_begin=self.ready.set)
             except Exception as error:
                 if self.run is not None:
                     raise
@@ -78,15 +80,46 @@ class _Lifecycle:
             with open_local_executor(self.plan.request.caller) as local:
                 yield local
         else:
-            from swaw_async.supervisor.executors.dask.opening import open_cluster_executor
+            from swaw_async.supervisor.executors.dask.opening import LOCAL, open_cluster_executor
 
             address, jobs = self.options.dask, self.options.jobs
             async with open_cluster_executor(self.layout, self.plan, address, jobs) as opened:
+                # This imports Dask, which opening the executor has done off the event loop.
+                from swaw_async.supervisor.executors.dask.placement import Placement
+
                 cluster, self.plan = opened
+                if address != LOCAL:
+                    self.clusters = dict.fromkeys(Placement(self.layout, self.plan).remote, address)
                 yield cluster
 
-    def _create(self, executor: Executor, jobs: int, supplied: dict[str, NodeFiles]) -> RunContext:
+    @contextlib.asynccontextmanager
+    async def _open_shared_cache(self, state: RunState) -> AsyncIterator[None]:
+        options, bound = state.cache_options.shared, state.cache_options.bound
+        if options is None or not state.upstream.keyed:
+            yield
+            return
+        from swaw_async.supervisor.data.shared_cache import open_shared_cache
+
+        caller = self.plan.request.caller
+        async with open_shared_cache(self.layout, caller, options, bound) as state.shared:
+            state.shared.notify = state.notify
+            yield
+
+    def _create(self, executor: Executor, jobs: int, caching: CacheOptions) -> RunContext:
         """Puts the Run on record. It blocks."""
+        source = self.plan.request.from_run
+        if source is None:
+            return self._new_context(executor, jobs, caching, {})
+        with without_pruning(self.layout):
+            supplied = supplied_files(self.plan, RunStore(self.layout).find(source))
+            context = self._new_context(executor, jobs, caching, supplied)
+            with contextlib.suppress(OSError):  # The journal will tell of a full disk.
+                note_use(context.recorder.directory, runs_of(supplied))
+        return context
+
+    def _new_context(
+        self, executor: Executor, jobs: int, caching: CacheOptions, supplied: dict[str, NodeFiles]
+    ) -> RunContext:
         layout, plan, options, rerun = self.layout, self.plan, self.options, self.rerun
         forecast = Forecast(layout, plan, jobs, options.policy)
         started = RunStarted(
@@ -102,8 +135,11 @@ class _Lifecycle:
             rerun=list(rerun.forced) if rerun else None,
         )
         recorder = Recorder(layout, plan, started)
-        reusable = rerun.reusable if rerun else {}
-        state = RunState(layout, plan, recorder.directory, options.cache, reusable, supplied)
+        earlier = EarlierResults()
+        if rerun is not None:
+            earlier = EarlierResults(rerun.reusable, rerun.declined, rerun.reuse_all)
+        state = RunState(layout, plan, recorder.directory, caching, earlier, supplied)
+        state.clusters = self.clusters
         return RunContext(layout, plan, options, forecast, recorder, executor, state, self.feed)
 
 

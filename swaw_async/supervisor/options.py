@@ -1,6 +1,6 @@
 """How a plan is to be run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from swaw_async.protocol.errors import refuse
 from swaw_async.supervisor.scheduling.workload import Policy, critical_path
@@ -11,7 +11,8 @@ class RunOptions:
     """The options of a Run. Times are in seconds.
 
     `jobs` defaults to the usable CPUs. `show` is the command line's `--output`, which is only
-    recorded, so that a resume looks the same.
+    recorded, so that a resume looks the same. `shared_cache` defaults to SWAW_SHARED_CACHE, and
+    the empty text means none.
     """
 
     jobs: int | None = None
@@ -19,11 +20,15 @@ class RunOptions:
     timeout: float | None = None
     grace: float = 5.0
     cache: bool = True
+    refresh_cache: bool = False
+    shared_cache: str | None = field(default=None, repr=False)
     policy: Policy = critical_path
     dask: str | None = None
     show: str | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.shared_cache, str | None):
+            raise refuse("usage", f"shared_cache is {self.shared_cache!r}; give a text")
         if self.jobs is not None and not (isinstance(self.jobs, int) and self.jobs >= 1):
             raise refuse("usage", f"jobs is {self.jobs!r}; give a whole number from 1")
         if not all(isinstance(one, int | float) for one in (self.grace, self.timeout or 0)):

@@ -24,6 +24,7 @@ from swaw_async.system.timers import Timer, call_later, call_soon
 
 _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0
+_TURN_SECONDS = 0.002
 # How long clean-ups may go on after the whole Run has timed out.
 CLEANUP_SECONDS = 60.0
 _WITHOUT_A_PROCESS = (reasons.RESUMED, reasons.CACHED)
@@ -57,6 +58,9 @@ class Supervisor:
         self._durations: dict[str, float] = {}
         self._error: str | None = None
         self._is_halted = self._has_begun = False
+        self._loop_turned_at = 0.0
+        # Work that is left when the last node has settled, and that a cancel cuts short.
+        self._afterwork = StopRequest(grace=0)
 
     async def run(self, on_begin: Callable[[], None]) -> None:
         """Returns when every node has its state. Use `cancel` to hasten that, never a scope."""
@@ -67,11 +71,19 @@ class Supervisor:
                 self._carry_out(self._scheduler.begin())
                 self._set_timeout()
                 await self._poll_until_settled()
+            await self._wait_for_uploads()
         finally:
             for timer in self._timers:
                 timer.cancel()
 
+    async def _wait_for_uploads(self) -> None:
+        state, stop = self._context.state, self._afterwork
+        if state.shared is not None:
+            with anyio.CancelScope() as waiting, stop.watched_by(lambda _: waiting.cancel()):
+                await state.shared.wait_for_uploads()
+
     def cancel(self, why: str, force: bool = False) -> None:
+        self._afterwork.request(reasons.CANCELLED, force=True)
         if self._has_begun and not self._scheduler.finished:
             self._error = self._error or why
             self.emit(events.RunStopping(now_ms(), why, force))
@@ -154,8 +166,8 @@ class Supervisor:
             if self._is_halted:
                 started.stop.request(reasons.CANCELLED)
             outcome = await self._attempts.run(node, started.attempt, started.stop)
-            if outcome.exit_code is None:
-                await anyio.lowlevel.checkpoint()  # It may have failed without ever waiting.
+            if outcome.exit_code is None or outcome.reason in _WITHOUT_A_PROCESS:
+                await self._let_others_run()  # It may have ended without ever waiting.
             elif outcome.succeeded and outcome.reason is None:  # The work was really done.
                 self._durations[node.id] = time.monotonic() - began
             started.stop.close()
@@ -163,12 +175,18 @@ class Supervisor:
             instructions = self._scheduler.ended(index, outcome.succeeded, outcome.reason)
             index = self._carry_out(instructions, keep_one=True)
 
+    async def _let_others_run(self) -> None:
+        """Gives the loop a turn now and then. One after each cache hit would slow them."""
+        if time.monotonic() - self._loop_turned_at > _TURN_SECONDS:
+            await anyio.lowlevel.checkpoint()
+            self._loop_turned_at = time.monotonic()
+
     def _note_start(self, index: int, attempt: int) -> None:
         node_id, now = self._nodes[index].id, now_ms()
         stop = StopRequest(self._context.options.grace)
         first_start = now if attempt == 1 else self._started[index].started_at_ms
         self._started[index] = _StartedNode(first_start, attempt, stop)
-        reusing = attempt == 1 and node_id in self._context.state.reusable
+        reusing = attempt == 1 and node_id in self._context.state.earlier.reusable
         self.emit(events.NodeStarted(now, node_id, attempt, reusing))
 
     def _retry_later(self, index: int, seconds: float) -> None:
@@ -196,6 +214,7 @@ class Supervisor:
 
     def write_record(self) -> events.Event:
         """Writes the final record, and returns the last event. It blocks."""
+        self._context.state.close(self._afterwork.check)
         nodes = {node.id: self._results[node.id] for node in self._nodes if node.callable}
         error = self._error
         has_failures = any(node.state in ("failed", "blocked") for node in nodes.values())

@@ -1,112 +1,92 @@
-"""Identifies and copies files and directories, with flat memory. Everything here blocks."""
+"""Copies and replaces files and directories, with flat memory. Everything here blocks."""
 
-import hashlib
+import errno
 import os
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
-from swaw_async.system.files import is_link, remove_tree, replace, scratch_name, under, walk
+from swaw_async.system.files import (
+    is_link,
+    remove_tree,
+    replace,
+    scratch_name,
+    under,
+    walk,
+    write_all,
+)
 
-_CHUNK = 1024 * 1024
+CHUNK = 1024 * 1024
 _FICLONE = 0x40049409
 _RENAME_EXCHANGE = 2
 _AT_FDCWD = -100
+# Long work calls this between its steps. It raises to stop the work.
 Check = Callable[[], None]
 
 
-class Identity(NamedTuple):
-    length: int
-    sha256: str
+def never_stop() -> None:
+    """The Check for work that nothing interrupts."""
 
 
-class Hasher:
-    """Hashes files and trees. It calls `check` often, which may raise to stop it.
-
-    `stamps` collects the status of each file read, which shows even an edit that was undone.
-    """
-
-    def __init__(self, check: Check = lambda: None) -> None:
-        self._check = check
-        self.stamps: list[tuple[int, int, int]] = []
-        self.links_seen = 0
-
-    def file(self, path: str) -> Identity:
-        digest = hashlib.sha256()
-        with open(path, "rb", buffering=0) as file:
-            status = os.fstat(file.fileno())
-            self.stamps.append((status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
-            while chunk := file.read(_CHUNK):
-                self._check()
-                digest.update(chunk)
-            return Identity(file.tell(), digest.hexdigest())
-
-    def artifact(
-        self, path: str, without: Collection[str] = (), *, follow_links: bool = False
-    ) -> Identity:
-        """Identifies a file, or a directory by its relative paths, contents and run bits.
-
-        A link in it counts by its text; with `follow_links`, also by what it leads to.
-        """
-        if os.path.isfile(path):
-            return self.file(path)
-        return self._directory(path, without, frozenset() if follow_links else None)
-
-    def _directory(
-        self, root: str, without: Collection[str], above: frozenset[str] | None
-    ) -> Identity:
-        """Hashes a directory. `above` has its ancestors' real paths, or None to follow no link."""
-        digest = hashlib.sha256(b"swaw.async.directory/v1\0")
-        length = 0
-        if above is not None:
-            above |= {os.path.realpath(root)}
-        for relative, status in walk(root, without):
-            self._check()
-            path = under(root, relative)
-            if is_link(status):
-                self.links_seen += 1
-                entry = b"l" + os.fsencode(os.readlink(path))
-                if above is not None and os.path.isfile(path):
-                    entry += self.file(path).sha256.encode()
-                elif above and os.path.isdir(path) and os.path.realpath(path) not in above:
-                    entry += self._directory(path, (), above).sha256.encode()
-            elif stat.S_ISREG(status.st_mode):
-                found = self.file(path)
-                length += found.length
-                is_runnable = sys.platform != "win32" and status.st_mode & stat.S_IXUSR
-                entry = (b"x" if is_runnable else b"f") + found.sha256.encode()
-            elif stat.S_ISDIR(status.st_mode):
-                entry = b"d"
-            else:
-                continue
-            digest.update(os.fsencode(relative) + b"\0" + entry + b"\0")
-        return Identity(length, digest.hexdigest())
-
-
-def _copy_file(source: str, destination: str) -> None:
-    """Clones or copies. A consumer that wrote to a hard link would change the original."""
-    remove_tree(destination)  # It may be read-only.
-    cloned = False
+def _clone(source: int, destination: int) -> bool:
+    """Lets two files share their blocks until one is written, where the file system can."""
     if sys.platform == "linux":
         import fcntl
 
-        with open(source, "rb") as old, open(destination, "wb") as new, suppress(OSError):
-            cloned = fcntl.ioctl(new.fileno(), _FICLONE, old.fileno()) == 0
-    if not cloned:
-        shutil.copyfile(source, destination)
+        with suppress(OSError):
+            return fcntl.ioctl(destination, _FICLONE, source) == 0
+    return False
+
+
+def _data_ranges(descriptor: int, size: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each part of a file that is not a hole."""
+    position = 0
+    if sys.platform != "win32":
+        try:
+            while position < size:
+                start = os.lseek(descriptor, position, os.SEEK_DATA)
+                position = os.lseek(descriptor, start, os.SEEK_HOLE)
+                yield start, position
+        except OSError as error:
+            if error.errno == errno.ENXIO:  # Only a hole is left.
+                return
+    yield position, size
+
+
+def copy_content(source: str, destination: str, check: Check = never_stop) -> None:
+    """Makes a new file with the bytes of another, and its holes."""
+    with open(source, "rb", buffering=0) as old, open(destination, "xb", buffering=0) as new:
+        status = os.fstat(old.fileno())
+        # A private file must not be readable even while it is copied.
+        os.chmod(destination, stat.S_IMODE(status.st_mode) & 0o777 | stat.S_IWUSR)
+        if _clone(old.fileno(), new.fileno()):
+            return
+        for start, end in _data_ranges(old.fileno(), status.st_size):
+            old.seek(start)
+            new.seek(start)
+            while start < end and (chunk := old.read(min(CHUNK, end - start))):
+                check()
+                write_all(new.fileno(), chunk)
+                start += len(chunk)
+        new.truncate(status.st_size)
+
+
+def copy_file(source: str, destination: str, check: Check = never_stop) -> None:
+    """Copies a file with its mode and times, in place of whatever is at `destination`."""
+    remove_tree(destination)  # It may be read-only.
+    copy_content(source, destination, check)
     shutil.copystat(source, destination)
 
 
 def copy(
-    source: str, destination: str, without: Collection[str] = (), check: Check = lambda: None
+    source: str, destination: str, without: Collection[str] = (), check: Check = never_stop
 ) -> None:
     """Copies a file, or a directory's content. Links stay links; sockets and pipes are left."""
     if not os.path.isdir(source):
         os.makedirs(os.path.dirname(destination), exist_ok=True)
-        _copy_file(source, destination)
+        copy_file(source, destination, check)
         return
     os.makedirs(destination, exist_ok=True)
     for relative, status in walk(source, without):
@@ -119,7 +99,7 @@ def copy(
             os.makedirs(new, exist_ok=True)
             os.chmod(new, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
         elif stat.S_ISREG(status.st_mode):
-            _copy_file(old, new)
+            copy_file(old, new, check)
 
 
 def empty(directory: str, without: Collection[str] = ()) -> None:

@@ -85,7 +85,10 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
     recorded_mode = work.options.show if isinstance(work, Rerun) else None
     mode = call.options.show or ("none" if _is_for_programs(call) else recorded_mode or "prefixed")
     streams_output = not _is_for_programs(call) if plan.mode == "node" else mode == "prefixed"
-    run_options = call.given("jobs", "fail_fast", "timeout", "grace", "cache", "dask", "show")
+    run_options = call.given("jobs", "fail_fast", "timeout", "grace", "dask", "show")
+    run_options |= call.given("cache", "refresh_cache", "shared_cache")
+    if call.options.refresh_cache:
+        run_options["cache"] = True  # The Run that is resumed may have had --no-cache.
     if call.options.no_dask:
         run_options["dask"] = None
     async with home.start(work, output=streams_output, **run_options) as run:

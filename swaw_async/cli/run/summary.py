@@ -7,9 +7,17 @@ from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.wording import some_of
-from swaw_async.reports.text import counts_line, last_lines, outcome_of, path_hint, seconds_taken
+from swaw_async.reports.text import (
+    counts_line,
+    last_lines,
+    outcome_of,
+    path_hint,
+    ran_again,
+    seconds_taken,
+)
 
 _SHOWN_FAILURES = 20
+_SHOWN_REASONS = 20
 _CANCELLED_SHOWN_IN_FULL = 5
 
 
@@ -41,8 +49,22 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
         if state in ("succeeded", "skipped") and reason:
             title = "Reused" if state == "succeeded" else "Skipped"
             yield f"{title} {len(ids):,} ({reason}): {some_of(ids)}"
-    yield f"{counts_line(record)} in {format_duration(seconds_taken(record))}"
+    if "sourceRunId" in record.summary():  # Any other Run's journal need not be read.
+        yield from _ran_again_lines(call, record)
+    reused = sum(len(ids) for (state, why), ids in grouped.items() if state == "succeeded" and why)
+    ending = f" ({reused:,} reused)" if reused else ""
+    yield f"{counts_line(record)} in {format_duration(seconds_taken(record))}{ending}"
     if record.error:
         yield f"[ERROR] {record.error}"
     if not record.ok:
         yield f"Resume with: {call.suggest('runs', 'resume', record.id)}"
+
+
+def _ran_again_lines(call: Invocation, record: RunRecord) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for node_id, why in ran_again(record).items():
+        by_reason.setdefault(why, []).append(node_id)
+    for why, ids in list(by_reason.items())[:_SHOWN_REASONS]:
+        yield f"Ran again {len(ids):,} ({why}): {some_of(ids)}"
+    if len(by_reason) > _SHOWN_REASONS:
+        yield f"More ran again; `{call.suggest('runs', 'show', record.id)}` says why"

@@ -9,12 +9,19 @@ from swaw_async.cli.console import Console
 from swaw_async.cli.run.labelled_output import LineLabeller
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import printable
-from swaw_async.protocol.events import NodeEnded, NodeRetrying, Updates, encode_event
+from swaw_async.protocol.events import (
+    NodeEnded,
+    NodeRetrying,
+    Notice,
+    ReuseDeclined,
+    Updates,
+    encode_event,
+)
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.reports.text import notice_line, progress_line
 
 View = Callable[[Updates], Awaitable[None]]
-_NOTED_REUSE = (reasons.UP_TO_DATE, reasons.RESUMED)
+_NOTED_REUSE = (reasons.UP_TO_DATE, reasons.RESUMED, reasons.CACHED)
 
 
 async def show_events(console: Console, batch: Updates) -> None:
@@ -32,6 +39,10 @@ async def show_node(console: Console, batch: Updates) -> None:
             console.err(progress_line(item) or "")
         elif isinstance(item, NodeEnded) and item.result.reason in _NOTED_REUSE:
             console.err(f"[NOTE] {item.node} did not run: {item.result.reason}")
+        elif isinstance(item, ReuseDeclined):
+            console.err(f"[NOTE] {item.id} runs again: {item.why}")
+        elif isinstance(item, Notice):
+            console.err(notice_line(item) or "")
 
 
 @dataclass(slots=True)

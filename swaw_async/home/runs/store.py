@@ -11,6 +11,7 @@ from swaw_async.home.runs import lock as run_lock
 from swaw_async.home.runs.journal import JOURNAL_FILE
 from swaw_async.home.runs.record import RUN_FILE, RunRecord, read_run_document
 from swaw_async.home.runs.settling import settle_dead_run
+from swaw_async.home.runs.uses import used_by, without_pruning
 from swaw_async.protocol.errors import Refusal, io_refusal, quoted, refuse
 from swaw_async.system.clock import now_ms
 from swaw_async.system.files import is_link, names_in, remove_tree, replace
@@ -94,9 +95,10 @@ class RunStore:
                 yield record
 
     def _in_use(self) -> set[str]:
-        """The live Runs, and those that they may still copy results from."""
+        """The live Runs, and those that they may still read from."""
         found = {one for one in self.ids() if is_live(os.path.join(self.root, one))}
         for run_id in list(found):
+            found.update(used_by(os.path.join(self.root, run_id)))
             with contextlib.suppress(Refusal, OSError):
                 found.update(record.id for record in self.chain(self.open(run_id)))
         return found
@@ -109,15 +111,16 @@ class RunStore:
         # A supervisor that died while creating its Run left a directory without a record.
         abandoned = set(self.ids()).difference(recorded)
         expired += [one for one in abandoned if created_at_ms(one) < now_ms() - 3_600_000]
-        in_use = self._in_use()
         removed = []
-        for run_id in expired:
-            directory = os.path.join(self.root, run_id)
-            with contextlib.suppress(FileNotFoundError):
-                if is_link(os.lstat(directory)) or run_id not in in_use:
-                    # It is renamed first, so that nobody reads a half-removed Run.
-                    replace(directory, os.path.join(self.root, _PRUNED_PREFIX + run_id))
-                    removed.append(run_id)
+        with without_pruning(self._layout):
+            in_use = self._in_use()
+            for run_id in expired:
+                directory = os.path.join(self.root, run_id)
+                with contextlib.suppress(FileNotFoundError):
+                    if is_link(os.lstat(directory)) or run_id not in in_use:
+                        # It is renamed first, so that nobody reads a half-removed Run.
+                        replace(directory, os.path.join(self.root, _PRUNED_PREFIX + run_id))
+                        removed.append(run_id)
         for name in names_in(self.root):
             if name.startswith(_PRUNED_PREFIX):
                 with contextlib.suppress(FileNotFoundError):

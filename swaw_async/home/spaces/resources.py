@@ -103,11 +103,11 @@ class ResourceView:
         self._check_copy(space, ".")
         parts = split_pattern(pattern)
         if pattern.endswith("/"):
-            found = matching_paths(root, parts, os.path.isdir, confined=True)
+            found = matching_paths(root, parts, os.path.isdir)
         elif parts[-1:] == ["**"]:
-            found = matching_paths(root, [*parts, "*"], os.path.isfile, confined=True)
+            found = matching_paths(root, [*parts, "*"], os.path.isfile)
         else:
-            found = matching_paths(root, parts, os.path.exists, confined=True)
+            found = matching_paths(root, parts, os.path.exists)
         return sorted(set(found) - {""})
 
     def _check_copy(self, space: str, path: str) -> None:

@@ -14,8 +14,9 @@ _TARGET_FIRST = frozenset(("requires", "inputs", "enhances"))
 
 
 def _label(reference: Reference) -> EdgeLabel:
-    kind = "requires" if reference.key == "inputs" else reference.key
-    return EdgeLabel(kind, kind not in ALWAYS_SOFT, reference)
+    if reference.key == "inputs":
+        return EdgeLabel("requires", True, reference, is_input=True)
+    return EdgeLabel(reference.key, reference.key not in ALWAYS_SOFT, reference)
 
 
 class ExplicitEdges:

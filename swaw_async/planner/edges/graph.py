@@ -20,6 +20,7 @@ class EdgeLabel:
     hard: bool
     origin: Reference | str
     is_membership: bool = False
+    is_input: bool = False
 
     @property
     def is_use(self) -> bool:
@@ -39,6 +40,8 @@ class PlanGraph:
     def __init__(self, ids: Iterable[str] = ()) -> None:
         self.leaving: dict[str, dict[str, EdgeLabel]] = {one: {} for one in ids}
         self.joins: set[str] = set()
+        # For each node, the prerequisites that nothing but its inputs joins it to.
+        self.suppliers: dict[str, set[str]] = {}
 
     def add(self, before: str, after: str, label: EdgeLabel) -> None:
         """Adds an edge. Two nodes have only one: the first, unless a later one says more."""
@@ -46,7 +49,13 @@ class PlanGraph:
             self.leaving.setdefault(before, {})
             self.leaving.setdefault(after, {})
         present = self.leaving[before].setdefault(after, label)
-        if present is not label and (label.hard, label.is_use) > (present.hard, present.is_use):
+        if present is label:
+            if label.is_input:
+                self.suppliers.setdefault(after, set()).add(before)
+            return
+        if after in self.suppliers and not label.is_input:
+            self.suppliers[after].discard(before)
+        if (label.hard, label.is_use) > (present.hard, present.is_use):
             self.leaving[before][after] = label
 
     def predecessors(self) -> dict[str, list[str]]:

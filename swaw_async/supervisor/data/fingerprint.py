@@ -1,138 +1,202 @@
-"""Digests of what a node reads: the ingredients of its cache key, and of its reuse."""
+"""All that a node reads, as it is at one moment. The cache and resume both go by this."""
 
 import contextlib
 import os
-import stat
 from collections.abc import Iterator
 
-from swaw_async.home.cache.store import digest_of
-from swaw_async.home.sources import matching_sources
+from swaw_async.home.cache.hasher import Hasher
+from swaw_async.home.sources.patterns import is_exclusion, source_patterns
+from swaw_async.home.sources.walk import Barred, Walk
 from swaw_async.planner.contracts import no_match_message
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
-from swaw_async.supervisor.data.outputs import Recorded, place_of
+from swaw_async.protocol.caller import variables_named
+from swaw_async.supervisor.data.contents import Contents, digest_of_table, was_touched
+from swaw_async.supervisor.data.facts import Facts, changed_facts, digest_of
+from swaw_async.supervisor.data.named_files import NamedFiles, within_project
+from swaw_async.supervisor.data.outputs import place_of
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system.files import under
-from swaw_async.system.trees import Hasher, Identity
+from swaw_async.system.listings import ROOT, Identity, identity_of
+
+VERSION = "2"
+# Where no key needs its content, a larger file that is merely named counts by its status.
+_LARGEST_READ_FOR_A_RESUME = 1024 * 1024
 
 
 class Fingerprint:
-    """All that a node reads, as it is at this moment."""
+    """`facts` are what the node reads. The `key` adds its definition and what lies upstream."""
 
     def __init__(self, state: RunState, node: PlanNode, directory: str, hasher: Hasher) -> None:
-        self._state, self._node, self._directory = state, node, directory
-        self._hasher = hasher
+        self._state, self._node, self._hasher = state, node, hasher
+        self._is_keyed = node.id in state.upstream.keyed
+        self.barred = state.barred_for(node)
+        self.contents = Contents(hasher, self.barred)
+        self.facts = {"version": VERSION}
+        # Why the facts are incomplete, if they are.
+        self.unfit: str | None = None
+        self.missing_tools: list[str] = []
         # Each input's path, or for a category a path for each node id.
         self.paths: dict[str, str | dict[str, str]] = {}
-        self._named_outputs: set[str] = set()
-        self.ingredients = {**dict(self._inputs()), **dict(self._sources())}
+        self._sources: Facts = {}
+        self._add_variables()
+        self._add_inputs()
+        if node.contract.sources:
+            self._add_sources()
+        arguments = self._add_named_files(directory)
+        self.basis = digest_of(self.facts)
+        self._context: Facts = {}
+        self.key = self._key(arguments) if self._is_keyed else None
+
+    def details(self) -> Facts:
+        """Every part of the key, with each source by itself. It serves to say what changed."""
+        sources = {f"source:{path}": digest for path, digest in self._sources.items()}
+        return {**self.facts, **sources, **self._context}
+
+    def changes_since(self, before: "Fingerprint") -> list[str]:
+        """The details that differ from an earlier fingerprint, or whose files were written."""
+        if before.facts != self.facts:
+            changed = changed_facts(before.details(), self.details())
+        else:
+            changed = []
+        return list(dict.fromkeys((*changed, *self._touched_since(before))))
+
+    def _touched_since(self, before: "Fingerprint") -> Iterator[str]:
+        for fact, groups in before.contents.statuses.items():
+            for then, now in zip(groups, self.contents.statuses.get(fact, ()), strict=False):
+                touched = (
+                    path for path in then if path in now and was_touched(then[path], now[path])
+                )
+                if fact == "sources":
+                    yield from (f"source:{path}" for path in touched if not self._is_output(path))
+                elif next(touched, None) is not None:
+                    yield fact
+
+    def _is_output(self, source: str) -> bool:
+        """Whether a source, which a pattern must then have spelt out, is the node's to write."""
+        return self.barred.has_output(os.path.realpath(under(self._state.project, source)))
+
+    def _key(self, arguments: list[str]) -> str:
+        node = self._node
+        self._context = {
+            "release": self._state.release_digest(node),
+            "arguments": digest_of([len(node.fixed), arguments]),
+            "outputs": digest_of(dict(node.contract.outputs)),
+        }
+        for before, digest in self._state.upstream.digests(node.id).items():
+            self._context[f"prerequisite:{before}"] = digest
+        return digest_of([node.id, self.basis, self._context])
+
+    def _add_variables(self) -> None:
+        node, caller = self._node, self._state.plan.request.caller
+        # The id makes it harder to guess a value from its digest.
         if node.settings.env:
-            self.ingredients["the env table"] = digest_of([node.id, dict(node.settings.env)])
-        self.basis = digest_of(self.ingredients) if self.ingredients else None
-        if node.id in state.keyed:
-            self.ingredients.update(self._facts())
-        self.key = digest_of([node.id, self.ingredients])
-        self.stamps = tuple(self._hasher.stamps)
+            self.facts["env"] = digest_of([node.id, dict(node.settings.env)])
+        if node.contract.cache:
+            given = {
+                **caller.environment,
+                "SWAW_CALLER_DIR": within_project(caller.directory, self._state.project),
+                "SWAW_PROJECT_DIR": self._state.project,
+            }
+            for name in sorted(variables_named(node.contract.cache, given)):
+                self.facts[f"variable:{name}"] = digest_of([node.id, name, given[name]])
 
-    def _content(self, path: str) -> str:
-        """A digest of a file or directory. The run bit counts, as a script needs it."""
-        return self._hasher.artifact(path, follow_links=True).sha256 + _run_bit(path)
-
-    def _inputs(self) -> Iterator[tuple[str, str]]:
+    def _add_inputs(self) -> None:
         for name, source in self._node.contract.inputs.items():
+            fact = f"input:{name}"
             if source.space is not None and source.path is not None:
                 path = self.paths[name] = self._state.plan.resources[source.space, source.path]
                 if not (os.path.isfile(path) or os.path.isdir(path)):
                     raise NodeFailure(reasons.CHANGED, f"the input {name} is no longer at {path}")
-                yield f"input {name}", digest_of([source.space, source.path, self._content(path)])
+                content = self.contents.of_path(fact, path)
+                self.facts[fact] = digest_of([source.space, source.path, content])
                 continue
             # Only a clean-up starts without a producer's success, and goes without that input.
             producers = self._node.gathers.get(name, (source.producer or "",))
             paths, facts = {}, {}
             for producer in sorted(producers):
                 if producer in self._state.files:
-                    paths[producer], facts[producer] = self._artifact(producer, source.output or "")
+                    paths[producer], content = self._artifact(fact, producer, source.output or "")
+                    # A producer's other outputs lie beside this one, or in the project.
+                    facts[producer] = [source.output, content, self._state.files[producer].outputs]
             if name in self._node.gathers:
                 self.paths[name] = paths
             elif paths:
                 (self.paths[name],) = paths.values()
-            yield f"input {name}", digest_of(facts)
+            self.facts[fact] = digest_of(facts)
 
-    def _artifact(self, producer: str, output: str) -> tuple[str, object]:
+    def _artifact(self, fact: str, producer: str, output: str) -> tuple[str, str]:
+        """The path of a producer's output, and a digest of what its identity leaves out."""
         files = self._state.files[producer]
         recorded = files.outputs[output]
         path, children = place_of(files.directory, recorded["path"], files.children)
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            links_before = self._hasher.links_seen
-            found = self._hasher.artifact(path, children)
-            if found == Identity(recorded["length"], recorded["sha256"]):
+            statuses = self._hasher.statuses(path, children)
+            listing = self._hasher.listing_of(path, statuses)
+            if ROOT in listing and identity_of(listing) == Identity(
+                recorded["length"], recorded["sha256"]
+            ):
                 # An identity knows a link by its text, but the consumer reads what it leads to.
-                if self._hasher.links_seen > links_before:
-                    found = self._hasher.artifact(path, children, follow_links=True)
-                return path, [recorded["path"], found.sha256 + _run_bit(path)]
+                if any(item.kind == "link" for item in listing.values()):
+                    others = [os.path.join(os.path.realpath(path), name) for name in children]
+                    barred = Barred(self.barred.home, (*self.barred.outputs, *others))
+                    return path, self.contents.of_path(fact, path, barred)
+                read = {one: statuses[one] for one, item in listing.items() if item.kind == "file"}
+                self.contents.statuses.setdefault(fact, []).append(read)
+                return path, listing[ROOT].signature
         cause = f"the output {output} of {producer} changed after it was made"
         raise NodeFailure(reasons.CHANGED, f"{cause}; run {producer} again")
 
-    def _sources(self) -> Iterator[tuple[str, str]]:
-        layout = self._state.layout
-        files = set()
-        for pattern in self._node.contract.sources:
-            matches = set(matching_sources(layout, pattern))
-            if not matches:
-                raise NodeFailure(reasons.CHANGED, no_match_message(pattern, layout.project))
-            files |= matches
-        for relative in sorted(files):
-            yield f"source {relative}", self._content(under(layout.project, relative))
+    def _add_sources(self) -> None:
+        contract, project = self._node.contract, self._state.project
+        walk = Walk(project, source_patterns(contract.sources), self.barred, self._hasher.check)
+        self._sources = self.contents.of_walk("sources", walk)
+        for pattern in contract.sources:
+            if not (pattern in walk.matched or is_exclusion(pattern)):
+                raise NodeFailure(reasons.CHANGED, no_match_message(pattern, contract, project))
+        self.facts["sources"] = digest_of_table(self._sources)
 
-    def _facts(self) -> Iterator[tuple[str, str]]:
-        node, environment = self._node, self._state.plan.request.caller.environment
-        yield "the release", digest_of(node.release.to_json() if node.release else None)
-        yield "the arguments", digest_of([node.fixed, node.dynamic])
-        yield "the declared outputs", digest_of(dict(node.contract.outputs))
-        for name in node.contract.cache or ():
-            yield f"variable {name}", digest_of([node.id, name, environment.get(name)])
-        for word in dict.fromkeys(node.arguments):
-            if files := self._files_named_by(word):
-                yield f"file {word}", digest_of([self._content(path) for path in files])
-        for before, digest in self._state.prerequisite_digests(node.id).items():
-            yield f"prerequisite {before}", digest
+    def _add_named_files(self, directory: str) -> list[str]:
+        """Returns the arguments as they are in every clone."""
+        node, state = self._node, self._state
+        if not (node.arguments or node.contract.tools or node.collected_upstream):
+            return []
+        named = NamedFiles(state.layout, state.plan.request.caller, node, directory)
+        for program in dict.fromkeys(filter(None, (named.program, *node.contract.tools))):
+            if path := named.find(program):
+                self._add_paths(f"program:{program}", [path])
+            elif program in node.contract.tools:
+                self.missing_tools.append(program)
+        if named.program and self._is_keyed and (cluster := state.clusters.get(node.id)):
+            self.facts["cluster"] = digest_of(cluster)  # The program is then a worker's.
+        for word, paths in named.files(self.barred):
+            self._add_paths(f"file:{word}", paths)
+        for word, path in named.paths.items():
+            if not os.path.isdir(path) or self.barred.has_output(os.path.realpath(path)):
+                continue
+            if self._is_keyed or state.plan.mode != "node":
+                self._add_paths(f"directory:{word}", [path])
+            else:  # A single call, which is hardly ever resumed, should not wait for a long walk.
+                self.unfit = f"the directory {word} was not compared"
+        for relative in node.collected_upstream:
+            if os.path.exists(path := under(state.project, relative)):
+                self._add_paths(f"file:{relative}", [path])
+        return named.words
 
-    def _files_named_by(self, word: str) -> list[str]:
-        """The files that a module could take a word, or the value in it, to name."""
-        node, project = self._node, self._state.layout.project
-        bases = [project, self._state.plan.request.caller.directory, self._directory]
-        if node.exec_directory is not None:
-            bases.append(os.path.join(project, node.exec_directory))
-        attached = word[2:] if word[:1] == "-" else word.removeprefix("@")
-        names = filter(None, dict.fromkeys((word, word.partition("=")[2], attached)))
-        paths = [os.path.join(base, name) for name in names for base in bases]
-        files = [os.path.realpath(path) for path in paths if os.path.isfile(path)]
-        origins = {name: one.collect for name, one in node.contract.outputs.items() if one.collect}
-        collected = {name: os.path.realpath(under(project, path)) for name, path in origins.items()}
-        self._named_outputs.update(name for name, path in collected.items() if path in files)
-        inputs = [path for path in dict.fromkeys(files) if path not in collected.values()]
-        return [path for path in inputs if not self._is_own(path)]
+    def _add_paths(self, fact: str, paths: list[str]) -> None:
+        """The node may never open these, so one that cannot be read does not fail it."""
+        try:
+            self.facts[fact] = digest_of(
+                [self.facts.get(fact), *(self._named(fact, one) for one in paths)]
+            )
+        except OSError as error:
+            self.unfit = f"{error.filename} cannot be read ({error.strerror})"
 
-    def _is_own(self, real_path: str) -> bool:
-        """Whether a path lies in the working directory, and not in a child node's."""
-        own = os.path.join(os.path.realpath(self._directory), "")
-        first = real_path.removeprefix(own).partition(os.sep)[0]
-        return real_path.startswith(own) and first not in self._node.children
-
-    def edited_output(self, recorded: Recorded) -> str | None:
-        """A collected file that an argument names, and that is not as the stored attempt left it.
-
-        The key leaves such a file out, as the node writes it. But the node may read it first.
-        """
-        for name in sorted(self._named_outputs):
-            relative = self._node.contract.outputs[name].collect or ""
-            with contextlib.suppress(FileNotFoundError):
-                found = self._hasher.file(under(self._state.layout.project, relative))
-                if found.sha256 != recorded[name]["sha256"]:
-                    return relative
-        return None
-
-
-def _run_bit(path: str) -> str:
-    return "x" if os.path.isfile(path) and os.stat(path).st_mode & stat.S_IXUSR else ""
+    def _named(self, fact: str, path: str) -> str:
+        # A resume copies the Run's own files, which keeps their content but not their status.
+        if self._is_keyed or self._state.is_in_this_run(path):
+            return self.contents.of_path(fact, path)
+        if os.path.isdir(path) or os.path.getsize(path) > _LARGEST_READ_FOR_A_RESUME:
+            return self.contents.status_of_path(path)
+        return self.contents.of_path(fact, path)

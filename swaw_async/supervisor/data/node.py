@@ -1,172 +1,220 @@
-"""The file work before and after one attempt. It blocks, so it runs on a thread."""
+"""The work with files before and after one attempt."""
 
 import contextlib
 import json
 import os
 
-from swaw_async.home.cache.store import CacheStore, DamagedEntry
+from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.runs.record import log_stem
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
-from swaw_async.protocol.events import Provenance
+from swaw_async.protocol.events import Limits, Provenance
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import NO_CONTRACT
+from swaw_async.supervisor.data.caching import Caching, Hit
+from swaw_async.supervisor.data.facts import changed_facts, describe_changes, shortened
+from swaw_async.supervisor.data.file_work import FileWork
 from swaw_async.supervisor.data.fingerprint import Fingerprint
-from swaw_async.supervisor.data.outputs import Outputs, Recorded
+from swaw_async.supervisor.data.limits import NoReuse
+from swaw_async.supervisor.data.outputs import Outputs
+from swaw_async.supervisor.data.resuming import Resuming, note_label
 from swaw_async.supervisor.data.run_state import RunState
+from swaw_async.supervisor.data.steadiness import Steadiness
 from swaw_async.supervisor.executors.base import BoundInput, NodeFailure, StopRequest
-from swaw_async.system import trees
-from swaw_async.system.files import is_link, under, walk, write_atomically
-
-_LOG_SUFFIXES = (".stdout", ".stderr", ".jsonl")
+from swaw_async.system.files import write_atomically
 
 
 class NodeData:
     @staticmethod
     def is_needed(state: RunState, node: PlanNode) -> bool:
-        declares = node.contract is not NO_CONTRACT or bool(node.settings.env)
-        return declares or node.id in state.keyed or node.id in state.reusable
+        reads = node.contract is not NO_CONTRACT or node.settings.env or node.fixed or node.dynamic
+        return bool(reads) or node.id in state.upstream.keyed or node.id in state.earlier.reusable
 
     def __init__(
         self, state: RunState, node: PlanNode, directory: str, attempt: int, stop: StopRequest
     ) -> None:
-        self._state, self._node, self._directory = state, node, directory
-        self._attempt = attempt
-        self.log_stem = log_stem(state.directory, node.id, attempt)
-        self._check = stop.check
-        self._cache = CacheStore(state.layout)
+        self._state, self._node, self._attempt, self._stop = state, node, attempt, stop
+        self._work = FileWork(state.hashes, state.threads, stop)
         self._provenance = Provenance()
-        self._fingerprint: Fingerprint | None = None
-        self.outputs = Outputs(state.layout, node, directory, stop)
+        self._steadiness: Steadiness | None = None
+        self._caching: Caching | None = None
+        self.log_stem = log_stem(state.directory, node.id, attempt)
+        self.outputs = Outputs(state, node, directory)
         self.inputs: dict[str, BoundInput] = {}
-        self.recorded: Recorded = {}
-        # After a cache hit, this is the stem of the stored output.
-        self.cached_logs: str | None = None
+        self.hit: Hit | None = None
+        # Why an earlier success of the node was not taken over.
+        self.declined: str | None = None
 
-    def _read(self) -> Fingerprint:
-        return Fingerprint(self._state, self._node, self._directory, trees.Hasher(self._check))
+    def _read(self, hasher: Hasher) -> Fingerprint:
+        return Fingerprint(self._state, self._node, self.outputs.directory, hasher)
 
-    def prepare(self) -> Reason | None:
-        """Takes an earlier result and says which kind, or else binds the inputs for a process."""
-        fingerprint = self._fingerprint = self._read()
-        self._provenance.basis = fingerprint.basis
-        if self._node.id in self._state.keyed:
-            self._provenance.key = fingerprint.key
-        self.outputs.clear()
-        if self._attempt == 1 and self._resume(fingerprint):
-            self.outputs.export()
-            return reasons.RESUMED
-        if self._node.contract.cache is not None and self._take_from_cache(fingerprint):
-            self.outputs.export()
-            return reasons.CACHED
+    async def _take_fingerprint(self) -> Fingerprint:
+        fingerprint = await self._work.read(self._read)
+        provenance = self._provenance
+        provenance.basis, provenance.key = fingerprint.basis, fingerprint.key
+        provenance.facts = shortened(fingerprint.facts)
+        if self._node.contract.cache is not None and fingerprint.key is not None:
+            self._caching = Caching(
+                self._state, self._node, self.outputs, fingerprint.key, self._work
+            )
+        return fingerprint
+
+    async def prepare(self) -> Reason | None:
+        """Takes an earlier result and says which kind, or else gets ready for a process."""
+        fingerprint = await self._take_fingerprint()
+        for tool in fingerprint.missing_tools:
+            self._state.notify_once(f"cache.tools names {tool}, which is not on PATH")
+        await self.clear_outputs()
+        if await self._resume(fingerprint):
+            reason = reasons.RESUMED
+        elif await self._take_from_cache(fingerprint):
+            reason = reasons.CACHED
+        else:
+            await self._prepare_for_a_process(fingerprint)
+            return None
+        if self.outputs.is_exporting:
+            await self._work.write(lambda hasher: self.outputs.export(hasher, if_changed=True))
+        self._remember(fingerprint)
+        return reason
+
+    async def clear_outputs(self) -> None:
+        if self.outputs.places and os.listdir(self.outputs.directory):
+            await self._work.write(lambda _: self.outputs.clear())
+
+    async def _resume(self, fingerprint: Fingerprint) -> bool:
+        earlier = self._state.earlier.reusable.get(self._node.id)
+        if earlier is None or self._attempt > 1:
+            return False
+        resuming = Resuming(self._state, self._node, self.outputs, earlier)
+        try:
+            await self._work.write(lambda hasher: resuming.take(fingerprint, self.log_stem, hasher))
+        except NoReuse as why:
+            self.declined = str(why)
+            return False
+        self._provenance.executed_in = earlier.executed_in
+        self._provenance.written = earlier.provenance.written
+        self._provenance.limits = earlier.provenance.limits
+        if self._caching is not None:
+            self._caching.link_at_the_end()
+        return True
+
+    def _why_not_cached(self, fingerprint: Fingerprint) -> str | None:
+        """What keeps the node from both taking and storing a result."""
+        if self._node.contract.cleanup or self._node.cleans:
+            return "a node with a clean-up, or that is one, is never cached"
+        return fingerprint.unfit or self._state.upstream.why_unfit(self._node.id)
+
+    async def _take_from_cache(self, fingerprint: Fingerprint) -> bool:
+        if self._caching is None:
+            return False
+        miss = self._state.cache_options.why_unread or self._why_not_cached(fingerprint)
+        if miss is None:
+            try:
+                self.hit = await self._caching.take(self._stop)
+            except NoReuse as why:
+                miss = str(why) or self._explain_miss(fingerprint)
+            else:
+                self._provenance.limits = self.hit.limits.to_json() or None
+                self._provenance.from_shared_cache = self.hit.is_shared
+        self._provenance.cache_miss = miss
+        return miss is None
+
+    def _explain_miss(self, fingerprint: Fingerprint) -> str:
+        before, now = self._state.latest.read(self._node.id), shortened(fingerprint.details())
+        if not before:
+            return "no earlier result"
+        changes = changed_facts(before, now)
+        return describe_changes(changes, before, now) or "the last such result is not in the cache"
+
+    def _remember(self, fingerprint: Fingerprint) -> None:
+        """Keeps the details of a success's fingerprint, to say later what has changed."""
+        if self._caching is not None or self._node.contract.sources:
+            label = note_label(self._provenance)
+            if not self._state.latest.has_label(self._node.id, label):
+                self._state.latest.write(self._node.id, label, shortened(fingerprint.details()))
+
+    async def _prepare_for_a_process(self, fingerprint: Fingerprint) -> None:
+        if protect := self._state.protection_for(self._node):
+            await self._work.write(protect)
+            fingerprint = await self._take_fingerprint()  # Its inputs are other files now.
         for name, bound in fingerprint.paths.items():
             if isinstance(bound, str):
                 self.inputs[name] = BoundInput(bound)
             else:
                 self.inputs[name] = BoundInput(f"{self.log_stem}.input-{name}.json", bound)
                 write_atomically(self.inputs[name].path, json.dumps(bound).encode(), sync=False)
-        return None
+        self._steadiness = await self._work.write(
+            lambda _: Steadiness(fingerprint), is_small=not fingerprint.contents.walks
+        )
+        if self.outputs.is_collecting:
+            await self._work.write(self.outputs.project_files.note_start)
 
-    def _resume(self, fingerprint: Fingerprint) -> bool:
-        earlier = self._state.reusable.get(self._node.id)
-        if earlier is None or earlier.basis != fingerprint.basis:
-            return False
-        if self._state.newest_prerequisite(self._node.id) > earlier.executed_in:
-            return False
-        old = earlier.files
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            if os.path.isdir(old.directory):
-                trees.copy(old.directory, self._directory, old.children, self._check)
-                self._retarget_links(old.directory)
-                if self.outputs.match(old.outputs):
-                    for suffix in _LOG_SUFFIXES:
-                        if os.path.exists(earlier.log_stem + suffix):
-                            trees.copy(earlier.log_stem + suffix, self.log_stem + suffix)
-                    self.recorded = old.outputs
-                    self._provenance.executed_in = earlier.executed_in
-                    return True
-        trees.empty(self._directory, self._node.children)
-        return False
-
-    def _retarget_links(self, old_directory: str) -> None:
-        """Points absolute links into the old Run at this one, as no Run works in another's."""
-        depth = len(self._node.id)
-        old_run, new_run = old_directory[:-depth], self._directory[:-depth]
-        for relative, status in walk(self._directory, self._node.children):
-            path = under(self._directory, relative)
-            if is_link(status) and (target := os.readlink(path)).startswith(old_run):
-                os.unlink(path)
-                os.symlink(new_run + target.removeprefix(old_run), path)
-
-    def _why_not_cached(self) -> str | None:
-        if not self._state.use_cache:
-            return "--no-cache was given"
-        if self._node.contract.cleanup or self._node.cleans:
-            return "a node with a clean-up, or that is one, is never cached"
-        return None
-
-    def _take_from_cache(self, fingerprint: Fingerprint) -> bool:
-        key = fingerprint.key
-        miss = self._why_not_cached()
-        try:
-            recorded = None if miss else self._cache.lookup(key, trees.Hasher(self._check))
-            if recorded is not None and (edited := fingerprint.edited_output(recorded)):
-                self._cache.discard(key)  # This makes room for this attempt's result.
-                miss = f"file {edited} changed"
-            elif recorded is not None:
-                with contextlib.suppress(FileNotFoundError):  # It is being pruned.
-                    self.outputs.restore(lambda name: self._cache.output_path(key, name))
-                if self.outputs.match(recorded):
-                    self.recorded = recorded
-                    with contextlib.suppress(OSError):
-                        self._cache.remember(self._node.id, fingerprint.ingredients)
-                    self.cached_logs = self._cache.log_stem(key)
-                    return True
-                self.outputs.clear()
-                self._cache.discard(key)
-                raise DamagedEntry
-        except DamagedEntry:
-            miss = "the entry was damaged"
-        miss = miss or self._cache.explain_miss(self._node.id, fingerprint.ingredients)
-        self._provenance.cache_miss = miss
-        return False
-
-    def accept_as_done(self) -> bool:
+    async def accept_as_done(self) -> bool:
         """Publishes the outputs of work that a `status` call found done, unless one is missing."""
         try:
-            self._publish_outputs()
+            await self._publish()
         except NodeFailure:
-            self._check()
+            self._stop.check()
             return False
         return True
 
-    def _publish_outputs(self) -> None:
-        self.outputs.collect()
-        self.recorded = self.outputs.identify()
-        self.outputs.export()
-
-    def finish(self) -> None:
-        """Publishes the outputs of a module that exited with 0, and caches them if it may."""
-        self._publish_outputs()
-        before = self._fingerprint
-        if before is None or self._node.contract.cache is None or self._why_not_cached():
-            return
+    async def _publish(self) -> Limits:
+        """Publishes the outputs, and finds out whether the result is fit to be used again."""
+        limits = await self._work.write(self.outputs.publish) if self.outputs.places else Limits()
+        self._provenance.limits = limits.to_json() or None
+        steadiness = self._steadiness
+        assert steadiness is not None
         # The work is done and exported, so nothing that goes wrong from here on fails the node.
         try:
-            after = self._read()
-            if (after.key, after.stamps) != (before.key, before.stamps):
-                raise NodeFailure(reasons.CHANGED, "what it reads changed while it ran")
-            if link := self.outputs.unportable_link():
-                raise NodeFailure(reasons.CHANGED, link)
-            places = self.outputs.places
-            self._cache.store(before.key, self.recorded, places, self.log_stem, self._check)
-            self._cache.remember(self._node.id, before.ingredients)
+            after = await self._work.read(self._read)
+            is_cached = self._caching is not None
+            self._provenance.unfit, written = await self._work.write(
+                lambda _: steadiness.verdict(after, is_cached=is_cached),
+                is_small=not after.contents.walks,
+            )
+            self._provenance.written = written or None
         except (NodeFailure, OSError) as error:
+            changed = f"what it reads changed while it ran ({error})"
+            self._provenance.unfit = changed if str(error) else "it was stopped as it ended"
+        return limits
+
+    async def finish(self) -> None:
+        """Publishes the outputs of a module that exited with 0, and caches them if it may."""
+        limits = await self._publish()
+        assert self._steadiness is not None
+        before, provenance = self._steadiness.before, self._provenance
+        if provenance.unfit is None and (
+            self._caching is None or self._state.cache_options.is_written
+        ):
+            self._remember(before)
+        if self._caching is None or not self._state.cache_options.is_written:
+            return
+        if self._why_not_cached(before):
+            return
+        try:
+            if why := provenance.unfit or self.outputs.unportable_link:
+                raise NoReuse(why)
+            await self._caching.store(limits, self.log_stem)
+        except (NoReuse, NodeFailure, OSError) as error:
+            self._caching.discard()
             cause = str(error) or "it was stopped"
-            self._provenance.cache_miss = f"{self._provenance.cache_miss}; not stored: {cause}"
+            provenance.cache_miss = f"{provenance.cache_miss}; not stored: {cause}"
+
+    async def note_failure(self, reason: Reason | None) -> None:
+        """Notes what a failed module wrote, and that no stored success can stand for it."""
+        if self._caching is not None and reason not in (reasons.CANCELLED, reasons.LOST):
+            self._caching.disprove()
+        if self.outputs.is_collecting and reason != reasons.CANCELLED:
+            with contextlib.suppress(NodeFailure, OSError):
+                await self._work.write(self.outputs.note_failure)
 
     def close(self) -> Provenance:
         """Tidies up, and returns what the journal keeps beside the node's result."""
+        self.outputs.close()
+        if self._steadiness is not None:
+            self._steadiness.close()
+        for log in self.hit.logs.values() if self.hit else ():
+            log.close()
         for bound in self.inputs.values():
             if bound.gathered is not None:  # It holds absolute paths, which a DataHome must not.
                 with contextlib.suppress(OSError):

@@ -1,20 +1,26 @@
-"""A node's declared outputs in its working directory."""
+"""A node's declared outputs: in its working directory, in the project, and as exports."""
 
 import contextlib
 import os
 import posixpath
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from swaw_async.home.layout import Layout
+from swaw_async.home.cache.hasher import Hasher, Observer
 from swaw_async.home.spaces.resources import path_within
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Refusal, quoted
+from swaw_async.protocol.events import Limits
 from swaw_async.protocol.names import ancestors
-from swaw_async.supervisor.executors.base import NodeFailure, StopRequest
+from swaw_async.supervisor.data.limits import NoReuse
+from swaw_async.supervisor.data.mentions import Mentions
+from swaw_async.supervisor.data.project_files import Change, Listings, ProjectFiles
+from swaw_async.supervisor.data.run_state import RunState
+from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system import trees
-from swaw_async.system.files import is_inside, is_link, remove_tree, scratch_name, under, walk
+from swaw_async.system.files import is_inside, remove_tree, scratch_name, under
+from swaw_async.system.listings import Listing, differences, identity_of
 
 Recorded = Mapping[str, Mapping[str, Any]]
 
@@ -25,76 +31,123 @@ def place_of(directory: str, path: str, children: Collection[str]) -> tuple[str,
 
 
 class Outputs:
-    def __init__(self, layout: Layout, node: PlanNode, directory: str, stop: StopRequest) -> None:
-        self._layout, self._directory, self._check = layout, directory, stop.check
+    """The outputs of one attempt. Whatever takes a Hasher blocks."""
+
+    def __init__(self, state: RunState, node: PlanNode, directory: str) -> None:
+        self._state, self._layout, self._node_id = state, state.layout, node.id
+        self.directory = directory
         self._declared = node.contract.outputs
         self.places = {
             name: place_of(directory, output.path, node.children)
             for name, output in self._declared.items()
         }
+        self.is_exporting = any(output.export for output in self._declared.values())
+        self.is_collecting = any(output.collect for output in self._declared.values())
+        if self.is_collecting:
+            self.project_files = ProjectFiles(state.layout, node)
+            state.writers.begin(node.id, self.project_files.collected.values())
+        # These are known once the outputs have been published, or taken from an earlier result.
+        self.listings: Listings = {}
+        self.recorded: Recorded = {}
+        self.unportable_link: str | None = None
+
+    def close(self) -> None:
+        if self.is_collecting:
+            self.project_files.close()
+            self._state.writers.end(self._node_id)
 
     def clear(self) -> None:
         for path, children in self.places.values():
-            if path == self._directory:
+            if path == self.directory:
                 trees.empty(path, children)
             # An earlier attempt may have left a link on the way, which must not be followed out.
-            elif is_inside(self._directory, os.path.dirname(path)):
+            elif is_inside(self.directory, os.path.dirname(path)):
                 remove_tree(path)
 
-    def restore(self, stored: Callable[[str], str]) -> None:
-        """Copies stored outputs in. Outer ones go first, and bring inner ones with their links."""
-        for name, (path, _) in sorted(self.places.items(), key=lambda item: len(item[1][0])):
-            if path == self._directory or not os.path.exists(path):
-                trees.copy(stored(name), path, (), self._check)
+    def publish(self, hasher: Hasher) -> Limits:
+        """Collects, identifies and exports what a module made, and says where it is valid."""
+        self._collect(hasher)
+        mentions = Mentions(self._layout)
+        self._adopt({name: self._list(name, hasher, mentions.observer) for name in self.places})
+        for name, output in self._declared.items():
+            in_project = output.collect and under(self._layout.project, output.collect)
+            origin = os.path.normpath(in_project or self.places[name][0])
+            mentions.add_links(name, self.listings[name], origin)
+        self.unportable_link = mentions.unportable_link
+        in_place = self._note_written(hasher, self.listings) if self.is_collecting else {}
+        self.export(hasher)
+        return mentions.limits()._replace(in_place=in_place)
 
-    def collect(self) -> None:
+    def note_failure(self, hasher: Hasher) -> None:
+        self._note_written(hasher, None)
+
+    def _note_written(self, hasher: Hasher, listings: Listings | None) -> Mapping[str, str]:
+        was_alone = self._state.writers.was_alone(self._node_id)
+        return self.project_files.note_end(hasher, listings, was_alone=was_alone)
+
+    def _collect(self, hasher: Hasher) -> None:
         for name, output in self._declared.items():
             if output.collect is not None:
                 source = under(self._layout.project, output.collect)
                 self._require(name, source)
-                if is_inside(source, self._directory):
+                if is_inside(source, self.directory):
                     message = f"the output {name} would collect the Run itself; name another path"
                     raise NodeFailure(reasons.MISSING_OUTPUT, message)
                 remove_tree(self.places[name][0])
-                trees.copy(source, self.places[name][0], check=self._check)
+                trees.copy(source, self.places[name][0], check=hasher.check)
 
     def _require(self, name: str, path: str) -> None:
         if not (os.path.isfile(path) or os.path.isdir(path)):
             step = "write it there, or correct [outputs] in flow.toml"
             raise NodeFailure(reasons.MISSING_OUTPUT, f"the output {name} is not at {path}; {step}")
 
-    def identify(self) -> Recorded:
-        recorded = {}
-        for name, (path, children) in self.places.items():
-            self._require(name, path)
-            if not is_inside(self._directory, path):
-                message = f"the output {name} is a link out of the working directory; copy it in"
-                raise NodeFailure(reasons.MISSING_OUTPUT, message)
-            length, digest = trees.Hasher(self._check).artifact(path, children)
-            recorded[name] = {"path": self._declared[name].path, "length": length, "sha256": digest}
-        return recorded
+    def _list(self, name: str, hasher: Hasher, observer: Observer | None = None) -> Listing:
+        path, children = self.places[name]
+        self._require(name, path)
+        if not is_inside(self.directory, path):
+            message = f"the output {name} is a link out of the working directory; copy it in"
+            raise NodeFailure(reasons.MISSING_OUTPUT, message)
+        return hasher.listing(path, children, observer)
 
-    def match(self, recorded: Recorded) -> bool:
-        try:
-            return self.identify() == recorded
-        except NodeFailure:
-            self._check()
-            return False
+    def _record_of(self, name: str, listing: Listing) -> Mapping[str, Any]:
+        length, sha256 = identity_of(listing)
+        return {"path": self._declared[name].path, "length": length, "sha256": sha256}
 
-    def unportable_link(self) -> str | None:
-        """A link in an output that would dangle, or lead to this Run, in a copy of the output."""
-        for name, (root, children) in self.places.items():
-            if not os.path.isdir(root):
-                continue
-            for relative, status in walk(root, children):
-                if not is_link(status):
-                    continue
-                text = os.readlink(under(root, relative))
-                target = os.path.normpath(os.path.join(os.path.dirname(relative), text))
-                into_a_run = os.path.isabs(text) and is_inside(self._layout.path("runs"), text)
-                if into_a_run or target.split(os.sep)[0] == os.pardir:
-                    return f"the link {relative} in the output {name} holds only in this Run"
-        return None
+    def _adopt(self, listings: Listings) -> None:
+        self.listings = listings
+        self.recorded = {name: self._record_of(name, listings[name]) for name in self.places}
+
+    def listings_if_recorded(self, recorded: Recorded, hasher: Hasher) -> Listings:
+        """Lists the outputs, and raises NoReuse unless they are as an earlier Run recorded them."""
+        listings = {}
+        for name in self.places:
+            with contextlib.suppress(NodeFailure):
+                listings[name] = self._list(name, hasher)
+            hasher.check()
+            if name not in listings or self._record_of(name, listings[name]) != recorded.get(name):
+                raise NoReuse(f"its output {name} has changed in the earlier Run's directory")
+        return listings
+
+    def changes_in_project(
+        self, listings: Listings, limits: Limits, hasher: Hasher
+    ) -> list[Change]:
+        """What it takes to give the project an earlier result. NoReuse says what is in the way."""
+        if not self.is_collecting:
+            return []
+        with _as_no_reuse():
+            return self.project_files.changes_to(listings, limits.in_place, hasher)
+
+    def take(
+        self, listings: Listings, limits: Limits, changes: list[Change], hasher: Hasher
+    ) -> None:
+        """Takes an earlier result that lies in the working directory, and restores the project."""
+        if self.is_collecting:
+            copies = {name: path for name, (path, _) in self.places.items()}
+            scratch = scratch_name(os.path.join(self._state.scratch, ""))
+            with _as_no_reuse():
+                self.project_files.restore(changes, copies, scratch, hasher)
+            self.project_files.note_restored(listings, limits.in_place)
+        self._adopt(listings)
 
     def _destination(self, path: str, export: str) -> str:
         def failure(cause: object) -> NodeFailure:
@@ -114,7 +167,7 @@ class Outputs:
                 raise failure(f"{file} is a file; remove it, or export elsewhere")
         return destination
 
-    def export(self) -> None:
+    def export(self, hasher: Hasher, *, if_changed: bool = False) -> None:
         """Copies outputs to the export space. All are staged first, so a failure shows none."""
         with contextlib.ExitStack() as afterwards:
             ready = []
@@ -123,8 +176,26 @@ class Outputs:
                     continue
                 path, children = self.places[name]
                 destination = self._destination(path, output.export)
+                if if_changed and _holds(destination, self.listings[name], hasher):
+                    continue
                 afterwards.callback(remove_tree, staged := scratch_name(destination))
-                trees.copy(path, staged, children, self._check)
+                trees.copy(path, staged, children, hasher.check)
                 ready.append((staged, destination))
             for staged, destination in ready:
                 trees.put_in_place(staged, destination)
+
+
+def _holds(path: str, listing: Listing, hasher: Hasher) -> bool:
+    with contextlib.suppress(OSError):
+        return not os.path.islink(path) and not differences(hasher.listing(path), listing)
+    return False
+
+
+@contextlib.contextmanager
+def _as_no_reuse() -> Iterator[None]:
+    """The module may manage what swaw cannot, or else fail in its own words."""
+    try:
+        yield
+    except OSError as error:
+        path = error.filename2 or error.filename
+        raise NoReuse(f"{path} cannot be restored ({error.strerror})") from None

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from swaw_async.home.runs.record import RunRecord, read_run_document
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.errors import refuse
-from swaw_async.protocol.events import NodeEnded, NodeStarted, ReuseDeclined, RunStarted
+from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance, ReuseDeclined, RunStarted
+from swaw_async.protocol.settings import EMPTY
 
-_COMPARED = ("moduleRelease", "arguments", "settings")
+_COMPARED = {"moduleRelease": "the release", "arguments": "the arguments", "settings": "flow.toml"}
 
 
 class NodeFiles(NamedTuple):
@@ -22,12 +23,21 @@ class NodeFiles(NamedTuple):
 
 
 class Reusable(NamedTuple):
-    """An earlier success: the Run `executed_in` did the work, and `basis` digests its inputs."""
+    """An earlier success: the Run `executed_in` did the work."""
 
     files: NodeFiles
     log_stem: str
     executed_in: str
-    basis: str | None
+    ended_at_ms: int
+    provenance: Provenance
+
+
+class EarlierResults(NamedTuple):
+    """The successes that a resume may take over, and for each other one why it may not."""
+
+    reusable: Mapping[str, Reusable] = EMPTY
+    declined: Mapping[str, str] = EMPTY
+    reuse_all: bool = False
 
 
 def _files_of(record: RunRecord, node_id: str, children: Iterable[str]) -> NodeFiles:
@@ -43,10 +53,20 @@ def _children_in(record: RunRecord) -> dict[str, set[str]]:
     return children
 
 
-def _may_be_reused(node: PlanNode, reuse_all: bool) -> bool:
-    if node.release is None or node.skipped or node.contract.cleanup or node.cleans:
-        return False
-    return reuse_all or node.exec_directory is None or bool(node.contract.sources)
+def _why_never_reused(node: PlanNode, reuse_all: bool) -> str | None:
+    if node.contract.cleanup or node.cleans:
+        return "it has or is a clean-up"
+    if node.exec_directory is not None and not (node.contract.sources or reuse_all):
+        return "it works in the project and has no sources; add them, or give --reuse-all"
+    return None
+
+
+def _why_redefined(node: PlanNode, then: Mapping[str, Any]) -> str | None:
+    now = node.to_json()
+    for key, words in _COMPARED.items():
+        if (now.get(key) or None) != (then.get(key) or None):
+            return f"{words} changed"
+    return None
 
 
 def _superseded(record: RunRecord) -> Iterator[str]:
@@ -60,16 +80,15 @@ def _superseded(record: RunRecord) -> Iterator[str]:
             yield event.node
 
 
-def reusable_nodes(
+def earlier_results(
     plan: Plan, chain: Iterable[RunRecord], rerun: Collection[str], reuse_all: bool
-) -> dict[str, Reusable]:
-    """Candidates for reuse, from the resumed Run and those that it resumed in turn.
+) -> EarlierResults:
+    """The successes of the resumed Run, and of those that it resumed in turn.
 
     A resume that was itself cut short has not lost what it had not yet copied.
     """
-    candidates = [node for node in plan.nodes if _may_be_reused(node, reuse_all)]
-    undecided = {node.id: node for node in candidates if node.id not in rerun}
-    found = {}
+    undecided = {node.id: node for node in plan.nodes if node.release and not node.skipped}
+    reusable, declined = {}, {}
     for record in chain:
         planned = {node["id"]: node for node in record.plan["nodes"]}
         children = _children_in(record)
@@ -77,15 +96,18 @@ def reusable_nodes(
             if event.result.state != "succeeded" or event.node not in undecided:
                 continue
             node = undecided.pop(event.node)
-            now, then = node.to_json(), planned.get(node.id, {})
-            if all((now.get(key) or None) == (then.get(key) or None) for key in _COMPARED):
-                files = _files_of(record, node.id, (*node.children, *children.get(node.id, ())))
-                stem = record.log_path(node.id).removesuffix(".stdout")
-                executed_in = event.provenance.executed_in or record.id
-                found[node.id] = Reusable(files, stem, executed_in, event.provenance.basis)
+            why = "--rerun names it" if node.id in rerun else _why_never_reused(node, reuse_all)
+            if why := why or _why_redefined(node, planned.get(node.id, {})):
+                declined[node.id] = why
+                continue
+            files = _files_of(record, node.id, (*node.children, *children.get(node.id, ())))
+            stem = record.log_path(node.id).removesuffix(".stdout")
+            executed_in = event.provenance.executed_in or record.id
+            ended_at_ms = event.at_unix_ms
+            reusable[node.id] = Reusable(files, stem, executed_in, ended_at_ms, event.provenance)
         for node_id in _superseded(record):
             undecided.pop(node_id, None)
-    return found
+    return EarlierResults(reusable, declined, reuse_all)
 
 
 def _suppliers(record: RunRecord) -> Iterator[RunRecord]:
@@ -118,3 +140,8 @@ def supplied_files(plan: Plan, named: RunRecord) -> dict[str, NodeFiles]:
                 raise refuse("missing-output", f"{cause}; {step}", node.id, producer)
             files[producer] = _files_of(record, producer, children.get(producer, ()))
     return files
+
+
+def runs_of(supplied: Mapping[str, NodeFiles]) -> set[str]:
+    """The ids of the Runs in which these files lie."""
+    return {os.path.basename(one.directory[: -len(name) - 1]) for name, one in supplied.items()}

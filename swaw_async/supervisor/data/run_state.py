@@ -1,69 +1,131 @@
-"""What the nodes of one Run have produced so far, for those that come after them."""
+"""What the nodes of one Run share: the results so far, the cache, and what is known of files."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from swaw_async.home.cache.store import digest_of
+import anyio
+import anyio.to_thread
+
+from swaw_async.home.cache.hasher import Hasher
+from swaw_async.home.cache.known_hashes import KnownHashes
+from swaw_async.home.cache.notes import latest_facts
+from swaw_async.home.cache.store import CacheStore
+from swaw_async.home.cache.trimming import note_growth
 from swaw_async.home.layout import Layout
+from swaw_async.home.runs.record import LOGS
+from swaw_async.home.runs.uses import forget_uses
+from swaw_async.home.sources.walk import Barred
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.events import Provenance
+from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.records import NodeResult
-from swaw_async.supervisor.data.reuse import NodeFiles, Reusable
+from swaw_async.supervisor.data.borrowed_inputs import BorrowedInputs
+from swaw_async.supervisor.data.cache_options import CacheOptions
+from swaw_async.supervisor.data.facts import digest_of
+from swaw_async.supervisor.data.file_work import THREADS
+from swaw_async.supervisor.data.linked_outputs import LinkedOutputs
+from swaw_async.supervisor.data.project_writers import ProjectWriters
+from swaw_async.supervisor.data.reuse import EarlierResults, NodeFiles
+from swaw_async.supervisor.data.upstream import Upstream
+from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system.files import under
 
-# This sorts after every RunId, as a node that ran just now is newer than every earlier result.
-_THIS_RUN = "~"
+if TYPE_CHECKING:
+    from swaw_async.supervisor.data.shared_cache import SharedCache
 
 
-@dataclass
 class RunState:
-    """The results so far. Threads may read it, as a node asks only about settled prerequisites."""
+    """Threads may read it, as a node asks only about settled prerequisites."""
 
-    layout: Layout
-    plan: Plan
-    directory: str
-    use_cache: bool
-    reusable: Mapping[str, Reusable]
-    # At first these are only the files that `--from-run` supplies.
-    files: dict[str, NodeFiles]
-
-    def __post_init__(self) -> None:
-        self._digests: dict[str, str] = {}
-        self._executed_in: dict[str, str] = {}
-        self._before: dict[str, list[str]] = defaultdict(list)
-        cached = [node.id for node in self.plan.nodes if node.contract.cache is not None]
-        # The cached nodes and all upstream of them, whose facts are part of some key.
-        self.keyed = set(cached) if self.use_cache else set()
-        if self.keyed or self.reusable:
-            for edge in self.plan.edges:
-                self._before[edge.after].append(edge.before)
-        unvisited = list(self.keyed)
-        while unvisited:
-            fresh = set(self._before[unvisited.pop()]) - self.keyed
-            self.keyed |= fresh
-            unvisited += fresh
+    def __init__(
+        self,
+        layout: Layout,
+        plan: Plan,
+        directory: str,
+        cache_options: CacheOptions,
+        earlier: EarlierResults,
+        supplied: Mapping[str, NodeFiles],
+    ) -> None:
+        """`supplied` are the files that `--from-run` gives to a lone node."""
+        self.layout, self.plan, self.directory = layout, plan, directory
+        self.project = layout.project
+        self.cache_options, self.earlier = cache_options, earlier
+        self.files = dict(supplied)
+        self.upstream = Upstream(plan, is_resume=bool(earlier.reusable))
+        self.cache = CacheStore(layout)
+        self.hashes = KnownHashes(layout)
+        self.latest = latest_facts(layout)
+        self.writers = ProjectWriters()
+        # Files are half made here, on the file system of the Run and of the cache.
+        self.scratch = os.path.join(directory, LOGS)
+        self.linked = LinkedOutputs(self.cache, self.scratch)
+        self.threads = anyio.CapacityLimiter(THREADS)
+        self.shared: SharedCache | None = None
+        self.notify: Callable[[str], None] = lambda _: None
+        # For each node that runs on another machine, the address of its cluster.
+        self.clusters: Mapping[str, str] = {}
+        # The bytes added to the cache since its size was last counted.
+        self.cache_growth = 0
+        self._borrowed = BorrowedInputs(self.files, self.scratch)
+        self._notices: set[str] = set()
+        self._release_digests: dict[str, str] = {}
+        self._barred = Barred(os.path.realpath(layout.root))
+        self._real_directory = os.path.join(os.path.realpath(directory), "")
 
     def settled(self, node: PlanNode, result: NodeResult, provenance: Provenance) -> None:
         if result.outputs:
             directory = under(self.directory, node.id)
             self.files[node.id] = NodeFiles(directory, result.outputs, node.children)
-        if node.id in self.keyed:
-            self._digests[node.id] = digest_of([result.state, provenance.key, result.outputs])
-        if self.reusable:
-            run_id = provenance.executed_in or _THIS_RUN
-            self._executed_in[node.id] = "" if node.skipped else run_id
+        self.upstream.settled(node, result, provenance)
 
-    def prerequisite_digests(self, node_id: str) -> dict[str, str]:
-        """For each prerequisite, a digest of its facts, its outputs and all upstream of it."""
-        for before in self._before[node_id]:
-            if before not in self._digests:  # It is a join, which stands for its prerequisites.
-                self._digests[before] = digest_of(self.prerequisite_digests(before))
-        return {before: self._digests[before] for before in self._before[node_id]}
+    def notify_once(self, message: str) -> None:
+        if message not in self._notices:
+            self._notices.add(message)
+            self.notify(message)
 
-    def newest_prerequisite(self, node_id: str) -> str:
-        """The latest Run in which the work of any prerequisite was done."""
-        for before in self._before[node_id]:
-            if before not in self._executed_in:
-                self._executed_in[before] = self.newest_prerequisite(before)
-        return max((self._executed_in[before] for before in self._before[node_id]), default="")
+    def barred_for(self, node: PlanNode) -> Barred:
+        return self._barred.with_outputs(self.project, node.contract)
+
+    def is_in_this_run(self, real_path: str) -> bool:
+        return real_path.startswith(self._real_directory)
+
+    def release_digest(self, node: PlanNode) -> str:
+        assert node.release is not None
+        if node.release.directory not in self._release_digests:
+            self._release_digests[node.release.directory] = digest_of(node.release.to_json())
+        return self._release_digests[node.release.directory]
+
+    def protection_for(self, node: PlanNode) -> Callable[[Hasher], None] | None:
+        """The work, if any, that keeps a module's writes from the cache and from earlier Runs."""
+        if self._borrowed.are_originals:
+            return self._borrowed.copy
+        if not self.linked:
+            return None
+        nearby = (*ancestors(node.id), *self.upstream.callables_before(node.id))
+        outputs = self.linked.within_reach(_producers_of(node), nearby)
+        return (lambda hasher: self.linked.unlink(outputs, hasher)) if outputs else None
+
+    async def keep_cache_bounded(self) -> None:
+        """Counts the cache's growth once it is large, so that a long Run cannot fill the disk."""
+        if self.cache_growth > self.cache_options.bound / 10:
+            growth, self.cache_growth = self.cache_growth, 0
+            counting = self.layout, growth, self.cache_options.bound
+            await anyio.to_thread.run_sync(note_growth, *counting, limiter=self.threads)
+
+    def close(self, check: Callable[[], None]) -> None:
+        """Tidies up once no module runs. It blocks, and `check` may cut the longest part short."""
+        with contextlib.suppress(NodeFailure):
+            self.linked.link_again(Hasher(self.hashes, check))
+        self._borrowed.give_back()
+        forget_uses(self.directory)
+        self.hashes.save()
+        if self.cache_growth:
+            note_growth(self.layout, self.cache_growth, self.cache_options.bound)
+
+
+def _producers_of(node: PlanNode) -> Iterator[str]:
+    for name, source in node.contract.inputs.items():
+        if source.producer is not None:
+            yield from node.gathers.get(name, (source.producer,))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from swaw_async.planner.plan import PlanNode
-from swaw_async.protocol.caller import as_system_reads
+from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.settings import MASK
 from swaw_async.system.files import replace, scratch_name
 
@@ -16,7 +16,7 @@ _MASK = MASK.encode()
 
 def secret_forms(names: Collection[str], environments: Iterable[Mapping[str, str]]) -> Secrets:
     """Every form in which the values of these variables may show in output, the longest first."""
-    values = {environment.get(name, "") for environment in environments for name in names}
+    values = {one[name] for one in environments for name in variables_named(names, one)}
     forms = set()
     for value in filter(str.strip, values):
         # Shells drop a trailing newline, and structured logs hold the value as JSON.
@@ -31,7 +31,7 @@ def secret_values(nodes: Iterable[PlanNode], environment: Mapping[str, str]) -> 
     names = {name for settings in distinct for name in settings.secrets}
     if not names:
         return ()
-    return secret_forms(names, [environment, *(as_system_reads(one.env) for one in distinct)])
+    return secret_forms(names, [environment, *(one.env for one in distinct)])
 
 
 class Masker:

@@ -20,13 +20,13 @@ def _protocols(url: str) -> list[str]:
     return [link.partition("://")[0] for link in (*outer, last if "://" in last else "file")]
 
 
-def check_protocols(url: str) -> None:
+def check_protocols(url: str, purpose: str = "mounting a URL") -> None:
     """Refuses a URL that this installation could not read. It contacts nothing."""
     refuse_secrets(url)
     try:
         import fsspec
     except ImportError:
-        message = "mounting a URL needs fsspec; run `pip install 'swaw-async[mounts]'`"
+        message = f"{purpose} needs fsspec; run `pip install 'swaw-async[mounts]'`"
         raise refuse("missing-extra", message) from None
     for protocol in _protocols(url):
         try:

@@ -25,6 +25,8 @@ def _why_project_is_needed(layout: Layout, node: PlanNode) -> str | None:
         return "collect"
     if node.contract.sources:
         return "sources"
+    if node.contract.tools:
+        return "cache.tools"
     return "path-args" if node.contract.path_args and node.dynamic else None
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from distributed import WorkerPlugin
 
+from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.platforms import platform_target_id
 from swaw_async.supervisor.executors.dask.wire import HANDLER, POLL_SECONDS, decode, encode
 from swaw_async.supervisor.executors.dask.worker_attempt import NOWHERE, WorkerAttempt
@@ -35,7 +36,8 @@ class WorkerRun:
         self._poll: asyncio.Event | None = None
 
     def _new_executor(self, unset: frozenset[str]) -> LocalExecutor:
-        base = {name: value for name, value in self.environment.items() if name not in unset}
+        left_out = set(variables_named(unset, self.environment))
+        base = {name: value for name, value in self.environment.items() if name not in left_out}
         return LocalExecutor(self._spawner, base, umask=None)
 
     def post(self, *message: Any) -> None:

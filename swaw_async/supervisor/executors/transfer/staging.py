@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.settings import input_variable
 from swaw_async.supervisor.executors.base import Attempt
 from swaw_async.supervisor.executors.transfer import chunks
@@ -17,7 +18,10 @@ WORK, LOG, INPUTS = "work", "log.jsonl", "inputs"
 
 
 class ModuleCall(NamedTuple):
-    """What a worker is to run. `inputs` holds paths in the attempt's directory, by variable."""
+    """What a worker is to run. `inputs` holds paths in the attempt's directory, by variable.
+
+    `unset` and `secret_names` may hold patterns. What `variables` sets is never unset.
+    """
 
     release: ReleaseName
     arguments: tuple[str, ...]
@@ -49,7 +53,8 @@ class CallStager:
             sources.append(Source(LOG, log))
         # A cache key holds the caller's values, so those must be what the module sees.
         keyed = node.contract.cache or ()
-        named = {name: given[name] for name in (*node.settings.secrets, *keyed) if name in given}
+        sent = variables_named((*node.settings.secrets, *keyed), given)
+        named = {name: given[name] for name in sent}
         call = ModuleCall(
             ReleaseName(release.module, release.version, release.platform, release.sha256),
             attempt.arguments,

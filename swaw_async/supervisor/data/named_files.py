@@ -1,0 +1,94 @@
+"""The programs, files and directories that a node's command line and `cache.tools` name."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.sources.walk import Barred
+from swaw_async.planner.contracts import path_arguments
+from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.skill import EXEC_MODULE, ExecCall
+
+# Where a shell looks when there is no PATH.
+_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd")
+# This stands for the project's path, which differs between clones. No argument holds a NUL.
+_PROJECT = "\0"
+
+
+def find_program(name: str, directory: str, environment: Mapping[str, str]) -> str | None:
+    """The file that the built-in `exec` would start, were it in `directory`."""
+    names = [name]
+    if sys.platform == "win32":
+        listed = (environment.get("PATHEXT") or ";".join(_WINDOWS_PROGRAMS)).lower().split(";")
+        names = names if name.lower().endswith(_WINDOWS_PROGRAMS) else []
+        names += [name + extension for extension in listed if extension in _WINDOWS_PROGRAMS]
+        entries = [entry.strip('"') for entry in environment.get("PATH", "").split(";")]
+        places = list(filter(os.path.isabs, entries))
+    else:
+        places = environment.get("PATH", _DEFAULT_PATH).split(":")
+    for place in [""] if os.path.dirname(name) else places:
+        for one in names:
+            path = os.path.join(directory, place, one)
+            if os.access(path, os.X_OK) and os.path.isfile(path):
+                return path
+    return None
+
+
+def within_project(path: str, project: str) -> str:
+    """A path in a form that is the same in every clone."""
+    is_inside = path == project or path.startswith(project + os.sep)
+    return _PROJECT + path[len(project) :] if is_inside else path
+
+
+class NamedFiles:
+    """What one node names, when it works in `directory`."""
+
+    def __init__(self, layout: Layout, caller: Caller, node: PlanNode, directory: str) -> None:
+        self._project, self._caller, self._node = layout.project, caller, node
+        self._directory = self._starts_in = directory
+        self.program: str | None = None
+        if node.release is not None and node.release.module == EXEC_MODULE:
+            call = ExecCall.parse(node.arguments)
+            self.program = call.command[0] if call.command else None
+            if call.directory is not None:
+                self._starts_in = os.path.join(layout.project, call.directory)
+        # The arguments as they are in every clone, and the paths that `path-args` names.
+        self.words = list(node.arguments)
+        self.paths: dict[str, str] = {}
+        for index, option, path in path_arguments(node.dynamic, node.contract.path_args):
+            word = self.words[len(node.fixed) + index] = option + within_project(
+                path, self._project
+            )
+            self.paths[_shown(word)] = path
+
+    def find(self, program: str) -> str | None:
+        return find_program(program, self._starts_in, self._caller.environment)
+
+    def files(self, barred: Barred) -> Iterator[tuple[str, list[str]]]:
+        """Each word that a module could take to name files, and the real paths of those.
+
+        What the node itself writes is left out: its working directory, and its outputs.
+        """
+        bases = dict.fromkeys(
+            (self._project, self._caller.directory, self._directory, self._starts_in)
+        )
+        for word, portable in dict(zip(self._node.arguments, self.words, strict=True)).items():
+            attached = word[2:] if word[:1] == "-" else word.removeprefix("@")
+            names = filter(None, dict.fromkeys((word, word.partition("=")[2], attached)))
+            paths = dict.fromkeys(os.path.join(base, name) for name in names for base in bases)
+            found = dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isfile(path))
+            if read := [one for one in found if not (barred.has_output(one) or self._is_own(one))]:
+                yield _shown(portable), read
+
+    def _is_own(self, real_path: str) -> bool:
+        """Whether a path lies in the working directory, and not in a child node's."""
+        own = os.path.join(os.path.realpath(self._directory), "")
+        first = real_path.removeprefix(own).partition(os.sep)[0]
+        return real_path.startswith(own) and first not in self._node.children
+
+
+def _shown(word: str) -> str:
+    return word.replace(_PROJECT, ".")

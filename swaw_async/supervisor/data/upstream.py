@@ -1,0 +1,90 @@
+"""What a node's prerequisites, however far upstream, mean for its reuse.
+
+A supplier, to which only `inputs` joins a node, means nothing here: its outputs are among the
+node's own facts, and how they were made does not matter.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol.events import Provenance
+from swaw_async.protocol.records import NodeResult
+from swaw_async.supervisor.data.facts import digest_of
+
+# This sorts after every RunId, as a node that ran just now is newer than every earlier result.
+_THIS_RUN = "~"
+Value = TypeVar("Value")
+
+
+class Upstream:
+    def __init__(self, plan: Plan, *, is_resume: bool) -> None:
+        self._is_resume = is_resume
+        # The cached nodes and all that they require, whose fingerprints are part of some key.
+        self.keyed = {node.id for node in plan.nodes if node.contract.cache is not None}
+        self._before: dict[str, list[str]] = defaultdict(list)
+        self._joins: set[str] = set()
+        if self.keyed or is_resume:
+            self._joins = {node.id for node in plan.nodes if not node.callable}
+            suppliers = {node.id: set(node.suppliers) for node in plan.nodes if node.suppliers}
+            for before, after, _, _ in plan.edges:
+                if after not in suppliers or before not in suppliers[after]:
+                    self._before[after].append(before)
+        unvisited = list(self.keyed)
+        while unvisited:
+            fresh = set(self._before[unvisited.pop()]) - self.keyed
+            self.keyed |= fresh
+            unvisited += fresh
+        self._digests: dict[str, str] = {}
+        # For each node: one at or before it whose result is unfit, or the empty text.
+        self._unfit: dict[str, str] = {}
+        # For each node: the latest Run in which its work was done, and whose work that was.
+        self._executed: dict[str, tuple[str, str]] = {}
+
+    def settled(self, node: PlanNode, result: NodeResult, provenance: Provenance) -> None:
+        if node.id in self.keyed and node.callable:
+            self._digests[node.id] = digest_of([result.state, provenance.key, result.outputs])
+            own = f"{node.id} ({provenance.unfit})" if provenance.unfit else ""
+            self._unfit[node.id] = own or self._first_unfit(node.id)
+        if self._is_resume and node.callable:
+            run_id = "" if node.skipped else provenance.executed_in or _THIS_RUN
+            self._executed[node.id] = run_id, node.id
+
+    def _values(
+        self, node_id: str, known: dict[str, Value], of_join: Callable[[str], Value]
+    ) -> list[Value]:
+        """A value for each prerequisite. That of a join stands for its own prerequisites."""
+        for before in self._before[node_id]:
+            if before not in known:
+                known[before] = of_join(before)
+        return [known[before] for before in self._before[node_id]]
+
+    def digests(self, node_id: str) -> dict[str, str]:
+        """For each prerequisite, a digest of its key and its outputs."""
+        values = self._values(node_id, self._digests, lambda join: digest_of(self.digests(join)))
+        return dict(zip(self._before[node_id], values, strict=True))
+
+    def _first_unfit(self, node_id: str) -> str:
+        return next(filter(None, self._values(node_id, self._unfit, self._first_unfit)), "")
+
+    def why_unfit(self, node_id: str) -> str | None:
+        """A key does not tell what a prerequisite did if that one's own result is unfit."""
+        unfit = self._first_unfit(node_id)
+        return f"it requires {unfit}" if unfit else None
+
+    def _newest(self, node_id: str) -> tuple[str, str]:
+        return max(self._values(node_id, self._executed, self._newest), default=("", ""))
+
+    def newer_than(self, node_id: str, run_id: str) -> str | None:
+        """A prerequisite whose work was done in a later Run than that one."""
+        executed_in, prerequisite = self._newest(node_id)
+        return prerequisite if executed_in > run_id else None
+
+    def callables_before(self, node_id: str) -> Iterator[str]:
+        """The direct prerequisites, with each join's in its place."""
+        for before in self._before[node_id]:
+            if before in self._joins:
+                yield from self.callables_before(before)
+            else:
+                yield before
