@@ -13,8 +13,9 @@ import time
 from pathlib import Path
 
 import swaw_async
+from benchmarks.bench import Bench
 from benchmarks.report import Report, describe_machine
-from benchmarks.rows import ROWS, Bench
+from benchmarks.rows import ROWS
 from benchmarks.timing import Invalid
 
 

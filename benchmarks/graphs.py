@@ -8,10 +8,14 @@ from typing import NamedTuple
 
 
 class Step(NamedTuple):
+    """Only swaw reads `flow`, further lines of flow.toml, and `directory`, that of `exec -C`."""
+
     name: str
     group: str
     parents: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
+    flow: str = ""
+    directory: str | None = None
 
 
 class Graph(NamedTuple):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.graphs import Graph, Step
-from benchmarks.timing import Entrant, Invalid
+from benchmarks.timing import ENVIRONMENT, Entrant, Invalid
 
 
 def program_path(name: str) -> str:
@@ -93,10 +93,11 @@ PEERS = {
 
 
 def installed_versions() -> dict[str, str | None]:
-    versions: dict[str, str | None] = dict.fromkeys(PEERS)
-    for name in filter(shutil.which, PEERS):
-        told = subprocess.run([name, "--version"], capture_output=True, text=True).stdout
-        number = re.search(r"\d+(\.\d+)+", told)
+    names = [*PEERS, "turbo"]
+    versions: dict[str, str | None] = dict.fromkeys(names)
+    for name in filter(shutil.which, names):
+        told = subprocess.run([name, "--version"], env=ENVIRONMENT, capture_output=True, text=True)
+        number = re.search(r"\d+(\.\d+)+", told.stdout)
         versions[name] = number[0] if number else "of unknown version"
     return versions
 

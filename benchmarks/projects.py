@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import psutil
@@ -18,7 +18,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.maps.editing import initialise, skill_bytes
 from swaw_async.home.modules.publishing import publish
 from swaw_async.protocol.flow import FLOW_SCHEMA
-from swaw_async.protocol.skill import Skill
+from swaw_async.protocol.skill import EXEC_MODULE, Skill
 
 SWAW = str(Path(sysconfig.get_path("scripts"), "swaw"))
 ROOT = "core/graph"
@@ -34,6 +34,7 @@ class Project:
         self.ids = [f"{ROOT}/{step.group}/{step.name}" for step in graph.steps]
         self._layout = Layout(str(self.directory / ".swaw"))
         self.runs = Path(self._layout.path("runs"))
+        self.exports = Path(self._layout.path("export"))
         if not (complete := self.directory / "complete").exists():
             shutil.rmtree(self.directory, ignore_errors=True)
             self._write_map(graph)
@@ -49,15 +50,19 @@ class Project:
         for step in graph.steps:
             directory = Path(self._layout.path("map", ids[step.name]))
             directory.mkdir(parents=True)
-            skill = Skill(module, "1.*", graph.program, step.arguments)
+            if step.directory is None:
+                skill = Skill(module, "1.*", graph.program, step.arguments)
+            else:
+                arguments = ("-C", step.directory, graph.program, *step.arguments)
+                skill = Skill(EXEC_MODULE, "1.*", "exec", arguments)
             (directory / "skill.toml").write_bytes(skill_bytes(skill))
-            if step.parents:
+            if step.parents or step.flow:
                 requires = json.dumps([ids[parent] for parent in step.parents])
-                flow = f'schema = "{FLOW_SCHEMA}"\nrequires = {requires}\n'
+                flow = f'schema = "{FLOW_SCHEMA}"\nrequires = {requires}\n{step.flow}'
                 (directory / "flow.toml").write_bytes(flow.encode())
 
     def forget_runs(self) -> None:
-        for space in ("runs", "cache"):
+        for space in ("runs", "cache", "export"):
             shutil.rmtree(self._layout.path(space), ignore_errors=True)
 
     def swaw(self, *words: str) -> str:
@@ -98,6 +103,15 @@ class Project:
         peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text())
         return int(peak[1]) * 1024 if peak else None
 
+    def host_read_bytes(self) -> int | None:
+        """What the host and its ended children have read so far. Only Linux tells that."""
+        pid = json.loads(self.swaw("host", "status", "--json"))["pid"]
+        counters = Path(f"/proc/{pid}/io")
+        if not counters.exists():
+            return None
+        read = re.search(r"rchar: (\d+)", counters.read_text())
+        return int(read[1]) if read else None
+
     def call(self, name: str, words: str, line: str, count: int = 1) -> Entrant:
         """A call whose output must match the pattern `line` so many times."""
         return Entrant(
@@ -109,6 +123,18 @@ class Project:
 
     def run(self, name: str, options: str) -> Entrant:
         return self.call(name, f"{ROOT}/.tree {options}", f"^{self.size} succeeded, 0 failed")
+
+    def run_with_hits(self, name: str, options: str, hits: Collection[str]) -> Entrant:
+        """A Run whose record must show every node as succeeded, and just `hits` as cached."""
+
+        def is_recorded_so(_output: str) -> bool:
+            # RunIds sort by time. `swaw runs show` would count as a call that the host served.
+            nodes = json.loads(max(self.runs.glob("*/run.json")).read_bytes())["nodes"]
+            succeeded = {one for one, node in nodes.items() if node["state"] == "succeeded"}
+            cached = {one for one, node in nodes.items() if node["reason"] == "cached"}
+            return succeeded == set(self.ids) and cached == set(hits)
+
+        return self.run(name, options)._replace(did_it_all=is_recorded_so)
 
     def plan(self, name: str, options: str = "") -> Entrant:
         return self.call(name, f"{ROOT}/.plan {options}", rf"^  {ROOT}/\S+  bench/", self.size)

@@ -1,49 +1,25 @@
-"""One function for each row of the table in docs/performance.md."""
+"""The rows of the table in docs/performance.md. Those about the cache are in `reuse_rows`."""
 
 import json
 import shlex
 import shutil
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.bench import Bench
 from benchmarks.graphs import Graph, Step, layered, workflow
 from benchmarks.peers import peer_entrants, program_path
 from benchmarks.projects import SWAW, Project
-from benchmarks.report import MIB, Report
-from benchmarks.timing import Entrant, Timing, race, time_once
+from benchmarks.report import MIB
+from benchmarks.reuse_rows import hit_disk, hits, input_reads, unchanged
+from benchmarks.timing import Entrant, time_once
 from swaw_async.home.runs.store import new_run_id
 
 NO_HOST = "swaw --no-host"
-
-
-@dataclass
-class Bench:
-    root: Path
-    report: Report
-    quick: bool
-    given_rounds: int | None
-    workflows: Path | None
-    projects: dict[str, Project] = field(default_factory=dict)
-
-    def rounds(self, usual: int) -> int:
-        return self.given_rounds or (1 if self.quick else usual)
-
-    def size(self, full: int) -> int:
-        return max(20, full // 100) if self.quick else full
-
-    def project(self, graph: Graph) -> Project:
-        if graph.name not in self.projects:
-            self.projects[graph.name] = Project(self.root, graph)
-        return self.projects[graph.name]
-
-    def race(self, entrants: list[Entrant], usual_rounds: int) -> dict[str, Timing]:
-        timings = race(entrants, self.rounds(usual_rounds))
-        self.report.timings(timings)
-        return timings
 
 
 def run(bench: Bench) -> None:
@@ -53,7 +29,7 @@ def run(bench: Bench) -> None:
     ours = [project.run("swaw", "-j 2"), project.run(NO_HOST, "-j 2 --no-host")]
     with project.host():
         timings = bench.race([*ours, *peer_entrants(bench.root, graph, ["make", "ninja"], 2)], 15)
-    bench.report.ratio(timings, "swaw", "ninja", 1.0)
+    bench.report.ratio(timings, "swaw", "ninja", 0.95)
     bench.report.ratio(timings, "swaw", "make")
     bench.report.ratio(timings, NO_HOST, "ninja", 2.0)
     bench.report.ratio(timings, NO_HOST, "make")
@@ -69,6 +45,17 @@ def run_no_host(bench: Bench) -> None:
     bench.report.ratio(timings, NO_HOST, "snakemake")
 
 
+def one_node(bench: Bench) -> None:
+    """One trivial node with --no-host, against starting Python"""
+    project = bench.project(layered(10, layers=2))
+    ours = project.call(NO_HOST, f"--no-host {project.ids[0]}", r"^\[RUN\]")
+    python = Entrant(
+        "python -c pass", [sys.executable, "-c", "pass"], project.directory, lambda text: not text
+    )
+    timings = bench.race([ours, python], 21)
+    bench.report.ratio(timings, NO_HOST, python.name, 16)
+
+
 def plan(bench: Bench) -> None:
     """/.plan of 10,000 nodes, unchanged map, warm host"""
     graph = layered(bench.size(10_000))
@@ -76,7 +63,7 @@ def plan(bench: Bench) -> None:
     peers = peer_entrants(bench.root, graph, ["make", "ninja"], 2, dry_run=True)
     with project.host():
         timings = bench.race([project.plan("swaw"), *peers], 15)
-    bench.report.ratio(timings, "swaw", "ninja -n", 6)
+    bench.report.ratio(timings, "swaw", "ninja -n", 3)
     bench.report.ratio(timings, "swaw", "make -n")
 
 
@@ -221,5 +208,20 @@ def _store_runs(project: Project, count: int) -> None:
 # `scale` comes last, because it leaves the file system busy.
 ROWS: dict[str, Callable[[Bench], None]] = {
     row.__name__.replace("_", "-"): row
-    for row in (run, run_no_host, plan, plan_no_host, lookup, output, workflows, runs_list, scale)
+    for row in (
+        run,
+        run_no_host,
+        one_node,
+        plan,
+        plan_no_host,
+        lookup,
+        output,
+        workflows,
+        runs_list,
+        unchanged,
+        hits,
+        input_reads,
+        hit_disk,
+        scale,
+    )
 }

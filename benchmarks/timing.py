@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-_UNWANTED = ("SWAW_", "MAKE", "NINJA_", "PYTHONDONTWRITEBYTECODE")
+_UNWANTED = ("SWAW_", "MAKE", "NINJA_", "TURBO_", "GIT_", "PYTHONDONTWRITEBYTECODE")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(_UNWANTED)}
+ENVIRONMENT |= {"TURBO_TELEMETRY_DISABLED": "1", "TURBO_NO_UPDATE_NOTIFIER": "1"}
 
 # Linux counts the memory of whoever starts a process into its peak, so a small process does that.
 _STOPWATCH = """
