@@ -12,7 +12,7 @@ FEATURES = (
     "hidden",
     "braces",
     "exclusions",
-    "variables",
+    "cache-env",
     "wildcards",
     "program",
     "tools",
@@ -147,7 +147,7 @@ def _choose_other_reads(chance, without, node):
         node.config_prefix = chance.choice(["", "--config=", "@"])
     if node.cached:
         node.uses_tool = _sometimes(chance, without, "tools", 0.3)
-        if _sometimes(chance, without, "variables", 0.45):
+        if _sometimes(chance, without, "cache-env", 0.45):
             node.variables.append("CC")
         if _sometimes(chance, without, "wildcards", 0.3):
             node.variables.append("APP_*")

@@ -38,12 +38,11 @@ class Workspace:
             self._command = [sys.executable, "-P", faults.__file__, fault]
 
     def create(self, files, settings):
-        self.project.mkdir()
+        """Writes the project as a fresh clone has it: its DataHome holds only the map."""
         self.shared_cache.mkdir()
         os.mkfifo(self._release_pipe)
         # While this end is open, a script that reads the pipe waits for a line, never for a writer.
         self._release_end = os.open(self._release_pipe, os.O_RDWR)
-        self.call("--no-host", "init")
         for node in self.nodes.values():
             skill = File(definitions.skill_text(node, self.nodes))
             write_file(self._map / node.id / "skill.toml", skill)
@@ -52,6 +51,8 @@ class Workspace:
         for name, value in settings.items():
             self.change_setting(name, value, keep_mtime=False)
         self.write_files(files)
+        # Any other call would silently do without a host that cannot start, and so without a fault.
+        self.call("host", "start")
 
     def close(self):
         os.close(self._release_end)
@@ -107,7 +108,7 @@ class Workspace:
         with self.start(*words) as process:
             output = "".join(self.lines(process))
         if process.returncode != 0:
-            raise Mismatch(f"swaw {' '.join(words)} exited with {process.returncode}")
+            raise Mismatch(f"swaw {' '.join(words)} exited with {process.returncode}: {output}")
         return output
 
     @contextlib.contextmanager
