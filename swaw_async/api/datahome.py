@@ -13,7 +13,7 @@ import anyio.to_thread
 
 from swaw_async.api import history
 from swaw_async.api.browse import describe_node
-from swaw_async.home.cache.trimming import size_bound
+from swaw_async.home.cache.trimming import DEFAULT_SIZE
 from swaw_async.home.layout import Layout, find_layout
 from swaw_async.home.maps.help import HelpEntry, list_help
 from swaw_async.home.maps.reader import SkillMaps
@@ -206,16 +206,12 @@ class DataHome:
         *,
         keep: int | None = None,
         older_than: float | None = None,
-        cache_size: int | None = None,
+        cache_size: int = DEFAULT_SIZE,
     ) -> history.Pruned:
-        """Removes ended Runs, and cache entries that no remaining Run has used.
-
-        `cache_size` defaults to the cache's own bound.
-        """
-        bound = size_bound(self._current_caller().environment) if cache_size is None else cache_size
-        if min(keep or 0, older_than or 0, bound) < 0:
+        """Removes ended Runs, and cache entries that no remaining Run has used."""
+        if min(keep or 0, older_than or 0, cache_size) < 0:
             raise refuse("usage", "keep, older_than and cache_size cannot be negative")
-        return await off_loop(lambda: history.prune(self._layout, keep, older_than, bound))
+        return await off_loop(lambda: history.prune(self._layout, keep, older_than, cache_size))
 
 
 def open_home(

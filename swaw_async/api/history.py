@@ -9,7 +9,7 @@ import aiofiles
 import anyio
 import anyio.to_thread
 
-from swaw_async.home.cache.trimming import trim
+from swaw_async.home.cache.trimming import size_bound, trim
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events
@@ -95,6 +95,11 @@ def request_cancel(record: RunRecord, force: bool) -> None:
         raise refuse("not-running", f"the Run {record.id} has ended; there is nothing to cancel")
     with open(os.path.join(record.directory, CANCEL_FILE), "ab") as file:
         file.write(b"!!" if force else b"!")
+
+
+def cache_bound(caller: Caller) -> int:
+    """The size that this caller's Runs keep the cache to."""
+    return size_bound(caller.environment)
 
 
 def prune(layout: Layout, keep: int | None, older_than: float | None, cache_size: int) -> Pruned:

@@ -5,7 +5,7 @@ import time
 
 from swaw_async import RunRecord
 from swaw_async.api.datahome import off_loop
-from swaw_async.api.history import newest_runs
+from swaw_async.api.history import cache_bound, newest_runs
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import run_plan
 from swaw_async.cli.run.logs import show_logs
@@ -79,6 +79,8 @@ async def run_prune(call: Invocation) -> int:
     limits = call.given("keep", "older_than", "cache_size")
     if not limits:
         raise refuse("usage", "say what to remove, with --keep N or --older-than D")
+    if "cache_size" not in limits:
+        limits["cache_size"] = cache_bound(call.caller)
     pruned = await call.open_home().prune(**limits)
     cache = f", and {pruned.cache_entries} from the cache" if pruned.cache_entries else ""
     text = f"Removed {counted(len(pruned.runs), 'Run')}{cache}"

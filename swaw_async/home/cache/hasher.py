@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from weakref import WeakValueDictionary
 
-from swaw_async.home.cache.known_hashes import KnownHashes, Version, version_of
+from swaw_async.home.cache.known_hashes import KnownHashes, version_of
 from swaw_async.system.files import is_link, walk
 from swaw_async.system.listings import ROOT, Item, Listing, path_of
 from swaw_async.system.stamps import CLOCK_STEP_NS, is_trustworthy, stamp_of
@@ -24,7 +24,7 @@ _PAUSE_SECONDS = 0.002
 # This is called for each file, and returns what to call with each piece of it.
 Observer = Callable[[], Callable[[bytes], None]]
 
-_being_read: "WeakValueDictionary[Version, threading.Semaphore]" = WeakValueDictionary()
+_being_read: "WeakValueDictionary[tuple[int, int], threading.Semaphore]" = WeakValueDictionary()
 _being_read_lock = threading.Lock()
 
 
@@ -46,7 +46,7 @@ class Hasher:
             self.check()
             self._known.load([version_of(status) for status in unknown.values()])
         for relative, status in unknown.items():
-            with self._only_reader_of(status):
+            with self.turn_at(status):
                 found[relative] = known(version_of(status)) or self._read(path_of(root, relative))
         return found
 
@@ -97,13 +97,13 @@ class Hasher:
             self._known.add(version_of(status), sha256)
 
     @contextlib.contextmanager
-    def _only_reader_of(self, status: os.stat_result) -> Iterator[None]:
-        """Makes the nodes that want one large file take turns, so that only the first reads it."""
+    def turn_at(self, status: os.stat_result) -> Iterator[None]:
+        """Makes threads take turns at a large file, so that each finds what the last has noted."""
         if status.st_size < _LARGE:
             yield
             return
         with _being_read_lock:
-            turn = _being_read.setdefault(version_of(status), threading.Semaphore())
+            turn = _being_read.setdefault((status.st_dev, status.st_ino), threading.Semaphore())
         while not turn.acquire(timeout=_PAUSE_SECONDS * 5):
             self.check()
         try:

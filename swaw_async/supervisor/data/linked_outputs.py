@@ -15,6 +15,7 @@ from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.cache.store import CacheStore, try_to_link
 from swaw_async.system import files, trees
 from swaw_async.system.listings import Item, Listing, path_of
+from swaw_async.system.stamps import stamp_of
 
 # Outputs up to this size are copied instead, since their directories alone take about as much.
 SMALL = 64 * 1024
@@ -110,17 +111,16 @@ class LinkedOutputs:
         scratch = files.scratch_name(self._scratch)
         try:
             copy_as_listed(path, item, scratch, hasher)
-            files.replace(scratch, path)
+            with hasher.turn_at(os.lstat(scratch)):
+                files.replace(scratch, path)
+                if is_sound:
+                    _note_if_as_listed(os.lstat(path), item, hasher)
         finally:
             files.remove_tree(scratch)
+        # The blob has lost a link, and so has a new ctime.
         blob = files.status_of(self._store.blob_path(item))
-        if (
-            is_sound
-            and blob
-            and (blob.st_ino, blob.st_mtime_ns) == (linked.st_ino, linked.st_mtime_ns)
-        ):
-            _note_if_as_listed(blob, item, hasher)
-            _note_if_as_listed(os.lstat(path), item, hasher)
+        if is_sound and blob is not None and stamp_of(blob)[:3] == stamp_of(linked)[:3]:
+            hasher.note_own_change(blob, item.content)
 
     def link_again(self, hasher: Hasher) -> None:
         """Once no module runs, replaces each copy that is unchanged by a link to its blob."""

@@ -61,6 +61,8 @@ class NodeData:
 
     async def prepare(self) -> Reason | None:
         """Takes an earlier result and says which kind, or else gets ready for a process."""
+        # Another node may do this work meanwhile, and so replace files that the fingerprint saw.
+        protection = self._state.protection_for(self._node)
         fingerprint = await self._take_fingerprint()
         for tool in fingerprint.missing_tools:
             self._state.notify_once(f"cache.tools names {tool}, which is not on PATH")
@@ -70,6 +72,9 @@ class NodeData:
         elif await self._take_from_cache(fingerprint):
             reason = reasons.CACHED
         else:
+            if protection is not None:
+                await self._work.write(protection)
+                fingerprint = await self._take_fingerprint()
             await self._prepare_for_a_process(fingerprint)
             return None
         if self.outputs.is_exporting:
@@ -134,9 +139,6 @@ class NodeData:
                 self._state.latest.write(self._node.id, label, shortened(fingerprint.details()))
 
     async def _prepare_for_a_process(self, fingerprint: Fingerprint) -> None:
-        if protect := self._state.protection_for(self._node):
-            await self._work.write(protect)
-            fingerprint = await self._take_fingerprint()  # Its inputs are other files now.
         for name, bound in fingerprint.paths.items():
             if isinstance(bound, str):
                 self.inputs[name] = BoundInput(bound)

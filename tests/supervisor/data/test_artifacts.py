@@ -69,7 +69,9 @@ def test_an_input_from_a_category_maps_node_ids_to_paths(project):
     assert json.loads(project.lines("seen")[0]) == expected
     (project.root / "seen").unlink()
     assert project.call("--from-run", "last", "core/p/use").code == 0
-    assert json.loads(project.lines("seen")[0]) == expected
+    # It got copies, which are now links to the originals.
+    seen = json.loads(project.lines("seen")[0])
+    assert {name: os.path.realpath(path) for name, path in seen.items()} == expected
 
 
 def test_a_resource_is_an_input(project):

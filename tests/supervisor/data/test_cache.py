@@ -1,34 +1,20 @@
 import os
 import random
-import shutil
 import signal
 import sys
 
 import pytest
 
+from swaw_async.home.cache import trimming
+from swaw_async.system.clock import now_ms
 from swaw_async.system.files import walk
-from tests.support import finish, states
+from tests.supervisor.data.helpers import blobs, cached, entries, misses, state
+from tests.support import finish
 
 TOOL = """#!/bin/sh
 mkdir out; head -c 16 /dev/urandom > out/noise; chmod +x out/noise
 od -An -tx1 out/noise; echo warned >&2; echo ran >> $P/log
 """
-
-
-def entries(project):
-    return sorted((project.home / "admin/cache/entries").glob("[!.]*"))
-
-
-def misses(project):
-    return project.call("runs", "show", "last", "--json").json.get("cacheMisses", {})
-
-
-def cached(project, script="echo data > out", node="core/c", **flow):
-    project.sh(node, f"echo ran >> $P/log; {script}", outputs={"out": "out"}, cache=True, **flow)
-
-
-def state(project, *words, **options):
-    return states(project.tree("core/c/.tree", *words, **options))["c"]
 
 
 class Ingredients:
@@ -144,8 +130,8 @@ class Ingredients:
         return "prerequisite core/set changed"
 
     def arguments_of_a_prerequisite(self):
-        self.project.sh("core/make", f"cp $P/unseen.txt out # {self.word()}")
-        return "prerequisite core/make changed"
+        self.project.sh("core/far", f": {self.word()}")
+        return "prerequisite core/set changed"
 
     def source_far_upstream(self):
         self.project.write("far.txt", self.word())
@@ -295,23 +281,33 @@ def test_nothing_is_stored_if_the_sources_changed_meanwhile(project, edit):
     assert "changed while it ran" in misses(project)["core/c"]
 
 
+def blob_with(project, content):
+    return next(one for one in blobs(project) if one.read_text() == content)
+
+
+def overwrite_keeping_mtime(file, text):
+    before = file.stat()
+    file.write_text(text)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda entry: (entry / "content/output-out").write_text("DATA\n"),
-        lambda entry: (entry / "content/output-out").unlink(),
-        lambda entry: (entry / "content/output-out").chmod(0o755),
-        lambda entry: (entry / "content/log.stdout").write_text("forged"),
-        lambda entry: (entry / "entry.json").write_text("[]"),
-        lambda entry: (entry / "entry.json").write_text("[" * 100_000),
-        lambda entry: (entry / "entry.json").unlink(),
-        lambda entry: (shutil.rmtree(entry), entry.write_text("")),
+        lambda entry, out, log: overwrite_keeping_mtime(out, "DATA\n"),
+        lambda entry, out, log: out.unlink(),
+        lambda entry, out, log: out.chmod(0o755),
+        lambda entry, out, log: (out.unlink(), out.mkdir()),
+        lambda entry, out, log: log.write_text("forged"),
+        lambda entry, out, log: entry.write_text(entry.read_text().replace("420", "493")),
+        lambda entry, out, log: entry.write_text("[" * 100_000),
+        lambda entry, out, log: (entry.unlink(), entry.mkdir()),
     ],
 )
 def test_a_damaged_entry_is_a_miss_and_is_replaced(project, damage):
-    cached(project, "echo said; echo data > out")
-    state(project)
-    damage(*entries(project))
+    cached(project, "umask 22; echo said; echo data > out")
+    assert [state(project), state(project)] == ["succeeded", "succeeded/cached"]
+    damage(*entries(project), blob_with(project, "data\n"), blob_with(project, "said\n"))
     assert (state(project), misses(project)) == ("succeeded", {"core/c": "the entry was damaged"})
     assert state(project) == "succeeded/cached"
 
@@ -324,14 +320,14 @@ def test_a_cache_that_cannot_be_written_fails_no_node(project):
 
 
 def test_prune_bounds_the_cache_by_last_use_and_by_the_runs_kept(project):
-    cached(project, "head -c 100000 /dev/zero > out")
+    cached(project, "head -c 100000 /dev/urandom > out")
     for word in "abca":
         state(project, "--", word)
     assert project.call("runs", "prune", "--cache-size", "250K", "--json").json["cacheEntries"] == 1
     found = [state(project, "--", word) for word in "acb"]
     assert found == ["succeeded/cached", "succeeded/cached", "succeeded"]
     project.call("runs", "prune", "--keep", "0")
-    assert entries(project) == []
+    assert entries(project) == blobs(project) == []
 
 
 def test_two_runs_fill_one_entry_at_once(project):
@@ -356,17 +352,17 @@ runpy.run_module("swaw_async", run_name="__main__")
 """
 
 
-@pytest.mark.parametrize("moment", [("open", "output-out/b"), ("os.rename", "entries/.tmp")])
-def test_a_kill_while_storing_leaves_the_cache_sound(project, moment):
+@pytest.mark.parametrize("moment", [("os.rename", "blobs/.tmp"), ("os.rename", "entries/.")])
+def test_a_kill_while_storing_leaves_the_cache_sound(project, moment, monkeypatch):
     cached(project, "mkdir out; echo 1 > out/a; echo 2 > out/b")
     killed = project.swaw("core/c/.tree", prefix=[sys.executable, "-c", KILLED_AT, *moment])
     assert (killed.code, entries(project)) == (-signal.SIGKILL, [])
     assert [state(project), state(project)] == ["succeeded", "succeeded/cached"]
     assert sorted(os.listdir(project.runs / project.run_ids()[-1] / "core/c/out")) == ["a", "b"]
-    (leftover,) = (project.home / "admin/cache/entries").glob(".*")
-    os.utime(leftover, (0, 0))
+    assert list(project.home.glob("admin/cache/*/.*"))
+    monkeypatch.setattr(trimming, "now_ms", lambda: now_ms() + 25 * 3_600_000)
     project.call("runs", "prune", "--cache-size", "1G")
-    assert not leftover.exists() and len(entries(project)) == 1
+    assert not list(project.home.glob("admin/cache/*/.*")) and len(entries(project)) == 1
 
 
 def test_a_collected_file_that_an_argument_names_may_be_read_too(project):
@@ -378,7 +374,7 @@ def test_a_collected_file_that_an_argument_names_may_be_read_too(project):
         project.write("doc", text)
         assert state(project) == "succeeded"
         assert project.lines(".swaw/admin/export/doc") == [text.upper()]
-    assert misses(project) == {"core/c": "file doc changed"}
+    assert misses(project) == {"core/c": "doc is in the way, and is not as this node wrote it"}
     assert state(project) == "succeeded/cached"
     (project.root / "doc").unlink()
     assert state(project) == "succeeded/cached"

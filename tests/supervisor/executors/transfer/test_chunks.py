@@ -14,7 +14,6 @@ from swaw_async.supervisor.executors.transfer.chunks import (
     pack,
 )
 from swaw_async.supervisor.executors.transfer.staging import ResultReceiver
-from swaw_async.system.trees import Hasher
 
 WORK = ("directory", "work", 0o755)
 
@@ -33,7 +32,8 @@ def test_a_tree_crosses_in_bounded_chunks(tmp_path):
     unpacker = Unpacker(str(tmp_path))
     for chunk in chunks:
         unpacker.unpack(chunk)
-    assert Hasher().artifact(str(tmp_path / "a/b")) == Hasher().artifact(str(source), ["child"])
+    assert os.listdir(tmp_path / "a/b") == ["large"]
+    assert (tmp_path / "a/b/large").read_bytes() == (source / "large").read_bytes()
     assert (tmp_path / "a/b/large").stat().st_mtime == 1000
 
 
