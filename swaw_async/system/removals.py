@@ -7,7 +7,7 @@ import struct
 import sys
 import threading
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _MOVED_FROM, _MOVED_TO, _DELETE = 0x40, 0x80, 0x200
 _OVERFLOW, _IS_DIRECTORY = 0x4000, 0x40000000
@@ -25,17 +25,21 @@ class Removal(NamedTuple):
 class _Inotify:
     """The one inotify queue of this process. A user may have few, and closing one is slow."""
 
+    library: Any
+    descriptor: int
+    # For each watch number, who wants its events, and the path by which they know it.
+    watchers: "dict[int, dict[RemovalWatch, str]]"
+
     def __init__(self) -> None:
         if sys.platform != "linux":
             raise OSError("there is no inotify")
         import ctypes
 
         self.library = ctypes.CDLL(None)
-        self.descriptor: int = self.library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self.descriptor = self.library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if self.descriptor < 0:
             raise OSError("no inotify queue is left")
-        # For each watch number, who wants its events, and the path by which they know it.
-        self.watchers: dict[int, dict[RemovalWatch, str]] = {}
+        self.watchers = {}
 
     def deliver(self) -> None:
         """Hands the queued events to their watchers."""

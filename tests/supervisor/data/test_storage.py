@@ -103,7 +103,8 @@ def test_an_input_is_not_read_again_for_each_consumer(project, cache):
         project.sh(f"core/p/c{number}", inputs=FROM_MAKE)
     before = bytes_read()
     project.tree("core/p/.tree", "-j", "8")
-    assert bytes_read() - before < 55 * MB
+    # The count includes what the producer read. Only a cached output is also copied.
+    assert bytes_read() - before < (70 if cache else 50) * MB
 
 
 COUNTING_READS = """
