@@ -20,6 +20,7 @@ from swaw_async.client.environment import given_environment
 from swaw_async.client.options import CommandLine
 from swaw_async.protocol.caller import Caller
 from swaw_async.system.collector import allow_pauses
+from swaw_async.system.lifetime import declare_one_call
 
 
 class ThreadedOutlet:
@@ -98,6 +99,8 @@ def run_in_process(line: CommandLine, handler: Handler | None = None) -> int:
     # Planning allocates many objects and frees none, so frequent collections only cost time.
     gc.set_threshold(100_000, 50, 100)
     allow_pauses()
+    if handler is None:  # Otherwise it may be a server.
+        declare_one_call()
     code = anyio.run(_run, line, caller, handler)
     gc.freeze()  # The collection at exit would walk every object for nothing.
     return code

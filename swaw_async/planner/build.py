@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.maps.batch_record import batch_warnings
+from swaw_async.home.maps.batch_record import batch_warnings, batches_above
+from swaw_async.home.maps.read_stamps import ReadStamps
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.modules.authoring import stale_source_warning
 from swaw_async.home.modules.releases import Release
@@ -15,6 +16,8 @@ from swaw_async.planner.edges.explicit import ExplicitEdges
 from swaw_async.planner.edges.graph import PlanGraph
 from swaw_async.planner.edges.structure import structural_edges
 from swaw_async.planner.inheritance import Inheritance
+from swaw_async.planner.outline import Outline, Step
+from swaw_async.planner.outline_cache import OutlineCache
 from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
 from swaw_async.planner.references import Reference, declarers_of, follow, references_of
@@ -22,49 +25,51 @@ from swaw_async.planner.upstream import collected_upstream
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.names import CORE, is_within
 from swaw_async.protocol.platforms import PLATFORM
-from swaw_async.protocol.reasons import Reason
-from swaw_async.protocol.settings import NO_CONTRACT
+from swaw_async.protocol.settings import EMPTY, NO_CONTRACT
 from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.protocol.spreading import spread_skips
 from swaw_async.protocol.versions import admits
 from swaw_async.protocol.wording import some_of
 from swaw_async.system.collector import collector_paused
+from swaw_async.system.lifetime import serves_one_call
+
+_outlines = OutlineCache()
 
 
 @collector_paused()
 def read_and_plan(layout: Layout, request: PlanRequest) -> Plan:
-    """Plans from a fresh view of the maps, which is freed before any collection can walk it."""
-    return make_plan(SkillMaps(layout), request)
+    """Plans from the maps as they are now. A subtree that has not changed is not read again."""
+    if request.target.method == "node" or serves_one_call():
+        return make_plan(SkillMaps(layout), request)
+    stamps = ReadStamps()
+    # This comes first, since it completes an interrupted change to the maps.
+    maps = SkillMaps(layout, stamps)
+    planner = Planner(maps, request)
+    if outline := _outlines.find(layout, request):
+        maps.problems += outline.warnings
+    else:
+        outline = planner.outline_target()
+        if not any(problem.severity == "error" for problem in maps.problems):
+            _outlines.keep(layout, request, outline, stamps)
+    return planner.complete(outline)
 
 
 @collector_paused()  # Planning makes many objects and no garbage, so collecting only costs time.
 def make_plan(maps: SkillMaps, request: PlanRequest) -> Plan:
-    if any("\0" in argument for argument in request.arguments):
-        raise refuse("usage", "an argument holds a NUL, which no program can receive; remove it")
-    target = maps.require(request.target.node)
     planner = Planner(maps, request)
-    edges: list[Edge] = []
-    if request.target.method == "node":
-        nodes = [planner.plan_alone(target)]
-    else:
-        nodes, edges = planner.plan_tree([target])
-        if not any(node.callable for node in planner.participants.selected.values()):
-            maps.raise_problems()
-            step = f"add one with `swaw skill add {target.id}/NAME`"
-            if not is_within(target.id, CORE):
-                step = f"name skills of {CORE} with `includes` in its flow.toml"
-            raise refuse("empty-selection", f"{target.id} holds no callable; {step}", target.id)
-    maps.raise_problems()
-    warnings = tuple(dict.fromkeys([*maps.problems, *planner.warnings()]))
-    empty = tuple(planner.participants.empty_categories)
-    resources, mounts = planner.contracts.resources, planner.contracts.view.revisions
-    return Plan(request, tuple(nodes), tuple(edges), warnings, empty, resources, mounts)
+    return planner.complete(planner.outline_target())
 
 
 class Planner:
-    """Makes a plan's nodes and edges. They are sound only if no error joins `maps.problems`."""
+    """Makes a plan in two steps: its outline from the maps, and then all that lies outside them.
+
+    What it makes is sound only if no error joins `maps.problems`.
+    """
 
     def __init__(self, maps: SkillMaps, request: PlanRequest, unconditional: bool = False) -> None:
+        if any("\0" in argument for argument in request.arguments):
+            message = "an argument holds a NUL, which no program can receive; remove it"
+            raise refuse("usage", message)
         self._maps = maps
         self._request = request
         self.inheritance = Inheritance(maps)
@@ -92,9 +97,20 @@ class Planner:
             order = sorted(graph.leaving)
         return endpoints, explicit, graph, order
 
-    def plan_tree(
-        self, roots: Iterable[Node], *, as_one_run: bool = True
-    ) -> tuple[list[PlanNode], list[Edge]]:
+    def outline_target(self) -> Outline:
+        target = self._maps.require(self._request.target.node)
+        if self._request.target.method == "node":
+            return self._outline_alone(target)
+        outline = self.outline_tree([target])
+        if not any(node.callable for node in self.participants.selected.values()):
+            self._maps.raise_problems()
+            step = f"add one with `swaw skill add {target.id}/NAME`"
+            if not is_within(target.id, CORE):
+                step = f"name skills of {CORE} with `includes` in its flow.toml"
+            raise refuse("empty-selection", f"{target.id} holds no callable; {step}", target.id)
+        return outline
+
+    def outline_tree(self, roots: Iterable[Node], *, as_one_run: bool = True) -> Outline:
         endpoints, explicit, graph, order = self.link(roots)
         edges = graph.edges_in(order)
         hard_edges = ((edge.before, edge.after) for edge in edges if edge.hard)
@@ -102,45 +118,57 @@ class Planner:
         if as_one_run:
             self._maps.problems += endpoints.exclusion_problems(skipped)
         waiting = set().union(*graph.leaving.values())
-        nodes = []
+        steps = []
         for node_id in order:
             is_selected = node_id.partition("/.")[0] in self.participants.selected
             role = "selected" if is_selected else "required"
             node = self.participants.callables.get(node_id)
             if node is None:
-                nodes.append(PlanNode(node_id, False, role))
+                steps.append(Step(node_id, role))
                 continue
-            planned = self._freeze(node, role, skipped.get(node_id))
-            if node_id in explicit.owners:
-                planned = planned._replace(cleans=tuple(sorted(explicit.owners[node_id])))
-            if planned.contract is not NO_CONTRACT and not planned.skipped:
-                self.contracts.check_sources(node, may_be_generated=node_id in waiting)
-                suppliers = tuple(sorted(graph.suppliers.get(node_id, ())))
-                gathers = self._gathers(node, endpoints)
-                planned = planned._replace(gathers=gathers, suppliers=suppliers)
-            nodes.append(planned)
-        return nodes, edges
+            owners = explicit.owners.get(node_id)
+            has_inputs = node.flow.contract.inputs and node_id not in skipped
+            step = Step(
+                node_id,
+                role,
+                node,
+                self.inheritance.settings(node),
+                gathers=self._gathers(node, endpoints) if has_inputs else EMPTY,
+                skipped=skipped.get(node_id),
+                cleans=tuple(sorted(owners)) if owners else (),
+                needs_release=node_id not in self.participants.skipped,
+                has_prerequisites=node_id in waiting,
+            )
+            steps.append(step)
+        return self._outline(steps, edges)
 
-    def plan_alone(self, node: Node) -> PlanNode:
+    def _outline_alone(self, node: Node) -> Outline:
         if not node.callable:
             self._maps.raise_problems()
-            step = f"run {node.id}/.tree, or list it with {node.id}/.help"
-            message = f"{node.id} is a category, with no skill.toml; {step}"
+            advice = f"run {node.id}/.tree, or list it with {node.id}/.help"
+            message = f"{node.id} is a category, with no skill.toml; {advice}"
             raise refuse("not-callable", message, node.id)
         if self._request.skip:
             raise refuse("usage", f"--skip needs a subtree; run {node.id}/.tree")
-        when = self.inheritance.settings(node).when
+        settings = self.inheritance.settings(node)
+        when = settings.when
         if when and (unmet := when.unmet(PLATFORM, self._request.caller.environment)):
             message = f"{node.id} runs only when {unmet}; meet that, or change `when` in flow.toml"
             raise refuse("condition", message, node.id)
-        planned = self._freeze(node, "selected", None)
-        if planned.contract is not NO_CONTRACT:
-            self.contracts.check_sources(node, may_be_generated=False)
-            planned = planned._replace(gathers=self._gathers(node, None))
-        if planned.contract.cache is not None:
-            planned = planned._replace(collected_upstream=collected_upstream(self._maps, node))
+        step = Step(node.id, "selected", node, settings, self._gathers(node, None))
         self._mention_requirements(node)
-        return planned
+        return self._outline([step], [])
+
+    def _outline(self, steps: list[Step], edges: list[Edge]) -> Outline:
+        participants, environment = self.participants, self._request.caller.environment
+        return Outline(
+            steps=tuple(steps),
+            edges=tuple(edges),
+            warnings=tuple(self._maps.problems),
+            empty_categories=tuple(participants.empty_categories),
+            batches=batches_above((participants.selected | participants.callables).values()),
+            variables={name: environment.get(name) for name in participants.variables},
+        )
 
     def _mention_requirements(self, node: Node) -> None:
         declared = (one for declarer in declarers_of(node) for one in references_of(declarer))
@@ -155,17 +183,43 @@ class Planner:
             message = f"{node.id} runs alone; {node.id}/.tree would also run {some_of(names, 3)}"
             self._maps.problems.append(Problem("runs-alone", message, (node.id,), severity="note"))
 
-    def _freeze(self, node: Node, role: str, skipped: Reason | None) -> PlanNode:
+    def complete(self, outline: Outline) -> Plan:
+        nodes = self.complete_nodes(outline)
+        self._maps.raise_problems()
+        warnings = tuple(dict.fromkeys([*self._maps.problems, *self.warnings(outline)]))
+        empty = outline.empty_categories
+        resources, mounts = self.contracts.resources, self.contracts.view.revisions
+        return Plan(self._request, nodes, outline.edges, warnings, empty, resources, mounts)
+
+    def complete_nodes(self, outline: Outline) -> tuple[PlanNode, ...]:
+        return tuple(map(self._complete_node, outline.steps))
+
+    def _complete_node(self, step: Step) -> PlanNode:
+        """Adds the call's arguments and today's release, and checks the files that it names."""
+        node = step.node
+        if node is None:
+            return PlanNode(step.id, False, step.role)
         contract = node.flow.contract
-        dynamic = self._request.arguments if role == "selected" else ()
+        dynamic = self._request.arguments if step.role == "selected" else ()
         if contract is not NO_CONTRACT:
-            contract = self.contracts.bind(node, will_run=not skipped)
+            contract = self.contracts.bind(node, will_run=not step.skipped)
             dynamic = with_absolute_paths(self._request, contract.path_args) if dynamic else ()
-        release = None if node.id in self.participants.skipped else self.release_of(node)
-        fixed = node.skill.arguments if node.skill else ()
-        settings = self.inheritance.settings(node)
+        release = self.release_of(node) if step.needs_release else None
+        if contract is not NO_CONTRACT and not step.skipped:
+            self.contracts.check_sources(node, may_be_generated=step.has_prerequisites)
         return PlanNode(
-            node.id, True, role, release, fixed, dynamic, settings, contract, node.children, skipped
+            step.id,
+            True,
+            step.role,
+            release,
+            node.skill.arguments if node.skill else (),
+            dynamic,
+            step.settings,
+            contract,
+            node.children,
+            step.skipped,
+            step.cleans,
+            step.gathers,
         )
 
     def release_of(self, node: Node) -> Release | None:
@@ -208,8 +262,7 @@ class Planner:
                 gathers[name] = tuple(one for one in found if one in bound)
         return gathers
 
-    def warnings(self) -> list[Problem]:
+    def warnings(self, outline: Outline) -> list[Problem]:
         found = (stale_source_warning(self._maps.layout, one) for one in self._resolver.modules)
-        nodes = (self.participants.selected | self.participants.callables).values()
-        batches = batch_warnings(self._maps, self.contracts.view, nodes)
+        batches = batch_warnings(self._maps, self.contracts.view, outline.batches)
         return [warning for warning in found if warning] + batches

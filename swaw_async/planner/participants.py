@@ -66,6 +66,8 @@ class Participants:
         self.skipped: dict[str, Reason] = {}
         self.declared: list[Declared] = []
         self.empty_categories: list[str] = []
+        # The caller's variables that a `when` has asked about.
+        self.variables: set[str] = set()
 
     def gather(self, roots: Iterable[Node]) -> None:
         self.selection_roots += roots
@@ -113,7 +115,10 @@ class Participants:
     def is_ruled_out(self, node: Node) -> bool:
         """Whether the node's `when` is false for this caller."""
         when = None if self._unconditional else self._inheritance.settings(node).when
-        return bool(when and when.unmet(PLATFORM, self._request.caller.environment))
+        if when is None:
+            return False
+        self.variables.update(when.env)
+        return bool(when.unmet(PLATFORM, self._request.caller.environment))
 
     def members(self, category: Node) -> list[Node]:
         """The callables that a category stands for as the target of a reference."""

@@ -59,20 +59,27 @@ def read_record(node: Node) -> BatchRecord | None:
         raise refusal.at(path, node.id) from None
 
 
-def batch_warnings(maps: SkillMaps, view: ResourceView, nodes: Iterable[Node]) -> list[Problem]:
-    """Warns of each stale batch at or above these nodes. Only a batch costs a read."""
+def batches_above(nodes: Iterable[Node]) -> tuple[Node, ...]:
+    """The nodes that hold a batch's record, at or above these."""
     seen: set[str] = set()
-    warnings = []
+    batches = []
     for start in nodes:
         node: Node | None = start
         while node and node.id not in seen:
             seen.add(node.id)
-            if BATCH_FILE in node.files and (message := _staleness(maps, view, node)):
-                file = node.file(BATCH_FILE)
-                warning = Problem("stale-batch", message, (node.id,), file, severity="warning")
-                warnings.append(warning)
+            if BATCH_FILE in node.files:
+                batches.append(node)
             node = node.parent
-    return warnings
+    return tuple(batches)
+
+
+def batch_warnings(maps: SkillMaps, view: ResourceView, batches: Iterable[Node]) -> list[Problem]:
+    """Warns of each of these batches that is stale."""
+    return [
+        Problem("stale-batch", message, (node.id,), node.file(BATCH_FILE), severity="warning")
+        for node in batches
+        if (message := _staleness(maps, view, node))
+    ]
 
 
 def _staleness(maps: SkillMaps, view: ResourceView, node: Node) -> str | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.listing import FILE_LIMITS, NodeListing
+from swaw_async.home.maps.read_stamps import ReadStamps
 from swaw_async.home.parse_cache import ParseCache, Parsed
 from swaw_async.home.reading import is_plain_directory, read_bounded
 from swaw_async.home.transactions import finish_moves
@@ -51,9 +52,11 @@ class Node:
 class SkillMaps:
     """One call's view of the maps. Whatever is wrong in the nodes it reads joins `problems`."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, stamps: ReadStamps | None = None) -> None:
+        """`stamps` gets every path on which a node, or a node's existence, is found to depend."""
         finish_moves(layout)
         self.layout = layout
+        self._stamps = stamps
         self.root = layout.path("map")
         self.problems: list[Problem] = []
         self._nodes: dict[str, Node | None] = {}
@@ -142,14 +145,22 @@ class SkillMaps:
         return node
 
     def _is_directory(self, node_id: str) -> bool:
+        path = under(self.root, node_id)
+        self._stamp(os.path.dirname(path))  # It holds the name, in one letter case or another.
+        self._stamp(path)
         try:
-            return is_plain_directory(under(self.root, node_id))
+            return is_plain_directory(path)
         except Refusal as refusal:
             self.problems += [replace(problem, nodes=(node_id,)) for problem in refusal.problems]
             return False
 
+    def _stamp(self, path: str) -> None:
+        if self._stamps is not None:
+            self._stamps.add(path)
+
     def _read(self, node: Node, *, open_it: bool) -> None:
         node.opened = open_it
+        self._stamp(node.path)
         try:
             listing = NodeListing(node.path, node.id, None if open_it else _PASSING_LIMIT)
         except OSError as error:
@@ -182,6 +193,7 @@ class SkillMaps:
     def parse(self, node: Node, name: str, parse: Callable[[bytes], Parsed]) -> Parsed | None:
         """One of a node's files, or None if it has a problem."""
         path = node.file(name)
+        self._stamp(path)
         try:
             return parse(read_bounded(path, FILE_LIMITS[name]))
         except (Refusal, OSError) as error:

@@ -44,7 +44,8 @@ def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) 
         return [one for one in maps.problems if one.code in _FAULTS_OF_EDGES]
 
     planner = Planner(maps, PlanRequest(Target(node_id or "", "tree"), caller))
-    planner.plan_tree(roots, as_one_run=False)
+    outline = planner.outline_tree(roots, as_one_run=False)
+    planner.complete_nodes(outline)
     for node in nodes:
         read_help(maps, node)
         when = planner.inheritance.settings(node).when
@@ -53,7 +54,7 @@ def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) 
             planner.release_of(node)
     kinds_of, edges = _typed_edges(maps, nodes)
     exclusions = ExclusionFinder(planner.participants).findings(nodes)
-    findings = maps.problems + planner.warnings()
+    findings = maps.problems + planner.warnings(outline)
     if planner.participants.skipped or planner.participants.required_roots:
         findings += _new(faults_of_edges("tree"), findings)
     forced = [one for one in faults_of_edges("tree.parent-success") if one.code == "cycle"]
