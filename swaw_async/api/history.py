@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import aiofiles
 import anyio
 import anyio.to_thread
 
@@ -43,6 +42,8 @@ class Tail:
 
     async def chunks(self) -> AsyncIterator[bytes]:
         if os.path.isfile(self.path) and os.path.getsize(self.path) > self.offset:
+            import aiofiles
+
             async with aiofiles.open(self.path, "rb") as file:
                 await file.seek(self.offset)
                 while chunk := await file.read(_CHUNK):

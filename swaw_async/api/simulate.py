@@ -8,10 +8,10 @@ from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.home.cache.durations import read_durations
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol import reasons
-from swaw_async.protocol.documents import INVALID
 from swaw_async.protocol.durations import MAX_SECONDS
 from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
 from swaw_async.protocol.spreading import spread_skips
+from swaw_async.protocol.text import INVALID
 from swaw_async.protocol.wfformat import WFFORMAT_LIMIT, parse_wfformat
 from swaw_async.supervisor.scheduling import workload
 from swaw_async.supervisor.scheduling.simulation import Simulation, simulate_tasks

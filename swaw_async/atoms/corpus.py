@@ -11,8 +11,8 @@ from swaw_async.atoms.ids import Slugs, describe_ambiguity
 from swaw_async.atoms.values import SYNTAX
 from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.home.reading import read_bounded
-from swaw_async.protocol.documents import decode_text
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal
+from swaw_async.protocol.text import decode_text
 
 # Every atom that could be read, by id, and every problem met on the way.
 Contents = tuple[dict[str, Atom], list[Problem]]

@@ -4,8 +4,8 @@ import os
 import stat
 import sys
 
-from swaw_async.protocol.documents import INVALID
 from swaw_async.protocol.errors import Problem, Refusal, refuse
+from swaw_async.protocol.text import INVALID
 from swaw_async.system.files import O_BINARY, is_link, status_of
 
 # Without O_NONBLOCK, a FIFO in a file's place would hang the call.

@@ -24,7 +24,10 @@ _PRELOADED = (
     "swaw_async.planner.check.maps",
     "swaw_async.graph.drawing.svg",
     "swaw_async.home.users",
-    "filelock",
+    "swaw_async.home.maps.batch_document",
+    "swaw_async.home.spaces.mounts.record",
+    "swaw_async.protocol.skill_document",
+    *("aiofiles", "filelock", "networkx", "statistics", "zipfile"),
 )
 
 

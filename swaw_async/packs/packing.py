@@ -5,7 +5,8 @@ from itertools import islice
 from typing import Any
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.maps.batch_record import read_record, restamp
+from swaw_async.home.maps.batch_document import restamp
+from swaw_async.home.maps.batch_record import read_record
 from swaw_async.home.maps.help import read_help
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.maps.subtrees import read_nodes
@@ -19,7 +20,7 @@ from swaw_async.planner.participants import PULLING
 from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
 from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.errors import Problem, Refusal, refuse
-from swaw_async.protocol.flow import FLOW_FILE, listed
+from swaw_async.protocol.flow_values import FLOW_FILE, listed
 from swaw_async.protocol.names import is_within
 from swaw_async.protocol.platforms import PLATFORM
 from swaw_async.protocol.rewriting import EMPTY_FLOW, change_references, rewritten, table_of

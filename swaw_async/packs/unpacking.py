@@ -5,7 +5,8 @@ import shlex
 from dataclasses import dataclass, field
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.maps.batch_record import BatchRecord, read_record, restamp
+from swaw_async.home.maps.batch_document import BatchRecord, restamp
+from swaw_async.home.maps.batch_record import read_record
 from swaw_async.home.maps.help import read_help
 from swaw_async.home.maps.listing import BATCH_FILE
 from swaw_async.home.maps.reader import Node, SkillMaps
@@ -19,10 +20,12 @@ from swaw_async.packs.packing import Packer
 from swaw_async.planner.references import references_of
 from swaw_async.protocol.documents import parse_json
 from swaw_async.protocol.errors import Problem, Refusal, refuse
-from swaw_async.protocol.flow import FLOW_FILE, Flow, parse_flow
+from swaw_async.protocol.flow import parse_flow
+from swaw_async.protocol.flow_values import FLOW_FILE, Flow
 from swaw_async.protocol.names import CORE, ancestors, id_fault, is_within
 from swaw_async.protocol.rewriting import moved_flow, moved_id, rewritten, table_of
-from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, Skill, parse_skill
+from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, Skill
+from swaw_async.protocol.skill_document import parse_skill
 from swaw_async.protocol.versions import admits, parse_version
 from swaw_async.protocol.wording import some_of
 from swaw_async.system.files import remove_tree, under

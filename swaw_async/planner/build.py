@@ -10,6 +10,7 @@ from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.modules.authoring import stale_source_warning
 from swaw_async.home.modules.releases import Release
 from swaw_async.home.modules.resolver import Resolver
+from swaw_async.home.parsing import using_verdicts
 from swaw_async.planner.contracts import Contracts, with_absolute_paths
 from swaw_async.planner.edges.endpoints import Endpoints
 from swaw_async.planner.edges.explicit import ExplicitEdges
@@ -39,7 +40,11 @@ _outlines = OutlineCache()
 @collector_paused()
 def read_and_plan(layout: Layout, request: PlanRequest) -> Plan:
     """Plans from the maps as they are now. A subtree that has not changed is not read again."""
-    if request.target.method == "node" or serves_one_call():
+    is_single_node = request.target.method == "node"
+    if is_single_node and serves_one_call():
+        with using_verdicts(layout):
+            return make_plan(SkillMaps(layout), request)
+    if is_single_node or serves_one_call():
         return make_plan(SkillMaps(layout), request)
     stamps = ReadStamps()
     # This comes first, since it completes an interrupted change to the maps.

@@ -10,7 +10,7 @@ from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Problem, nearest, refuse
-from swaw_async.protocol.flow import NO_FLOW
+from swaw_async.protocol.flow_values import NO_FLOW
 from swaw_async.protocol.names import ancestors, is_within, resolve_reference
 from swaw_async.protocol.platforms import PLATFORM
 from swaw_async.protocol.reasons import Reason

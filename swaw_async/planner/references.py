@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.protocol.errors import Problem, Severity, quoted
-from swaw_async.protocol.flow import FLOW_FILE
+from swaw_async.protocol.flow_values import FLOW_FILE
 from swaw_async.protocol.names import id_fault, resolve_reference
 from swaw_async.protocol.settings import NO_CONTRACT
 

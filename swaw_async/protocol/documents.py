@@ -1,19 +1,18 @@
 """From the bytes of a TOML or JSON file to a validated model, or to problems with a place."""
 
-import codecs
 import json
 import re
 import tomllib
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted, refuse
+from swaw_async.protocol.text import INVALID, decode_text, line_of_key
 
-INVALID = "invalid-document"
 _TYPE_NAMES = {
     "string_type": "text in quotes",
     "list_type": 'a list, such as ["a", "b"]',
@@ -53,21 +52,6 @@ def checked_by(fault: Callable[[Any], str | None]) -> AfterValidator:
         return value
 
     return AfterValidator(check)
-
-
-def decode_text(raw: bytes, code: str = INVALID) -> str:
-    """UTF-8 without its BOM. Anything else is refused by name."""
-    is_utf32 = raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE))
-    alternates_nul = len(raw) >= 8 and b"\0\0\0\0" in (raw[0:8:2], raw[1:8:2]) and any(raw[:8])
-    if is_utf32 or alternates_nul or raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        wide = "UTF-32" if is_utf32 else "UTF-16"
-        raise refuse(code, f"the file is saved as {wide}; save it as UTF-8", line=1)
-    try:
-        return raw.decode().lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        cause = f"byte 0x{raw[error.start]:02x} is not UTF-8, so the file is in another encoding"
-        message = f"{cause} (such as Windows-1252 or GBK); save it as UTF-8"
-        raise refuse(code, message, line=raw.count(b"\n", 0, error.start) + 1) from None
 
 
 def parse_toml(raw: bytes, model: type[Model]) -> Model:
@@ -149,16 +133,3 @@ def _describe(detail: ErrorDetails, model: type[Document], text: str) -> Problem
     else:
         message = f"{name}{shown} is not valid: {detail['msg'].lower()}"
     return Problem(INVALID, message, line=None if kind == "missing" else line_of_key(text, keys))
-
-
-def line_of_key(text: str, keys: Iterable[str]) -> int | None:
-    """The line of the innermost key that can be found. TOML parsers keep no positions."""
-    position = None
-    for key in keys:
-        pattern = rf"""(?m)(?:^|[{{,.\[])[ \t]*["']?({re.escape(key)})["']?[ \t]*[=:.\]]"""
-        for found in re.compile(pattern).finditer(text, position or 0):
-            start = found.start(1)
-            if not text[text.rfind("\n", 0, start) + 1 : start].lstrip().startswith("#"):
-                position = start
-                break
-    return None if position is None else text.count("\n", 0, position) + 1

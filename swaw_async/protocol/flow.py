@@ -1,15 +1,15 @@
 """`flow.toml`: when a node runs, and how."""
 
-import posixpath
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from swaw_async.protocol.documents import Document, checked_by, line_of_key, parse_toml
+from swaw_async.protocol.documents import Document, checked_by, parse_toml
 from swaw_async.protocol.durations import parse_duration
 from swaw_async.protocol.errors import did_you_mean, nearest
+from swaw_async.protocol.flow_values import CALLABLE_KEYS, Flow, declared_output, listed
 from swaw_async.protocol.settings import (
     EMPTY,
     NO_CONTRACT,
@@ -22,18 +22,10 @@ from swaw_async.protocol.settings import (
 )
 from swaw_async.protocol.verbs import KINDS, VERBS
 
-FLOW_FILE = "flow.toml"
 FLOW_SCHEMA = "swaw.async.flow/v1"
-FLOW_LIMIT = 1024 * 1024
-CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields) - {"tools"}
-PLAYBOOK_KEYS = frozenset(("schema", "kind", *VERBS))
 _PLATFORMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin"}
 _PLATFORMS |= {"windows": "windows", "win32": "windows"}
 _LIKE_REQUIRES = ("needs", "deps", "depends", "depends-on", "depends_on", "dependencies", "after")
-
-
-def listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _unlabelled(value: object) -> object:
@@ -127,11 +119,7 @@ class _OutputTable(Document):
             raise ValueError("is not valid; give either path or collect")
 
     def declared(self, name: str) -> Output:
-        if self.collect is None:
-            return Output(self.path or "", None, self.export)
-        # No child node can be named _collected, so this never lies in one's directory.
-        file_name = posixpath.basename(posixpath.normpath(self.collect))
-        return Output(f"_collected/{name}/{file_name}", self.collect, self.export)
+        return declared_output(name, self.path, self.collect, self.export)
 
 
 class _InputTable(Document):
@@ -203,29 +191,6 @@ class FlowDocument(Document):
         return f"the nearest key is {match!r}. The verbs are {', '.join(VERBS)}"
 
 
-class Flow(NamedTuple):
-    """A parsed `flow.toml`. `settings` holds only the fields of Settings that the file sets."""
-
-    text: bytes = b""
-    keys: tuple[str, ...] = ()
-    order: str | None = None
-    kind: str | None = None
-    edges: Mapping[str, tuple[str, ...]] = EMPTY
-    settings: Mapping[str, Any] = EMPTY
-    contract: Contract = NO_CONTRACT
-
-    def line_of(self, *keys: str, value: str | None = None) -> int | None:
-        """The line of a key, or of one of its values."""
-        text = self.text.decode("utf-8-sig")
-        line = line_of_key(text, keys)
-        if line and value is not None:
-            for offset, written in enumerate(text.split("\n")[line - 1 : line + 2000]):
-                if f'"{value}"' in written or f"'{value}'" in written:
-                    return line + offset
-        return line
-
-
-NO_FLOW = Flow()
 _KEY_OF = dict(zip(FlowDocument.model_fields, FlowDocument.known_keys(), strict=True))
 
 

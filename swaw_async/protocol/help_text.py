@@ -3,8 +3,8 @@
 import codecs
 import unicodedata
 
-from swaw_async.protocol.documents import decode_text
 from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.text import decode_text
 
 HELP_LIMIT = 16 * 1024
 HELP_FILES = ("help.md", "help.en.md", "help.zh.md", "help.zh-CN.md")

@@ -9,9 +9,10 @@ from typing import Any
 
 import tomli_w
 
-from swaw_async.protocol.documents import decode_text
-from swaw_async.protocol.flow import FLOW_SCHEMA, listed
+from swaw_async.protocol.flow import FLOW_SCHEMA
+from swaw_async.protocol.flow_values import listed
 from swaw_async.protocol.names import is_within, resolve_reference
+from swaw_async.protocol.text import decode_text
 from swaw_async.protocol.verbs import VERBS
 
 Table = dict[str, Any]

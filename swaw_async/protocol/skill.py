@@ -1,15 +1,6 @@
-"""`skill.toml` and the manifest of a Module Release."""
+"""What `skill.toml` and the manifest of a Module Release say. `skill_document` validates them."""
 
-import re
-from typing import Annotated, Literal, NamedTuple
-
-from pydantic import Field
-
-from swaw_async.protocol.documents import INVALID, Document, checked_by, line_of_key, parse_toml
-from swaw_async.protocol.errors import refuse
-from swaw_async.protocol.flow import FlowDocument
-from swaw_async.protocol.names import module_id_fault, segment_fault
-from swaw_async.protocol.versions import selector_fault
+from typing import NamedTuple
 
 SKILL_FILE = "skill.toml"
 SKILL_SCHEMA = "swaw.harness.skill/v2"
@@ -18,34 +9,6 @@ MANIFEST_FILE = "swaw-harness.module.json"
 MANIFEST_SCHEMA = "swaw.harness.module/v1"
 MANIFEST_LIMIT = 16 * 1024
 EXEC_MODULE = "swaw/core/exec"
-
-
-def _argument_fault(argument: str) -> str | None:
-    if "\0" in argument:
-        return "it holds a NUL, which no program can receive; remove it"
-    if len(argument.encode(errors="replace")) > 4096:
-        return "it is longer than 4,096 bytes; put it in a file"
-    return None
-
-
-def _count_fault(arguments: list[str]) -> str | None:
-    return f"it has {len(arguments)} items; keep to 64" if len(arguments) > 64 else None
-
-
-class SkillDocument(Document):
-    format: Literal["swaw.harness.skill/v2"] = Field(alias="schema")
-    module: Annotated[str, checked_by(module_id_fault)]
-    version: Annotated[str, checked_by(selector_fault)]
-    executable: Annotated[str, checked_by(segment_fault)]
-    arguments: Annotated[
-        list[Annotated[str, checked_by(_argument_fault)]], checked_by(_count_fault)
-    ]
-
-    @classmethod
-    def advise(cls, key: str, table: tuple[str, ...]) -> str:
-        if key in FlowDocument.known_keys():
-            return "move it to flow.toml"
-        return super().advise(key, table)
 
 
 class ExecCall(NamedTuple):
@@ -85,35 +48,12 @@ class Skill(NamedTuple):
         return exec_directory(self.module, self.arguments) is not None
 
 
-def parse_skill(raw: bytes) -> Skill:
-    found = parse_toml(raw, SkillDocument)
-    skill = Skill(found.module, found.version, found.executable, tuple(found.arguments))
-    if skill.module == EXEC_MODULE:
-        command = ExecCall.parse(skill.arguments).command
-        if not command or not command[0] or command[0].startswith("-"):
-            cause = "an exec skill must name its PROGRAM, so that no caller can choose it"
-            message = f"{cause}; write arguments as [-C DIR] PROGRAM [ARG...]"
-            raise refuse(INVALID, message, line=line_of_key(raw.decode(), ["arguments"]))
-    return skill
+class Manifest(NamedTuple):
+    """`length` and `sha256` are those of the executable."""
 
-
-def _digest_fault(digest: str) -> str | None:
-    return None if re.fullmatch("[0-9a-f]{64}", digest) else "it is not 64 lowercase hex digits"
-
-
-class ExecutableEntry(Document):
-    name: Annotated[str, checked_by(segment_fault)]
-    length: int
-    sha256: Annotated[str, checked_by(_digest_fault)]
-
-
-class Manifest(Document):
-    format: Literal["swaw.harness.module/v1"] = Field(alias="schema")
     module: str
     version: str
-    platform: str = Field(alias="platformTargetId")
-    executable: ExecutableEntry
-
-    @classmethod
-    def advise(cls, key: str, table: tuple[str, ...]) -> str:
-        return "a manifest has no other keys"
+    platform: str
+    executable: str
+    length: int
+    sha256: str

@@ -11,9 +11,10 @@ from typing import Annotated, NamedTuple
 
 from pydantic import ConfigDict, Field
 
-from swaw_async.protocol.documents import INVALID, Document, parse_json
+from swaw_async.protocol.documents import Document, parse_json
 from swaw_async.protocol.durations import MAX_SECONDS
 from swaw_async.protocol.errors import Refusal, quoted, refuse
+from swaw_async.protocol.text import INVALID
 
 WFFORMAT_LIMIT = 256 * 1024 * 1024
 _SHOWN_LOOP = 20

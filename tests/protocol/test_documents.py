@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from swaw_async import Refusal
 from swaw_async.protocol.durations import parse_duration
 from swaw_async.protocol.flow import FlowDocument, parse_flow
-from swaw_async.protocol.skill import parse_skill
+from swaw_async.protocol.skill_document import parse_skill
 
 SKILL = """schema = "swaw.harness.skill/v2"
 module = "swaw/core/exec"

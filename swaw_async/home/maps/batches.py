@@ -13,7 +13,8 @@ import tomli_w
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps import subtrees
-from swaw_async.home.maps.batch_record import ITEM, BatchCopy, BatchRecord, read_record
+from swaw_async.home.maps.batch_document import BatchCopy, BatchRecord
+from swaw_async.home.maps.batch_record import ITEM, read_record
 from swaw_async.home.maps.listing import BATCH_FILE, FILE_SPELLINGS
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.maps.subtrees import Nodes, subtree_digest
@@ -21,7 +22,7 @@ from swaw_async.home.reading import is_plain_directory
 from swaw_async.home.spaces.resources import ResourceView
 from swaw_async.home.transactions import Move, move_together
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
-from swaw_async.protocol.flow import FLOW_FILE, FLOW_LIMIT
+from swaw_async.protocol.flow_values import FLOW_FILE, FLOW_LIMIT
 from swaw_async.protocol.names import CORE, id_fault, is_segment, is_within, relative_path_fault
 from swaw_async.protocol.rewriting import EMPTY_FLOW, moved_flow, moved_id, table_of
 from swaw_async.protocol.skill import SKILL_FILE

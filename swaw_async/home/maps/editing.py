@@ -18,10 +18,12 @@ from swaw_async.home.modules.publishing import open_source
 from swaw_async.home.modules.releases import installed_versions
 from swaw_async.home.modules.resolver import highest_release
 from swaw_async.protocol.errors import Refusal, refuse
-from swaw_async.protocol.flow import FLOW_FILE, FLOW_SCHEMA, parse_flow
+from swaw_async.protocol.flow import FLOW_SCHEMA, parse_flow
+from swaw_async.protocol.flow_values import FLOW_FILE
 from swaw_async.protocol.help_text import parse_help
 from swaw_async.protocol.names import CORE, is_segment, module_id_fault
-from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, SKILL_SCHEMA, Skill, parse_skill
+from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, SKILL_SCHEMA, Skill
+from swaw_async.protocol.skill_document import parse_skill
 from swaw_async.protocol.versions import selector_fault, selector_for
 from swaw_async.system.files import hash_file, staging, under, write_atomically
 

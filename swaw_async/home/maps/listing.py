@@ -5,7 +5,7 @@ import os
 
 from swaw_async.home.reading import NOTES, is_leftover, link_problem
 from swaw_async.protocol.errors import Problem, nearest
-from swaw_async.protocol.flow import FLOW_FILE, FLOW_LIMIT
+from swaw_async.protocol.flow_values import FLOW_FILE, FLOW_LIMIT
 from swaw_async.protocol.help_text import HELP_FILES, HELP_LIMIT
 from swaw_async.protocol.names import is_segment, segment_fault
 from swaw_async.protocol.skill import SKILL_FILE, SKILL_LIMIT

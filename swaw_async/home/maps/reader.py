@@ -8,22 +8,20 @@ from dataclasses import dataclass, replace
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.listing import FILE_LIMITS, NodeListing
 from swaw_async.home.maps.read_stamps import ReadStamps
-from swaw_async.home.parse_cache import ParseCache, Parsed
+from swaw_async.home.parse_cache import Parsed
+from swaw_async.home.parsing import flow_from, skill_from
 from swaw_async.home.reading import is_plain_directory, read_bounded
 from swaw_async.home.transactions import finish_moves
-from swaw_async.protocol import flow
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal, nearest, refuse
-from swaw_async.protocol.flow import FLOW_FILE, NO_FLOW, Flow, parse_flow
+from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, NO_FLOW, PLAYBOOK_KEYS, Flow
 from swaw_async.protocol.names import CORE, MAX_DEPTH, METHODS, id_fault
-from swaw_async.protocol.skill import SKILL_FILE, Skill, parse_skill
+from swaw_async.protocol.skill import SKILL_FILE, Skill
 from swaw_async.system.files import under
 
 # Passing through a directory must cost the same however many nodes it holds.
 _PASSING_LIMIT = 256
 _SUGGESTIONS = 25
 _SUGGESTION_CANDIDATES = 3000
-_parse_skill = ParseCache(parse_skill)
-_parse_flow = ParseCache(parse_flow)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -176,13 +174,13 @@ class SkillMaps:
             file = node.file(SKILL_FILE)
             self.problems.append(Problem("misplaced-skill", message, (node.id,), file))
         if FLOW_FILE in node.files and node.flow is NO_FLOW:
-            node.flow = self.parse(node, FLOW_FILE, _parse_flow) or NO_FLOW
+            node.flow = self.parse(node, FLOW_FILE, flow_from) or NO_FLOW
             if not node.callable:
                 self._check_category_keys(node)
         if not open_it:
             return
         if node.callable:
-            node.skill = self.parse(node, SKILL_FILE, _parse_skill)
+            node.skill = self.parse(node, SKILL_FILE, skill_from)
         self.problems += listing.child_problems
         if listing.children and node.id.count("/") >= MAX_DEPTH:
             message = f"its children lie more than {MAX_DEPTH} directories deep; flatten the map"
@@ -204,9 +202,9 @@ class SkillMaps:
     def _check_category_keys(self, node: Node) -> None:
         in_core = node.id.partition("/")[0] == CORE
         for key in node.flow.keys:
-            if not in_core and key not in flow.PLAYBOOK_KEYS:
+            if not in_core and key not in PLAYBOOK_KEYS:
                 rule = f"outside the map {CORE}, flow.toml holds only kind and verbs"
-            elif key in flow.CALLABLE_KEYS:
+            elif key in CALLABLE_KEYS:
                 rule = "this node is a category, as it has no skill.toml"
             else:
                 continue

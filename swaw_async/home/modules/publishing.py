@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import sys
-import zipfile
 from typing import BinaryIO
 
 from swaw_async.home.layout import Layout
@@ -41,6 +40,8 @@ def is_source_clutter(name: str) -> bool:
 
 def _pack_package(root: str) -> bytes:
     """A zip application whose bytes depend only on the names and contents of the files."""
+    import zipfile
+
     if not os.path.isfile(os.path.join(root, "__main__.py")):
         message = "a Python package needs a __main__.py to be run; add one"
         raise refuse("invalid-module", message, file=root)

@@ -8,20 +8,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.parse_cache import ParseCache
+from swaw_async.home.parsing import manifest_from
 from swaw_async.home.reading import is_leftover, is_plain_directory, link_problem, read_bounded
-from swaw_async.protocol.documents import parse_json
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.names import segment_fault
 from swaw_async.protocol.platforms import platform_target_id
-from swaw_async.protocol.skill import MANIFEST_FILE, MANIFEST_LIMIT, Manifest
+from swaw_async.protocol.skill import MANIFEST_FILE, MANIFEST_LIMIT
 from swaw_async.protocol.versions import parse_version
 from swaw_async.system.files import entry_is_link, hash_file, is_link, is_real_file, under
 
 Stamp = tuple[tuple[int, int, int, int], ...]
 # A change within one tick of the file system's clock would leave the same stamp.
 _CLOCK_TICK_NS = 20_000_000
-_parse_manifest = ParseCache(lambda raw: parse_json(raw, Manifest))
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +157,7 @@ def _verify(directory: str, module: str, version: str, platform: str) -> Release
             raise refuse("", "this is not a regular file", file=path)
     if MANIFEST_FILE not in names:
         raise refuse("", f"{MANIFEST_FILE} is missing")
-    manifest = _parse_manifest(read_bounded(os.path.join(directory, MANIFEST_FILE), MANIFEST_LIMIT))
+    manifest = manifest_from(read_bounded(os.path.join(directory, MANIFEST_FILE), MANIFEST_LIMIT))
     for key, written, expected in (
         ("module", manifest.module, module),
         ("version", manifest.version, version),
@@ -167,20 +165,21 @@ def _verify(directory: str, module: str, version: str, platform: str) -> Release
     ):
         if written != expected:
             raise refuse("", f"its {key} is {quoted(written)}, but its path says {expected!r}")
-    entry = manifest.executable
-    path = os.path.join(directory, entry.name)
-    if entry.name not in names:
+    executable = manifest.executable
+    path = os.path.join(directory, executable)
+    if executable not in names:
         raise refuse("", "its executable is missing, or named in another letter case", file=path)
-    if extra := sorted(names - {entry.name, MANIFEST_FILE}):
+    if extra := sorted(names - {executable, MANIFEST_FILE}):
         rule = "a release holds only its executable and its manifest"
         raise refuse("", rule, file=os.path.join(directory, extra[0]))
     stamp = _stamp(directory, path)
     settled = time.time_ns() - max(part[3] for part in stamp) > _CLOCK_TICK_NS
     length, digest = hash_file(path)
-    if length != entry.length:
-        raise refuse("", f"its length is {length}, but the manifest says {entry.length}", file=path)
-    if digest != entry.sha256:
+    if length != manifest.length:
+        cause = f"its length is {length}, but the manifest says {manifest.length}"
+        raise refuse("", cause, file=path)
+    if digest != manifest.sha256:
         raise refuse("", "its sha256 differs from the manifest's", file=path)
     # Windows keeps no time of change that a writer cannot set back.
     trusted = stamp if settled and sys.platform != "win32" else None
-    return Release(module, version, platform, entry.name, length, digest, directory, trusted)
+    return Release(module, version, platform, executable, length, digest, directory, trusted)

@@ -4,14 +4,16 @@ import contextlib
 import functools
 import os
 import posixpath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.spaces.mounts.record import Mount, MountCopy, read_mount
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import is_segment, relative_path_fault
 from swaw_async.system.files import is_inside, under
 from swaw_async.system.glob import matching_paths, split_pattern
+
+if TYPE_CHECKING:  # It imports pydantic, which a call without a mount may not need.
+    from swaw_async.home.spaces.mounts.record import Mount, MountCopy
 
 BASE_SPACES = ("author", "runtime", "runs", "export", "context")
 
@@ -27,7 +29,7 @@ class Space(NamedTuple):
     name: str
     kind: str
     root: str | None
-    mount: Mount | None = None
+    mount: "Mount | None" = None
 
 
 def derived_names(layout: Layout) -> list[str]:
@@ -44,6 +46,8 @@ def find_space(layout: Layout, name: str) -> Space:
     if name in BASE_SPACES:
         return Space(name, "base", layout.path(name))
     if is_segment(name):
+        from swaw_async.home.spaces.mounts.record import read_mount
+
         directory = layout.path("spaces", name)
         mount = read_mount(layout, name)
         if mount and mount.kind == "local":
@@ -59,12 +63,18 @@ def find_space(layout: Layout, name: str) -> Space:
     raise refuse("unknown-space", f"there is no space {quoted(name)}; {step}")
 
 
+def _open_copy(space: str, root: str) -> "MountCopy":
+    from swaw_async.home.spaces.mounts.record import MountCopy
+
+    return MountCopy(space, root)
+
+
 class ResourceView:
     """One plan's view of the spaces. `revisions` holds each mount that it has looked into."""
 
     def __init__(self, layout: Layout) -> None:
         self._space = functools.cache(functools.partial(find_space, layout))
-        self._copy = functools.cache(MountCopy)
+        self._copy = functools.cache(_open_copy)
         self.revisions: dict[str, MountRevision] = {}
 
     def root(self, name: str) -> str:

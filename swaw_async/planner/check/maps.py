@@ -14,7 +14,7 @@ from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import follow, references_of
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem
-from swaw_async.protocol.flow import FLOW_FILE
+from swaw_async.protocol.flow_values import FLOW_FILE
 from swaw_async.protocol.names import Target
 from swaw_async.protocol.platforms import PLATFORM
 from swaw_async.protocol.verbs import EXCLUSION_CODES, VERBS

@@ -4,12 +4,14 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
-
-import networkx as nx
+from typing import TYPE_CHECKING
 
 from swaw_async.planner.plan import Edge
 from swaw_async.planner.references import Reference
 from swaw_async.protocol.errors import Problem
+
+if TYPE_CHECKING:  # The methods import it, since a single node needs no graph.
+    import networkx as nx
 
 
 @dataclass(slots=True)
@@ -84,6 +86,8 @@ class PlanGraph:
 
     def ordered(self) -> list[str] | None:
         """The ids layer by layer, each layer in byte order. None if there is a cycle."""
+        import networkx as nx
+
         with self._as_networkx() as graph, suppress(nx.NetworkXUnfeasible):
             return [one for layer in nx.topological_generations(graph) for one in sorted(layer)]
         return None
@@ -100,6 +104,8 @@ class PlanGraph:
 
     def cycles(self, mode: str) -> list[Problem]:
         """One shortest cycle through the least node of each strongly connected component."""
+        import networkx as nx
+
         problems = []
         with self._as_networkx() as graph:
             components = [one for one in nx.strongly_connected_components(graph) if len(one) > 1]
@@ -115,6 +121,8 @@ class PlanGraph:
 
     @contextmanager
     def _as_networkx(self) -> Iterator["nx.DiGraph[str]"]:
+        import networkx as nx
+
         graph: nx.DiGraph[str] = nx.DiGraph()
         graph.add_nodes_from(self.leaving)
         graph.add_edges_from((one, after) for one, ids in self.leaving.items() for after in ids)

@@ -8,7 +8,6 @@ import shlex
 import shutil
 import sys
 import warnings
-import zipfile
 
 from swaw_async.home.modules.builtins import PROGRAMS
 from swaw_async.protocol.errors import RAISE_THE_FILE_LIMIT
@@ -35,6 +34,8 @@ def _interpreter(words: list[str]) -> str:
 
 def _reads_as_python(path: str, head: bytes) -> bool:
     if head.startswith(b"PK"):
+        import zipfile
+
         try:
             with zipfile.ZipFile(path) as archive:
                 return "__main__.py" in archive.namelist()

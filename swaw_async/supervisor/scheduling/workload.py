@@ -1,6 +1,5 @@
 """A plan reduced to what scheduling needs, and the priorities worked out from it."""
 
-import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -67,7 +66,11 @@ def tasks_of(plan: Plan) -> list[Task]:
 
 def expected_durations(tasks: Sequence[Task], known: Mapping[str, float]) -> list[float]:
     """Each task's seconds. One that never ran gets the median of the others, or one second."""
-    typical = statistics.median(known.values()) if known else 1.0
+    typical = 1.0
+    if known:
+        import statistics
+
+        typical = statistics.median(known.values())
     return [0.0 if one.is_join or one.skipped else known.get(one.id, typical) for one in tasks]
 
 

@@ -1,0 +1,51 @@
+"""What a `flow.toml` says, once it is read. Unlike `flow`, this does not import pydantic."""
+
+import posixpath
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, Contract, Output
+from swaw_async.protocol.text import line_of_key
+from swaw_async.protocol.verbs import VERBS
+
+FLOW_FILE = "flow.toml"
+FLOW_LIMIT = 1024 * 1024
+CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields)
+PLAYBOOK_KEYS = frozenset(("schema", "kind", *VERBS))
+
+
+def listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def declared_output(name: str, path: str | None, collect: str | None, export: str | None) -> Output:
+    if collect is None:
+        return Output(path or "", None, export)
+    # No child node can be named _collected, so this never lies in one's directory.
+    file_name = posixpath.basename(posixpath.normpath(collect))
+    return Output(f"_collected/{name}/{file_name}", collect, export)
+
+
+class Flow(NamedTuple):
+    """A parsed `flow.toml`. `settings` holds only the fields of Settings that the file sets."""
+
+    text: bytes = b""
+    keys: tuple[str, ...] = ()
+    order: str | None = None
+    kind: str | None = None
+    edges: Mapping[str, tuple[str, ...]] = EMPTY
+    settings: Mapping[str, Any] = EMPTY
+    contract: Contract = NO_CONTRACT
+
+    def line_of(self, *keys: str, value: str | None = None) -> int | None:
+        """The line of a key, or of one of its values."""
+        text = self.text.decode("utf-8-sig")
+        line = line_of_key(text, keys)
+        if line and value is not None:
+            for offset, written in enumerate(text.split("\n")[line - 1 : line + 2000]):
+                if f'"{value}"' in written or f"'{value}'" in written:
+                    return line + offset
+        return line
+
+
+NO_FLOW = Flow()
