@@ -1,10 +1,12 @@
 """Events and reasons as types, and as the journal's lines."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from swaw_async.protocol import reasons
+from swaw_async.protocol.event_lines import journal_line
 from swaw_async.protocol.events import (
     Event,
     NodeEnded,
@@ -60,3 +62,18 @@ def test_what_a_later_version_adds_is_passed_on():
 )
 def test_a_damaged_line_is_no_event(line):
     assert parse_event(line) is None
+
+
+PLAIN = NodeResult("succeeded", None, 0, None, 1, 2, 5)
+UNUSUAL = {"state": "failed", "reason": reasons.CACHED, "exit_code": None, "attempts": 2}
+UNUSUAL |= {"started_at_ms": None, "outputs": {"out": {"path": "out"}}, "message": "text"}
+ENDINGS = [
+    NodeEnded(7, "core/t", PLAIN, Provenance()),
+    NodeEnded(7, "core/t", PLAIN, Provenance(key="key")),
+    *(NodeEnded(7, "core/t", replace(PLAIN, **{n: v}), Provenance()) for n, v in UNUSUAL.items()),
+]
+
+
+@pytest.mark.parametrize("event", EVENTS + ENDINGS, ids=lambda event: event.kind)
+def test_the_templates_give_what_the_encoder_gives(event):
+    assert journal_line(event) == encode_event(event)

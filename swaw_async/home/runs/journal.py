@@ -5,7 +5,8 @@ import json
 import os
 
 from swaw_async.home.runs import lock as run_lock
-from swaw_async.protocol.events import Event, encode_event, parse_event
+from swaw_async.protocol.event_lines import journal_line
+from swaw_async.protocol.events import Event, parse_event
 from swaw_async.system.files import O_BINARY, write_all
 
 JOURNAL_FILE = "events.jsonl"
@@ -24,7 +25,7 @@ class Journal:
 
     def append(self, event: Event) -> None:
         """Writes an event. If that fails, the event is kept and goes out with the next one."""
-        self._unwritten += encode_event(event)
+        self._unwritten += journal_line(event)
         try:
             write_all(self.descriptor, self._unwritten)
         except OSError as error:

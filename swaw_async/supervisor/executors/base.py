@@ -58,16 +58,19 @@ class StopRequest:
         finally:
             self.set_timeout(left)
 
+    def watch(self, watcher: Callable[[bool], None] | None) -> None:
+        """Calls `watcher(force)` for every request, one made earlier included. None ends that."""
+        self._watcher = watcher
+        if watcher is not None and self.reason is not None:
+            watcher(self.forced)
+
     @contextlib.contextmanager
     def watched_by(self, watcher: Callable[[bool], None]) -> Iterator[None]:
-        """Calls `watcher(force)` for every request, one made earlier included."""
-        self._watcher = watcher
         try:
-            if self.reason is not None:
-                watcher(self.forced)
+            self.watch(watcher)
             yield
         finally:
-            self._watcher = None
+            self.watch(None)
 
     def close(self) -> None:
         if self._grace_timer is not None:

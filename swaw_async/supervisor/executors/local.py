@@ -16,7 +16,7 @@ from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import Caller, as_system_reads
 from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
-from swaw_async.supervisor.process.base import Command, OutputSink, Spawner
+from swaw_async.supervisor.process.base import Command, LayeredEnvironment, OutputSink, Spawner
 from swaw_async.supervisor.process.spawning import open_spawner
 
 # For how many seconds a spawn is tried again after an error that tends to pass.
@@ -85,9 +85,9 @@ class LocalExecutor:
     async def launch(self, module: Command, output: OutputSink, stop: StopRequest) -> Exit:
         """Runs a module, adding its interpreter and the base environment to the command."""
         (path, *arguments), directory, variables, umask = module
-        environment = {**self._environment, **variables}
-        if "PWD" in environment:
-            environment["PWD"] = directory
+        if "PWD" in self._environment or "PWD" in variables:
+            variables = {**variables, "PWD": directory}
+        environment = LayeredEnvironment(self._environment, variables)
         began = time.monotonic()
         while True:
             if stop.reason is not None:
@@ -111,8 +111,11 @@ class LocalExecutor:
                     self._lasting_errors.add(error.errno)
                     return _cannot_start(path, interpreters.explain_spawn_error(path, error))
             await anyio.sleep(0.02)
-        with stop.watched_by(child.stop):
+        try:
+            stop.watch(child.stop)
             code, number, was_stopped = await child.wait()
+        finally:
+            stop.watch(None)
         if was_stopped:
             return Exit(stop.reason, code)
         if number is not None:

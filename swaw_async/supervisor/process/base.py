@@ -1,12 +1,31 @@
 """What the supervisor asks of a platform's processes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 # How long a child's pipes may stay open after its exit, held by something that has escaped it.
 DRAIN_SECONDS = 0.1
 KILL_SECONDS = 5.0
 POLL_SECONDS = 0.005
+
+
+class LayeredEnvironment(Mapping[str, str]):
+    """A child's own variables, on top of a `base` that many children share and nobody changes."""
+
+    __slots__ = ("base", "own")
+
+    def __init__(self, base: Mapping[str, str], own: Mapping[str, str]) -> None:
+        self.base = base
+        self.own = own
+
+    def __getitem__(self, name: str) -> str:
+        return self.own[name] if name in self.own else self.base[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self.base, **self.own})
+
+    def __len__(self) -> int:
+        return len({**self.base, **self.own})
 
 
 class Command(NamedTuple):

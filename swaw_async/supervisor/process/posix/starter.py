@@ -2,21 +2,20 @@
 
 import contextlib
 import errno
-import functools
-import itertools
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 
 assert sys.platform != "win32"
 
-from swaw_async.supervisor.process.base import Command
+from swaw_async.supervisor.process.base import Command, LayeredEnvironment
 
 # The function behind Popen is private, so it is called only where its arguments are known.
 _KNOWN_VERSIONS = ((3, 11), (3, 12), (3, 13), (3, 14))
 _LAST_ARGUMENTS = (True,) if sys.version_info < (3, 14) else ()  # allow_vfork
-_REMEMBERED_VARIABLES = 1024
+_ENCODING = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 
 
 def _waitid(kind: int, number: int, options: int) -> tuple[int, int]:
@@ -96,10 +95,10 @@ class Starter:
         return Leader(process.pid)
 
 
-def _encode_variable(name: str, value: str) -> bytes:
-    if "=" in name:
+def _encode_variables(variables: Mapping[str, str]) -> dict[str, bytes]:
+    if "=" in "".join(variables):
         raise ValueError("illegal environment variable name")
-    return os.fsencode(f"{name}={value}")
+    return {name: f"{name}={value}".encode(*_ENCODING) for name, value in variables.items()}
 
 
 class QuickStarter(Starter):
@@ -109,7 +108,16 @@ class QuickStarter(Starter):
         from _posixsubprocess import fork_exec
 
         self._fork_exec = fork_exec
-        self._encode = functools.lru_cache(_REMEMBERED_VARIABLES)(_encode_variable)
+        self._base: Mapping[str, str] = {}
+        self._encoded_base: dict[str, bytes] = {}
+
+    def _encode(self, environment: Mapping[str, str]) -> list[bytes]:
+        if not isinstance(environment, LayeredEnvironment):
+            return list(_encode_variables(environment).values())
+        if environment.base is not self._base:
+            self._encoded_base = _encode_variables(environment.base)
+            self._base = environment.base
+        return list((self._encoded_base | _encode_variables(environment.own)).values())
 
     def start(self, command: Command, stdin: int, stdout: int, stderr: int) -> Leader:
         if leader := self._fork_and_exec(command, stdin, stdout, stderr):
@@ -119,7 +127,7 @@ class QuickStarter(Starter):
 
     def _fork_and_exec(self, command: Command, stdin: int, out: int, err: int) -> Leader | None:
         argv, directory, environment, umask = command
-        variables = list(itertools.starmap(self._encode, environment.items()))
+        variables = self._encode(environment)
         sys.audit("subprocess.Popen", argv[0], argv, directory, environment)
         # This pipe closes at the exec. Bytes in it mean that the child never got there.
         reader, writer = os.pipe()
@@ -128,7 +136,7 @@ class QuickStarter(Starter):
                 if min(reader, stdin, out, err) <= 2:
                     return None
                 arguments = (
-                    *(argv, (os.fsencode(argv[0]),), True, (writer,), directory, variables),
+                    *(argv, (argv[0].encode(*_ENCODING),), True, (writer,), directory, variables),
                     *(stdin, -1, -1, out, -1, err, reader, writer),
                     *(True, True, -1),  # Restore signals; a new session; no other group.
                     *(None, None, None, -1 if umask is None else umask, None),

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from swaw_async.supervisor.process.base import Command
+from swaw_async.supervisor.process.base import Command, LayeredEnvironment
 from swaw_async.supervisor.process.posix.starter import Starter, best_starter
 
 _REPORT = """
@@ -44,6 +44,16 @@ def test_what_the_child_gets(run, tmp_path):
         f"{tmp_path} 0o27 True ['', 'a b']\nb'x=\\xff' '' 4\n",
         "to stderr\n",
     )
+
+
+def test_a_childs_own_variables_lie_on_the_base_and_reach_no_other(run):
+    def variables(base, own):
+        return run("/usr/bin/env", environment=LayeredEnvironment(base, own))[1].split()
+
+    base = {"A": "1", "B": "2"}
+    assert variables(base, {"A": "3", "C": "4"}) == ["A=3", "B=2", "C=4"]
+    assert variables(base, {}) == ["A=1", "B=2"]
+    assert variables({"D": "5"}, {}) == ["D=5"]
 
 
 def test_sigpipe_is_restored_and_a_signal_is_negative(run):
