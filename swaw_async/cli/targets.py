@@ -1,6 +1,6 @@
 """Calls that name a target: one node, the three tree methods, `/.plan` and `/.help`."""
 
-from swaw_async import DataHome, Plan, render_plan
+from swaw_async import DataHome, Plan
 from swaw_async.api.datahome import off_loop
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.parsing import read_target_options
@@ -26,6 +26,8 @@ async def _plan(call: Invocation, home: DataHome, target: Target) -> Plan:
 
 
 async def _show_plan(call: Invocation, target: Target) -> int:
+    from swaw_async import render_plan
+
     plan = await _plan(call, call.open_home(), Target(target.node, MODE_NAMES[call.options.mode]))
     show_warnings(call, plan)
     format = "json" if call.options.json else call.options.format

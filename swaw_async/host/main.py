@@ -19,9 +19,10 @@ _IDLE_SECONDS = 15 * 60.0
 # An upgrade must not leave a live Run to import new code, so what calls import late comes now.
 _PRELOADED = (
     *(f"swaw_async.cli.commands.{name}" for name in HOSTED_COMMANDS),
-    *(f"swaw_async.cli.{name}" for name in ("targets", "live.frame")),
+    *(f"swaw_async.cli.{name}" for name in ("targets", "live.frame", "live.view")),
     *(f"swaw_async.api.{name}" for name in ("search", "names")),
     "swaw_async.planner.check.maps",
+    "swaw_async.planner.views",
     "swaw_async.graph.drawing.svg",
     "swaw_async.home.users",
     "swaw_async.home.maps.batch_document",

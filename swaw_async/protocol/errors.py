@@ -1,6 +1,5 @@
 """Problems, and the refusal that carries them to the user."""
 
-import difflib
 import errno
 import re
 from collections.abc import Iterable
@@ -97,6 +96,8 @@ def quoted(text: str) -> str:
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    import difflib
+
     matches = difflib.get_close_matches(word[:200].lower(), list(known), n=1, cutoff=cutoff)
     return matches[0] if matches else None
 

@@ -8,7 +8,6 @@ import anyio
 
 from swaw_async import DataHome, Plan, Rerun, Run, RunRecord
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.live.view import LiveView, can_show_live
 from swaw_async.cli.run.summary import summary_lines
 from swaw_async.cli.run.views import TreeView, View, show_events, show_node
 from swaw_async.client.streams import CLOSED_OUTPUT
@@ -115,6 +114,8 @@ async def _watch(call: Invocation, run: Run, mode: str) -> RunRecord:
     views: list[View] = [partial(show_events, call.console)] if call.options.events else []
     if run.plan.mode == "node":
         return await watcher.watch([*views, partial(show_node, call.console)])
+    from swaw_async.cli.live.view import LiveView, can_show_live
+
     # Events are for a program, which may well print to the same terminal.
     is_live = can_show_live(call) and not (call.options.events or call.options.detach)
     live = LiveView(call, run, watcher.write) if is_live else None
