@@ -143,6 +143,7 @@ class Planner:
                 cleans=tuple(sorted(owners)) if owners else (),
                 needs_release=node_id not in self.participants.skipped,
                 has_prerequisites=node_id in waiting,
+                suppliers=tuple(sorted(graph.suppliers.get(node_id, ()))) if has_inputs else (),
             )
             steps.append(step)
         return self._outline(steps, edges)
@@ -161,6 +162,8 @@ class Planner:
             message = f"{node.id} runs only when {unmet}; meet that, or change `when` in flow.toml"
             raise refuse("condition", message, node.id)
         step = Step(node.id, "selected", node, settings, self._gathers(node, None))
+        if node.flow.contract.cache is not None:
+            step = step._replace(collected_upstream=collected_upstream(self._maps, node))
         self._mention_requirements(node)
         return self._outline([step], [])
 
@@ -225,6 +228,8 @@ class Planner:
             step.skipped,
             step.cleans,
             step.gathers,
+            step.suppliers,
+            step.collected_upstream,
         )
 
     def release_of(self, node: Node) -> Release | None:

@@ -27,6 +27,8 @@ class Step(NamedTuple):
     cleans: tuple[str, ...] = ()
     needs_release: bool = True
     has_prerequisites: bool = False
+    suppliers: tuple[str, ...] = ()
+    collected_upstream: tuple[str, ...] = ()
 
 
 class Outline(NamedTuple):

@@ -10,7 +10,8 @@ from swaw_async.protocol.verbs import VERBS
 
 FLOW_FILE = "flow.toml"
 FLOW_LIMIT = 1024 * 1024
-CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields)
+# `tools` is written within `cache`.
+CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields) - {"tools"}
 PLAYBOOK_KEYS = frozenset(("schema", "kind", *VERBS))
 
 

@@ -64,7 +64,7 @@ def _setting(name: str, value: Any) -> object:
 
 def _contract(table: Table) -> Contract:
     cache = table.get("cache", False)
-    variables = listed(cache.get("env", ())) if isinstance(cache, dict) else ()
+    covered = cache if isinstance(cache, dict) else {}
     return Contract(
         status=tuple(listed(table["status"])) if "status" in table else None,
         cleanup=table.get("cleanup"),
@@ -72,7 +72,8 @@ def _contract(table: Table) -> Contract:
         outputs={name: _output(name, one) for name, one in table.get("outputs", {}).items()},
         inputs={name: _input(one) for name, one in table.get("inputs", {}).items()},
         sources=tuple(listed(table.get("sources", ()))),
-        cache=None if cache is False else tuple(variables),
+        cache=None if cache is False else tuple(listed(covered.get("env", ()))),
+        tools=tuple(listed(covered.get("tools", ()))),
     )
 
 

@@ -182,8 +182,6 @@ class Attempts:
         self, node_id: str, logs: Mapping[int, BinaryIO], stem: str, stop: StopRequest
     ) -> None:
         """Passes a cached node's stored output through masking, storage and display."""
-        import aiofiles
-
         capture = Capture(node_id, stem, self._secrets, self._context.feed, self._halt)
         with closing(capture):
             for stream, log in logs.items():
