@@ -23,6 +23,7 @@ from swaw_async.planner.references import Reference
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import ancestors, is_within, relative_path_fault, resolve_reference
 from swaw_async.protocol.settings import Contract, Input, Output
+from swaw_async.system.files import under
 
 
 class Contracts:
@@ -159,16 +160,32 @@ class Contracts:
 
 def _unmatched_sources(layout: Layout, contract: Contract) -> list[str]:
     """Each pattern gets a walk of its own, which ends at the first match."""
-    barred = Barred(os.path.realpath(layout.root)).with_outputs(layout.project, contract)
     ranked = in_order_of_effect(contract.sources)
     exclusions: tuple[str, ...] = ()
     unmatched = []
     for pattern in reversed(ranked):
         if is_exclusion(pattern):
             exclusions += (pattern,)
-        elif not Walk(layout.project, source_patterns((pattern, *exclusions)), barred).finds_any():
-            unmatched.append(pattern)
+        elif exclusions or not _plainly_names_a_file(layout.project, pattern):
+            barred = Barred(os.path.realpath(layout.root)).with_outputs(layout.project, contract)
+            if not Walk(
+                layout.project, source_patterns((pattern, *exclusions)), barred
+            ).finds_any():
+                unmatched.append(pattern)
     return unmatched[::-1]
+
+
+def _plainly_names_a_file(project: str, pattern: str) -> bool:
+    """Whether a pattern is the path of a file, or of a directory with one. This saves a walk.
+
+    Should that file be the node's own output, the node itself finds that nothing matches.
+    """
+    path = under(project, pattern)
+    try:
+        with os.scandir(path) as entries:
+            return any(entry.is_file() for entry in entries)
+    except OSError:
+        return os.path.isfile(path)
 
 
 def _batch_step(node: Node) -> str:

@@ -90,7 +90,8 @@ class Attempts:
                     await self._show_again(node.id, data.hit.logs, data.log_stem, stop)
                 outcome = Outcome(True, reuse, 0)
             else:
-                outcome = await self._run_module(node, number, directory, data, stop)
+                with self._context.state.readings.writing():
+                    outcome = await self._run_module(node, number, directory, data, stop)
                 if data is not None and not outcome.succeeded:
                     await data.note_failure(outcome.reason)
         except (NodeFailure, OSError) as error:

@@ -1,11 +1,13 @@
 """Blocking calls on threads that never hold up an error or the end of the process."""
 
 import asyncio
+import contextlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from typing import TypeVar
 
+_CHECK_SECONDS = 0.01
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -22,6 +24,19 @@ def _start_daemon(work: Callable[[], Result], name: str) -> Future[Result]:
 
     threading.Thread(target=run, name=name, daemon=True).start()
     return future
+
+
+@contextlib.contextmanager
+def holding(
+    lock: "threading.Lock | threading.Semaphore", check: Callable[[], None]
+) -> Iterator[None]:
+    """Holds a lock. While it waits for that it calls `check`, which may raise to stop it."""
+    while not lock.acquire(timeout=_CHECK_SECONDS):
+        check()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 async def on_a_thread(work: Callable[[], Result]) -> Result:

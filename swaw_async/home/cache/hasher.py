@@ -1,18 +1,19 @@
 """Hashes files and trees, and reads only those whose hash is not known. It blocks."""
 
-import contextlib
 import hashlib
 import os
 import stat
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from weakref import WeakValueDictionary
 
 from swaw_async.home.cache.known_hashes import KnownHashes, version_of
 from swaw_async.system.files import is_link, walk
 from swaw_async.system.listings import ROOT, Item, Listing, path_of
 from swaw_async.system.stamps import CLOCK_STEP_NS, is_trustworthy, stamp_of
+from swaw_async.system.threads import holding
 from swaw_async.system.trees import CHUNK, Check
 
 # A file from this size is worth a short wait, if that saves reading it a second time.
@@ -40,6 +41,8 @@ class Hasher:
         """The SHA-256 of each file beneath `root`, given the status that it had just now."""
         known = self._known.get
         found = {path: known(version_of(status), "") for path, status in statuses.items()}
+        if all(found.values()):
+            return found
         unknown = {path: statuses[path] for path, sha256 in found.items() if not sha256}
         size = sum(status.st_size for status in unknown.values())
         if len(unknown) >= _FILES_FOR_A_QUERY or size >= _WORTH_A_QUERY:
@@ -96,20 +99,13 @@ class Hasher:
         if is_trustworthy((size, inode, mtime_ns, mtime_ns), time.time_ns()):
             self._known.add(version_of(status), sha256)
 
-    @contextlib.contextmanager
-    def turn_at(self, status: os.stat_result) -> Iterator[None]:
+    def turn_at(self, status: os.stat_result) -> AbstractContextManager[None]:
         """Makes threads take turns at a large file, so that each finds what the last has noted."""
         if status.st_size < _LARGE:
-            yield
-            return
+            return nullcontext()
         with _being_read_lock:
             turn = _being_read.setdefault((status.st_dev, status.st_ino), threading.Semaphore())
-        while not turn.acquire(timeout=_PAUSE_SECONDS * 5):
-            self.check()
-        try:
-            yield
-        finally:
-            turn.release()
+        return holding(turn, self.check)
 
     def _let_the_clock_pass(self, status: os.stat_result) -> None:
         """Waits until the status of a file that was just written can be trusted."""

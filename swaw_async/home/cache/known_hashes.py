@@ -4,7 +4,8 @@ import contextlib
 import json
 import os
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from operator import attrgetter
 
 from swaw_async.home.cache.database import make_cache_directory, open_database
 from swaw_async.home.layout import Layout
@@ -19,8 +20,9 @@ Version = tuple[int, int, int, int, int]
 _in_memory: dict[Version, str] = {}
 
 
-def version_of(status: os.stat_result) -> Version:
-    return status.st_dev, status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+version_of: Callable[[os.stat_result], Version] = attrgetter(
+    "st_dev", "st_size", "st_ino", "st_mtime_ns", "st_ctime_ns"
+)
 
 
 def _file_of(version: Version) -> str:

@@ -131,6 +131,10 @@ class Progress:
             self._next[reached] = self._patterns.progress((*reached, *self._for_any_name))
         return self._next[reached]
 
+    def after_any_name(self) -> "Progress | None":
+        """`after`, if that is the same for every name but those passed over. Otherwise None."""
+        return None if self.names else self.after("")
+
     def _after_tool_directory(self, name: str) -> "Progress | None":
         return self._patterns.progress((*self.names.get(name, ()), *self._exclusions_at(name)))
 

@@ -1,16 +1,19 @@
 """Finds the files that patterns match. Links are followed, but no directory is listed twice."""
 
+import contextlib
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from swaw_async.home.sources.patterns import Patterns, Progress
 from swaw_async.protocol.settings import Contract
-from swaw_async.system.files import is_link, under
+from swaw_async.system.files import is_link, status_of, under
 from swaw_async.system.trees import Check, never_stop
 
-_NAMES_BETWEEN_CHECKS = 128
+# For more names than this, it is quicker to open their directory than to look up each path.
+_WORTH_OPENING = 4
 
 
 class Barred(NamedTuple):
@@ -48,9 +51,7 @@ class Directory(NamedTuple):
 class Walk:
     """One walk from `root`. Paths are relative and slash-separated, and fill in as it goes on."""
 
-    def __init__(
-        self, root: str, patterns: Patterns, barred: Barred, check: Check = never_stop
-    ) -> None:
+    def __init__(self, root: str, patterns: Patterns, barred: Barred) -> None:
         self.files: dict[str, os.stat_result] = {}
         self.directories: list[Directory] = []
         self.links: dict[str, str] = {}
@@ -59,27 +60,40 @@ class Walk:
         # The patterns that match a file.
         self.matched: set[str] = set()
         self.root, self.barred = root, barred
-        self._patterns, self._check = patterns, check
+        self._patterns = patterns
         self._barred_names: dict[str, set[str]] = {}
         for path in (barred.home, *barred.outputs):
             directory, name = os.path.split(path)
             self._barred_names.setdefault(directory, set()).add(name)
 
-    def complete(self) -> "Walk":
-        for _ in self._steps():
-            pass
+    def complete(self, check: Check = never_stop) -> "Walk":
+        for _ in self.steps():
+            check()
         return self
 
     def finds_any(self) -> bool:
         """Whether any file matches. The walk ends as soon as one does."""
-        return any(self.files for _ in self._steps())
+        return any(self.files for _ in self.steps(names_at_once=4))
+
+    def is_same_with(self, barred: Barred) -> bool:
+        """Whether this finished walk would have found the same, had other paths been barred."""
+        differing = set(barred.outputs).symmetric_difference(self.barred.outputs)
+        if differing and self.links:
+            return False
+        for path in differing:
+            parent, name = os.path.split(path)
+            if any(
+                one.real_path == parent and one.progress.after(name) for one in self.directories
+            ):
+                return False
+        return True
 
     def progress_at(self, directory: Directory, name: str) -> Progress | None:
         if name in self._barred_names.get(directory.real_path, ()):
             return directory.progress.after_barred(name)
         return directory.progress.after(name)
 
-    def _steps(self) -> Iterator[None]:
+    def steps(self, names_at_once: int = 256) -> Iterator[None]:
         """Walks depth first and in order of name, so that the same path always comes first."""
         if self._patterns.start is None:
             return
@@ -94,42 +108,79 @@ class Walk:
                 continue
             self.directories.append(directory)
             found: list[Directory] = []
-            names = self._names_in(directory)
-            for start in range(0, len(names), _NAMES_BETWEEN_CHECKS):
-                self._check()
-                self._look_at(directory, names[start : start + _NAMES_BETWEEN_CHECKS], found)
-                yield
-            pending += reversed(found)
+            for progress, names in self._names_in(directory).items():
+                for start in range(0, len(names), names_at_once):
+                    found += self._look_at(
+                        directory, names[start : start + names_at_once], progress
+                    )
+                    yield
+            yield
+            pending += sorted(found, key=lambda one: one.prefix, reverse=True)
 
-    def _names_in(self, directory: Directory) -> list[str]:
-        if not directory.progress.needs_listing:
-            return sorted(directory.progress.names)
-        try:
-            return sorted(os.listdir(directory.real_path))
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-
-    def _look_at(self, directory: Directory, names: list[str], found: list[Directory]) -> None:
-        inside = os.path.join(directory.real_path, "")
-        for name in names:
-            progress = self.progress_at(directory, name)
-            if progress is None:
-                continue
-            relative, path = directory.prefix + name, inside + name
+    def _names_in(self, directory: Directory) -> dict[Progress, list[str]]:
+        """The names that may lead to a match, grouped by how far they get."""
+        names = sorted(directory.progress.names)
+        if directory.progress.needs_listing:
             try:
-                status = os.lstat(path)
+                names = sorted(os.listdir(directory.real_path))
             except (FileNotFoundError, NotADirectoryError):
-                continue
-            if not stat.S_ISREG(status.st_mode) and is_link(status):
-                self.links[relative] = os.readlink(path)
-                path = os.path.realpath(path)
-                if path == self.barred.home or self.barred.has_output(path):
-                    progress = directory.progress.after_barred(name)
-                if progress is None or not os.path.exists(path):
-                    continue
-                status = os.stat(path)
-            if stat.S_ISDIR(status.st_mode):
-                found.append(Directory(relative + "/", path, progress, status.st_mtime_ns))
-            elif progress.matched and stat.S_ISREG(status.st_mode):
-                self.files[relative] = status
-                self.matched |= progress.matched
+                return {}
+        # In most directories every name fares alike, which saves asking about each.
+        usual = directory.progress.after_any_name()
+        unusual = {*self._patterns.passed_over, *self._barred_names.get(directory.real_path, ())}
+        if usual is not None and unusual.isdisjoint(names):
+            return {usual: names}
+        groups: dict[Progress, list[str]] = {}
+        for name in names:
+            if progress := self.progress_at(directory, name):
+                groups.setdefault(progress, []).append(name)
+        return groups
+
+    def _look_at(
+        self, directory: Directory, names: list[str], progress: Progress
+    ) -> list[Directory]:
+        """Takes the files among these names, and returns the directories."""
+        statuses = _statuses(directory.real_path, names)
+        prefix, is_file = directory.prefix, stat.S_ISREG
+        files = {prefix + name: one for name, one in statuses.items() if is_file(one.st_mode)}
+        if files and progress.matched:
+            self.files |= files
+            self.matched |= progress.matched
+        if len(files) == len(statuses):
+            return []
+        others = (name for name in statuses if prefix + name not in files)
+        found = (self._follow(directory, name, statuses[name], progress) for name in others)
+        return [one for one in found if one is not None]
+
+    def _follow(
+        self, directory: Directory, name: str, status: os.stat_result, progress: Progress | None
+    ) -> Directory | None:
+        """Takes the file that a link leads to, or returns the directory that a name stands for."""
+        relative, path = directory.prefix + name, os.path.join(directory.real_path, name)
+        if is_link(status):
+            self.links[relative] = os.readlink(path)
+            path = os.path.realpath(path)
+            if not os.path.exists(path):
+                return None
+            if path == self.barred.home or self.barred.has_output(path):
+                progress = directory.progress.after_barred(name)
+            status = os.stat(path)
+        if progress is not None and stat.S_ISDIR(status.st_mode):
+            return Directory(relative + "/", path, progress, status.st_mtime_ns)
+        if progress is not None and progress.matched and stat.S_ISREG(status.st_mode):
+            self.files[relative] = status
+            self.matched |= progress.matched
+        return None
+
+
+def _statuses(directory: str, names: list[str]) -> dict[str, os.stat_result]:
+    """The status of each name that exists. This is most of the time that a Run of hits takes."""
+    if sys.platform != "win32" and len(names) > _WORTH_OPENING:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                return {name: os.lstat(name, dir_fd=descriptor) for name in names}
+            finally:
+                os.close(descriptor)
+    found = {name: status_of(os.path.join(directory, name)) for name in names}
+    return {name: status for name, status in found.items() if status is not None}

@@ -4,6 +4,7 @@ import contextlib
 import os
 import stat
 from collections.abc import Mapping
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 import anyio
@@ -69,14 +70,10 @@ class Caching:
     async def _take_local(self) -> Hit:
         try:
             entry, changes = await self._work.read(self._find)
-            is_small = not (changes or entry.limits.runs or self._outputs.is_collecting)
-            is_small = is_small and weight_of(entry.logs.values()) <= SMALL
-            is_small = is_small and all(
-                weight_of(one.values()) <= SMALL for one in entry.outputs.values()
-            )
-            return await self._work.write(
-                lambda hasher: self._put_in_place(entry, changes, hasher), is_small=is_small
-            )
+            is_small = not (changes or entry.limits.runs) and _weight(entry) <= SMALL
+            with self._state.readings.writing(bool(changes)):
+                putting = partial(self._put_in_place, entry, changes)
+                return await self._work.write(putting, is_small=is_small)
         except DisprovedEntry:
             raise NoReuse("the node has failed with the same fingerprint") from None
         except DamagedEntry:
@@ -229,6 +226,10 @@ class _Source(NamedTuple):
     path: str
     item: Item
     by_link: bool
+
+
+def _weight(entry: Entry) -> int:
+    return sum(weight_of(listing.values()) for listing in (entry.logs, *entry.outputs.values()))
 
 
 def _holds_elsewhere(limits: Limits) -> bool:

@@ -26,28 +26,22 @@ class Contents:
         self.statuses: dict[str, list[Statuses]] = {}
         self.walks: dict[str, list[Walk]] = {}
 
-    def of_files(self, fact: str, root: str, statuses: Statuses) -> dict[str, str]:
-        """Each file's run bit and hash. The bit counts, as a script needs it."""
+    def note_files(self, fact: str, statuses: Statuses) -> None:
         self.statuses.setdefault(fact, []).append(statuses)
-        hashes = self._hasher.files(root, statuses)
-        for path, status in statuses.items():
-            if status.st_mode & _RUN_BIT:
-                hashes[path] = "x" + hashes[path]
-        return hashes
 
-    def of_walk(self, fact: str, walk: Walk) -> dict[str, str]:
-        """`of_files` for a walk. A further path to a directory counts by the first."""
-        self.walks.setdefault(fact, []).append(walk.complete())
-        found = self.of_files(fact, walk.root, walk.files)
-        return found | {alias: digest_of(first) for alias, first in walk.aliases.items()}
+    def note_walk(self, fact: str, walk: Walk) -> None:
+        self.note_files(fact, walk.files)
+        self.walks.setdefault(fact, []).append(walk)
 
     def of_path(self, fact: str, path: str, barred: Barred | None = None) -> str:
         """A file, or all that is in a directory and all that its links lead to."""
         status = os.stat(path)
         if not stat.S_ISDIR(status.st_mode):
-            return self.of_files(fact, path, {ROOT: status})[ROOT]
-        walk = Walk(path, WHOLE_DIRECTORY, barred or self._barred, self._hasher.check)
-        files = digest_of_table(self.of_walk(fact, walk))
+            self.note_files(fact, {ROOT: status})
+            return _signatures(path, {ROOT: status}, self._hasher)[ROOT]
+        walk = Walk(path, WHOLE_DIRECTORY, barred or self._barred)
+        self.note_walk(fact, walk.complete(self._hasher.check))
+        files = digest_of_table(signatures_of_walk(walk, self._hasher))
         return digest_of([files, walk.links, [one.prefix for one in walk.directories]])
 
     def status_of_path(self, path: str) -> str:
@@ -55,9 +49,24 @@ class Contents:
         status = os.stat(path)
         if not stat.S_ISDIR(status.st_mode):
             return digest_of(stamp_of(status))
-        walk = Walk(path, WHOLE_DIRECTORY, self._barred, self._hasher.check).complete()
+        walk = Walk(path, WHOLE_DIRECTORY, self._barred).complete(self._hasher.check)
         stamps = {relative: stamp_of(one) for relative, one in walk.files.items()}
         return digest_of([stamps, walk.links, [one.prefix for one in walk.directories]])
+
+
+def _signatures(root: str, statuses: Statuses, hasher: Hasher) -> dict[str, str]:
+    """Each file's run bit and hash. The bit counts, as a script needs it."""
+    hashes = hasher.files(root, statuses)
+    for path in [path for path, status in statuses.items() if status.st_mode & _RUN_BIT]:
+        hashes[path] = "x" + hashes[path]
+    return hashes
+
+
+def signatures_of_walk(walk: Walk, hasher: Hasher) -> dict[str, str]:
+    """A signature for each file found. A further path to a directory counts by the first."""
+    found = _signatures(walk.root, walk.files, hasher)
+    found.update((alias, digest_of(first)) for alias, first in walk.aliases.items())
+    return found
 
 
 def digest_of_table(table: Mapping[str, str]) -> str:

@@ -5,17 +5,18 @@ import os
 from collections.abc import Iterator
 
 from swaw_async.home.cache.hasher import Hasher
-from swaw_async.home.sources.patterns import is_exclusion, source_patterns
-from swaw_async.home.sources.walk import Barred, Walk
+from swaw_async.home.sources.patterns import is_exclusion
+from swaw_async.home.sources.walk import Barred
 from swaw_async.planner.contracts import no_match_message
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import variables_named
-from swaw_async.supervisor.data.contents import Contents, digest_of_table, was_touched
+from swaw_async.supervisor.data.contents import Contents, was_touched
 from swaw_async.supervisor.data.facts import Facts, changed_facts, digest_of
 from swaw_async.supervisor.data.named_files import NamedFiles, within_project
 from swaw_async.supervisor.data.outputs import place_of
 from swaw_async.supervisor.data.run_state import RunState
+from swaw_async.supervisor.data.source_readings import Reading
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system.files import under
 from swaw_async.system.listings import ROOT, Identity, identity_of
@@ -28,10 +29,18 @@ _LARGEST_READ_FOR_A_RESUME = 1024 * 1024
 class Fingerprint:
     """`facts` are what the node reads. The `key` adds its definition and what lies upstream."""
 
-    def __init__(self, state: RunState, node: PlanNode, directory: str, hasher: Hasher) -> None:
+    def __init__(
+        self,
+        state: RunState,
+        node: PlanNode,
+        directory: str,
+        barred: Barred,
+        sources: Reading | None,
+        hasher: Hasher,
+    ) -> None:
         self._state, self._node, self._hasher = state, node, hasher
         self._is_keyed = node.id in state.upstream.keyed
-        self.barred = state.barred_for(node)
+        self.barred = barred
         self.contents = Contents(hasher, self.barred)
         self.facts = {"version": VERSION}
         # Why the facts are incomplete, if they are.
@@ -42,8 +51,8 @@ class Fingerprint:
         self._sources: Facts = {}
         self._add_variables()
         self._add_inputs()
-        if node.contract.sources:
-            self._add_sources()
+        if sources is not None:
+            self._add_sources(sources)
         arguments = self._add_named_files(directory)
         self.basis = digest_of(self.facts)
         self._context: Facts = {}
@@ -143,19 +152,18 @@ class Fingerprint:
                     barred = Barred(self.barred.home, (*self.barred.outputs, *others))
                     return path, self.contents.of_path(fact, path, barred)
                 read = {one: statuses[one] for one, item in listing.items() if item.kind == "file"}
-                self.contents.statuses.setdefault(fact, []).append(read)
+                self.contents.note_files(fact, read)
                 return path, listing[ROOT].signature
         cause = f"the output {output} of {producer} changed after it was made"
         raise NodeFailure(reasons.CHANGED, f"{cause}; run {producer} again")
 
-    def _add_sources(self) -> None:
+    def _add_sources(self, reading: Reading) -> None:
         contract, project = self._node.contract, self._state.project
-        walk = Walk(project, source_patterns(contract.sources), self.barred, self._hasher.check)
-        self._sources = self.contents.of_walk("sources", walk)
+        walk, self._sources, self.facts["sources"] = reading
+        self.contents.note_walk("sources", walk)
         for pattern in contract.sources:
             if not (pattern in walk.matched or is_exclusion(pattern)):
                 raise NodeFailure(reasons.CHANGED, no_match_message(pattern, contract, project))
-        self.facts["sources"] = digest_of_table(self._sources)
 
     def _add_named_files(self, directory: str) -> list[str]:
         """Returns the arguments as they are in every clone."""

@@ -16,11 +16,11 @@ from swaw_async.home.cache.store import CacheStore, try_to_link
 from swaw_async.system import files, trees
 from swaw_async.system.listings import Item, Listing, path_of
 from swaw_async.system.stamps import stamp_of
+from swaw_async.system.threads import holding
 
 # Outputs up to this size are copied instead, since their directories alone take about as much.
 SMALL = 64 * 1024
 _BLOCK = 4096
-_PAUSE_SECONDS = 0.01
 
 
 def weight_of(items: Iterable[Item]) -> int:
@@ -92,16 +92,12 @@ class LinkedOutputs:
     def unlink(self, outputs: list[_Output], hasher: Hasher) -> None:
         """Gives these outputs files of their own."""
         for output in outputs:
-            while not output.lock.acquire(timeout=_PAUSE_SECONDS):
-                hasher.check()
-            try:
+            with holding(output.lock, hasher.check):
                 output.has_copies = True
                 for path, item in output.files() if output.is_linked else ():
                     with contextlib.suppress(FileNotFoundError):
                         self._replace_by_copy(path, item, hasher)
                 output.is_linked = False
-            finally:
-                output.lock.release()
 
     def _replace_by_copy(self, path: str, item: Item, hasher: Hasher) -> None:
         linked = os.lstat(path)

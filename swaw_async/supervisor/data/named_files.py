@@ -31,10 +31,17 @@ def find_program(name: str, directory: str, environment: Mapping[str, str]) -> s
         places = environment.get("PATH", _DEFAULT_PATH).split(":")
     for place in [""] if os.path.dirname(name) else places:
         for one in names:
-            path = os.path.join(directory, place, one)
+            path = _joined(_joined(directory, place), one)
             if os.access(path, os.X_OK) and os.path.isfile(path):
                 return path
     return None
+
+
+def _joined(directory: str, name: str) -> str:
+    """`os.path.join`, which takes longer than asking whether the path exists."""
+    if sys.platform == "win32":
+        return os.path.join(directory, name)
+    return name if name.startswith("/") else f"{directory}/{name}"
 
 
 def within_project(path: str, project: str) -> str:
@@ -78,8 +85,9 @@ class NamedFiles:
         for word, portable in dict(zip(self._node.arguments, self.words, strict=True)).items():
             attached = word[2:] if word[:1] == "-" else word.removeprefix("@")
             names = filter(None, dict.fromkeys((word, word.partition("=")[2], attached)))
-            paths = dict.fromkeys(os.path.join(base, name) for name in names for base in bases)
-            found = dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isfile(path))
+            paths = dict.fromkeys(_joined(base, name) for name in names for base in bases)
+            existing = [path for path in paths if os.access(path, os.F_OK) and os.path.isfile(path)]
+            found = dict.fromkeys(map(os.path.realpath, existing))
             if read := [one for one in found if not (barred.has_output(one) or self._is_own(one))]:
                 yield _shown(portable), read
 

@@ -3,8 +3,8 @@
 import contextlib
 import json
 import os
+from functools import partial
 
-from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.runs.record import log_stem
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
@@ -19,6 +19,7 @@ from swaw_async.supervisor.data.limits import NoReuse
 from swaw_async.supervisor.data.outputs import Outputs
 from swaw_async.supervisor.data.resuming import Resuming, note_label
 from swaw_async.supervisor.data.run_state import RunState
+from swaw_async.supervisor.data.source_readings import Reading
 from swaw_async.supervisor.data.steadiness import Steadiness
 from swaw_async.supervisor.executors.base import BoundInput, NodeFailure, StopRequest
 from swaw_async.system.files import write_atomically
@@ -35,6 +36,7 @@ class NodeData:
     ) -> None:
         self._state, self._node, self._attempt, self._stop = state, node, attempt, stop
         self._work = FileWork(state.hashes, state.threads, stop)
+        self._barred = state.barred_for(node)
         self._provenance = Provenance()
         self._steadiness: Steadiness | None = None
         self._caching: Caching | None = None
@@ -45,11 +47,18 @@ class NodeData:
         # Why an earlier success of the node was not taken over.
         self.declined: str | None = None
 
-    def _read(self, hasher: Hasher) -> Fingerprint:
-        return Fingerprint(self._state, self._node, self.outputs.directory, hasher)
+    async def _read(self, kept: Reading | None = None) -> Fingerprint:
+        """`kept` is another node's reading of the same sources, which saves a new one."""
+        state, node, sources = self._state, self._node, kept
+        if node.contract.sources and sources is None:
+            sources = await state.readings.read(node.contract.sources, self._barred, self._work)
+        directory = self.outputs.directory
+        return await self._work.read(
+            partial(Fingerprint, state, node, directory, self._barred, sources)
+        )
 
-    async def _take_fingerprint(self) -> Fingerprint:
-        fingerprint = await self._work.read(self._read)
+    async def _take_fingerprint(self, kept: Reading | None = None) -> Fingerprint:
+        fingerprint = await self._read(kept)
         provenance = self._provenance
         provenance.basis, provenance.key = fingerprint.basis, fingerprint.key
         provenance.facts = shortened(fingerprint.facts)
@@ -63,7 +72,9 @@ class NodeData:
         """Takes an earlier result and says which kind, or else gets ready for a process."""
         # Another node may do this work meanwhile, and so replace files that the fingerprint saw.
         protection = self._state.protection_for(self._node)
-        fingerprint = await self._take_fingerprint()
+        sources = self._node.contract.sources
+        kept = self._state.readings.kept(sources, self._barred)
+        fingerprint = await self._take_fingerprint(kept)
         for tool in fingerprint.missing_tools:
             self._state.notify_once(f"cache.tools names {tool}, which is not on PATH")
         await self.clear_outputs()
@@ -74,11 +85,13 @@ class NodeData:
         else:
             if protection is not None:
                 await self._work.write(protection)
+            if protection is not None or kept is not None:
                 fingerprint = await self._take_fingerprint()
             await self._prepare_for_a_process(fingerprint)
             return None
         if self.outputs.is_exporting:
-            await self._work.write(lambda hasher: self.outputs.export(hasher, if_changed=True))
+            with self._state.readings.writing():
+                await self._work.write(lambda hasher: self.outputs.export(hasher, if_changed=True))
         self._remember(fingerprint)
         return reason
 
@@ -92,7 +105,8 @@ class NodeData:
             return False
         resuming = Resuming(self._state, self._node, self.outputs, earlier)
         try:
-            await self._work.write(lambda hasher: resuming.take(fingerprint, self.log_stem, hasher))
+            with self._state.readings.writing(self.outputs.is_collecting):
+                await self._work.write(partial(resuming.take, fingerprint, self.log_stem))
         except NoReuse as why:
             self.declined = str(why)
             return False
@@ -168,7 +182,7 @@ class NodeData:
         assert steadiness is not None
         # The work is done and exported, so nothing that goes wrong from here on fails the node.
         try:
-            after = await self._work.read(self._read)
+            after = await self._read()
             is_cached = self._caching is not None
             self._provenance.unfit, written = await self._work.write(
                 lambda _: steadiness.verdict(after, is_cached=is_cached),

@@ -28,6 +28,7 @@ from swaw_async.supervisor.data.file_work import THREADS
 from swaw_async.supervisor.data.linked_outputs import LinkedOutputs
 from swaw_async.supervisor.data.project_writers import ProjectWriters
 from swaw_async.supervisor.data.reuse import EarlierResults, NodeFiles
+from swaw_async.supervisor.data.source_readings import SourceReadings
 from swaw_async.supervisor.data.upstream import Upstream
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system.files import under
@@ -57,6 +58,7 @@ class RunState:
         self.cache = CacheStore(layout)
         self.hashes = KnownHashes(layout)
         self.latest = latest_facts(layout)
+        self.readings = SourceReadings(layout.project)
         self.writers = ProjectWriters()
         # Files are half made here, on the file system of the Run and of the cache.
         self.scratch = os.path.join(directory, LOGS)

@@ -25,7 +25,7 @@ def root(tmp_path):
 
 def walk(root, *patterns, **options):
     barred = Barred(str(root / ".swaw"), (str(root / "web/dist"),))
-    return Walk(str(root), source_patterns(patterns), barred, **options).complete()
+    return Walk(str(root), source_patterns(patterns), barred).complete(**options)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,65 @@
+"""Reads the sources of a Run's nodes. While nothing writes, nodes with the same ones share that."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
+from swaw_async.home.cache.hasher import Hasher
+from swaw_async.home.sources.patterns import source_patterns
+from swaw_async.home.sources.walk import Barred, Walk
+from swaw_async.supervisor.data.contents import digest_of_table, signatures_of_walk
+from swaw_async.supervisor.data.facts import Facts
+from swaw_async.supervisor.data.file_work import FileWork
+
+_MOST_FILES_KEPT = 200_000
+_MOST_FILES_ON_THE_LOOP = 2000
+
+
+class Reading(NamedTuple):
+    walk: Walk
+    signatures: Facts
+    digest: str
+
+
+class SourceReadings:
+    def __init__(self, project: str) -> None:
+        self._project = project
+        self._kept: dict[tuple[str, ...], Reading] = {}
+        self._files_kept = 0
+        self._writers = 0
+
+    def writing(self, does_write: bool = True) -> AbstractContextManager[None]:
+        """For the event loop to hold while a module runs, or swaw writes what a node may read."""
+        return self if does_write else nullcontext()
+
+    def __enter__(self) -> None:
+        self._writers += 1
+        self._forget()
+
+    def __exit__(self, *_: object) -> None:
+        self._writers -= 1
+        self._forget()
+
+    def _forget(self) -> None:
+        # A walk that is under way adds its reading to the old table, which nobody looks at.
+        self._kept, self._files_kept = {}, 0
+
+    def kept(self, patterns: tuple[str, ...], barred: Barred) -> Reading | None:
+        """An earlier node's reading, if this node's would be the same."""
+        reading = self._kept.get(patterns)
+        return reading if reading and reading.walk.is_same_with(barred) else None
+
+    async def read(self, patterns: tuple[str, ...], barred: Barred, work: FileWork) -> Reading:
+        kept = self._kept
+        walk = Walk(self._project, source_patterns(patterns), barred)
+        await work.step_through(walk.steps())
+
+        def hash_files(hasher: Hasher) -> Reading:
+            signatures = signatures_of_walk(walk, hasher)
+            return Reading(walk, signatures, digest_of_table(signatures))
+
+        is_large = len(walk.files) > _MOST_FILES_ON_THE_LOOP
+        reading = await (work.write(hash_files) if is_large else work.read(hash_files))
+        if not self._writers and self._files_kept < _MOST_FILES_KEPT:
+            kept[patterns] = reading
+            self._files_kept += len(walk.files)
+        return reading
