@@ -25,6 +25,8 @@ from swaw_async.protocol.names import ancestors, is_within, relative_path_fault,
 from swaw_async.protocol.settings import Contract, Input, Output
 from swaw_async.system.files import under
 
+_PLAIN_DEPTH = 8
+
 
 class Contracts:
     def __init__(self, maps: SkillMaps) -> None:
@@ -176,16 +178,18 @@ def _unmatched_sources(layout: Layout, contract: Contract) -> list[str]:
 
 
 def _plainly_names_a_file(project: str, pattern: str) -> bool:
-    """Whether a pattern is the path of a file, or of a directory with one. This saves a walk.
+    """Whether a pattern is the path of a file, or leads straight down to one. This saves a walk.
 
-    Should that file be the node's own output, the node itself finds that nothing matches.
+    Should that file be no source after all, the node itself finds that nothing matches.
     """
     path = under(project, pattern)
-    try:
-        with os.scandir(path) as entries:
-            return any(entry.is_file() for entry in entries)
-    except OSError:
-        return os.path.isfile(path)
+    with contextlib.suppress(OSError, StopIteration):
+        for _ in range(_PLAIN_DEPTH):
+            if os.path.isfile(path):
+                return True
+            with os.scandir(path) as entries:
+                path = next(one.path for one in entries if one.name[0] not in "._")
+    return False
 
 
 def _batch_step(node: Node) -> str:

@@ -1,6 +1,7 @@
 """Hashes files and trees, and reads only those whose hash is not known. It blocks."""
 
 import hashlib
+import itertools
 import os
 import stat
 import threading
@@ -40,7 +41,8 @@ class Hasher:
     def files(self, root: str, statuses: Mapping[str, os.stat_result]) -> dict[str, str]:
         """The SHA-256 of each file beneath `root`, given the status that it had just now."""
         known = self._known.get
-        found = {path: known(version_of(status), "") for path, status in statuses.items()}
+        versions = map(version_of, statuses.values())
+        found = dict(zip(statuses, map(known, versions, itertools.repeat("")), strict=True))
         if all(found.values()):
             return found
         unknown = {path: statuses[path] for path, sha256 in found.items() if not sha256}

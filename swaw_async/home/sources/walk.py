@@ -142,14 +142,14 @@ class Walk:
         """Takes the files among these names, and returns the directories."""
         statuses = _statuses(directory.real_path, names)
         prefix, is_file = directory.prefix, stat.S_ISREG
-        files = {prefix + name: one for name, one in statuses.items() if is_file(one.st_mode)}
+        files = {prefix + name: one for name, one in statuses if is_file(one.st_mode)}
         if files and progress.matched:
             self.files |= files
             self.matched |= progress.matched
         if len(files) == len(statuses):
             return []
-        others = (name for name in statuses if prefix + name not in files)
-        found = (self._follow(directory, name, statuses[name], progress) for name in others)
+        others = ((name, one) for name, one in statuses if not is_file(one.st_mode))
+        found = (self._follow(directory, name, one, progress) for name, one in others)
         return [one for one in found if one is not None]
 
     def _follow(
@@ -173,14 +173,14 @@ class Walk:
         return None
 
 
-def _statuses(directory: str, names: list[str]) -> dict[str, os.stat_result]:
+def _statuses(directory: str, names: list[str]) -> list[tuple[str, os.stat_result]]:
     """The status of each name that exists. This is most of the time that a Run of hits takes."""
     if sys.platform != "win32" and len(names) > _WORTH_OPENING:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
             descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
             try:
-                return {name: os.lstat(name, dir_fd=descriptor) for name in names}
+                return [(name, os.lstat(name, dir_fd=descriptor)) for name in names]
             finally:
                 os.close(descriptor)
-    found = {name: status_of(os.path.join(directory, name)) for name in names}
-    return {name: status for name, status in found.items() if status is not None}
+    found = ((name, status_of(os.path.join(directory, name))) for name in names)
+    return [(name, status) for name, status in found if status is not None]

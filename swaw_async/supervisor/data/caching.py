@@ -126,7 +126,8 @@ class Caching:
                     raise DamagedEntry
                 continue
             if root != directory and (parent := os.path.dirname(root)) != directory:
-                if not is_inside(directory, parent):
+                # With other outputs, one of their links might lie on the way.
+                if os.listdir(directory) and not is_inside(directory, parent):
                     raise DamagedEntry
                 os.makedirs(parent, exist_ok=True)
             by_link = weight_of(listing.values()) > SMALL
