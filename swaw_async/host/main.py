@@ -28,7 +28,8 @@ _PRELOADED = (
     "swaw_async.home.maps.batch_document",
     "swaw_async.home.spaces.mounts.record",
     "swaw_async.protocol.skill_document",
-    *("aiofiles", "filelock", "networkx", "statistics", "zipfile"),
+    "swaw_async.supervisor.data.shared_cache",
+    *("aiofiles", "bracex", "ctypes", "filelock", "networkx", "statistics", "zipfile"),
 )
 
 

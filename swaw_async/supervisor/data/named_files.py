@@ -13,7 +13,7 @@ from swaw_async.protocol.skill import EXEC_MODULE, ExecCall
 
 # Where a shell looks when there is no PATH.
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd")
+_WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd", ".py")
 # This stands for the project's path, which differs between clones. No argument holds a NUL.
 _PROJECT = "\0"
 
@@ -22,7 +22,7 @@ def find_program(name: str, directory: str, environment: Mapping[str, str]) -> s
     """The file that the built-in `exec` would start, were it in `directory`."""
     names = [name]
     if sys.platform == "win32":
-        listed = (environment.get("PATHEXT") or ";".join(_WINDOWS_PROGRAMS)).lower().split(";")
+        listed = (environment.get("PATHEXT") or ".com;.exe;.bat;.cmd").lower().split(";")
         names = names if name.lower().endswith(_WINDOWS_PROGRAMS) else []
         names += [name + extension for extension in listed if extension in _WINDOWS_PROGRAMS]
         entries = [entry.strip('"') for entry in environment.get("PATH", "").split(";")]
