@@ -28,7 +28,7 @@ _PRELOADED = (
     "swaw_async.home.maps.batch_document",
     "swaw_async.home.spaces.mounts.record",
     "swaw_async.protocol.skill_document",
-    "swaw_async.supervisor.data.shared_cache",
+    "swaw_async.supervisor.data.cache.shared",
     *("aiofiles", "bracex", "ctypes", "filelock", "networkx", "statistics", "zipfile"),
 )
 

@@ -47,6 +47,11 @@ class Limits(NamedTuple):
     # A digest of the project's path, if the outputs depend on it.
     project: str | None = None
 
+    @property
+    def allow_sharing(self) -> bool:
+        """Whether the result could hold in another DataHome."""
+        return not (self.in_place or self.runs)
+
     def to_json(self) -> dict[str, Any]:
         shown = {"inPlace": self.in_place, "runs": self.runs, "project": self.project}
         return {key: value for key, value in shown.items() if value}

@@ -16,7 +16,7 @@ from swaw_async.protocol.events import Notice, RunStarted
 from swaw_async.protocol.records import EVENTS_SCHEMA
 from swaw_async.supervisor.attempts import RunContext
 from swaw_async.supervisor.calls import Rerun, describe_call
-from swaw_async.supervisor.data.cache_options import CacheOptions, cache_options
+from swaw_async.supervisor.data.cache.options import CacheOptions, cache_options
 from swaw_async.supervisor.data.reuse import EarlierResults, NodeFiles, runs_of, supplied_files
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import Executor
@@ -98,7 +98,7 @@ class _Lifecycle:
         if options is None or not state.upstream.keyed:
             yield
             return
-        from swaw_async.supervisor.data.shared_cache import open_shared_cache
+        from swaw_async.supervisor.data.cache.shared import open_shared_cache
 
         caller = self.plan.request.caller
         async with open_shared_cache(self.layout, caller, options, bound) as state.shared:

@@ -52,6 +52,8 @@ class Supervisor:
         self._attempts = Attempts(context, self.emit, self._halt_soon)
         self._tasks = anyio.create_task_group()
         self._all_settled = anyio.Event()
+        # This follows once the results have also been sent to the shared cache.
+        self._done = anyio.Event()
         self._timers: list[Timer] = []
         self._started: dict[int, _StartedNode] = {}
         self._results: dict[str, NodeResult] = {}
@@ -70,17 +72,19 @@ class Supervisor:
                 on_begin()
                 self._carry_out(self._scheduler.begin())
                 self._set_timeout()
-                await self._poll_until_settled()
-            await self._wait_for_uploads()
+                self._tasks.start_soon(self._wait_until_done)
+                await self._poll_until_done()
         finally:
             for timer in self._timers:
                 timer.cancel()
 
-    async def _wait_for_uploads(self) -> None:
+    async def _wait_until_done(self) -> None:
+        await self._all_settled.wait()
         state, stop = self._context.state, self._afterwork
         if state.shared is not None:
             with anyio.CancelScope() as waiting, stop.watched_by(lambda _: waiting.cancel()):
                 await state.shared.wait_for_uploads()
+        self._done.set()
 
     def cancel(self, why: str, force: bool = False) -> None:
         self._afterwork.request(reasons.CANCELLED, force=True)
@@ -116,14 +120,14 @@ class Supervisor:
             self._timers.append(call_later(options.timeout, self.cancel, why))
             self._timers.append(call_later(force_after, lambda: self.cancel(why, force=True)))
 
-    async def _poll_until_settled(self) -> None:
+    async def _poll_until_done(self) -> None:
         """Looks for cancels from other processes, and syncs the journal."""
         cancel_file = os.path.join(self._context.recorder.directory, CANCEL_FILE)
         cancels_seen = 0
         synced_at = time.monotonic()
-        while not self._scheduler.finished:
+        while not self._done.is_set():
             with anyio.move_on_after(_TICK_SECONDS):
-                await self._all_settled.wait()
+                await self._done.wait()
             # `swaw runs cancel` appends a byte each time.
             with contextlib.suppress(OSError):
                 if (cancels := os.stat(cancel_file).st_size) > cancels_seen:

@@ -40,6 +40,11 @@ class Identity(NamedTuple):
     sha256: str
 
 
+def mode_of(status: os.stat_result) -> int:
+    """The permission bits. Those for running are left out on Windows, which goes by the name."""
+    return status.st_mode & (0o666 if sys.platform == "win32" else 0o777)
+
+
 def path_of(root: str, relative: str) -> str:
     return under(root, relative) if relative else root
 

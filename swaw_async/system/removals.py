@@ -79,6 +79,8 @@ class RemovalWatch:
                 self._start(_inotify(), directories)
             except OSError:
                 self.is_complete = False
+        if not self.is_complete:
+            self.close()  # The user's other programs need watches too.
 
     def _start(self, inotify: _Inotify, directories: Iterable[str]) -> None:
         inotify.deliver()  # What happened until now is only for the other watchers.

@@ -35,7 +35,8 @@ def call_run(workspace, step, words, files_before):
             if line.startswith('{"event"'):
                 events += 1
                 ending.run_id = ending.run_id or json.loads(line)["runId"]
-            is_held = "] held at " in line
+            # A hit shows again what the node said in another Run.
+            is_held = f"] held in {ending.run_id} at " in line
             if stop and not ending.was_stopped:
                 is_due = is_held if stop.node else events == stop.events
                 if is_due:

@@ -2,7 +2,7 @@
 
 Scripts also heed variables that no node declares. `MODEL_LOG` is a file that gets the name of each
 node that really runs, `MODEL_FAIL` names a node that fails, and `MODEL_HOLD` lists the points at
-which a script says `held at POINT` and waits for a line from the pipe `MODEL_RELEASE`.
+which a script says that it is held, and waits for a line from the pipe `MODEL_RELEASE`.
 """
 
 import tomli_w
@@ -20,7 +20,9 @@ _SOURCES = {
 
 _FUNCTIONS = """\
 hold() {
-  case " $MODEL_HOLD " in *" $1 "*) echo "held at $1"; read -r line < "$MODEL_RELEASE";; esac
+  case " $MODEL_HOLD " in *" $1 "*)
+    echo "held in $SWAW_RUN_ID at $1"; read -r line < "$MODEL_RELEASE";;
+  esac
 }
 list() { find "$@" -type f | sort; }
 show() {

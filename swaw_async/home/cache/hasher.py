@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 from swaw_async.home.cache.known_hashes import KnownHashes, version_of
 from swaw_async.system.files import is_link, walk
-from swaw_async.system.listings import ROOT, Item, Listing, path_of
+from swaw_async.system.listings import ROOT, Item, Listing, mode_of, path_of
 from swaw_async.system.stamps import CLOCK_STEP_NS, is_trustworthy, stamp_of
 from swaw_async.system.threads import holding
 from swaw_async.system.trees import CHUNK, Check
@@ -82,7 +82,7 @@ class Hasher:
             hashes = {path: self._read(path_of(root, path), observer()) for path in files}
         listing = {}
         for relative, status in statuses.items():
-            mode = status.st_mode & 0o777
+            mode = mode_of(status)
             if is_link(status):
                 listing[relative] = Item("link", os.readlink(path_of(root, relative)))
             elif relative in files:

@@ -11,7 +11,7 @@ from swaw_async.home.cache.entry import DamagedEntry, Entry, parse_entry
 from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.layout import Layout
 from swaw_async.system import files, trees
-from swaw_async.system.listings import Item
+from swaw_async.system.listings import Item, mode_of
 
 # The whole content of an entry whose result a failure has disproved.
 DISPROVED = b"disproved\n"
@@ -91,7 +91,7 @@ class CacheStore:
         """The path of a blob that is sound. A damaged one is removed and reported."""
         path = self.blob_path(item)
         status = os.lstat(path)
-        is_as_listed = files.is_real_file(status) and status.st_mode & 0o777 == item.mode
+        is_as_listed = files.is_real_file(status) and mode_of(status) == item.mode
         if not is_as_listed or hasher.file(path, status) != item.content:
             files.remove_tree(path)
             raise DamagedEntry

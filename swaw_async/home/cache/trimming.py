@@ -37,7 +37,8 @@ def note_growth(layout: Layout, added: int, bound: int) -> None:
         lines = earlier.split()
         is_sound = bool(lines) and len(earlier) < _LONGEST_TALLY and all(map(bytes.isdigit, lines))
         if not is_sound or sum(int(line[:20]) for line in lines) + added > bound:
-            trim(layout, bound)
+            # It leaves some room, or each further Run would have to trim again.
+            trim(layout, max(int(bound * 0.9), min(added, bound)))
 
 
 def trim(layout: Layout, size: int, unused_since_ms: float = 0) -> int:

@@ -11,12 +11,12 @@ from swaw_async.planner.contracts import no_match_message
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import variables_named
-from swaw_async.supervisor.data.contents import Contents, was_touched
-from swaw_async.supervisor.data.facts import Facts, changed_facts, digest_of
-from swaw_async.supervisor.data.named_files import NamedFiles, within_project
 from swaw_async.supervisor.data.outputs import place_of
+from swaw_async.supervisor.data.reading.contents import Contents, was_touched
+from swaw_async.supervisor.data.reading.facts import Facts, changed_facts, digest_of
+from swaw_async.supervisor.data.reading.named_files import NamedFiles, within_project
+from swaw_async.supervisor.data.reading.source_readings import Reading
 from swaw_async.supervisor.data.run_state import RunState
-from swaw_async.supervisor.data.source_readings import Reading
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system.files import under
 from swaw_async.system.listings import ROOT, Identity, identity_of

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from swaw_async.home.layout import Layout
 from swaw_async.protocol.events import Limits
-from swaw_async.supervisor.data.facts import digest_of
+from swaw_async.supervisor.data.reading.facts import digest_of
 from swaw_async.system.listings import Listing, path_of
 
 

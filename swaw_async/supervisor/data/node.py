@@ -11,15 +11,16 @@ from swaw_async.protocol import reasons
 from swaw_async.protocol.events import Limits, Provenance
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import NO_CONTRACT
-from swaw_async.supervisor.data.caching import Caching, Hit
-from swaw_async.supervisor.data.facts import changed_facts, describe_changes, shortened
+from swaw_async.supervisor.data.cache_hits import Hit, Lookup
+from swaw_async.supervisor.data.cache_storing import Storing
 from swaw_async.supervisor.data.file_work import FileWork
 from swaw_async.supervisor.data.fingerprint import Fingerprint
 from swaw_async.supervisor.data.limits import NoReuse
 from swaw_async.supervisor.data.outputs import Outputs
+from swaw_async.supervisor.data.reading.facts import changed_facts, describe_changes, shortened
+from swaw_async.supervisor.data.reading.source_readings import Reading
 from swaw_async.supervisor.data.resuming import Resuming, note_label
 from swaw_async.supervisor.data.run_state import RunState
-from swaw_async.supervisor.data.source_readings import Reading
 from swaw_async.supervisor.data.steadiness import Steadiness
 from swaw_async.supervisor.executors.base import BoundInput, NodeFailure, StopRequest
 from swaw_async.system.files import write_atomically
@@ -39,9 +40,10 @@ class NodeData:
         self._barred = state.barred_for(node)
         self._provenance = Provenance()
         self._steadiness: Steadiness | None = None
-        self._caching: Caching | None = None
+        # The key, if the node is cached.
+        self._key: str | None = None
         self.log_stem = log_stem(state.directory, node.id, attempt)
-        self.outputs = Outputs(state, node, directory)
+        self.outputs = Outputs(state, node, directory, self.log_stem)
         self.inputs: dict[str, BoundInput] = {}
         self.hit: Hit | None = None
         # Why an earlier success of the node was not taken over.
@@ -53,19 +55,16 @@ class NodeData:
         if node.contract.sources and sources is None:
             sources = await state.readings.read(node.contract.sources, self._barred, self._work)
         directory = self.outputs.directory
-        return await self._work.read(
-            partial(Fingerprint, state, node, directory, self._barred, sources)
-        )
+        reading = partial(Fingerprint, state, node, directory, self._barred, sources)
+        return await self._work.read(reading)
 
     async def _take_fingerprint(self, kept: Reading | None = None) -> Fingerprint:
         fingerprint = await self._read(kept)
         provenance = self._provenance
         provenance.basis, provenance.key = fingerprint.basis, fingerprint.key
         provenance.facts = shortened(fingerprint.facts)
-        if self._node.contract.cache is not None and fingerprint.key is not None:
-            self._caching = Caching(
-                self._state, self._node, self.outputs, fingerprint.key, self._work
-            )
+        if self._node.contract.cache is not None:
+            self._key = fingerprint.key
         return fingerprint
 
     async def prepare(self) -> Reason | None:
@@ -106,15 +105,13 @@ class NodeData:
         resuming = Resuming(self._state, self._node, self.outputs, earlier)
         try:
             with self._state.readings.writing(self.outputs.is_collecting):
-                await self._work.write(partial(resuming.take, fingerprint, self.log_stem))
+                await self._work.write(partial(resuming.take, fingerprint))
         except NoReuse as why:
             self.declined = str(why)
             return False
         self._provenance.executed_in = earlier.executed_in
         self._provenance.written = earlier.provenance.written
         self._provenance.limits = earlier.provenance.limits
-        if self._caching is not None:
-            self._caching.link_at_the_end()
         return True
 
     def _why_not_cached(self, fingerprint: Fingerprint) -> str | None:
@@ -124,12 +121,13 @@ class NodeData:
         return fingerprint.unfit or self._state.upstream.why_unfit(self._node.id)
 
     async def _take_from_cache(self, fingerprint: Fingerprint) -> bool:
-        if self._caching is None:
+        if self._key is None:
             return False
         miss = self._state.cache_options.why_unread or self._why_not_cached(fingerprint)
         if miss is None:
+            lookup = Lookup(self._state, self.outputs, self._key, self._work)
             try:
-                self.hit = await self._caching.take(self._stop)
+                self.hit = await lookup.take(self._stop)
             except NoReuse as why:
                 miss = str(why) or self._explain_miss(fingerprint)
             else:
@@ -147,7 +145,7 @@ class NodeData:
 
     def _remember(self, fingerprint: Fingerprint) -> None:
         """Keeps the details of a success's fingerprint, to say later what has changed."""
-        if self._caching is not None or self._node.contract.sources:
+        if self._key is not None or self._node.contract.sources:
             label = note_label(self._provenance)
             if not self._state.latest.has_label(self._node.id, label):
                 self._state.latest.write(self._node.id, label, shortened(fingerprint.details()))
@@ -183,7 +181,7 @@ class NodeData:
         # The work is done and exported, so nothing that goes wrong from here on fails the node.
         try:
             after = await self._read()
-            is_cached = self._caching is not None
+            is_cached = self._key is not None
             self._provenance.unfit, written = await self._work.write(
                 lambda _: steadiness.verdict(after, is_cached=is_cached),
                 is_small=not after.contents.walks,
@@ -199,27 +197,26 @@ class NodeData:
         limits = await self._publish()
         assert self._steadiness is not None
         before, provenance = self._steadiness.before, self._provenance
-        if provenance.unfit is None and (
-            self._caching is None or self._state.cache_options.is_written
-        ):
+        if self._key is not None and not self._state.cache_options.is_written:
+            return
+        if provenance.unfit is None:
             self._remember(before)
-        if self._caching is None or not self._state.cache_options.is_written:
+        if self._key is None or self._why_not_cached(before):
             return
-        if self._why_not_cached(before):
-            return
+        storing = Storing(self._state, self.outputs, self._key, self._work)
         try:
             if why := provenance.unfit or self.outputs.unportable_link:
                 raise NoReuse(why)
-            await self._caching.store(limits, self.log_stem)
+            await storing.store(limits)
         except (NoReuse, NodeFailure, OSError) as error:
-            self._caching.discard()
+            storing.discard()
             cause = str(error) or "it was stopped"
             provenance.cache_miss = f"{provenance.cache_miss}; not stored: {cause}"
 
     async def note_failure(self, reason: Reason | None) -> None:
         """Notes what a failed module wrote, and that no stored success can stand for it."""
-        if self._caching is not None and reason not in (reasons.CANCELLED, reasons.LOST):
-            self._caching.disprove()
+        if self._key is not None and reason not in (reasons.CANCELLED, reasons.LOST):
+            Storing(self._state, self.outputs, self._key, self._work).disprove()
         if self.outputs.is_collecting and reason != reasons.CANCELLED:
             with contextlib.suppress(NodeFailure, OSError):
                 await self._work.write(self.outputs.note_failure)

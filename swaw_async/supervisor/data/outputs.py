@@ -33,9 +33,9 @@ def place_of(directory: str, path: str, children: Collection[str]) -> tuple[str,
 class Outputs:
     """The outputs of one attempt. Whatever takes a Hasher blocks."""
 
-    def __init__(self, state: RunState, node: PlanNode, directory: str) -> None:
+    def __init__(self, state: RunState, node: PlanNode, directory: str, log_stem: str) -> None:
         self._state, self._layout, self._node_id = state, state.layout, node.id
-        self.directory = directory
+        self.directory, self.log_stem = directory, log_stem
         self._declared = node.contract.outputs
         self.places = {
             name: place_of(directory, output.path, node.children)
@@ -77,6 +77,12 @@ class Outputs:
         in_place = self._note_written(hasher, self.listings) if self.is_collecting else {}
         self.export(hasher)
         return mentions.limits()._replace(in_place=in_place)
+
+    def note_linked(self, name: str, *, has_copies: bool) -> None:
+        """Tells the Run that an output shares the cache's blobs, or may once the Run has ended."""
+        place = self._node_id, self.places[name][0], self.listings[name]
+        is_collected = self._declared[name].collect is not None
+        self._state.linked.add(*place, is_collected=is_collected, has_copies=has_copies)
 
     def note_failure(self, hasher: Hasher) -> None:
         self._note_written(hasher, None)

@@ -125,10 +125,12 @@ class ProjectFiles:
     def note_start(self, hasher: Hasher) -> None:
         """Notes what lies in the project as an attempt begins."""
         for name in self._outermost():
-            self._before[name] = self._statuses(name, hasher)
-            # While a directory is open, one that is made in its place cannot get its inode.
-            if sys.platform != "win32" and os.path.isdir(self._root(name)):
-                self._held[name] = os.open(self._root(name), os.O_RDONLY | os.O_DIRECTORY)
+            # The module may well remove what swaw cannot list.
+            with contextlib.suppress(OSError):
+                self._before[name] = self._statuses(name, hasher)
+                # While a directory is open, one that is made in its place cannot get its inode.
+                if sys.platform != "win32" and os.path.isdir(self._root(name)):
+                    self._held[name] = os.open(self._root(name), os.O_RDONLY | os.O_DIRECTORY)
 
     def note_end(
         self, hasher: Hasher, listings: Listings | None, *, was_alone: bool

@@ -6,11 +6,12 @@ import os
 from swaw_async.home.cache.hasher import Hasher
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.events import Limits, Provenance
-from swaw_async.supervisor.data.facts import changed_facts, describe_changes, shortened
+from swaw_async.supervisor.data.cache.linked_outputs import may_be_linked
 from swaw_async.supervisor.data.fingerprint import Fingerprint
 from swaw_async.supervisor.data.limits import NoReuse, check_place, keep_mentioned_runs
-from swaw_async.supervisor.data.named_files import NamedFiles
 from swaw_async.supervisor.data.outputs import Outputs
+from swaw_async.supervisor.data.reading.facts import changed_facts, describe_changes, shortened
+from swaw_async.supervisor.data.reading.named_files import NamedFiles
 from swaw_async.supervisor.data.reuse import Reusable
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.system import trees
@@ -25,7 +26,7 @@ class Resuming:
     ) -> None:
         self._state, self._node, self._outputs, self._earlier = state, node, outputs, earlier
 
-    def take(self, fingerprint: Fingerprint, log_stem: str, hasher: Hasher) -> None:
+    def take(self, fingerprint: Fingerprint, hasher: Hasher) -> None:
         """Copies the earlier result into the Run and the project, or raises NoReuse. It blocks."""
         earlier = self._earlier
         if why := earlier.provenance.unfit or fingerprint.unfit or self._why_changed(fingerprint):
@@ -42,6 +43,10 @@ class Resuming:
             changes = self._outputs.changes_in_project(listings, limits, hasher)
             self._outputs.take(listings, limits, changes, hasher)
             on_failure.pop_all()
+        for name, listing in listings.items():
+            if self._node.contract.cache is not None and may_be_linked(listing):
+                self._outputs.note_linked(name, has_copies=True)
+        log_stem = self._outputs.log_stem
         for suffix in _LOG_SUFFIXES:
             if os.path.exists(earlier.log_stem + suffix):
                 trees.copy(earlier.log_stem + suffix, log_stem + suffix, check=hasher.check)

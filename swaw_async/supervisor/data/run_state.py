@@ -22,19 +22,19 @@ from swaw_async.protocol.events import Provenance
 from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.data.borrowed_inputs import BorrowedInputs
-from swaw_async.supervisor.data.cache_options import CacheOptions
-from swaw_async.supervisor.data.facts import digest_of
+from swaw_async.supervisor.data.cache.linked_outputs import LinkedOutputs
+from swaw_async.supervisor.data.cache.options import CacheOptions
 from swaw_async.supervisor.data.file_work import THREADS
-from swaw_async.supervisor.data.linked_outputs import LinkedOutputs
 from swaw_async.supervisor.data.project_writers import ProjectWriters
+from swaw_async.supervisor.data.reading.facts import digest_of
+from swaw_async.supervisor.data.reading.source_readings import SourceReadings
+from swaw_async.supervisor.data.reading.upstream import Upstream
 from swaw_async.supervisor.data.reuse import EarlierResults, NodeFiles
-from swaw_async.supervisor.data.source_readings import SourceReadings
-from swaw_async.supervisor.data.upstream import Upstream
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system.files import under
 
 if TYPE_CHECKING:
-    from swaw_async.supervisor.data.shared_cache import SharedCache
+    from swaw_async.supervisor.data.cache.shared import SharedCache
 
 
 class RunState:

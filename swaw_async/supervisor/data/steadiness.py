@@ -2,8 +2,8 @@
 
 from swaw_async.home.sources.passing_files import PassingFiles
 from swaw_async.protocol.wording import some_of
-from swaw_async.supervisor.data.facts import label_of
 from swaw_async.supervisor.data.fingerprint import Fingerprint
+from swaw_async.supervisor.data.reading.facts import label_of
 
 _MERELY_NAMED = ("file:", "directory:", "program:")
 

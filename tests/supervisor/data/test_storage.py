@@ -37,6 +37,13 @@ def test_hits_add_no_copies(project, consumer):
     assert (project.home / "admin/export/out").stat().st_ctime_ns == exported.st_ctime_ns
 
 
+def test_hits_add_no_copies_of_a_long_log(project):
+    cached(project, "seq 300000; touch out")
+    shown = {project.call("core/c").stdout for _ in range(4)}
+    assert len(shown) == 1 and disk_use(project.home) < 3 * MB
+    assert project.call("runs", "logs", "last", "core/c").stdout in shown
+
+
 def test_a_sparse_file_stays_sparse(project):
     script = "cd $P; truncate -s 20M disk; echo data >> disk; truncate -s 40M disk"
     cached(project, script, outputs={"out": {"collect": "disk", "export": "disk"}})

@@ -6,6 +6,7 @@ output gets files of its own before a module that uses it starts, until the Run 
 
 import contextlib
 import os
+import stat
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from swaw_async.home.cache.entry import DamagedEntry
 from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.cache.store import CacheStore, try_to_link
 from swaw_async.system import files, trees
-from swaw_async.system.listings import Item, Listing, path_of
+from swaw_async.system.listings import ROOT, Item, Listing, mode_of, path_of
 from swaw_async.system.stamps import stamp_of
 from swaw_async.system.threads import holding
 
@@ -26,6 +27,12 @@ _BLOCK = 4096
 def weight_of(items: Iterable[Item]) -> int:
     """About how much disk these items take."""
     return sum(max(item.size, _BLOCK) for item in items)
+
+
+def may_be_linked(listing: Listing) -> bool:
+    """Whether an output is large, and has no directory in which files cannot be replaced."""
+    modes = (item.mode for item in listing.values() if item.kind == "directory")
+    return weight_of(listing.values()) > SMALL and all(mode & stat.S_IWUSR for mode in modes)
 
 
 def link_blob(store: CacheStore, item: Item, path: str, hasher: Hasher) -> bool:
@@ -79,6 +86,12 @@ class LinkedOutputs:
         output = _Output(root, listing, is_collected, True, has_copies)
         self._outputs.setdefault(node_id, []).append(output)
 
+    def add_logs(self, stem: str, logs: Listing) -> None:
+        """Lets the long logs that a hit writes out share their blobs, once the Run has ended."""
+        for suffix, item in logs.items():
+            if item.size > SMALL:
+                self.add("", stem + suffix, {ROOT: item}, is_collected=False, has_copies=True)
+
     def within_reach(self, producers: Iterable[str], others: Iterable[str]) -> list[_Output]:
         """The linked outputs that a module may write to.
 
@@ -129,13 +142,15 @@ class LinkedOutputs:
     def _replace_by_link(self, path: str, item: Item, hasher: Hasher) -> None:
         status = os.lstat(path)
         is_a_copy = files.is_real_file(status) and status.st_nlink == 1
-        if not is_a_copy or status.st_mode & 0o777 != item.mode:
+        if (
+            not is_a_copy
+            or mode_of(status) != item.mode
+            or hasher.file(path, status) != item.content
+        ):
             return
         scratch = files.scratch_name(self._scratch)
         try:
-            if hasher.file(path, status) == item.content and link_blob(
-                self._store, item, scratch, hasher
-            ):
+            if link_blob(self._store, item, scratch, hasher):
                 files.replace(scratch, path)
                 _note_if_as_listed(os.lstat(path), item, hasher)
         finally:

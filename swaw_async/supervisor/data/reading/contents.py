@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.sources.patterns import WHOLE_DIRECTORY
 from swaw_async.home.sources.walk import Barred, Walk
-from swaw_async.supervisor.data.facts import digest_of
+from swaw_async.supervisor.data.reading.facts import digest_of
 from swaw_async.system.listings import ROOT
 from swaw_async.system.stamps import stamp_of
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.events import Provenance
 from swaw_async.protocol.records import NodeResult
-from swaw_async.supervisor.data.facts import digest_of
+from swaw_async.supervisor.data.reading.facts import digest_of
 
 # This sorts after every RunId, as a node that ran just now is newer than every earlier result.
 _THIS_RUN = "~"

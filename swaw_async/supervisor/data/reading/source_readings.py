@@ -6,9 +6,9 @@ from typing import NamedTuple
 from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.sources.patterns import source_patterns
 from swaw_async.home.sources.walk import Barred, Walk
-from swaw_async.supervisor.data.contents import digest_of_table, signatures_of_walk
-from swaw_async.supervisor.data.facts import Facts
 from swaw_async.supervisor.data.file_work import FileWork
+from swaw_async.supervisor.data.reading.contents import digest_of_table, signatures_of_walk
+from swaw_async.supervisor.data.reading.facts import Facts
 
 _MOST_FILES_KEPT = 200_000
 _MOST_FILES_ON_THE_LOOP = 2000

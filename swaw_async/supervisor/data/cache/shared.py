@@ -18,7 +18,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from swaw_async.home.cache.database import make_cache_directory
 from swaw_async.home.layout import Layout
 from swaw_async.protocol.caller import Caller
-from swaw_async.supervisor.data.cache_options import SharedCacheOptions
+from swaw_async.supervisor.data.cache.options import SharedCacheOptions
 from swaw_async.system.files import remove_tree, scratch_name, write_new
 
 _START_SECONDS = 30.0
