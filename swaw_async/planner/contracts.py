@@ -43,11 +43,10 @@ class Contracts:
         """The contract with ids for references, and normalised paths."""
         contract = node.flow.contract
         reads_project = node.skill is not None and node.skill.reads_project
-        has_sources = not all(map(is_exclusion, contract.sources))
-        if contract.cache is not None and reads_project and not has_sources:
+        if contract.cache is not None and reads_project and not contract.sources:
             message = "exec -C reads project files that the cache cannot see; list them in sources"
             self._report(node, "uncacheable", message, "cache")
-        elif contract.sources and not has_sources:
+        elif contract.sources and all(map(is_exclusion, contract.sources)):
             message = 'sources only excludes; put what it excludes from before that, such as "."'
             self._report(node, "missing-source", message, "sources")
         for pattern in contract.sources:

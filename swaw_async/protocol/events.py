@@ -13,6 +13,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeOutput, NodeResult
 
+# In `cacheMiss`, this comes before the reason why the new result was not kept.
+NOT_STORED = "not stored: "
+
 
 @functools.cache
 def _json_keys(kind: type) -> list[tuple[str, str, object]]:
@@ -40,7 +43,7 @@ def _read_fields(kind: type, line: Mapping[str, Any]) -> dict[str, Any]:
 class Limits(NamedTuple):
     """What must hold for a result to be used again, beside an equal fingerprint."""
 
-    # Collected outputs that must still lie in the project, each with a path that shows why.
+    # Collected outputs that must still lie in the project, each with what its attempt did.
     in_place: Mapping[str, str] = {}
     # The Runs whose directories the outputs mention.
     runs: Sequence[str] = ()
@@ -79,6 +82,8 @@ class Provenance:
     unfit: str | None = None
     limits: Mapping[str, Any] | None = None
     from_shared_cache: bool = False
+    # What a hit or a resume changed in the project.
+    restored: str | None = None
 
 
 @dataclass

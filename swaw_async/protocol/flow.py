@@ -78,6 +78,11 @@ def _name_fault(name: str) -> str | None:
     return None if legal else "name it with up to 64 letters, digits, - and _"
 
 
+def _plain_name_fault(name: str) -> str | None:
+    legal = name not in ("", ".", "..") and not re.search(r"[/\\*?]", name)
+    return None if legal else 'write a name that lies directly in the directory, such as ".cache"'
+
+
 def _clashing_inputs(inputs: Mapping[str, object]) -> str | None:
     if len(set(map(input_variable, inputs))) < len(inputs):
         return "two names give the same SWAW_INPUT_ variable; rename one"
@@ -89,6 +94,7 @@ Texts = Annotated[list[Text], BeforeValidator(listed)]
 Variable = Annotated[str, checked_by(_variable_fault)]
 Variables = Annotated[list[Variable], BeforeValidator(listed)]
 Program = Annotated[Text, checked_by(lambda name: None if name else "name a program")]
+PlainName = Annotated[Text, checked_by(_plain_name_fault)]
 References = Annotated[list[str], BeforeValidator(listed)]
 Seconds = Annotated[float, BeforeValidator(parse_duration)]
 Timeout = Annotated[Seconds, checked_by(lambda time: None if time else "write a time above 0")]
@@ -113,13 +119,16 @@ class _OutputTable(Document):
     path: Text | None = None
     collect: Text | None = None
     export: Text | None = None
+    exclude: Annotated[list[PlainName], BeforeValidator(listed)] = Field(default_factory=list)
 
     def model_post_init(self, context: object) -> None:
         if (self.path is None) == (self.collect is None):
             raise ValueError("is not valid; give either path or collect")
+        if self.exclude and self.collect is None:
+            raise ValueError("is not valid; exclude goes with collect")
 
     def declared(self, name: str) -> Output:
-        return declared_output(name, self.path, self.collect, self.export)
+        return declared_output(name, self.path, self.collect, self.export, self.exclude)
 
 
 class _InputTable(Document):

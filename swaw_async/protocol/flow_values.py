@@ -1,7 +1,7 @@
 """What a `flow.toml` says, once it is read. Unlike `flow`, this does not import pydantic."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, Contract, Output
@@ -19,12 +19,14 @@ def listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def declared_output(name: str, path: str | None, collect: str | None, export: str | None) -> Output:
+def declared_output(
+    name: str, path: str | None, collect: str | None, export: str | None, exclude: Sequence[str]
+) -> Output:
     if collect is None:
         return Output(path or "", None, export)
     # No child node can be named _collected, so this never lies in one's directory.
     file_name = posixpath.basename(posixpath.normpath(collect))
-    return Output(f"_collected/{name}/{file_name}", collect, export)
+    return Output(f"_collected/{name}/{file_name}", collect, export, tuple(exclude))
 
 
 class Flow(NamedTuple):

@@ -73,11 +73,15 @@ def overlay(base: Mapping[str, Any], layer: Mapping[str, Any]) -> Mapping[str, A
 
 
 class Output(NamedTuple):
-    """What a node makes. `path` is in its directory; `collect` is where it is copied from."""
+    """What a node makes. `path` is in its directory; `collect` is where it is copied from.
+
+    `exclude` names what lies directly in a collected directory, but is no part of the output.
+    """
 
     path: str
     collect: str | None = None
     export: str | None = None
+    exclude: tuple[str, ...] = ()
 
 
 class Input(NamedTuple):
@@ -124,9 +128,12 @@ class Contract(NamedTuple):
 NO_CONTRACT = Contract()
 
 
-def _given(entry: Input | Output) -> dict[str, str]:
+def _given(entry: Input | Output) -> dict[str, Any]:
     names = ("from" if name == "producer" else name for name in entry._fields)
-    return {name: value for name, value in zip(names, entry, strict=True) if value is not None}
+    given = {
+        name: value for name, value in zip(names, entry, strict=True) if value not in (None, ())
+    }
+    return {name: list(one) if isinstance(one, tuple) else one for name, one in given.items()}
 
 
 def input_variable(name: str) -> str:

@@ -80,7 +80,8 @@ def _contract(table: Table) -> Contract:
 def _output(name: str, written: str | Table) -> Output:
     if isinstance(written, str):
         return Output(written)
-    return declared_output(name, written.get("path"), written.get("collect"), written.get("export"))
+    places = written.get("path"), written.get("collect"), written.get("export")
+    return declared_output(name, *places, listed(written.get("exclude", ())))
 
 
 def _input(table: Table) -> Input:

@@ -11,6 +11,7 @@ from swaw_async.reports.text import (
     counts_line,
     outcome_of,
     ran_again,
+    remarks_on,
     seconds_taken,
     start_time,
     state_of,
@@ -40,6 +41,7 @@ def as_text(record: RunRecord) -> str:
         lines.append(f"Mount      {name} at revision {mount['revision']}, synced {age} before")
     lines.append("")
     misses, repeated = _cache_misses(record), ran_again(record)
+    ended = {event.node: event for event in record.events_of(NodeEnded)}
     # Without a journal, as in Swaw Harness's Runs, nothing is known of the nodes.
     shown = record.callables if record.journal else []
     for node_id in shown:
@@ -52,6 +54,8 @@ def as_text(record: RunRecord) -> str:
             lines.append(f"{'':<12} ran again: {repeated[node_id]}")
         if node_id in misses:
             lines.append(f"{'':<12} cache miss: {misses[node_id]}")
+        elif node_id in ended:
+            lines += (f"{'':<12} {remark}" for remark in remarks_on(ended[node_id]))
         for name, output in node.outputs.items():
             facts = f"{output['length']:,} bytes, sha256 {output['sha256'][:12]}"
             lines.append(f"{'':<12} output {name}: {output['path']} ({facts})")

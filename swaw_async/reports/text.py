@@ -67,6 +67,19 @@ def progress_line(event: events.Event) -> str | None:
     return None
 
 
+def remarks_on(event: events.NodeEnded) -> list[str]:
+    """What reuse did for a node, or could not do, beyond what its state says."""
+    provenance = event.provenance
+    _, marker, cause = (provenance.cache_miss or "").partition(events.NOT_STORED)
+    shared = "taken from the shared cache" if provenance.from_shared_cache else None
+    return list(filter(None, (shared, provenance.restored, marker + cause)))
+
+
+def remark_line(event: events.NodeEnded) -> str | None:
+    remarks = remarks_on(event)
+    return f"[NOTE] {event.node}: {'; '.join(remarks)}" if remarks else None
+
+
 def notice_line(event: events.Event) -> str | None:
     """What is shown whatever `--output` says."""
     if isinstance(event, events.Notice):

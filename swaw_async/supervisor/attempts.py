@@ -149,7 +149,7 @@ class Attempts:
                 checked = await call(node.fixed + status, stem + "-status", None)
                 if not checked.failure and await data.accept_as_done():
                     return Outcome(True, reasons.UP_TO_DATE, 0)
-                await data.clear_outputs()
+                await data.forget_status_call()
             failure, exit_code, message = await call(node.arguments, stem, self._context.feed)
         finally:
             stop.set_timeout(None)

@@ -137,7 +137,9 @@ class _Lifecycle:
         recorder = Recorder(layout, plan, started)
         earlier = EarlierResults()
         if rerun is not None:
-            earlier = EarlierResults(rerun.reusable, rerun.declined, rerun.reuse_all)
+            is_refreshing = options.refresh_cache and not rerun.options.refresh_cache
+            found = rerun.reusable, rerun.declined, rerun.reuse_all
+            earlier = EarlierResults(*found, frozenset(rerun.forced), is_refreshing)
         state = RunState(layout, plan, recorder.directory, caching, earlier, supplied)
         state.clusters = self.clusters
         return RunContext(layout, plan, options, forecast, recorder, executor, state, self.feed)

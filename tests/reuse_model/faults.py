@@ -9,8 +9,8 @@ import sys
 
 def _skip_restoring():
     """A hit or a resume leaves the project's files as they are."""
-    module = importlib.import_module("swaw_async.supervisor.data.project_files")
-    _replace(module.ProjectFiles, "restore", lambda *arguments, **keywords: None)
+    module = importlib.import_module("swaw_async.supervisor.data.project.restoring")
+    _replace(module.Restorer, "restore", lambda *arguments, **keywords: None)
 
 
 def _ignore_variables():

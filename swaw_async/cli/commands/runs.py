@@ -78,7 +78,9 @@ async def run_replay(call: Invocation) -> int:
 async def run_prune(call: Invocation) -> int:
     limits = call.given("keep", "older_than", "cache_size")
     if not limits:
-        raise refuse("usage", "say what to remove, with --keep N or --older-than D")
+        raise refuse(
+            "usage", "say what to remove, with --keep N, --older-than D or --cache-size SIZE"
+        )
     if "cache_size" not in limits:
         limits["cache_size"] = cache_bound(call.caller)
     pruned = await call.open_home().prune(**limits)

@@ -18,7 +18,7 @@ from swaw_async.protocol.events import (
     encode_event,
 )
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
-from swaw_async.reports.text import notice_line, progress_line
+from swaw_async.reports.text import notice_line, progress_line, remark_line
 
 View = Callable[[Updates], Awaitable[None]]
 _NOTED_REUSE = (reasons.UP_TO_DATE, reasons.RESUMED, reasons.CACHED)
@@ -37,8 +37,11 @@ async def show_node(console: Console, batch: Updates) -> None:
             console.write(item.stream, item.data)
         elif isinstance(item, NodeRetrying):
             console.err(progress_line(item) or "")
-        elif isinstance(item, NodeEnded) and item.result.reason in _NOTED_REUSE:
-            console.err(f"[NOTE] {item.node} did not run: {item.result.reason}")
+        elif isinstance(item, NodeEnded):
+            if item.result.reason in _NOTED_REUSE:
+                console.err(f"[NOTE] {item.node} did not run: {item.result.reason}")
+            if remark := remark_line(item):
+                console.err(remark)
         elif isinstance(item, ReuseDeclined):
             console.err(f"[NOTE] {item.id} runs again: {item.why}")
         elif isinstance(item, Notice):
@@ -68,8 +71,9 @@ class TreeView:
             if isinstance(item, NodeEnded | NodeRetrying):
                 await self._end_attempt(item)
             line = progress_line(item) if self.mode in ("prefixed", "grouped") else None
-            if line := line or notice_line(item):
-                self._pending.append((STDERR, printable(line).encode() + b"\n"))
+            remark = remark_line(item) if line and isinstance(item, NodeEnded) else None
+            for text in filter(None, (line or notice_line(item), remark)):
+                self._pending.append((STDERR, printable(text).encode() + b"\n"))
         self._flush()
 
     def _flush(self) -> None:

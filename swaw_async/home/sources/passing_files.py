@@ -5,7 +5,7 @@ import os
 import time
 
 from swaw_async.home.sources.walk import Directory, Walk
-from swaw_async.system.removals import Removal, RemovalWatch
+from swaw_async.system.inotify import Removal, RemovalWatch
 from swaw_async.system.stamps import CLOCK_STEP_NS
 
 
@@ -25,7 +25,7 @@ class PassingFiles:
 
     def find(self) -> str | None:
         """Ends the watch. Returns the path of such a file, or of the directory that had one."""
-        for removal in self._watch.close():
+        for removal in self._watch.removals():
             for directory in self._directories[removal.directory]:
                 if self._was_read(directory, removal):
                     return directory.prefix + removal.name
@@ -46,14 +46,10 @@ class PassingFiles:
                 bool(progress.matched) and directory.prefix + removal.name not in self._walk.files
             )
         path = os.path.join(removal.directory, removal.name)
-        if self._holds_an_output(path):
+        if self._walk.barred.lies_in(path):
             return False
         # A new directory that was renamed is still there for the next walk.
         return not removal.was_renamed or path in self._directories
-
-    def _holds_an_output(self, path: str) -> bool:
-        """Whether a directory holds one of the node's outputs, and may be made anew with it."""
-        return any(one.startswith(path + os.sep) for one in self._walk.barred.outputs)
 
     def _changed_without_a_trace(self, directory: Directory) -> bool:
         """Whether names came or went, and no new entry that is not read accounts for it."""

@@ -35,6 +35,10 @@ class Barred(NamedTuple):
                     paths.append(os.path.realpath(paths[-1]))
         return Barred(self.home, tuple(paths)) if paths else self
 
+    def lies_in(self, real_directory: str) -> bool:
+        """Whether one of the outputs lies beneath a directory, which may be made for it."""
+        return any(one.startswith(real_directory + os.sep) for one in self.outputs)
+
     def has_output(self, real_path: str) -> bool:
         return any(real_path == one or real_path.startswith(one + os.sep) for one in self.outputs)
 
@@ -54,7 +58,11 @@ class Walk:
     def __init__(self, root: str, patterns: Patterns, barred: Barred) -> None:
         self.files: dict[str, os.stat_result] = {}
         self.directories: list[Directory] = []
+        # The text of each link that was met, and the matching directories that hold nothing.
         self.links: dict[str, str] = {}
+        self.empty_directories: list[str] = []
+        # Those of the links that match, and are no way to one of the barred paths.
+        self.matching_links: list[str] = []
         # For each further path to a directory, the prefix under which its files are found.
         self.aliases: dict[str, str] = {}
         # The patterns that match a file.
@@ -78,7 +86,7 @@ class Walk:
     def is_same_with(self, barred: Barred) -> bool:
         """Whether this finished walk would have found the same, had other paths been barred."""
         differing = set(barred.outputs).symmetric_difference(self.barred.outputs)
-        if differing and self.links:
+        if differing and (self.links or self.empty_directories):
             return False
         for path in differing:
             parent, name = os.path.split(path)
@@ -125,6 +133,12 @@ class Walk:
                 names = sorted(os.listdir(directory.real_path))
             except (FileNotFoundError, NotADirectoryError):
                 return {}
+            if (
+                not names
+                and directory.progress.matched
+                and not self.barred.lies_in(directory.real_path)
+            ):
+                self.empty_directories.append(directory.prefix)
         # In most directories every name fares alike, which saves asking about each.
         usual = directory.progress.after_any_name()
         unusual = {*self._patterns.passed_over, *self._barred_names.get(directory.real_path, ())}
@@ -160,10 +174,12 @@ class Walk:
         if is_link(status):
             self.links[relative] = os.readlink(path)
             path = os.path.realpath(path)
-            if not os.path.exists(path):
-                return None
             if path == self.barred.home or self.barred.has_output(path):
                 progress = directory.progress.after_barred(name)
+            if progress is not None and progress.matched:
+                self.matching_links.append(relative)
+            if not os.path.exists(path):
+                return None
             status = os.stat(path)
         if progress is not None and stat.S_ISDIR(status.st_mode):
             return Directory(relative + "/", path, progress, status.st_mtime_ns)

@@ -22,7 +22,7 @@ from swaw_async.supervisor.data.cache.linked_outputs import (
 from swaw_async.supervisor.data.file_work import FileWork
 from swaw_async.supervisor.data.limits import NoReuse, OutOfPlace, check_place, keep_mentioned_runs
 from swaw_async.supervisor.data.outputs import Outputs
-from swaw_async.supervisor.data.project_files import Change
+from swaw_async.supervisor.data.project.restoring import Change
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import StopRequest
 from swaw_async.supervisor.output.capture import SUFFIXES

@@ -22,6 +22,7 @@ from swaw_async.system.files import under
 from swaw_async.system.listings import ROOT, Identity, identity_of
 
 VERSION = "2"
+_OF_THE_RUN = frozenset(("SWAW_RUN_ID", "SWAW_RUN_DIR", "SWAW_NODE_DIR", "SWAW_LOG"))
 # Where no key needs its content, a larger file that is merely named counts by its status.
 _LARGEST_READ_FOR_A_RESUME = 1024 * 1024
 
@@ -108,6 +109,10 @@ class Fingerprint:
                 "SWAW_CALLER_DIR": within_project(caller.directory, self._state.project),
                 "SWAW_PROJECT_DIR": self._state.project,
             }
+            # Every Run gives these new values, so a node that names one is never a hit.
+            given |= dict.fromkeys(
+                _OF_THE_RUN.intersection(node.contract.cache), self._state.directory
+            )
             for name in sorted(variables_named(node.contract.cache, given)):
                 self.facts[f"variable:{name}"] = digest_of([node.id, name, given[name]])
 

@@ -1,8 +1,10 @@
 """Finds what ties a node's outputs to one place: the paths that they mention, and their links."""
 
+import json
 import os
 import re
 from collections.abc import Callable
+from urllib.parse import quote
 
 from swaw_async.home.layout import Layout
 from swaw_async.protocol.events import Limits
@@ -15,6 +17,14 @@ def project_digest(layout: Layout) -> str:
     return digest_of(os.path.realpath(layout.project))[:32]
 
 
+def _forms_of(path: str) -> list[bytes]:
+    """A path as programs write it: plainly, in a URL, in JSON, and with its spaces escaped."""
+    plain = os.fsencode(path)
+    in_json = json.dumps(path)[1:-1].encode()
+    in_url = quote(plain.replace(b"\\", b"/"), safe="/:").encode()
+    return [plain, in_url, in_json, plain.replace(b" ", b"\\ "), plain.replace(b"\\", b"/")]
+
+
 def _is_within(path: str, directory: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(directory, ""))
 
@@ -25,7 +35,7 @@ class Mentions:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         places = {layout.project, os.path.realpath(layout.project), os.path.realpath(layout.root)}
-        self._places = [os.fsencode(place) for place in places]
+        self._places = {form for place in places for form in _forms_of(place)}
         self._runs_prefix = os.fsencode(os.path.join(layout.user, "runs", ""))
         self._run_path = re.compile(re.escape(self._runs_prefix) + b"([0-9a-f]{32})")
         self._overlap = max(len(self._runs_prefix) + 32, *map(len, self._places))

@@ -8,7 +8,7 @@ from functools import partial
 from swaw_async.home.runs.record import log_stem
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
-from swaw_async.protocol.events import Limits, Provenance
+from swaw_async.protocol.events import NOT_STORED, Limits, Provenance
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import NO_CONTRACT
 from swaw_async.supervisor.data.cache_hits import Hit, Lookup
@@ -53,7 +53,12 @@ class NodeData:
         """`kept` is another node's reading of the same sources, which saves a new one."""
         state, node, sources = self._state, self._node, kept
         if node.contract.sources and sources is None:
-            sources = await state.readings.read(node.contract.sources, self._barred, self._work)
+            try:
+                sources = await state.readings.read(node.contract.sources, self._barred, self._work)
+            except PermissionError as error:
+                step = "allow that, or exclude it from sources with `!`"
+                message = f"the source {error.filename} cannot be read; {step}"
+                raise NodeFailure(reasons.SPAWN, message) from None
         directory = self.outputs.directory
         reading = partial(Fingerprint, state, node, directory, self._barred, sources)
         return await self._work.read(reading)
@@ -76,7 +81,7 @@ class NodeData:
         fingerprint = await self._take_fingerprint(kept)
         for tool in fingerprint.missing_tools:
             self._state.notify_once(f"cache.tools names {tool}, which is not on PATH")
-        await self.clear_outputs()
+        await self._clear_outputs()
         if await self._resume(fingerprint):
             reason = reasons.RESUMED
         elif await self._take_from_cache(fingerprint):
@@ -91,16 +96,27 @@ class NodeData:
         if self.outputs.is_exporting:
             with self._state.readings.writing():
                 await self._work.write(lambda hasher: self.outputs.export(hasher, if_changed=True))
+        self._provenance.restored = self.outputs.restored
         self._remember(fingerprint)
         return reason
 
-    async def clear_outputs(self) -> None:
+    async def forget_status_call(self) -> None:
+        """Gets ready for the module's real call, after a `status` call that found work to do."""
+        await self._clear_outputs()
+        if self.outputs.is_collecting:
+            self.outputs.in_project.close()
+            await self._work.write(self.outputs.in_project.begin)
+
+    async def _clear_outputs(self) -> None:
         if self.outputs.places and os.listdir(self.outputs.directory):
             await self._work.write(lambda _: self.outputs.clear())
 
     async def _resume(self, fingerprint: Fingerprint) -> bool:
         earlier = self._state.earlier.reusable.get(self._node.id)
         if earlier is None or self._attempt > 1:
+            return False
+        if self._key is not None and self._state.earlier.is_refreshing:
+            self.declined = "--refresh-cache was given"
             return False
         resuming = Resuming(self._state, self._node, self.outputs, earlier)
         try:
@@ -124,6 +140,8 @@ class NodeData:
         if self._key is None:
             return False
         miss = self._state.cache_options.why_unread or self._why_not_cached(fingerprint)
+        if miss is None and self._node.id in self._state.earlier.forced:
+            miss = "--rerun names it"
         if miss is None:
             lookup = Lookup(self._state, self.outputs, self._key, self._work)
             try:
@@ -161,7 +179,7 @@ class NodeData:
             lambda _: Steadiness(fingerprint), is_small=not fingerprint.contents.walks
         )
         if self.outputs.is_collecting:
-            await self._work.write(self.outputs.project_files.note_start)
+            await self._work.write(self.outputs.in_project.begin)
 
     async def accept_as_done(self) -> bool:
         """Publishes the outputs of work that a `status` call found done, unless one is missing."""
@@ -186,6 +204,7 @@ class NodeData:
                 lambda _: steadiness.verdict(after, is_cached=is_cached),
                 is_small=not after.contents.walks,
             )
+            self._provenance.unfit = self.outputs.unfit or self._provenance.unfit
             self._provenance.written = written or None
         except (NodeFailure, OSError) as error:
             changed = f"what it reads changed while it ran ({error})"
@@ -211,7 +230,7 @@ class NodeData:
         except (NoReuse, NodeFailure, OSError) as error:
             storing.discard()
             cause = str(error) or "it was stopped"
-            provenance.cache_miss = f"{provenance.cache_miss}; not stored: {cause}"
+            provenance.cache_miss = f"{provenance.cache_miss}; {NOT_STORED}{cause}"
 
     async def note_failure(self, reason: Reason | None) -> None:
         """Notes what a failed module wrote, and that no stored success can stand for it."""

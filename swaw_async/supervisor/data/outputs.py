@@ -15,7 +15,10 @@ from swaw_async.protocol.events import Limits
 from swaw_async.protocol.names import ancestors
 from swaw_async.supervisor.data.limits import NoReuse
 from swaw_async.supervisor.data.mentions import Mentions
-from swaw_async.supervisor.data.project_files import Change, Listings, ProjectFiles
+from swaw_async.supervisor.data.project.attempt import AttemptInProject
+from swaw_async.supervisor.data.project.collected import Listings, outermost_collected
+from swaw_async.supervisor.data.project.restoring import Change, Restorer
+from swaw_async.supervisor.data.project.writers import Writer
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system import trees
@@ -44,17 +47,19 @@ class Outputs:
         self.is_exporting = any(output.export for output in self._declared.values())
         self.is_collecting = any(output.collect for output in self._declared.values())
         if self.is_collecting:
-            self.project_files = ProjectFiles(state.layout, node)
-            state.writers.begin(node.id, self.project_files.collected.values())
+            collected = self._collected = outermost_collected(state.project, node)
+            self._restorer = Restorer(state.layout, node.id, collected, log_stem)
+            self.in_project = AttemptInProject(state.layout, state.directory, node, collected)
         # These are known once the outputs have been published, or taken from an earlier result.
         self.listings: Listings = {}
         self.recorded: Recorded = {}
         self.unportable_link: str | None = None
+        self.unfit: str | None = None
+        self.restored: str | None = None
 
     def close(self) -> None:
         if self.is_collecting:
-            self.project_files.close()
-            self._state.writers.end(self._node_id)
+            self.in_project.close()
 
     def clear(self) -> None:
         for path, children in self.places.values():
@@ -66,7 +71,9 @@ class Outputs:
 
     def publish(self, hasher: Hasher) -> Limits:
         """Collects, identifies and exports what a module made, and says where it is valid."""
-        self._collect(hasher)
+        if self.is_collecting:
+            self.in_project.stop_watching()
+            self._collect(hasher)
         mentions = Mentions(self._layout)
         self._adopt({name: self._list(name, hasher, mentions.observer) for name in self.places})
         for name, output in self._declared.items():
@@ -74,9 +81,12 @@ class Outputs:
             origin = os.path.normpath(in_project or self.places[name][0])
             mentions.add_links(name, self.listings[name], origin)
         self.unportable_link = mentions.unportable_link
-        in_place = self._note_written(hasher, self.listings) if self.is_collecting else {}
+        limits = mentions.limits()
+        if self.is_collecting:
+            in_place, self.unfit = self.in_project.end(hasher, self.listings)
+            limits = limits._replace(in_place=in_place)
         self.export(hasher)
-        return mentions.limits()._replace(in_place=in_place)
+        return limits
 
     def note_linked(self, name: str, *, has_copies: bool) -> None:
         """Tells the Run that an output shares the cache's blobs, or may once the Run has ended."""
@@ -85,11 +95,8 @@ class Outputs:
         self._state.linked.add(*place, is_collected=is_collected, has_copies=has_copies)
 
     def note_failure(self, hasher: Hasher) -> None:
-        self._note_written(hasher, None)
-
-    def _note_written(self, hasher: Hasher, listings: Listings | None) -> Mapping[str, str]:
-        was_alone = self._state.writers.was_alone(self._node_id)
-        return self.project_files.note_end(hasher, listings, was_alone=was_alone)
+        self.in_project.stop_watching()
+        self.in_project.end(hasher, None)
 
     def _collect(self, hasher: Hasher) -> None:
         for name, output in self._declared.items():
@@ -100,7 +107,7 @@ class Outputs:
                     message = f"the output {name} would collect the Run itself; name another path"
                     raise NodeFailure(reasons.MISSING_OUTPUT, message)
                 remove_tree(self.places[name][0])
-                trees.copy(source, self.places[name][0], check=hasher.check)
+                trees.copy(source, self.places[name][0], output.exclude, hasher.check)
 
     def _require(self, name: str, path: str) -> None:
         if not (os.path.isfile(path) or os.path.isdir(path)):
@@ -141,7 +148,7 @@ class Outputs:
         if not self.is_collecting:
             return []
         with _as_no_reuse():
-            return self.project_files.changes_to(listings, limits.in_place, hasher)
+            return self._restorer.changes_to(listings, limits.in_place, hasher)
 
     def take(
         self, listings: Listings, limits: Limits, changes: list[Change], hasher: Hasher
@@ -149,10 +156,12 @@ class Outputs:
         """Takes an earlier result that lies in the working directory, and restores the project."""
         if self.is_collecting:
             copies = {name: path for name, (path, _) in self.places.items()}
-            scratch = scratch_name(os.path.join(self._state.scratch, ""))
-            with _as_no_reuse():
-                self.project_files.restore(changes, copies, scratch, hasher)
-            self.project_files.note_restored(listings, limits.in_place)
+            if changes:
+                writing = self._layout, self._state.directory, self._collected
+                with _as_no_reuse(), contextlib.closing(Writer(*writing)):
+                    self._restorer.restore(changes, copies, hasher)
+                self.restored = self._restorer.describe(changes)
+            self._restorer.note_restored(listings, limits.in_place)
         self._adopt(listings)
 
     def _destination(self, path: str, export: str) -> str:

@@ -38,6 +38,10 @@ class EarlierResults(NamedTuple):
     reusable: Mapping[str, Reusable] = EMPTY
     declined: Mapping[str, str] = EMPTY
     reuse_all: bool = False
+    # The nodes that `--rerun` names, which the cache must not answer for either.
+    forced: Collection[str] = ()
+    # Whether the resume was given `--refresh-cache`, and the resumed Run was not.
+    is_refreshing: bool = False
 
 
 def _files_of(record: RunRecord, node_id: str, children: Iterable[str]) -> NodeFiles:

@@ -25,7 +25,6 @@ from swaw_async.supervisor.data.borrowed_inputs import BorrowedInputs
 from swaw_async.supervisor.data.cache.linked_outputs import LinkedOutputs
 from swaw_async.supervisor.data.cache.options import CacheOptions
 from swaw_async.supervisor.data.file_work import THREADS
-from swaw_async.supervisor.data.project_writers import ProjectWriters
 from swaw_async.supervisor.data.reading.facts import digest_of
 from swaw_async.supervisor.data.reading.source_readings import SourceReadings
 from swaw_async.supervisor.data.reading.upstream import Upstream
@@ -59,7 +58,6 @@ class RunState:
         self.hashes = KnownHashes(layout)
         self.latest = latest_facts(layout)
         self.readings = SourceReadings(layout.project)
-        self.writers = ProjectWriters()
         # Files are half made here, on the file system of the Run and of the cache.
         self.scratch = os.path.join(directory, LOGS)
         self.linked = LinkedOutputs(self.cache, self.scratch)

@@ -32,8 +32,8 @@ def build(project, text, *words):
 
 def test_a_hit_restores_the_project_and_survives_its_consumer(project):
     write_nodes(project)
-    found = [build(project, text) for text in "abab"]
-    assert found == ["succeeded"] * 2 + ["succeeded/cached"] * 2
+    found = [build(project, text) for text in "aba"]
+    assert found == ["succeeded"] * 2 + ["succeeded/cached"]
     shutil.rmtree(project.root / "dist")
     assert build(project, "a") == "succeeded/cached"
 

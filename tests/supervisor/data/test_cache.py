@@ -374,10 +374,10 @@ def test_a_collected_file_that_an_argument_names_may_be_read_too(project):
         project.write("doc", text)
         assert state(project) == "succeeded"
         assert project.lines(".swaw/admin/export/doc") == [text.upper()]
-    assert misses(project) == {"core/c": "doc is in the way, and is not as this node wrote it"}
+    assert misses(project)["core/c"].startswith("doc is not as in the earlier result")
     assert state(project) == "succeeded/cached"
     (project.root / "doc").unlink()
-    assert state(project) == "succeeded/cached"
+    assert state(project) == "failed/exit"
 
 
 @pytest.mark.parametrize("word", ["child/undeclared", "@options"])

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from swaw_async.system import removals
+from swaw_async.system import inotify
 from tests.supervisor.data.helpers import (
     cached,
     entries,
@@ -159,7 +159,7 @@ def any_watch(request, monkeypatch):
         def unavailable():
             raise OSError
 
-        monkeypatch.setattr(removals, "_inotify", unavailable)
+        monkeypatch.setattr(inotify, "_queue", unavailable)
 
 
 @pytest.mark.parametrize("meanwhile", UNSTEADY)
@@ -225,6 +225,43 @@ def test_refresh_cache_reruns_and_replaces(project):
     shown = [project.call(*words, "core/c").out for words in ([], ["--refresh-cache"], [])]
     assert (shown, len(project.lines("log"))) == (["old", "new", "new"], 2)
     project.refused("--refresh-cache", "--no-cache", "core/c", code="usage")
+
+
+@pytest.mark.parametrize("words", [["--rerun", "core/c"], ["--refresh-cache"]])
+def test_a_resume_can_force_a_cached_node_to_run(project, words):
+    cached(project)
+    state(project)
+    found, why = resume(project, *words)
+    assert found == {"c": "succeeded"} and words[0] in why["core/c"]
+    assert resume(project)[0] == {"c": "succeeded/resumed"}
+
+
+def test_links_and_empty_directories_among_the_sources_count(project):
+    source = project.write("src/a", "1").parent
+    project.write("src/b", "1")
+    (source / "current").symlink_to("a")
+    cached(project, sources="src")
+    for change in (
+        int,
+        (source / "uploads").mkdir,
+        lambda: (source / "dangling").symlink_to("gone"),
+        lambda: ((source / "current").unlink(), (source / "current").symlink_to("b")),
+    ):
+        change()
+        assert [is_hit(project), is_hit(project)] == [False, True]
+
+
+def test_a_node_that_names_the_run_id_is_never_a_hit(project):
+    cached(project, cache={"env": "SWAW_RUN_ID"})
+    assert [is_hit(project), is_hit(project)] == [False, False]
+
+
+def test_a_result_that_is_not_stored_is_mentioned(project):
+    project.write("src/a", "1")
+    cached(project, "touch out; echo x >> $P/src/a", sources="src")
+    for target in ("core/c", "core/c/.tree"):
+        note = "[NOTE] core/c: not stored: source src/a changed while it ran\n"
+        assert note in project.call(target).err
 
 
 def test_a_single_node_and_the_summary_say_what_was_reused(project):

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 
+from swaw_async.system import inotify
 from tests.supervisor.data.helpers import in_project, is_hit, misses, resume, state, texts
-from tests.support import states
+from tests.support import finish, states
 
 CLEAN_BUILD = "rm -rf dist; cp -r src dist"
 BRANCH_A = {"same": "1", "differs": "a", "only/in/a": "1", "kind": "file"}
@@ -93,6 +95,112 @@ def test_an_output_with_leftovers_is_a_hit_only_while_it_lies_there(project, end
     shutil.rmtree(project.root / "dist")
     assert not is_hit(project) and texts(project.root / "dist") == {"keep": "1"}
     assert "did not write dist/gone" in misses(project)["core/c"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not tell what is read")
+@pytest.mark.parametrize("collect", ["dist", "dist/all"])
+@pytest.mark.parametrize(
+    ("script", "is_from_scratch"),
+    [
+        ("cat src > dist/all", True),
+        ("cat src > dist/all; sed -i s/x/y/ dist/all", True),
+        ("cat src >> dist/all", False),
+        ("touch -a dist/all; cat dist/all src > new; mv new dist/all", False),
+    ],
+)
+def test_a_file_that_was_worked_on_is_no_clean_build(project, collect, script, is_from_scratch):
+    in_project(project, f"mkdir -p dist; {script}", collect)
+    for text in ("a\n", "b\n"):
+        project.write("src", text)
+        state(project)
+    shutil.rmtree(project.root / "dist")
+    assert (is_hit(project), project.lines("dist/all")) == (is_from_scratch, ["b"])
+
+
+def test_where_reads_go_unseen_an_overwritten_file_is_no_clean_build(project, monkeypatch):
+    def unavailable():
+        raise OSError
+
+    monkeypatch.setattr(inotify, "_queue", unavailable)
+    in_project(project, "cat src > dist")
+    for text, expected in zip("abbab", (False, False, True, True, False), strict=True):
+        project.write("src", text)
+        assert (is_hit(project), project.lines("dist")) == (expected, [text])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not tell what is read")
+def test_a_users_file_that_the_build_passes_over_stays_theirs(project):
+    in_project(project, "mkdir -p dist; cp src dist/a; sed -i s/x/y/ dist/*")
+    for text in "aba":
+        project.write("src", text)
+        assert not is_hit(project)
+        if not (project.root / "dist/notes").exists():
+            assert text == "a" and len(project.run_ids()) == 1
+            project.write("dist/notes", "mine")
+    assert texts(project.root / "dist") == {"a": "a", "notes": "mine"}
+
+
+def test_a_file_that_appeared_while_the_node_ran_is_not_lost(project):
+    in_project(project, "mkdir -p dist; cp src dist/a; grep -q a src || ! echo mine > dist/notes")
+    for text in "aba":
+        project.write("src", text)
+        result = project.call("core/c")
+    assert "restored dist (1 file); removed dist/notes; the old files" in result.err
+    kept = project.root / result.err.split()[-1]
+    assert texts(kept) == {"dist/a": "b", "dist/notes": "mine"}
+
+
+def test_runs_that_write_one_output_at_once_store_nothing(project):
+    wait = "echo > $M.ready; until [ -e go ]; do sleep 0.01; done"
+    project.write("src", "")
+    script = f"mkdir -p dist; echo $M > dist/first; {wait}; echo $M > dist/second"
+    in_project(project, script, cache={"env": "M"})
+    processes = []
+    for mode in ("debug", "release"):
+        processes.append(project.popen("core/c", env={"M": mode}))
+        project.wait_for(f"{mode}.ready")
+    project.write("go", "")
+    assert all("wrote to its outputs at the same time" in finish(one).err for one in processes)
+    assert not is_hit(project, env={"M": "debug"})
+    assert texts(project.root / "dist") == {"first": "debug", "second": "debug"}
+
+
+def test_bytecode_and_excluded_names_are_never_in_the_way(project):
+    script = "rm -rf dist; cp -r src dist; mkdir dist/.cache; echo 1 > dist/.cache/own"
+    outputs = {"out": {"collect": "dist", "exclude": ".cache", "export": "out"}}
+    in_project(project, script, outputs=outputs)
+    for branch in (BRANCH_B, BRANCH_A):
+        check_out(project, branch)
+        state(project)
+    for path in ("__pycache__/a.pyc", "only/in/__pycache__/a.pyc", ".cache/later"):
+        project.write(f"dist/{path}", "1")
+    assert is_hit(project) and texts(project.home / "admin/export/out") == BRANCH_A
+    check_out(project, BRANCH_B)
+    assert is_hit(project)
+    others = dict.fromkeys(("__pycache__/a.pyc", ".cache/own", ".cache/later"), "1")
+    assert texts(project.root / "dist") == BRANCH_B | others
+
+
+@pytest.mark.parametrize(
+    ("output", "says"),
+    [({"collect": "d", "exclude": "a/b"}, "directly"), ({"path": "d", "exclude": "a"}, "collect")],
+)
+def test_a_bad_exclude_is_refused(project, output, says):
+    project.sh("core/c", outputs={"out": output})
+    project.refused("core/c", says=says)
+
+
+@pytest.mark.parametrize("is_the_users", [True, False])
+def test_an_output_that_is_a_link(project, is_the_users):
+    project.write("src", "1")
+    (project.root / "scratch").mkdir()
+    if is_the_users:
+        (project.root / "dist").symlink_to("scratch")
+    in_project(project, "[ -e dist ] || ln -s scratch dist; cp src dist/a")
+    state(project)
+    (project.root / "scratch/a").unlink()
+    assert is_hit(project) == is_the_users
+    assert (project.root / "dist").is_symlink() and project.lines("scratch/a") == ["1"]
 
 
 def test_a_directory_made_anew_with_old_times_is_the_attempts_own(project):

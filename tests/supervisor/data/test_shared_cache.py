@@ -55,7 +55,7 @@ def build(project, *words, **options):
     """The distinct states of a Run that must succeed, and its notices."""
     result = project.swaw("core/p/.tree", "--json", *words, **options)
     assert result.code == 0, result.err
-    notices = [line for line in result.err.splitlines() if "shared cache" in line]
+    notices = [line for line in result.err.splitlines() if "[NOTE] the shared cache" in line]
     return set(states(result.json["nodes"]).values()), notices
 
 
@@ -83,18 +83,24 @@ def test_a_second_clone_gets_only_hits_from_s3(s3, clone):  # noqa: F811
 def test_a_directory_is_filled_with_earlier_results_and_may_be_read_only(clone, shared):
     first, second = clone("first"), clone("second")
     variables = {"SWAW_SHARED_CACHE": "../shared"}
-    assert build(first, env={**variables, "SWAW_SHARED_CACHE_READ_ONLY": "1"}) == ALL_RAN
-    assert not shared.exists()
+    read_only = {**variables, "SWAW_SHARED_CACHE_READ_ONLY": "1"}
+    assert "there is no such directory" in build(clone("third"), env=read_only)[1][0]
+    shared.mkdir()
+    assert build(first, env=read_only) == ALL_RAN
+    assert not os.listdir(shared)
     assert build(first, env=variables, cwd=first.root / "src") == ALL_HIT
     assert build(second, "--shared-cache", shared) == ALL_HIT
     assert_complete(second)
+    assert second.call("runs", "show", "last").out.count("taken from the shared cache") == 3
 
 
-def test_an_output_that_mentions_its_project_is_no_hit_in_another(clone, shared):
-    for project in (clone("first"), clone("second")):
-        in_project(project, "pwd > venv", "venv")
+@pytest.mark.parametrize("form", ["str", "pathlib.Path.as_uri", "lambda p: json.dumps(str(p))"])
+def test_an_output_that_mentions_its_project_is_no_hit_in_another(clone, shared, form):
+    script = f"python -c 'import json, pathlib; print(({form})(pathlib.Path.cwd()))' > venv"
+    for project in (clone("a café"), clone("second")):
+        in_project(project, script, "venv")
         project.call("--shared-cache", shared, "core/c")
-        assert project.lines("venv") == [str(project.root)]
+    assert str(project.root) in project.lines("venv")[0]
     assert "mention the path of the project" in misses(project)["core/c"]
 
 

@@ -53,7 +53,7 @@ class _Progress:
 class _Transfers:
     def __init__(self, setup: dict[str, Any]) -> None:
         self._store = CacheStore(Layout(setup["root"], setup["user"]))
-        self._location = open_location(setup["url"])
+        self._location = open_location(setup["url"], may_create=not setup["readOnly"])
         self._bound: int = setup["bound"]
         self._scratch: str = setup["scratch"]
         self._turns = threading.Semaphore(64 if self._location.is_concurrent else 1)

@@ -28,8 +28,10 @@ class Location(Protocol):
     def remove(self, key: str) -> None: ...
 
 
-def open_location(url: str) -> Location:
+def open_location(url: str, *, may_create: bool) -> Location:
     directory = local_directory(url)
+    if directory is not None and not (may_create or os.path.isdir(directory)):
+        raise FileNotFoundError("there is no such directory")
     return _Remote(url) if directory is None else _Directory(directory)
 
 

@@ -165,7 +165,12 @@ class SharedCache:
 
     async def _run_helper(self) -> None:
         scratch = scratch_name(os.path.join(self._layout.path("cache", "blobs"), ""))
-        setup = {"root": self._layout.root, "user": self._layout.user, "url": self._options.url}
+        setup: dict[str, object] = {
+            "root": self._layout.root,
+            "user": self._layout.user,
+            "url": self._options.url,
+        }
+        setup |= {"readOnly": self._options.read_only, "bound": self._bound}
         try:
             self._helper = await anyio.open_process(
                 [sys.executable, "-E", "-P", "-c", _HELPER, *sys.path],
@@ -174,7 +179,7 @@ class SharedCache:
                 start_new_session=True,
                 umask=-1 if self._caller.umask is None else self._caller.umask,
             )
-            await self._send({**setup, "bound": self._bound, "scratch": scratch})
+            await self._send({**setup, "scratch": scratch})
             await self._read_answers(self._helper)
         except TimeoutError:
             self._give_up("is down or too slow")

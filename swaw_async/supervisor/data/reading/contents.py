@@ -63,9 +63,15 @@ def _signatures(root: str, statuses: Statuses, hasher: Hasher) -> dict[str, str]
 
 
 def signatures_of_walk(walk: Walk, hasher: Hasher) -> dict[str, str]:
-    """A signature for each file found. A further path to a directory counts by the first."""
+    """A signature for each file, link and empty directory that was found.
+
+    A further path to a directory counts by the first.
+    """
     found = _signatures(walk.root, walk.files, hasher)
     found.update((alias, digest_of(first)) for alias, first in walk.aliases.items())
+    found.update(dict.fromkeys(walk.empty_directories, "empty"))
+    for path in walk.matching_links:
+        found[path] = digest_of([walk.links[path], found.get(path)])
     return found
 
 

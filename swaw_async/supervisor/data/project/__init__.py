@@ -1,0 +1,1 @@
+"""`collect` outputs where they lie in the project: who wrote them, and restoring them."""
