@@ -6,11 +6,11 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from weakref import WeakValueDictionary
 
-from swaw_async.home.cache.known_hashes import KnownHashes, version_of
+from swaw_async.home.cache.known_hashes import KnownHashes, Version, version_of
 from swaw_async.system.files import is_link, walk
 from swaw_async.system.listings import ROOT, Item, Listing, mode_of, path_of
 from swaw_async.system.stamps import CLOCK_STEP_NS, is_trustworthy, stamp_of
@@ -54,6 +54,9 @@ class Hasher:
             with self.turn_at(status):
                 found[relative] = known(version_of(status)) or self._read(path_of(root, relative))
         return found
+
+    def knows_all(self, versions: Iterable[Version]) -> bool:
+        return all(map(self._known.get, versions))
 
     def listing(
         self, root: str, without: Collection[str] = (), observer: Observer | None = None

@@ -7,8 +7,8 @@ from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.sources.patterns import source_patterns
 from swaw_async.home.sources.walk import Barred, Walk
 from swaw_async.supervisor.data.file_work import FileWork
-from swaw_async.supervisor.data.reading.contents import digest_of_table, signatures_of_walk
 from swaw_async.supervisor.data.reading.facts import Facts
+from swaw_async.supervisor.data.reading.walk_digests import digest_walk
 
 _MOST_FILES_KEPT = 200_000
 _MOST_FILES_ON_THE_LOOP = 2000
@@ -54,8 +54,7 @@ class SourceReadings:
         await work.step_through(walk.steps())
 
         def hash_files(hasher: Hasher) -> Reading:
-            signatures = signatures_of_walk(walk, hasher)
-            return Reading(walk, signatures, digest_of_table(signatures))
+            return Reading(walk, *digest_walk(walk, patterns, hasher))
 
         is_large = len(walk.files) > _MOST_FILES_ON_THE_LOOP
         reading = await (work.write(hash_files) if is_large else work.read(hash_files))
