@@ -7,6 +7,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.maps.help import HelpEntry, read_help
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.modules.resolver import Resolver
+from swaw_async.home.tasks.access import read_maps
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.references import declarers_of, references_of
 from swaw_async.protocol.errors import Problem, Refusal
@@ -16,15 +17,21 @@ from swaw_async.protocol.names import parse_node_id
 
 def list_directory(layout: Layout, node: str | None) -> tuple[Sequence[str], Sequence[Problem]]:
     """The names of a node's children, or of the maps, and any problems. No child is read."""
-    maps = SkillMaps(layout)
-    if node is None:
-        return maps.map_ids(), maps.problems
-    return maps.require(parse_node_id(node, allow_map=True)).children, maps.problems
+
+    def read(maps: SkillMaps) -> tuple[Sequence[str], Sequence[Problem]]:
+        if node is None:
+            return maps.map_ids(), maps.problems
+        return maps.require(parse_node_id(node, allow_map=True)).children, maps.problems
+
+    return read_maps(layout, read)
 
 
 def summarize(layout: Layout, ids: list[str], language: str) -> tuple[list[HelpEntry], set[str]]:
     """Each node's line of `/.help`, and the ids of those that are broken or gone."""
-    maps = SkillMaps(layout)
+    return read_maps(layout, lambda maps: _summarize(maps, ids, language))
+
+
+def _summarize(maps: SkillMaps, ids: list[str], language: str) -> tuple[list[HelpEntry], set[str]]:
     entries = []
     broken = set()
     for node_id in ids:

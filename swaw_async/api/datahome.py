@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,11 +19,13 @@ from swaw_async.home.maps.help import HelpEntry, list_help
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.home.runs.record import RunRecord
 from swaw_async.home.runs.store import RunStore
+from swaw_async.home.tasks.access import read_maps
 from swaw_async.planner.build import read_and_plan
 from swaw_async.planner.plan import Plan, PlanRequest
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import io_refusal, refuse
-from swaw_async.protocol.names import parse_node_id, parse_target
+from swaw_async.protocol.names import Target, parse_node_id, parse_target
+from swaw_async.protocol.params import Scalar, text_of
 from swaw_async.supervisor.calls import Rerun
 from swaw_async.supervisor.handle import Run
 from swaw_async.supervisor.lifecycle import start_run
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from swaw_async.planner.check.maps import CheckReport
 
 Result = TypeVar("Result")
+Params = Mapping[str, Scalar | os.PathLike[str]]
 # A dead supervisor's guardian holds the Run's lock for the moment it takes to kill the modules.
 _GUARDIAN_SECONDS = 2.0
 
@@ -48,6 +51,15 @@ async def off_loop(work: Callable[[], Result]) -> Result:
 
 def _words(words: Sequence[str]) -> tuple[str, ...]:
     return (words,) if isinstance(words, str) else tuple(map(os.fspath, words))
+
+
+def _value_text(name: str, value: object) -> str:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if not (isinstance(name, str) and isinstance(value, str | bool | int | float)):
+        step = "give a text, a number, a bool or a path, under a name"
+        raise refuse("invalid-param", f"the parameter {name!r} is a {type(value).__name__}; {step}")
+    return text_of(value)
 
 
 class DataHome:
@@ -74,15 +86,18 @@ class DataHome:
     def _current_caller(self) -> Caller:
         return self._caller or Caller.current()
 
+    async def _read(self, work: Callable[[SkillMaps], Result]) -> Result:
+        return await off_loop(lambda: read_maps(self._layout, work))
+
     async def help(self, node: str, depth: int = 1, language: str = "en") -> list[HelpEntry]:
         """The lines of `/.help`."""
         node_id = parse_node_id(node, allow_map=True)
-        return await off_loop(lambda: list_help(SkillMaps(self._layout), node_id, depth, language))
+        return await self._read(lambda maps: list_help(maps, node_id, depth, language))
 
     async def describe(self, node: str, language: str = "en") -> dict[str, Any]:
         """What `swaw skill show --json` prints."""
         node_id = parse_node_id(node, allow_map=True)
-        return await off_loop(lambda: describe_node(SkillMaps(self._layout), node_id, language))
+        return await self._read(lambda maps: describe_node(maps, node_id, language))
 
     async def find(
         self, words: str, *, limit: int = 20, language: str | None = None, refresh: bool = False
@@ -105,15 +120,25 @@ class DataHome:
 
     async def plan(
         self,
-        target: str,
+        target: str | Sequence[str],
         arguments: Sequence[str] = (),
         *,
+        params: Params | None = None,
         skip: Sequence[str] = (),
         closed: bool = False,
         from_run: str | None = None,
     ) -> Plan:
-        """Freezes a node, or a subtree such as `core/ci/.tree`. It creates no Run."""
-        parsed = parse_target(target)
+        """Freezes a node, or a subtree such as `core/ci/.tree`. It creates no Run.
+
+        A list, such as `["lint", "test"]`, holds names as `swaw run` takes them.
+        """
+        names = () if isinstance(target, str) else _words(target)
+        if isinstance(target, str):
+            parsed, skipped = parse_target(target), tuple(map(parse_node_id, _words(skip)))
+        elif names:
+            parsed, skipped = Target(names[0], "tree"), _words(skip)
+        else:
+            raise refuse("usage", "the list of names is empty; name a task or a node")
         if parsed.method in ("plan", "help"):
             message = f"{target} runs nothing; name a node, or {parsed.node}/.tree"
             raise refuse("invalid-target", message)
@@ -123,9 +148,11 @@ class DataHome:
             parsed,
             self._current_caller(),
             _words(arguments),
-            tuple(map(parse_node_id, _words(skip))),
+            skipped,
             closed,
             None if from_run is None else (await self.record(from_run)).id,
+            names=names,
+            params={name: _value_text(name, value) for name, value in (params or {}).items()},
         )
         return await off_loop(lambda: read_and_plan(self._layout, request))
 
@@ -143,13 +170,19 @@ class DataHome:
         return start_run(self._layout, plan, RunOptions(**options), None, output)
 
     async def run(
-        self, target: str | Plan | Rerun, arguments: Sequence[str] = (), **options: Any
+        self,
+        target: str | Sequence[str] | Plan | Rerun,
+        arguments: Sequence[str] = (),
+        *,
+        params: Params | None = None,
+        **options: Any,
     ) -> RunRecord:
         """Plans if need be, runs, and returns the final record."""
-        if arguments and not isinstance(target, str):
-            raise refuse("usage", "a plan's arguments are frozen; give them to plan()")
-        plan = await self.plan(target, arguments) if isinstance(target, str) else target
-        async with self.start(plan, output=False, **options) as run:
+        if not isinstance(target, Plan | Rerun):
+            target = await self.plan(target, arguments, params=params)
+        elif arguments or params:
+            raise refuse("usage", "a plan's arguments and params are frozen; give them to plan()")
+        async with self.start(target, output=False, **options) as run:
             return await run.wait()
 
     async def record(self, run: str) -> RunRecord:

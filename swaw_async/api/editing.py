@@ -10,6 +10,7 @@ from swaw_async.home.layout import ADMIN, Layout
 from swaw_async.home.maps import batches, editing
 from swaw_async.home.maps.batches import Batch as Batch
 from swaw_async.home.maps.editing import NewSkill as NewSkill
+from swaw_async.home.tasks.access import refuse_places_of_tasks
 from swaw_async.protocol.errors import refuse
 
 
@@ -24,9 +25,11 @@ async def create_home(root: str) -> bool:
 
 
 async def add_skill(home: DataHome, new: NewSkill) -> None:
+    await off_loop(lambda: refuse_places_of_tasks(home.layout, [new.id]))
     await off_loop(lambda: editing.add_skill(home.layout, new))
 
 
 async def expand_batch(home: DataHome, batch: Batch, *, force: bool) -> batches.Expansion:
     """Brings a batch's copies up to date. An interrupt waits, so that no change is half made."""
+    await off_loop(lambda: refuse_places_of_tasks(home.layout, [batch.at]))
     return await anyio.to_thread.run_sync(lambda: batches.expand(home.layout, batch, force=force))

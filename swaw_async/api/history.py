@@ -14,7 +14,9 @@ from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events
 from swaw_async.home.runs.record import CANCEL_FILE, RunRecord, log_stem
 from swaw_async.home.runs.store import RunStore, created_at_ms, is_live
+from swaw_async.home.tasks.access import read_maps
 from swaw_async.planner.build import make_plan, read_and_plan
+from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, did_you_mean, refuse
 from swaw_async.protocol.events import Event, RunStarted
@@ -118,9 +120,12 @@ def plan_resume(
     layout: Layout, caller: Caller, record: RunRecord, rerun: Sequence[str], reuse_all: bool
 ) -> Rerun:
     request, options = recorded_call(layout, record, caller)
-    maps = SkillMaps(layout)
-    # A skipped node may have been deleted since, and a resume has no way to take --skip back.
-    plan = make_plan(maps, replace(request, skip=tuple(filter(maps.exists, request.skip))))
+
+    def plan_again(maps: SkillMaps) -> Plan:
+        # A skipped node may have been deleted since, and a resume has no way to take --skip back.
+        return make_plan(maps, replace(request, skip=tuple(filter(maps.exists, request.skip))))
+
+    plan = read_maps(layout, plan_again)
     ids = [node.id for node in plan.nodes if node.callable]
     forced: list[str] = []
     for root in rerun:

@@ -12,10 +12,12 @@ from swaw_async.home.reading import is_plain_directory, read_bounded
 from swaw_async.home.runs.record import RunRecord, read_run_document
 from swaw_async.home.runs.store import RunStore
 from swaw_async.home.spaces.resources import BASE_SPACES, derived_names
+from swaw_async.home.tasks.access import bring_in_line, read_maps
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.help_text import HELP_LIMIT, parse_help, summary_of
 from swaw_async.protocol.names import CORE, LANGUAGES, ancestors, id_fault, is_segment
+from swaw_async.protocol.tasks.task_file import TaskFile, id_of_task, task_name
 from swaw_async.system.files import entry_is_link, under
 
 # Each name with its description.
@@ -28,13 +30,16 @@ _SCAN_SECONDS = 0.3
 def find_names(
     caller: Caller, home: str | None, user: str | None, kind: str, text: str, methods: Names
 ) -> Names:
-    """The runs, spaces, nodes or targets that could complete a text."""
+    """The runs, spaces, nodes, targets or names of tasks that could complete a text."""
     with contextlib.suppress(Refusal):
         layout = find_layout(caller, home, user)
         if kind == "run":
             return _run_names(layout, text)
         if kind == "space":
             return dict.fromkeys((*derived_names(layout), *BASE_SPACES), "")
+        tasks = bring_in_line(layout)
+        if kind in ("name", "word"):
+            return _short_names(layout, tasks, text, with_slashes=kind == "name")
         return _node_names(layout, text, methods if kind == "target" else {})
     return {}
 
@@ -92,6 +97,20 @@ def _node_names(layout: Layout, text: str, methods: Names) -> Names:
     return found
 
 
+def _short_names(layout: Layout, tasks: TaskFile | None, text: str, with_slashes: bool) -> Names:
+    """Names as `swaw run` takes them. Without `run`, only a task's name with no `/` is offered."""
+    found: Names = {}
+    if with_slashes and (tasks is None or text):
+        nodes = _node_names(layout, id_of_task(text), {})
+        found = {task_name(node_id): summary for node_id, summary in nodes.items()}
+        found |= _node_names(layout, text, {}) if text else {}
+    for node_id in tasks.nodes if tasks else ():
+        name = task_name(node_id)
+        if name.startswith(text) and (with_slashes or "/" not in name):
+            found[name] = _summary(under(layout.path("map"), node_id))
+    return found
+
+
 def _run_names(layout: Layout, text: str) -> Names:
     store, found = RunStore(layout), {"last": "the newest Run"}
     for run_id in itertools.islice((i for i in store.ids() if i.startswith(text)), _MOST_RUNS):
@@ -110,7 +129,10 @@ def likeness(one: str, other: str) -> float:
 
 def nearest_target(layout: Layout, word: str) -> tuple[str | None, float]:
     """The target most like a word, and how like it is. It reads a bounded part of the maps."""
-    maps = SkillMaps(layout)
+    return read_maps(layout, lambda maps: _nearest_target(maps, word))
+
+
+def _nearest_target(maps: SkillMaps, word: str) -> tuple[str | None, float]:
     # Other tools write `ci:test` or `ci.test`.
     as_path = word.replace(":", "/").replace(".", "/").removeprefix(f"{CORE}/")
     best, best_likeness = None, 0.0

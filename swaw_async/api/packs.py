@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 import anyio.to_thread
 
 from swaw_async.api.datahome import DataHome, off_loop
+from swaw_async.home.tasks.access import bring_in_line, refuse_places_of_tasks
 from swaw_async.packs.archive import Pack, write_pack
 from swaw_async.packs.packing import gather_pack
 from swaw_async.packs.unpacking import Additions as Additions
@@ -28,12 +29,14 @@ async def install_pack(
     home: DataHome, path: str, at: str | None, allow_upgrade: bool, review: Review
 ) -> Additions:
     """Verifies a pack, and installs what it adds unless `review` raises."""
+    await off_loop(lambda: bring_in_line(home.layout))
     # An interrupt waits for these threads, so that no installation is left half made.
     with staging(home.layout.scratch) as staged:
         unpacking = await anyio.to_thread.run_sync(
             Unpacking, home.layout, staged, path, at, allow_upgrade
         )
         added = unpacking.additions
+        await off_loop(lambda: refuse_places_of_tasks(home.layout, added.nodes))
         await review(added)
         if added.nodes or added.releases:
             await anyio.to_thread.run_sync(unpacking.install)

@@ -40,4 +40,6 @@ def recorded_graph(record: RunRecord) -> Plan:
         for one in record.plan["nodes"]
     )
     edges = tuple(Edge(one["from"], one["to"], one["kind"]) for one in record.plan["edges"])
-    return Plan(PlanRequest(record.call, Caller(record.directory, {})), nodes, edges)
+    return Plan(
+        PlanRequest(record.call, Caller(record.directory, {}), names=record.names), nodes, edges
+    )

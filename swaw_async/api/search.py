@@ -11,6 +11,7 @@ from swaw_async.home.search.index import SearchIndex, discard_index
 from swaw_async.home.search.ranking import Ranked, rank
 from swaw_async.home.search.refresh import Refresher
 from swaw_async.home.search.terms import query_terms
+from swaw_async.home.tasks.access import bring_in_line
 from swaw_async.protocol.errors import quoted, refuse
 from swaw_async.protocol.names import LANGUAGES
 
@@ -55,6 +56,7 @@ class Query(NamedTuple):
 def find(layout: Layout, query: Query, checkpoint: Callable[[], None]) -> Found:
     """Searches the maps, and blocks. `checkpoint` is called often, and may raise to give up."""
     _check(query)
+    bring_in_line(layout)
     root = layout.path("map")
     is_plain_directory(root)  # Refuses a link.
 

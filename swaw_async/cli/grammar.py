@@ -5,12 +5,20 @@ The command `swaw NAME` is carried out by `run` in `commands/NAME.py`, and `swaw
 """
 
 from swaw_async.cli.syntax import Argument, choice, command, flag, number, repeatable
-from swaw_async.cli.values import duration, policy_names, size, slot_counts, whole_number
+from swaw_async.cli.values import (
+    assignment,
+    duration,
+    policy_names,
+    size,
+    slot_counts,
+    whole_number,
+)
 from swaw_async.protocol.names import LANGUAGES, MODE_NAMES
 
+SCHEMA_FILES = ("swaw.toml", "flow.toml", "skill.toml")
 SERVER_PACKAGES = {"host": "host", "mcp": "mcp", "ui": "web"}
 
-_HOME = "The DataHome (default: SWAW_HOME, else the nearest .swaw upward)"
+_HOME = "The DataHome (default: SWAW_HOME, else the nearest .swaw or swaw.toml upward)"
 # The thin client takes these out of any command line, before it is parsed.
 GLOBAL_OPTIONS = [
     Argument("--home", _HOME, "DIR", "file"),
@@ -27,6 +35,16 @@ _LIMIT = number("-n --limit", "how many to show (default: 20)", least=1, default
 _FROM_RUN = Argument("--from-run", "take a lone node's inputs from this Run", "RUN", "run")
 _FORCE_KILL = flag("--force", "kill the modules at once, and run no clean-up")
 _KINDS = choice("--kinds", ("error", "warn"), "how to report an edge between the wrong kinds")
+_PARAM = Argument(
+    "--param",
+    "give a parameter its value; repeatable",
+    "NAME=VALUE",
+    "param",
+    dest="params",
+    type=assignment,
+    action="append",
+    default=[],
+)
 _SELECTION = [
     repeatable("--skip", "skip that node and all beneath it; repeatable", "ID"),
     flag("--closed", "refuse requirements outside the selection"),
@@ -68,6 +86,7 @@ ONE_NODE = command(
     "Run this one node; every ARG goes to its module",
     *_RUN_OPTIONS,
     _FROM_RUN,
+    _PARAM,
     usage="swaw [OPTIONS] NODE [ARG...]",
 )
 METHODS = {
@@ -75,6 +94,7 @@ METHODS = {
         summary,
         *_RUN_OPTIONS,
         *_SELECTION,
+        _PARAM,
         description=f"Runs a subtree and what it requires. {_DYNAMIC}",
         passes_words=True,
     )
@@ -87,6 +107,7 @@ METHODS["plan"] = command(
     flag("--json", "the same as --format json"),
     *_SELECTION,
     _FROM_RUN,
+    _PARAM,
     description=f"Shows the plan and runs nothing. {_DYNAMIC}",
     passes_words=True,
 )
@@ -313,7 +334,25 @@ LISTED_COMMANDS = {
         Argument("-o", "the pack to write", "FILE", "file", dest="file", required=True),
         _JSON,
     ),
+    "run": command(
+        "Run tasks or nodes, and what they require, as one Run",
+        Argument("names", "a task or a node, or PARAM=VALUE", "NAME", "name", nargs="*"),
+        *_RUN_OPTIONS,
+        *_SELECTION,
+        _PARAM,
+        usage="swaw [run] NAME... [PARAM=VALUE...] [OPTIONS] [-- ARG...]",
+        description="Runs tasks or nodes, and what they require, as one Run.\n" + _DYNAMIC,
+        epilog="`run` may be left out if the first NAME has no / and is no command.",
+        passes_words=True,
+        mixes_names=True,
+    ),
     "runs": command("List, show, follow, cancel, resume, replay and prune Runs", subcommands=_RUNS),
+    "schema": command(
+        "Print a JSON Schema of swaw.toml, flow.toml or skill.toml for editors",
+        Argument(
+            "file", "default: swaw.toml", choices=SCHEMA_FILES, nargs="?", default="swaw.toml"
+        ),
+    ),
     "simulate": command(
         "Show how a Run would go, without running anything",
         Argument("target", _SIMULATED, "TARGET", "target"),
@@ -322,6 +361,7 @@ LISTED_COMMANDS = {
         repeatable("--fail", "let this node fail; repeatable", "ID"),
         flag("--fail-fast", "start nothing after a failure"),
         *_SELECTION,
+        _PARAM,
         flag("--json", "print the results, with every start and end, as JSON"),
         epilog="Durations are those of earlier Runs.",
     ),

@@ -1,15 +1,17 @@
 """Hands a command line to its command, and turns refusals into messages."""
 
 import importlib
+import os
 from collections.abc import Awaitable, Callable
 
 import anyio
-import anyio.to_thread
 
 import swaw_async
 from swaw_async.cli import grammar
 from swaw_async.cli.invocation import Invocation
-from swaw_async.cli.parsing import HelpShown, overview, read_command_options
+from swaw_async.cli.parsing import HelpShown, names_asked_about, overview, read_command_options
+from swaw_async.client.locate import TASK_FILE, locate_home
+from swaw_async.client.options import COMMANDS, CommandLine
 from swaw_async.protocol.errors import Refusal, io_refusal, refuse
 
 Handler = Callable[[Invocation], Awaitable[int]]
@@ -22,6 +24,7 @@ async def run_command_line(call: Invocation, handler: Handler | None = None) -> 
         try:
             if call.line.fault:
                 raise refuse("usage", call.line.fault)
+            await _note_a_hidden_task(call)
             code = await (handler or _dispatch)(call)
         except HelpShown as shown:
             call.console.out(str(shown))
@@ -66,12 +69,34 @@ async def _dispatch(call: Invocation) -> int:
         call.console.out(f"swaw {swaw_async.__version__}")
         return 0
     if head is None and not any(name in call.line.before for name in grammar.HELP.names):
-        raise refuse("usage", "name a target or a command; see `swaw --help`")
+        from swaw_async.cli.tasks import show_tasks
+
+        call.options = read_command_options(CommandLine(["run", *call.line.before]))
+        return await show_tasks(call)
     if head is None or head == "help":
         raise HelpShown(overview())
-    # Only `launch` may start a server, so that no host ever runs one for a client.
-    if head not in grammar.COMMANDS or head in grammar.SERVER_PACKAGES:
-        from swaw_async.cli.mistyped import unknown_word
+    if names := names_asked_about(call.line):
+        from swaw_async.cli.tasks import show_help
 
-        raise await anyio.to_thread.run_sync(unknown_word, call, head)
-    return await run_command(call, f"swaw_async.cli.commands.{head}")
+        return await show_help(call, names)
+    # Only `launch` may start a server, so that no host ever runs one for a client.
+    if head in grammar.SERVER_PACKAGES:
+        raise refuse("usage", f"`swaw {head}` is not for a host to run; call it with --no-host")
+    module = "run" if call.line.runs_names else head
+    return await run_command(call, f"swaw_async.cli.commands.{module}")
+
+
+async def _note_a_hidden_task(call: Invocation) -> None:
+    head = call.line.head
+    # A message would land in a line that is being completed.
+    if head in COMMANDS and head not in ("run", "complete") and _may_have_tasks(call):
+        from swaw_async.cli.tasks import note_if_hidden
+
+        await note_if_hidden(call, head)
+
+
+def _may_have_tasks(call: Invocation) -> bool:
+    """Spares a call such as `swaw host status` the import of the engine."""
+    given = call.line.home or call.caller.environment.get("SWAW_HOME")
+    root, _ = locate_home(given, call.caller.directory)
+    return root is not None and os.path.isfile(os.path.join(os.path.dirname(root), TASK_FILE))

@@ -4,15 +4,16 @@ import contextlib
 
 from swaw_async.api.browse import list_directory
 from swaw_async.api.names import likeness, nearest_target
+from swaw_async.api.tasks import list_tasks
 from swaw_async.cli.grammar import LISTED_COMMANDS
 from swaw_async.cli.invocation import Invocation
+from swaw_async.client.locate import TASK_FILE
 from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
 from swaw_async.protocol.names import CORE, METHODS
 
 _RUNS_SUBCOMMANDS = ("logs", "resume", "cancel", "replay", "prune")
 # What to say of words that other tools have as commands.
 _OTHER_TOOLS_COMMANDS = {
-    "run": "leave it out, as in `swaw core/helloworld`",
     "search": "did you mean 'find'?",
     "version": "did you mean --version?",
     **dict.fromkeys(("list", "ls"), f"`swaw {CORE}/.help` lists the nodes"),
@@ -30,6 +31,12 @@ def unknown_word(call: Invocation, word: str) -> Refusal:
     """The refusal of a word, with the most likely next step. It reads the maps, so it blocks."""
     lead = f"{quoted(word)} is no command, and no target either, as it has no '/'"
     name = word[:200].lower()
+    with contextlib.suppress(Refusal, OSError):
+        if (tasks := list_tasks(call.open_home().layout, call.caller)) is not None:
+            step = _among_tasks(name, [task.name for task in tasks])
+            return refuse(
+                "usage", f"{quoted(word)} is no command, and no task of {TASK_FILE}; {step}"
+            )
     is_map, target, target_likeness = name == CORE, None, 0.0
     with contextlib.suppress(Refusal, OSError):
         layout = call.open_home().layout
@@ -48,3 +55,12 @@ def unknown_word(call: Invocation, word: str) -> Refusal:
     else:
         step = "see `swaw --help`, or look for a node with `swaw find WORDS`"
     return refuse("usage", f"{lead}; {step}")
+
+
+def _among_tasks(name: str, tasks: list[str]) -> str:
+    match = nearest(name.replace(":", "/"), (*tasks, *LISTED_COMMANDS))
+    if match and name not in _OTHER_TOOLS_COMMANDS:
+        return f"did you mean `swaw {'run ' if '/' in match else ''}{match}`?"
+    if name in _OTHER_TOOLS_COMMANDS and name not in ("list", "ls"):
+        return _OTHER_TOOLS_COMMANDS[name]
+    return "`swaw` lists the tasks, and `swaw --help` the commands"

@@ -7,11 +7,15 @@ from typing import NoReturn
 
 from swaw_async.cli import grammar
 from swaw_async.cli.syntax import Syntax
+from swaw_async.cli.values import split_names
 from swaw_async.client.options import CommandLine
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 
 _OVERVIEW = """usage: swaw [--home DIR] [--user ID] [--no-host] [OPTIONS] TARGET [ARG...]
+       swaw [--home DIR] [--user ID] [--no-host] TASK... [PARAM=VALUE...] [-- ARG...]
        swaw [--home DIR] [--user ID] [--no-host] COMMAND [ARG...]
+
+`swaw` alone lists the tasks of swaw.toml.
 
 Targets:
 {targets}
@@ -22,7 +26,7 @@ Commands:
 Options:
 {options}
 
-Add --help to a method or a command for its own options."""
+Add --help to a task, a method or a command for its own options."""
 
 
 class HelpShown(Exception):
@@ -90,10 +94,15 @@ def _read(program: str, syntax: Syntax, words: list[str]) -> argparse.Namespace:
         # argparse takes only one stretch of positional words, and leaves the rest as unknown.
         passed = unknown + passed
         _, unknown = parser.parse_known_args([word for word in unknown if word.startswith("-")])
+    if syntax.mixes_names:
+        options.names += [word for word in unknown if not word.startswith("-")]
+        unknown = [word for word in unknown if word.startswith("-")]
     if unknown:
         declared = (one for one in (grammar.HELP, *syntax.arguments) if one.is_option)
         names = [name for option in declared for name in option.names]
         step = did_you_mean(unknown[0], names, f"see `{program} --help`")
+        if syntax.mixes_names:
+            step = f"a task's own arguments go after --; otherwise, {step}"
         raise refuse("usage", f"`{program}` does not take {quoted(unknown[0])}; {step}")
     options.passed = passed
     return options
@@ -115,7 +124,10 @@ def read_target_options(line: CommandLine, method: str) -> argparse.Namespace:
 
 def read_command_options(line: CommandLine) -> argparse.Namespace:
     """The options of a line whose head is a command. `subcommand` is among them, or None."""
-    program, syntax, words = f"swaw {line.head}", grammar.COMMANDS[line.head or ""], _words_of(line)
+    head, words = line.head or "", _words_of(line)
+    if line.runs_names and head != "run":
+        head, words = "run", [head, *words]
+    program, syntax = f"swaw {head}", grammar.COMMANDS[head]
     if syntax.check_words:
         syntax.check_words(words)
     name = None
@@ -130,3 +142,13 @@ def read_command_options(line: CommandLine) -> argparse.Namespace:
     options = _read(program, syntax, words)
     options.subcommand = name
     return options
+
+
+def names_asked_about(line: CommandLine) -> list[str]:
+    """The names in `swaw NAME... --help`. Any other line has none."""
+    if not (line.runs_names and any(map(line.has_option, grammar.HELP.names))):
+        return []
+    asked = CommandLine(
+        [line.head or "", *(one for one in _words_of(line) if one not in grammar.HELP.names)]
+    )
+    return split_names(read_command_options(asked).names)[0]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from swaw_async.cli.values import whole_number
 
 # What the shell offers for a value that has no fixed choices.
-Completes = Literal["file", "node", "target", "run", "space"]
+Completes = Literal["file", "node", "target", "name", "word", "param", "run", "space"]
 
 
 class Argument:
@@ -77,6 +77,8 @@ class Syntax:
     passes_words: bool = False
     # Options may stand among the positional words. The later words join `options.passed`.
     mixes_words: bool = False
+    # Likewise, but the later words join `options.names`.
+    mixes_names: bool = False
     # Sees the words before they are parsed, and so before a usage error can repeat one.
     check_words: Callable[[list[str]], None] | None = None
 

@@ -22,7 +22,9 @@ async def run_target(call: Invocation) -> int:
 
 async def _plan(call: Invocation, home: DataHome, target: Target) -> Plan:
     selection = call.given("skip", "closed", "from_run")
-    return await home.plan(str(target), call.options.passed, **selection)
+    return await home.plan(
+        str(target), call.options.passed, params=dict(call.options.params), **selection
+    )
 
 
 async def _show_plan(call: Invocation, target: Target) -> int:

@@ -54,3 +54,17 @@ def policy_names(text: str) -> list[str]:
             step = did_you_mean(name, POLICIES, "use critical-path or first-come")
             raise ArgumentTypeError(f"there is no policy {quoted(name)} ({step})")
     return names
+
+
+def assignment(word: str) -> tuple[str, str]:
+    """`name=value`."""
+    name, equals, value = word.partition("=")
+    if not (name and equals):
+        raise ArgumentTypeError(f"{quoted(word)} sets nothing; write NAME=VALUE")
+    return name, value
+
+
+def split_names(words: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The words after `run` as names and values. Of two values for one name, the later wins."""
+    pairs = (word.partition("=") for word in words if "=" in word)
+    return [word for word in words if "=" not in word], {name: value for name, _, value in pairs}

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from swaw_async.client.relay import Relay
 
 # Other commands prompt, serve, or write files that are the caller's.
-HOSTED_COMMANDS = ("check", "complete", "find", "runs", "skill")
+HOSTED_COMMANDS = ("check", "complete", "find", "run", "runs", "skill")
 _ANSWER_SECONDS = 30.0
 # How often a host may be missing or hang up before the call stops looking for one.
 _MOST_MISSES = 4
@@ -29,7 +29,7 @@ def is_for_host(line: CommandLine) -> bool:
         return False
     if any(map(line.has_option, ("-h", "--help", "--version"))) or line.value_of("--dask"):
         return False
-    return line.names_a_target or line.head in HOSTED_COMMANDS
+    return line.names_a_target or line.runs_names or line.head in HOSTED_COMMANDS
 
 
 def call_host(line: CommandLine, words: list[str]) -> int:

@@ -4,6 +4,7 @@ import os
 import sys
 
 HOME_NAME = ".swaw"
+TASK_FILE = "swaw.toml"
 
 
 def locate_home(given: str | None, directory: str) -> tuple[str | None, bool]:

@@ -4,7 +4,12 @@
 # import here, so a test holds this list to it.
 TAKE_A_VALUE = (
     *("-j", "--jobs", "--skip", "--timeout", "--grace", "--output", "--from-run", "--dask"),
-    *("--mode", "--format", "--language", "--shared-cache"),
+    *("--mode", "--format", "--language", "--shared-cache", "--param"),
+)
+# Any other word without a `/` is the name of a task. The same test holds this list.
+COMMANDS = (
+    *("atoms", "check", "complete", "completion", "find", "help", "host", "init", "mcp"),
+    *("module", "pack", "run", "runs", "schema", "simulate", "skill", "space", "ui", "unpack"),
 )
 
 
@@ -52,6 +57,12 @@ class CommandLine:
     @property
     def names_a_target(self) -> bool:
         return self.head is not None and ("/" in self.head or "\\" in self.head)
+
+    @property
+    def runs_names(self) -> bool:
+        """Whether this is `swaw run`, with that word or without it."""
+        is_other = self.head is None or self.head in COMMANDS or self.names_a_target
+        return self.head == "run" or not is_other
 
     @property
     def names_one_node(self) -> bool:

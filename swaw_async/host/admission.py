@@ -31,7 +31,7 @@ def runs_again(line: CommandLine) -> bool:
 def descriptors_needed(line: CommandLine) -> int:
     if line.names_one_node:
         return _PER_CALL + _PER_MODULE
-    if not runs_again(line) and "/.tree" not in (line.head or ""):
+    if not (runs_again(line) or line.runs_names) and "/.tree" not in (line.head or ""):
         return _PER_CALL
     given = line.value_of("-j", "--jobs") or ""
     jobs = int(given) if given.isdecimal() and len(given) < 10 else default_jobs()

@@ -19,17 +19,23 @@ _IDLE_SECONDS = 15 * 60.0
 # An upgrade must not leave a live Run to import new code, so what calls import late comes now.
 _PRELOADED = (
     *(f"swaw_async.cli.commands.{name}" for name in HOSTED_COMMANDS),
-    *(f"swaw_async.cli.{name}" for name in ("targets", "live.frame", "live.view")),
-    *(f"swaw_async.api.{name}" for name in ("search", "names")),
+    *(
+        f"swaw_async.cli.{name}"
+        for name in ("targets", "tasks", "mistyped", "live.frame", "live.view")
+    ),
+    *(f"swaw_async.api.{name}" for name in ("search", "names", "tasks")),
     "swaw_async.planner.check.maps",
     "swaw_async.planner.views",
     "swaw_async.graph.drawing.svg",
     "swaw_async.home.users",
     "swaw_async.home.maps.batch_document",
     "swaw_async.home.spaces.mounts.record",
+    "swaw_async.home.tasks.writing",
     "swaw_async.protocol.skill_document",
+    "swaw_async.protocol.tasks.nodes",
     "swaw_async.supervisor.data.cache.shared",
     *("aiofiles", "bracex", "ctypes", "filelock", "networkx", "statistics", "zipfile"),
+    *("dotenv.parser", "dotenv.variables"),
 )
 
 

@@ -50,7 +50,7 @@ def plan_page(plan: Plan, offset: int) -> Document:
         for node in nodes
     )
     head = {
-        "target": str(plan.request.target),
+        "target": str(plan.request),
         "callables": sum(node.callable for node in plan.nodes),
         "warnings": list(map(str, plan.warnings)),
         "total": len(plan.nodes),

@@ -1,6 +1,6 @@
 """Chooses what goes into a pack, and makes it independent of the map that it leaves."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -14,6 +14,7 @@ from swaw_async.home.modules.authoring import stale_source_warning
 from swaw_async.home.modules.builtins import BUILTINS
 from swaw_async.home.modules.releases import Release
 from swaw_async.home.modules.resolver import Resolver
+from swaw_async.home.tasks.access import read_maps
 from swaw_async.packs.archive import Pack
 from swaw_async.planner.inheritance import Inheritance, Layer
 from swaw_async.planner.participants import PULLING
@@ -24,18 +25,18 @@ from swaw_async.protocol.flow_values import FLOW_FILE, listed
 from swaw_async.protocol.names import is_within
 from swaw_async.protocol.platforms import PLATFORM
 from swaw_async.protocol.rewriting import EMPTY_FLOW, change_references, rewritten, table_of
-from swaw_async.protocol.settings import Condition, overlay
+from swaw_async.protocol.settings import as_written, overlay
 from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.protocol.verbs import EXCLUSION_CODES, kind_fault
 
 # On a category, these bind every callable beneath it.
 _HANDED_DOWN = {"requires", "validates-with", "enhances", "supplies-to", *EXCLUSION_CODES}
-_BRINGS_ITS_TARGET = PULLING | {"includes", "extends"}
+_BRINGS_ITS_TARGET = PULLING | {"includes", "steps", "extends"}
 
 
 def gather_pack(layout: Layout, root: str) -> tuple[Pack, list[Problem]]:
     """The pack, and notes on what stays behind."""
-    return Packer(layout, root).pack()
+    return read_maps(layout, lambda maps: Packer(maps, root).pack())
 
 
 def _inherited_references(node: Node) -> Iterator[Reference]:
@@ -44,8 +45,8 @@ def _inherited_references(node: Node) -> Iterator[Reference]:
 
 
 class Packer:
-    def __init__(self, layout: Layout, root: str) -> None:
-        self._maps = SkillMaps(layout)
+    def __init__(self, maps: SkillMaps, root: str) -> None:
+        self._maps = maps
         self._root = root
         self._inheritance = Inheritance(self._maps)
         self._nodes: dict[str, Node] = {}
@@ -185,14 +186,4 @@ class Packer:
 
 
 def _as_toml(layer: Layer) -> dict[str, Any]:
-    table = {}
-    for name, value in sorted(layer.items()):
-        if isinstance(value, Condition):
-            parts = {"platform": list(value.platforms), "env": dict(value.env)}
-            value = {key: part for key, part in parts.items() if part}
-        elif isinstance(value, Mapping):
-            value = dict(value)
-        elif isinstance(value, tuple):
-            value = list(value)
-        table[name.replace("_", "-")] = value
-    return table
+    return {name.replace("_", "-"): as_written(value) for name, value in sorted(layer.items())}

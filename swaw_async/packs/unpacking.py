@@ -23,7 +23,9 @@ from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.protocol.flow import parse_flow
 from swaw_async.protocol.flow_values import FLOW_FILE, Flow
 from swaw_async.protocol.names import CORE, ancestors, id_fault, is_within
+from swaw_async.protocol.params import text_of
 from swaw_async.protocol.rewriting import moved_flow, moved_id, rewritten, table_of
+from swaw_async.protocol.settings import Settings, overlay
 from swaw_async.protocol.skill import EXEC_MODULE, SKILL_FILE, Skill
 from swaw_async.protocol.skill_document import parse_skill
 from swaw_async.protocol.versions import admits, parse_version
@@ -66,8 +68,24 @@ class Additions:
         return [(one, parse_flow(f[FLOW_FILE])) for one, f in self.nodes.items() if FLOW_FILE in f]
 
     def variables(self) -> dict[str, dict[str, str]]:
-        """The `env` tables, which can change what a command does as much as its arguments."""
-        return {one: dict(f.settings["env"]) for one, f in self._flows() if f.settings.get("env")}
+        """What the nodes set, which can change what a command does as much as its arguments."""
+        found = {one: _variables_set_by(flow) for one, flow in self._flows()}
+        return {one: variables for one, variables in found.items() if variables}
+
+
+def _variables_set_by(flow: Flow) -> dict[str, str]:
+    settings = Settings(**overlay(overlay({}, flow.defaults), flow.settings))
+    variables = dict(settings.env)
+    for name, param in settings.params.items():
+        if param.default is not None:
+            variables[name] = text_of(param.default)
+        if param.arg is not None:
+            variables[f"{name} (as an argument)"] = str(param.arg)
+    if settings.path:
+        variables["PATH"] = os.pathsep.join((*settings.path, "..."))
+    if settings.env_file:
+        variables["env-file"] = ", ".join(settings.env_file)
+    return variables
 
 
 class Unpacking:
@@ -110,7 +128,7 @@ class Unpacking:
         maps = SkillMaps(self._layout)
         additions = Additions(pack.root, releases=[r for r in pack.releases if self._is_new(r)])
         pinned = self._pinned()
-        as_packed = Packer(self._layout, self._packed_root).flows_of(pinned)
+        as_packed = Packer(SkillMaps(self._layout), self._packed_root).flows_of(pinned)
         remarks: dict[str, list[str]] = {_PINNED: [], _UNPINNED: []}
         for node_id, files in sorted(pinned.items()):
             present = maps.find(node_id)

@@ -1,35 +1,33 @@
 """Makes the plan, or refuses with every problem found."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from typing import NoReturn
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.batch_record import batch_warnings, batches_above
-from swaw_async.home.maps.read_stamps import ReadStamps
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.modules.authoring import stale_source_warning
-from swaw_async.home.modules.releases import Release
-from swaw_async.home.modules.resolver import Resolver
 from swaw_async.home.parsing import using_verdicts
-from swaw_async.planner.contracts import Contracts, with_absolute_paths
+from swaw_async.home.tasks.access import read_maps
+from swaw_async.planner.callables import Callables
 from swaw_async.planner.edges.endpoints import Endpoints
 from swaw_async.planner.edges.explicit import ExplicitEdges
 from swaw_async.planner.edges.graph import PlanGraph
+from swaw_async.planner.edges.steps import StepEdges
 from swaw_async.planner.edges.structure import structural_edges
 from swaw_async.planner.inheritance import Inheritance
+from swaw_async.planner.naming import with_ids
 from swaw_async.planner.outline import Outline, Step
 from swaw_async.planner.outline_cache import OutlineCache
+from swaw_async.planner.params.values import ParamValues
 from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
 from swaw_async.planner.references import Reference, declarers_of, follow, references_of
 from swaw_async.planner.upstream import collected_upstream
-from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.protocol.names import CORE, is_within
-from swaw_async.protocol.platforms import PLATFORM
-from swaw_async.protocol.settings import EMPTY, NO_CONTRACT
-from swaw_async.protocol.skill import SKILL_FILE
+from swaw_async.protocol.settings import EMPTY
 from swaw_async.protocol.spreading import spread_skips
-from swaw_async.protocol.versions import admits
 from swaw_async.protocol.wording import some_of
 from swaw_async.system.collector import collector_paused
 from swaw_async.system.lifetime import serves_one_call
@@ -43,19 +41,21 @@ def read_and_plan(layout: Layout, request: PlanRequest) -> Plan:
     is_single_node = request.target.method == "node"
     if is_single_node and serves_one_call():
         with using_verdicts(layout):
-            return make_plan(SkillMaps(layout), request)
+            return read_maps(layout, lambda maps: make_plan(maps, request))
     if is_single_node or serves_one_call():
-        return make_plan(SkillMaps(layout), request)
-    stamps = ReadStamps()
-    # This comes first, since it completes an interrupted change to the maps.
-    maps = SkillMaps(layout, stamps)
+        return read_maps(layout, lambda maps: make_plan(maps, request))
+    return read_maps(layout, lambda maps: _plan_from_an_outline(maps, request), with_stamps=True)
+
+
+def _plan_from_an_outline(maps: SkillMaps, request: PlanRequest) -> Plan:
     planner = Planner(maps, request)
-    if outline := _outlines.find(layout, request):
+    if outline := _outlines.find(maps.layout, planner.request):
         maps.problems += outline.warnings
     else:
         outline = planner.outline_target()
-        if not any(problem.severity == "error" for problem in maps.problems):
-            _outlines.keep(layout, request, outline, stamps)
+        is_sound = not any(problem.severity == "error" for problem in maps.problems)
+        if is_sound and maps.stamps is not None and not planner.participants.depends_on_values:
+            _outlines.keep(maps.layout, planner.request, outline, maps.stamps)
     return planner.complete(outline)
 
 
@@ -71,22 +71,31 @@ class Planner:
     What it makes is sound only if no error joins `maps.problems`.
     """
 
-    def __init__(self, maps: SkillMaps, request: PlanRequest, unconditional: bool = False) -> None:
+    def __init__(
+        self,
+        maps: SkillMaps,
+        request: PlanRequest,
+        *,
+        unconditional: bool = False,
+        is_check: bool = False,
+    ) -> None:
         if any("\0" in argument for argument in request.arguments):
             message = "an argument holds a NUL, which no program can receive; remove it"
             raise refuse("usage", message)
         self._maps = maps
-        self._request = request
+        self.request = request = with_ids(maps, request) if request.names else request
         self.inheritance = Inheritance(maps)
-        self._resolver = Resolver(maps.layout)
-        self._refused_releases: set[Problem] = set()
-        self.participants = Participants(maps, request, self.inheritance, unconditional)
-        self.contracts = Contracts(maps)
+        self._params = ParamValues(maps, request)
+        self.participants = Participants(
+            maps, request, self.inheritance, self._params, unconditional
+        )
+        self.callables = Callables(maps, request, self._params, is_check=is_check)
+        self.contracts = self.callables.contracts
 
     def link(self, roots: Iterable[Node]) -> tuple[Endpoints, ExplicitEdges, PlanGraph, list[str]]:
         """Gathers the participants, joins them with edges, and puts them in order."""
         self.participants.gather(roots)
-        mode = self._request.target.method
+        mode = self.request.target.method
         structure = list(structural_edges(self.participants, mode))
         graph = PlanGraph(self.participants.callables)
         endpoints = Endpoints(self.participants, graph)
@@ -96,6 +105,10 @@ class Planner:
             graph.add(*edge)
         explicit.add_gates()
         explicit.add_cleanups()
+        groups = self.participants.groups(with_selected=mode != "tree.no-structure")
+        StepEdges(self.participants, endpoints, graph).add(groups)
+        if groups and explicit.owners:
+            graph.soften_into(set(explicit.owners))
         order = graph.ordered()
         if order is None:
             self._maps.problems += graph.cycles(mode)
@@ -103,17 +116,27 @@ class Planner:
         return endpoints, explicit, graph, order
 
     def outline_target(self) -> Outline:
-        target = self._maps.require(self._request.target.node)
-        if self._request.target.method == "node":
+        target = self._maps.require(self.request.target.node)
+        if self.request.target.method == "node":
             return self._outline_alone(target)
-        outline = self.outline_tree([target])
+        named = [self._maps.require(one) for one in self.request.names]
+        outline = self.outline_tree(named or [target])
         if not any(node.callable for node in self.participants.selected.values()):
-            self._maps.raise_problems()
-            step = f"add one with `swaw skill add {target.id}/NAME`"
-            if not is_within(target.id, CORE):
-                step = f"name skills of {CORE} with `includes` in its flow.toml"
-            raise refuse("empty-selection", f"{target.id} holds no callable; {step}", target.id)
+            self._refuse_empty(target)
+        for node in named:
+            if not (node.callable or self.participants.members(node)):
+                self._refuse_empty(node)
         return outline
+
+    def _refuse_empty(self, node: Node) -> NoReturn:
+        self._maps.raise_problems()
+        if node.task_view:
+            message = f"{node.id} runs nothing; give the task run, requires or steps"
+            raise Refusal(node.problem("empty-selection", message))
+        step = f"add one with `swaw skill add {node.id}/NAME`"
+        if not is_within(node.id, CORE):
+            step = f"name skills of {CORE} with `includes` in its flow.toml"
+        raise refuse("empty-selection", f"{node.id} holds no callable; {step}", node.id)
 
     def outline_tree(self, roots: Iterable[Node], *, as_one_run: bool = True) -> Outline:
         endpoints, explicit, graph, order = self.link(roots)
@@ -154,12 +177,11 @@ class Planner:
             advice = f"run {node.id}/.tree, or list it with {node.id}/.help"
             message = f"{node.id} is a category, with no skill.toml; {advice}"
             raise refuse("not-callable", message, node.id)
-        if self._request.skip:
+        if self.request.skip:
             raise refuse("usage", f"--skip needs a subtree; run {node.id}/.tree")
         settings = self.inheritance.settings(node)
-        when = settings.when
-        if when and (unmet := when.unmet(PLATFORM, self._request.caller.environment)):
-            message = f"{node.id} runs only when {unmet}; meet that, or change `when` in flow.toml"
+        if unmet := self.participants.unmet_condition(node):
+            message = f"{node.id} runs only when {unmet}; meet that, or change its `when`"
             raise refuse("condition", message, node.id)
         step = Step(node.id, "selected", node, settings, self._gathers(node, None))
         if node.flow.contract.cache is not None:
@@ -168,7 +190,7 @@ class Planner:
         return self._outline([step], [])
 
     def _outline(self, steps: list[Step], edges: list[Edge]) -> Outline:
-        participants, environment = self.participants, self._request.caller.environment
+        participants, environment = self.participants, self.request.caller.environment
         return Outline(
             steps=tuple(steps),
             edges=tuple(edges),
@@ -182,7 +204,7 @@ class Planner:
         declared = (one for declarer in declarers_of(node) for one in references_of(declarer))
         wanted = [one for one in declared if one.key in PULLING]
         inputs = [one for one in wanted if one.key == "inputs"]
-        if inputs and self._request.from_run is None:
+        if inputs and self.request.from_run is None:
             step = f"run {node.id}/.tree, or put --from-run RUN before the target"
             self._maps.problems.append(inputs[0].problem("needs-inputs", f"needs a Run; {step}"))
             return
@@ -197,60 +219,14 @@ class Planner:
         warnings = tuple(dict.fromkeys([*self._maps.problems, *self.warnings(outline)]))
         empty = outline.empty_categories
         resources, mounts = self.contracts.resources, self.contracts.view.revisions
-        return Plan(self._request, nodes, outline.edges, warnings, empty, resources, mounts)
-
-    def complete_nodes(self, outline: Outline) -> tuple[PlanNode, ...]:
-        return tuple(map(self._complete_node, outline.steps))
-
-    def _complete_node(self, step: Step) -> PlanNode:
-        """Adds the call's arguments and today's release, and checks the files that it names."""
-        node = step.node
-        if node is None:
-            return PlanNode(step.id, False, step.role)
-        contract = node.flow.contract
-        dynamic = self._request.arguments if step.role == "selected" else ()
-        if contract is not NO_CONTRACT:
-            contract = self.contracts.bind(node, will_run=not step.skipped)
-            dynamic = with_absolute_paths(self._request, contract.path_args) if dynamic else ()
-        release = self.release_of(node) if step.needs_release else None
-        if contract is not NO_CONTRACT and not step.skipped:
-            self.contracts.check_sources(node, may_be_generated=step.has_prerequisites)
-        return PlanNode(
-            step.id,
-            True,
-            step.role,
-            release,
-            node.skill.arguments if node.skill else (),
-            dynamic,
-            step.settings,
-            contract,
-            node.children,
-            step.skipped,
-            step.cleans,
-            step.gathers,
-            step.suppliers,
-            step.collected_upstream,
+        env_files = self._params.env_files.variables
+        return Plan(
+            self.request, nodes, outline.edges, warnings, empty, resources, mounts, env_files
         )
 
-    def release_of(self, node: Node) -> Release | None:
-        skill = node.skill
-        if skill is None:
-            return None
-        try:
-            if pinned := self._request.pins.get(node.id):
-                if not admits(skill.version, pinned):
-                    message = f"version = {quoted(skill.version)} no longer admits {pinned}"
-                    raise refuse("replay-mismatch", f"{message}; restore it, or start a new Run")
-                skill = skill._replace(version=pinned)
-            return self._resolver.resolve(skill)
-        except Refusal as refusal:
-            for problem in refusal.problems:
-                # A damaged release has a place of its own, and is reported once for all its skills.
-                if problem.file is None or problem not in self._refused_releases:
-                    self._refused_releases.add(problem)
-                    file = problem.file or node.file(SKILL_FILE)
-                    self._maps.problems.append(replace(problem, file=file, nodes=(node.id,)))
-            return None
+    def complete_nodes(self, outline: Outline) -> tuple[PlanNode, ...]:
+        self._params.check_names(step.settings for step in outline.steps)
+        return tuple(map(self.callables.complete, outline.steps))
 
     def _gathers(self, node: Node, endpoints: Endpoints | None) -> dict[str, tuple[str, ...]]:
         """Checks the node's inputs, and lists the producers of those that come from a category."""
@@ -273,6 +249,7 @@ class Planner:
         return gathers
 
     def warnings(self, outline: Outline) -> list[Problem]:
-        found = (stale_source_warning(self._maps.layout, one) for one in self._resolver.modules)
+        modules = self.callables.resolver.modules
+        found = (stale_source_warning(self._maps.layout, one) for one in modules)
         batches = batch_warnings(self._maps, self.contracts.view, outline.batches)
         return [warning for warning in found if warning] + batches

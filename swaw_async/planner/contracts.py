@@ -18,8 +18,8 @@ from swaw_async.home.sources.patterns import (
 )
 from swaw_async.home.sources.walk import Barred, Walk
 from swaw_async.home.spaces.resources import ResourceView, path_within
-from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference
+from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import ancestors, is_within, relative_path_fault, resolve_reference
 from swaw_async.protocol.settings import Contract, Input, Output
@@ -44,7 +44,10 @@ class Contracts:
         contract = node.flow.contract
         reads_project = node.skill is not None and node.skill.reads_project
         if contract.cache is not None and reads_project and not contract.sources:
-            message = "exec -C reads project files that the cache cannot see; list them in sources"
+            reader = "a task" if node.task_view else "exec -C"
+            message = (
+                f"{reader} reads project files that the cache cannot see; list them in sources"
+            )
             self._report(node, "uncacheable", message, "cache")
         elif contract.sources and all(map(is_exclusion, contract.sources)):
             message = 'sources only excludes; put what it excludes from before that, such as "."'
@@ -235,9 +238,11 @@ def path_arguments(
             yield index, option + equals, value
 
 
-def with_absolute_paths(request: PlanRequest, path_args: Collection[int | str]) -> tuple[str, ...]:
-    """The call's arguments, with those that `path-args` names made absolute."""
-    made = list(request.arguments)
-    for index, option, path in path_arguments(request.arguments, path_args):
-        made[index] = option + request.caller.absolute(path)
+def with_absolute_paths(
+    caller: Caller, arguments: Sequence[str], path_args: Collection[int | str]
+) -> tuple[str, ...]:
+    """The arguments, with those that `path-args` names made absolute."""
+    made = list(arguments)
+    for index, option, path in path_arguments(arguments, path_args):
+        made[index] = option + caller.absolute(path)
     return tuple(made)

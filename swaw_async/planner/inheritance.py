@@ -1,4 +1,4 @@
-"""A callable's settings: its own, then those it `extends`, then its categories'."""
+"""A callable's settings: its own, then those it `extends`, its categories' and its defaults."""
 
 from collections.abc import Mapping
 from functools import reduce
@@ -20,9 +20,12 @@ class Inheritance:
 
     def settings(self, node: Node) -> Settings:
         inherited = self.handed_down(node.parent)
-        if not (inherited or node.flow.settings or "extends" in node.flow.edges):
+        flow = node.flow
+        if not (inherited or flow.settings or flow.defaults or "extends" in flow.edges):
             return DEFAULTS
         if node.id not in self._settings:
+            if flow.defaults:
+                inherited = overlay(overlay(EMPTY, flow.defaults), inherited)
             layer = overlay(inherited, self.own(node))
             self._settings[node.id] = Settings(**layer) if layer else DEFAULTS
         return self._settings[node.id]

@@ -1,7 +1,7 @@
 """The part of a plan that the skill maps decide, which holds for as long as they do not change.
 
-Besides the maps, it may depend only on the request's target, `skip` and `closed`, and on the
-variables that it lists. Releases, sources, Resources and arguments are no part of it.
+Besides the maps, it may depend only on the request's target, `names`, `skip` and `closed`, and on
+the variables that it lists. Releases, sources, Resources, arguments and values are no part of it.
 """
 
 from collections.abc import Mapping

@@ -12,7 +12,7 @@ from swaw_async.protocol.names import Target
 # Room for the outline of 100,000 nodes.
 _BUDGET = 320 * 1024 * 1024
 _MOST_ENTRIES = 32
-_Key = tuple[Layout, Target, tuple[str, ...], bool]
+_Key = tuple[Layout, Target, tuple[str, ...], tuple[str, ...], bool]
 
 
 class _Entry(NamedTuple):
@@ -28,7 +28,7 @@ class _Entry(NamedTuple):
 
 
 def _key(layout: Layout, request: PlanRequest) -> _Key:
-    return layout, request.target, request.skip, request.closed
+    return layout, request.target, request.names, request.skip, request.closed
 
 
 class OutlineCache:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.inheritance import Inheritance
+from swaw_async.planner.params.values import ParamValues
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
 from swaw_async.protocol import reasons
@@ -30,9 +31,15 @@ def without(ids: Iterable[str], left_out: Container[str]) -> list[str]:
 
 @dataclass(slots=True)
 class _Subtrees:
-    """The nodes beneath some roots, together with the subtrees that those nodes include."""
+    """The nodes beneath some roots, together with the subtrees that those nodes include.
+
+    `named` are nodes as a reference means them: a callable alone, and a group as its steps.
+    """
 
     roots: list[Node]
+    named: list[Node]
+    # The roots of the subtrees that were taken whole.
+    walked: list[Node] = field(default_factory=list)
     callables: list[Node] = field(default_factory=list)
     categories: list[Node] = field(default_factory=list)
     # What only skipped playbooks include.
@@ -43,8 +50,14 @@ class Participants:
     """The nodes of a Run, and their references. `unconditional` takes every `when` as true."""
 
     def __init__(
-        self, maps: SkillMaps, request: PlanRequest, inheritance: Inheritance, unconditional: bool
+        self,
+        maps: SkillMaps,
+        request: PlanRequest,
+        inheritance: Inheritance,
+        params: ParamValues,
+        unconditional: bool,
     ) -> None:
+        self._params = params
         self._unconditional = unconditional
         self.maps = maps
         self._request = request
@@ -59,7 +72,7 @@ class Participants:
         self._categories: dict[str, Node] = {}
         self._beneath: dict[str, list[str]] | None = None
         self.selected: dict[str, Node] = {}
-        self.selection_roots: list[Node] = []
+        self._selection = _Subtrees([], [])
         self.required_roots: dict[str, Node] = {}
         self.callables: dict[str, Node] = {}
         # Why each directly skipped callable is skipped.
@@ -68,10 +81,39 @@ class Participants:
         self.empty_categories: list[str] = []
         # The caller's variables that a `when` has asked about.
         self.variables: set[str] = set()
+        # Whether a `when` has asked about a parameter or an `env-file`.
+        self.depends_on_values = False
+
+    @property
+    def selection_roots(self) -> list[Node]:
+        """The selected nodes whose whole subtree is selected with them."""
+        return self._selection.walked
+
+    @property
+    def named_parents(self) -> list[Node]:
+        """The named callables that have another named node beneath them."""
+        named = self._selection.named
+        above = {one for node in named for one in ancestors(node.id)}
+        return [node for node in named if node.callable and node.id in above]
+
+    @property
+    def required_subtrees(self) -> list[Node]:
+        """The roots of the subtrees that are required as a whole."""
+        roots: list[Node] = []
+        for root in self.required_roots.values():
+            roots += self._subtrees[root.id].walked if root.flow.steps else [root]
+        return roots
+
+    def groups(self, *, with_selected: bool) -> list[Node]:
+        """The categories with `steps` that take part. A required one keeps its order anyway."""
+        holders = [self._subtrees[one] for one in self.required_roots]
+        holders += [self._selection] if with_selected else []
+        found = (node for holder in holders for node in holder.categories if node.flow.steps)
+        return list(dict.fromkeys(found))
 
     def gather(self, roots: Iterable[Node]) -> None:
-        self.selection_roots += roots
-        selection = _Subtrees(self.selection_roots)
+        selection = self._selection
+        (selection.named if self._request.names else selection.roots).extend(roots)
         for node in self._explore(selection):
             self.selected[node.id] = node
             if len(self.selected) > MAX_SELECTION:
@@ -113,12 +155,18 @@ class Participants:
             self._unread.append(node)
 
     def is_ruled_out(self, node: Node) -> bool:
-        """Whether the node's `when` is false for this caller."""
-        when = None if self._unconditional else self._inheritance.settings(node).when
-        if when is None:
-            return False
-        self.variables.update(when.env)
-        return bool(when.unmet(PLATFORM, self._request.caller.environment))
+        return not self._unconditional and self.unmet_condition(node) is not None
+
+    def unmet_condition(self, node: Node) -> str | None:
+        """The part of the node's `when` that is false for this caller."""
+        settings = self._inheritance.settings(node)
+        if settings.when is None:
+            return None
+        self.variables.update(settings.when.env)
+        if settings.when.env and (settings.params or settings.env_file):
+            self.depends_on_values = True
+            return settings.when.unmet(PLATFORM, self._params.variables_of(node, settings))
+        return settings.when.unmet(PLATFORM, self._request.caller.environment)
 
     def members(self, category: Node) -> list[Node]:
         """The callables that a category stands for as the target of a reference."""
@@ -185,37 +233,46 @@ class Participants:
 
     def _subtrees_of(self, category: Node) -> _Subtrees:
         if category.id not in self._subtrees:
-            subtrees = self._subtrees[category.id] = _Subtrees([category])
+            subtrees = self._subtrees[category.id] = _Subtrees([], [category])
             subtrees.callables += (node for node in self._explore(subtrees) if node.callable)
         return self._subtrees[category.id]
 
     def _explore(self, subtrees: _Subtrees) -> Iterator[Node]:
-        """Each node at or beneath the roots, or beneath what those include, once."""
+        """Each node that the roots stand for, with all that those bring in, once."""
         seen: set[str] = set()
-        skipped_roots: list[Node] = []
-        for roots in (subtrees.roots, skipped_roots):
-            for root in roots:
-                if root.id in seen:
+        walked: set[str] = set()
+        # Each entry is a node, and whether it is named rather than the root of a subtree.
+        running = [(one, False) for one in subtrees.roots] + [(one, True) for one in subtrees.named]
+        skipped: list[tuple[Node, bool]] = []
+        for entries in (running, skipped):
+            for root, is_named in entries:
+                is_alone = is_named and (root.callable or bool(root.flow.steps))
+                if root.id in walked:
                     continue
-                for node in self.maps.walk(root):
+                if not is_alone and entries is running:
+                    subtrees.walked.append(root)
+                for node in (root,) if is_alone else self.maps.walk(root):
+                    if not is_alone:
+                        walked.add(node.id)
                     if node.id in seen:
                         continue
                     seen.add(node.id)
                     if not node.callable:
                         subtrees.categories.append(node)
-                    if roots is not skipped_roots:
+                    if entries is running:
                         yield node
                     elif node.callable:
                         subtrees.withheld.append(node)
-                    if "includes" in node.flow.edges:
-                        more = skipped_roots if self.is_requested(node.id) else roots
-                        more += self._included_by(node)
+                    if node.flow is not NO_FLOW and node.flow.is_playbook:
+                        more = skipped if self.is_requested(node.id) else entries
+                        more += self._brought_in_by(node)
 
-    def _included_by(self, node: Node) -> list[Node]:
+    def _brought_in_by(self, node: Node) -> list[tuple[Node, bool]]:
         if node.callable and (self.is_requested(node.id) or self.is_ruled_out(node)):
             return []
-        references = (Reference(node, "includes", one) for one in node.flow.edges["includes"])
-        return [found for one in references if (found := follow(self.maps, one))]
+        references = (one for one in references_of(node) if one.key in ("includes", "steps"))
+        found = ((follow(self.maps, one), one.key == "steps") for one in references)
+        return [(target, is_step) for target, is_step in found if target]
 
     def _read_empty_categories(self) -> None:
         occupied: set[str] = set()
@@ -302,7 +359,7 @@ class Participants:
         """Reads a category's exclusions. No other verb of a playbook binds what it includes."""
         if category.flow is NO_FLOW:
             return
-        declarers = declarers_of(category) if "includes" in category.flow.edges else [category]
+        declarers = declarers_of(category) if category.flow.is_playbook else [category]
         for node in declarers:
             if node.id not in self._read and node.id not in self._examined:
                 self._examined.add(node.id)

@@ -9,7 +9,7 @@ from swaw_async.home.modules.releases import Release
 from swaw_async.home.spaces.resources import MountRevision
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem
-from swaw_async.protocol.names import Target
+from swaw_async.protocol.names import Target, describe_target
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import PLAN_SCHEMA
 from swaw_async.protocol.settings import DEFAULTS, EMPTY, NO_CONTRACT, Contract, Settings
@@ -21,7 +21,11 @@ ALWAYS_SOFT = frozenset(("cleanup", "enhances"))
 
 @dataclass(frozen=True, slots=True)
 class PlanRequest:
-    """What a call asks for. `from_run` supplies a lone node's inputs; `pins` fixes versions."""
+    """What a call asks for. `from_run` supplies a lone node's inputs; `pins` fixes versions.
+
+    With `names`, as `swaw run` has them, each stands for what it would in a reference, and
+    `target` is the first.
+    """
 
     target: Target
     caller: Caller
@@ -30,6 +34,13 @@ class PlanRequest:
     closed: bool = False
     from_run: str | None = None
     pins: Mapping[str, str] = field(default_factory=dict)
+    names: tuple[str, ...] = ()
+    params: Mapping[str, str] = field(default_factory=dict)
+    # Each node's values in the Run that is resumed or replayed.
+    recorded_params: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return describe_target(self.target, self.names)
 
 
 class PlanNode(NamedTuple):
@@ -55,6 +66,7 @@ class PlanNode(NamedTuple):
     suppliers: tuple[str, ...] = ()
     # For a node that runs alone: the project paths that its absent prerequisites collect.
     collected_upstream: tuple[str, ...] = ()
+    params: Mapping[str, str] = EMPTY
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -75,6 +87,8 @@ class PlanNode(NamedTuple):
         }
         if self.dynamic:
             shown["dynamicArguments"] = list(self.dynamic)
+        if self.params:
+            shown["params"] = dict(self.params)
         if self.settings is not DEFAULTS or self.contract is not NO_CONTRACT:
             shown["settings"] = self.settings.to_json() | self.contract.to_json()
         if self.skipped:
@@ -108,6 +122,8 @@ class Plan:
     # The absolute path of each Resource that is an input, by space and path.
     resources: Mapping[tuple[str, str], str] = field(default_factory=dict, repr=False)
     mounts: Mapping[str, MountRevision] = field(default_factory=dict)
+    # The variables of each `env-file`. They may be secrets, so no record has them.
+    env_files: Mapping[tuple[str, ...], Mapping[str, str]] = field(default_factory=dict, repr=False)
 
     @property
     def target(self) -> str:
@@ -119,6 +135,8 @@ class Plan:
 
     def _head(self) -> dict[str, Any]:
         head: dict[str, Any] = {"schema": PLAN_SCHEMA, "target": self.target, "mode": self.mode}
+        if self.request.names:
+            head["targets"] = list(self.request.names)
         if self.mounts:
             head["mounts"] = {
                 name: {"revision": mount.revision, "syncedAtUnixMs": mount.synced_at_ms}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.protocol.errors import Problem, Severity, quoted
-from swaw_async.protocol.flow_values import FLOW_FILE
 from swaw_async.protocol.names import id_fault, resolve_reference
 from swaw_async.protocol.settings import NO_CONTRACT
 
@@ -13,7 +12,7 @@ from swaw_async.protocol.settings import NO_CONTRACT
 # Each edge has one, and a frozen class or a named tuple would take twice as long to create.
 @dataclass(slots=True, unsafe_hash=True)
 class Reference:
-    """One mention of a node in a `flow.toml`. `key` is a verb, `inputs` or `cleanup`."""
+    """One mention of a node in a `flow.toml`. `key` is a verb, `inputs`, `cleanup` or `steps`."""
 
     source: Node
     key: str
@@ -25,7 +24,7 @@ class Reference:
 
     @property
     def place(self) -> tuple[str, int | None]:
-        return self.source.file(FLOW_FILE), self.source.flow.line_of(self.key, value=self.text)
+        return self.source.place(self.key, value=self.text)
 
     def __str__(self) -> str:
         return f"{self.key} {quoted(self.text)}"
@@ -39,6 +38,8 @@ def references_of(node: Node) -> list[Reference]:
     found = [
         Reference(node, verb, text) for verb, texts in node.flow.edges.items() for text in texts
     ]
+    for stage in node.flow.steps:
+        found += [Reference(node, "steps", text) for text in stage]
     contract = node.flow.contract
     if contract is not NO_CONTRACT:
         for source in contract.inputs.values():

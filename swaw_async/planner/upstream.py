@@ -16,7 +16,7 @@ def collected_upstream(maps: SkillMaps, node: Node) -> tuple[str, ...]:
         one = pending.pop()
         if one.id not in found and one is not node:
             found[one.id] = one
-            pending += _required_by(maps, one, ("requires", "inputs", "includes"))
+            pending += _required_by(maps, one, ("requires", "inputs", "includes", "steps"))
             if not one.callable:
                 pending += maps.walk(one)
     del maps.problems[reported:]

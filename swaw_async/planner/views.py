@@ -31,7 +31,7 @@ def _note_and_look(node: PlanNode) -> tuple[str, Look]:
 def picture_of(plan: Plan) -> Picture:
     boxes = [Box(node.id, *_note_and_look(node)) for node in plan.nodes]
     arrows = [Arrow(edge.before, edge.after, edge.kind) for edge in plan.edges]
-    return Picture(str(plan.request.target), boxes, arrows)
+    return Picture(str(plan.request), boxes, arrows)
 
 
 def _text(plan: Plan) -> str:
@@ -40,7 +40,7 @@ def _text(plan: Plan) -> str:
         remark = "" if hard or kind in ALWAYS_SOFT else ", even if it fails"
         waits[after].append(f"    after {before} ({kind}{remark})")
     callables = sum(node.callable for node in plan.nodes)
-    lines = [f"{plan.request.target}: {counted(callables, 'callable')}"]
+    lines = [f"{plan.request}: {counted(callables, 'callable')}"]
     for node in plan.nodes:
         note, _ = _note_and_look(node)
         line = f"  {node.id}  [{note}]" if note else f"  {node.id}"
@@ -49,5 +49,7 @@ def _text(plan: Plan) -> str:
         if node.fixed or node.dynamic:
             line += "  " + printable(shlex.join(node.arguments)).replace("\n", "\\n")
         lines.append(line)
+        for name, value in node.params.items():
+            lines.append(printable(f"    with {name}={shlex.quote(value)}").replace("\n", "\\n"))
         lines += waits[node.id]
     return "\n".join([*lines, ""])

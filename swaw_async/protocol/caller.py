@@ -57,6 +57,11 @@ class Caller:
         """This process, as it stands now."""
         return cls(os.getcwd(), dict(os.environ))
 
+    def with_home(self, path: str) -> str:
+        """A path with the caller's home directory for a leading `~`, as a shell would have it."""
+        home = self.environment.get("USERPROFILE" if sys.platform == "win32" else "HOME")
+        return home + path[1:] if home and path.partition("/")[0] == "~" else path
+
     def absolute(self, path: str) -> str:
         """A path as the caller meant it. `..` is kept, since it may follow a link."""
         parts = path.replace(os.sep, "/").split("/")

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.text import INVALID, decode_text, line_of_key
+from swaw_async.protocol.toml_lines import KeyLines, KeyPath
 
 _TYPE_NAMES = {
     "string_type": "text in quotes",
@@ -41,6 +42,8 @@ class Document(BaseModel):
 
 
 Model = TypeVar("Model", bound=Document)
+# Finds the line of a key or a list item.
+Locator = Callable[[KeyPath], int | None]
 
 
 def checked_by(fault: Callable[[Any], str | None]) -> AfterValidator:
@@ -54,15 +57,18 @@ def checked_by(fault: Callable[[Any], str | None]) -> AfterValidator:
     return AfterValidator(check)
 
 
-def parse_toml(raw: bytes, model: type[Model]) -> Model:
-    text = decode_text(raw)
+def load_toml(text: str) -> dict[str, Any]:
     try:
-        data = tomllib.loads(text)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise Refusal(_syntax_problem(text, str(error))) from None
     except (RecursionError, ValueError):
         raise refuse(INVALID, "a value is too deeply nested or too long; simplify it") from None
-    return _validate(data, model, text)
+
+
+def parse_toml(raw: bytes, model: type[Model]) -> Model:
+    text = decode_text(raw)
+    return validate(load_toml(text), model, lambda: KeyLines(text).line_of)
 
 
 def parse_json(raw: bytes, model: type[Model]) -> Model:
@@ -72,7 +78,7 @@ def parse_json(raw: bytes, model: type[Model]) -> Model:
     except (RecursionError, ValueError) as error:
         line = getattr(error, "lineno", None)
         raise refuse(INVALID, f"not valid JSON: {error}", line=line) from None
-    return _validate(data, model, text)
+    return validate(data, model, lambda: lambda path: line_of_key(text, _keys_in(path)))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -93,6 +99,8 @@ def _syntax_problem(text: str, report: str) -> Problem:
     elif culprit and not culprit.isascii():
         name = unicodedata.name(culprit, "a special character")
         advice = f"replace U+{ord(culprit):04X} ({name}) with plain ASCII, or put it in quotes"
+    elif report.startswith(("Cannot overwrite", "Cannot declare", "Duplicate", "Cannot mutate")):
+        advice = "this key or table is defined above already; keep one of the two"
     elif "\\" in lines[line - 1]:
         advice = "put text with backslashes in single quotes"
     else:
@@ -101,18 +109,24 @@ def _syntax_problem(text: str, report: str) -> Problem:
     return Problem(INVALID, f"not valid TOML: {cause[:200]}; {advice}", line=line, column=column)
 
 
-def _validate(data: object, model: type[Model], text: str) -> Model:
+def validate(data: object, model: type[Model], make_locator: Callable[[], Locator]) -> Model:
+    """`make_locator` is called only if there is a problem, since it reads the text again."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
         found = error.errors(include_url=False)[:50]
     # The unknown key usually explains the missing one, so it comes first.
     found.sort(key=lambda detail: detail["type"] != "extra_forbidden")
-    raise Refusal(*(_describe(detail, model, text) for detail in found))
+    locator = make_locator()
+    raise Refusal(*(_describe(detail, model, locator) for detail in found))
 
 
-def _describe(detail: ErrorDetails, model: type[Document], text: str) -> Problem:
-    keys = tuple(part for part in detail["loc"] if isinstance(part, str) and part != "[key]")
+def _keys_in(path: KeyPath) -> tuple[str, ...]:
+    return tuple(part for part in path if isinstance(part, str) and part != "[key]")
+
+
+def _describe(detail: ErrorDetails, model: type[Document], locator: Locator) -> Problem:
+    keys = _keys_in(detail["loc"])
     name = ".".join(key[:80] for key in keys) or "the document"
     name += "".join(f" (item {part + 1})" for part in detail["loc"] if isinstance(part, int))
     kind, value = detail["type"], detail["input"]
@@ -132,4 +146,4 @@ def _describe(detail: ErrorDetails, model: type[Document], text: str) -> Problem
         message = f"{name}{shown} has the wrong type; write {_TYPE_NAMES[kind]}"
     else:
         message = f"{name}{shown} is not valid: {detail['msg'].lower()}"
-    return Problem(INVALID, message, line=None if kind == "missing" else line_of_key(text, keys))
+    return Problem(INVALID, message, line=None if kind == "missing" else locator(detail["loc"]))

@@ -1,15 +1,17 @@
 """`flow.toml`: when a node runs, and how."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from swaw_async.protocol.documents import Document, checked_by, parse_toml
 from swaw_async.protocol.durations import parse_duration
-from swaw_async.protocol.errors import did_you_mean, nearest
-from swaw_async.protocol.flow_values import CALLABLE_KEYS, Flow, declared_output, listed
+from swaw_async.protocol.errors import did_you_mean, nearest, quoted
+from swaw_async.protocol.flow_values import CALLABLE_KEYS, Flow, declared_output, listed, stages_of
+from swaw_async.protocol.param_table import Params, ParamTable, position_or_option
 from swaw_async.protocol.settings import (
     EMPTY,
     NO_CONTRACT,
@@ -26,6 +28,7 @@ FLOW_SCHEMA = "swaw.async.flow/v1"
 _PLATFORMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin"}
 _PLATFORMS |= {"windows": "windows", "win32": "windows"}
 _LIKE_REQUIRES = ("needs", "deps", "depends", "depends-on", "depends_on", "dependencies", "after")
+_SYNONYMS = dict.fromkeys(_LIKE_REQUIRES, "requires") | {"dotenv": "env-file"}
 
 
 def _unlabelled(value: object) -> object:
@@ -46,8 +49,10 @@ def _variable_fault(name: str) -> str | None:
 
 
 def _settable_fault(name: str) -> str | None:
-    if name.upper() == "PATH" or name.upper().startswith("SWAW_"):
-        return "only skill.toml chooses what runs, so PATH and SWAW_* cannot be set; remove it"
+    if name.upper() == "PATH":
+        return 'PATH cannot be set; to put directories before it, write path = ["DIR"]'
+    if name.upper().startswith("SWAW_"):
+        return "the variables SWAW_* are swaw's own and cannot be set; remove it"
     return _variable_fault(name)
 
 
@@ -55,10 +60,12 @@ def _kind_fault(kind: str) -> str | None:
     return None if kind in KINDS else did_you_mean(kind, KINDS, f"write one of {', '.join(KINDS)}")
 
 
-def _path_arg(value: object) -> object:
-    if (type(value) is int and value >= 1) or (isinstance(value, str) and value.startswith("-")):
-        return value
-    raise ValueError('is not valid; write a position from 1, or an option such as "-o"')
+def _steps_fault(steps: list[list[str]]) -> str | None:
+    named = Counter(one for stage in steps for one in stage)
+    repeated = next((one for one, count in named.items() if count > 1), None)
+    if repeated is not None:
+        return f"a node runs once in a Run, and {quoted(repeated)} stands twice; remove one"
+    return None if all(steps) else "a step is empty; name a node in it"
 
 
 def _cache(value: object) -> object:
@@ -96,6 +103,9 @@ Variables = Annotated[list[Variable], BeforeValidator(listed)]
 Program = Annotated[Text, checked_by(lambda name: None if name else "name a program")]
 PlainName = Annotated[Text, checked_by(_plain_name_fault)]
 References = Annotated[list[str], BeforeValidator(listed)]
+Steps = Annotated[list[References], BeforeValidator(listed), checked_by(_steps_fault)]
+Path = Annotated[Text, checked_by(lambda path: None if path else "write a path")]
+Paths = Annotated[list[Path], BeforeValidator(listed)]
 Seconds = Annotated[float, BeforeValidator(parse_duration)]
 Timeout = Annotated[Seconds, checked_by(lambda time: None if time else "write a time above 0")]
 Name = Annotated[str, checked_by(_name_fault)]
@@ -142,18 +152,56 @@ class _InputTable(Document):
             raise ValueError("is not valid; give from and output, or space and path")
 
 
-_TABLES: dict[str, type[Document]] = {"when": _WhenTable, "cache": _CacheTable}
-_TABLES |= {"outputs": _OutputTable, "inputs": _InputTable}
+Outputs = dict[Name, Annotated[_OutputTable, BeforeValidator(_output_table)]]
+Inputs = Annotated[dict[Name, _InputTable], checked_by(_clashing_inputs)]
 
 
-class FlowDocument(Document):
-    """The keys of `flow.toml`. Only those that a file sets are read, so None means "not set"."""
+class SettingsTable(Document):
+    """The keys that are handed down. Only those that a file sets are read, so None is "not set"."""
 
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
 
-    format: Literal["swaw.async.flow/v1"] = Field(alias="schema")
+    timeout: Timeout | None = None
+    retries: Annotated[int, Field(ge=0, le=1000)] | None = None
+    retry_delay: Seconds | None = None
+    pools: dict[Text, Annotated[int, Field(ge=1)]] | None = None
+    env: dict[Annotated[str, checked_by(_settable_fault)], Text] | None = None
+    secrets: Variables | None = None
+    when: _WhenTable | None = None
+    local: bool | None = None
+    resources: dict[Text, Annotated[float, Field(gt=0, allow_inf_nan=False)]] | None = None
+    path: Paths | None = None
+    env_file: Paths | None = None
+    params: Params | None = None
+
+    @classmethod
+    def suggestion(cls, key: str) -> str | None:
+        """The next step for an unknown key, if it is much like a known one."""
+        known = cls.known_keys()
+        match = _SYNONYMS[key] if _SYNONYMS.get(key) in known else nearest(key, known)
+        return f"did you mean {match!r}?" if match else None
+
+    @classmethod
+    def key_list(cls) -> str:
+        return f"the keys are {', '.join(cls.known_keys())}"
+
+    def settings(self) -> Mapping[str, Any]:
+        """The fields of Settings that the table sets."""
+        names = sorted(self.model_fields_set.intersection(Settings._fields))
+        settings = {name: getattr(self, name) for name in names}
+        if self.when:
+            settings["when"] = Condition(tuple(self.when.platform), self.when.env)
+        if self.params:
+            settings["params"] = {name: one.declared() for name, one in self.params.items()}
+        return settings or EMPTY
+
+
+class NodeKeys(SettingsTable):
+    """The keys that a `flow.toml` and a task share."""
+
     order: Literal["parent-success", "none"] | None = None
     kind: Annotated[str, checked_by(_kind_fault)] | None = None
+    steps: Steps | None = None
 
     requires: References | None = None
     enhances: References | None = None
@@ -170,34 +218,42 @@ class FlowDocument(Document):
     see_also: References | None = None
     relationships: Annotated[list[str], BeforeValidator(_unlabelled)] | None = None
 
-    timeout: Timeout | None = None
-    retries: Annotated[int, Field(ge=0, le=1000)] | None = None
-    retry_delay: Seconds | None = None
-    pools: dict[Text, Annotated[int, Field(ge=1)]] | None = None
-    env: dict[Annotated[str, checked_by(_settable_fault)], Text] | None = None
-    secrets: Variables | None = None
-    when: _WhenTable | None = None
-    local: bool | None = None
-    resources: dict[Text, Annotated[float, Field(gt=0, allow_inf_nan=False)]] | None = None
-
     status: Texts | None = None
     cleanup: str | None = None
-    path_args: list[Annotated[int | str, BeforeValidator(_path_arg)]] | None = None
-    outputs: dict[Name, Annotated[_OutputTable, BeforeValidator(_output_table)]] | None = None
-    inputs: Annotated[dict[Name, _InputTable], checked_by(_clashing_inputs)] | None = None
+    path_args: list[Annotated[int | str, BeforeValidator(position_or_option)]] | None = None
+    pass_arguments: Literal["never", "powershell"] | None = None
+    outputs: Outputs | None = None
+    inputs: Inputs | None = None
     sources: Texts | None = None
     cache: Annotated[_CacheTable | None, BeforeValidator(_cache)] = None
 
+
+_TABLES: dict[str, type[Document]] = {"when": _WhenTable, "cache": _CacheTable}
+_TABLES |= {"outputs": _OutputTable, "inputs": _InputTable, "params": ParamTable}
+
+
+def advice_within(holder: type[Document], key: str, table: tuple[str, ...]) -> str:
+    """The next step for an unknown key in one of the holder's tables, such as `when`."""
+    if key in holder.known_keys():
+        return f"move it above the [{table[0]}] table"
+    return _TABLES[table[0]].advise(key, ())
+
+
+class FlowDocument(NodeKeys):
+    format: Literal["swaw.async.flow/v1"] = Field(alias="schema")
+    defaults: SettingsTable | None = None
+
     @classmethod
     def advise(cls, key: str, table: tuple[str, ...]) -> str:
+        if table == ("defaults",):
+            return SettingsTable.suggestion(key) or SettingsTable.key_list()
         if table:
-            if key in cls.known_keys():
-                return f"move it above the [{table[0]}] table"
-            return _TABLES[table[0]].advise(key, ())
+            return advice_within(cls, key, table[1:] if table[0] == "defaults" else table)
         if key in ("module", "version", "executable", "arguments"):
             return "only skill.toml chooses what runs; move it there"
-        match = "requires" if key in _LIKE_REQUIRES else nearest(key, cls.known_keys(), cutoff=0)
-        return f"the nearest key is {match!r}. The verbs are {', '.join(VERBS)}"
+        if key in ("run", "shell", "dir"):
+            return "only a task in swaw.toml has it; here, skill.toml chooses what runs"
+        return cls.suggestion(key) or f"remove it; {cls.key_list()}"
 
 
 _KEY_OF = dict(zip(FlowDocument.model_fields, FlowDocument.known_keys(), strict=True))
@@ -209,11 +265,11 @@ def parse_flow(raw: bytes) -> Flow:
     keys = tuple(_KEY_OF[name] for name in given)
     pairs = zip(keys, given.values(), strict=True)
     edges = {key: tuple(dict.fromkeys(value)) for key, value in pairs if key in VERBS}
-    settings = {name: value for name, value in given.items() if name in Settings._fields}
-    if found.when:
-        settings["when"] = Condition(tuple(found.when.platform), found.when.env)
     contract = NO_CONTRACT if CALLABLE_KEYS.isdisjoint(keys) else _contract(found)
-    return Flow(raw, keys, found.order, found.kind, edges, settings or EMPTY, contract)
+    flow = Flow(raw, keys, found.order, found.kind, edges, found.settings(), contract)
+    if found.steps:
+        flow = flow._replace(steps=stages_of(found.steps))
+    return flow._replace(defaults=found.defaults.settings()) if found.defaults else flow
 
 
 def _contract(found: FlowDocument) -> Contract:
@@ -226,4 +282,5 @@ def _contract(found: FlowDocument) -> Contract:
         sources=tuple(found.sources or ()),
         cache=tuple(found.cache.env) if found.cache else None,
         tools=tuple(found.cache.tools) if found.cache else (),
+        pass_arguments=found.pass_arguments,
     )

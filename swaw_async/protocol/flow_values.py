@@ -11,12 +11,19 @@ from swaw_async.protocol.verbs import VERBS
 FLOW_FILE = "flow.toml"
 FLOW_LIMIT = 1024 * 1024
 # `tools` is written within `cache`.
-CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields) - {"tools"}
-PLAYBOOK_KEYS = frozenset(("schema", "kind", *VERBS))
+CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields) - {"tools"} | {
+    "defaults"
+}
+PLAYBOOK_KEYS = frozenset(("schema", "kind", "steps", *VERBS))
 
 
 def listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
+
+
+def stages_of(steps: Any) -> tuple[tuple[str, ...], ...]:
+    """`steps`, where each step is a list of references that run side by side."""
+    return tuple(tuple(listed(step)) for step in listed(steps))
 
 
 def declared_output(
@@ -39,6 +46,14 @@ class Flow(NamedTuple):
     edges: Mapping[str, tuple[str, ...]] = EMPTY
     settings: Mapping[str, Any] = EMPTY
     contract: Contract = NO_CONTRACT
+    steps: tuple[tuple[str, ...], ...] = ()
+    # Settings like `settings`, which lose even to those of a category.
+    defaults: Mapping[str, Any] = EMPTY
+
+    @property
+    def is_playbook(self) -> bool:
+        """Whether the node brings others into a Run as its members."""
+        return bool(self.steps) or "includes" in self.edges
 
     def line_of(self, *keys: str, value: str | None = None) -> int | None:
         """The line of a key, or of one of its values."""

@@ -1,7 +1,7 @@
 """Segments, node ids, targets, references and languages."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
@@ -67,6 +67,13 @@ class Target(NamedTuple):
     def to_json(self) -> dict[str, str]:
         map_id, _, path = self.node.partition("/")
         return {"skillMapId": map_id, "skillPath": path, "method": self.method}
+
+
+def describe_target(target: Target, names: Sequence[str]) -> str:
+    """What a call asked for, as it would be typed after `swaw`."""
+    if not names:
+        return str(target)
+    return " ".join(["run", *(name.removeprefix(f"{CORE}/") for name in names)])
 
 
 def parse_target(text: str) -> Target:

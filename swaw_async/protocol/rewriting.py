@@ -29,16 +29,18 @@ def table_of(raw: bytes) -> Table:
 
 
 def change_references(table: Table, change: Change) -> Table:
-    """Edits a valid flow's table. An input and a clean-up must keep exactly one reference."""
+    """Edits a valid flow's table. An input, a step and a clean-up must keep one reference."""
 
     def changed(key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return {label: changed(key, ids) for label, ids in value.items()}
+        if key == "steps" and isinstance(value, list):
+            return [changed(key, step) for step in value]
         texts = [new for old in listed(value) for new in change(key, old)]
         return texts[0] if isinstance(value, str) and len(texts) == 1 else texts
 
     for key in table:
-        if key in VERBS or key == "cleanup":
+        if key in VERBS or key in ("cleanup", "steps"):
             table[key] = changed(key, table[key])
     for source in table.get("inputs", {}).values():
         if "from" in source:
@@ -87,6 +89,8 @@ def _edited(item: Any, present: Any, wanted: Any, renamed: Mapping[str, str]) ->
                 if (new := _edited(inner, present[key], value, renamed)) is not inner:
                     item[key] = new
         return item
+    if isinstance(present, list) and any(isinstance(one, list) for one in present):
+        return wanted
     if isinstance(present, list) and isinstance(wanted, list):
         for index, old in reversed(list(enumerate(present))):
             if renamed.get(old, old) != old:

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from swaw_async.protocol.caller import variables_named
+from swaw_async.protocol.params import Param
 
 EMPTY: Mapping[str, Any] = MappingProxyType({})
 MASK = "***"
@@ -39,16 +40,17 @@ class Settings(NamedTuple):
     when: Condition | None = None
     local: bool = False
     resources: Mapping[str, float] = EMPTY
+    path: tuple[str, ...] = ()
+    env_file: tuple[str, ...] = ()
+    params: Mapping[str, Param] = EMPTY
 
     def to_json(self) -> dict[str, Any]:
         """The values that differ from the defaults."""
         shown: dict[str, Any] = {
-            name.replace("_", "-"): dict(value) if isinstance(value, Mapping) else value
+            name.replace("_", "-"): as_written(value)
             for name, value, default in zip(self._fields, self, DEFAULTS, strict=True)
             if value != default
         }
-        if self.secrets:
-            shown["secrets"] = list(self.secrets)
         if self.when:
             shown["when"] = {"platform": list(self.when.platforms), "env": dict(self.when.env)}
         for name in variables_named(self.secrets, self.env):
@@ -59,16 +61,32 @@ class Settings(NamedTuple):
 DEFAULTS = Settings()
 
 
+def as_written(value: object) -> object:
+    """A setting's value in the types of JSON and TOML."""
+    if isinstance(value, Param):
+        return value.to_json()
+    if isinstance(value, Condition):
+        parts = {"platform": list(value.platforms), "env": dict(value.env)}
+        return {key: part for key, part in parts.items() if part}
+    if isinstance(value, Mapping):
+        return {name: as_written(one) for name, one in value.items()}
+    return list(value) if isinstance(value, tuple) else value
+
+
 def overlay(base: Mapping[str, Any], layer: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Fields of Settings, where `layer` wins. Tables merge by name; a secret stays a secret."""
+    """Fields of Settings, where `layer` wins. Tables merge by name; `secrets` and `path` add up."""
     if not layer:
         return base
     merged = {**base, **layer}
-    for name in ("pools", "env", "resources"):
+    for name in ("pools", "env", "resources", "params"):
         if name in layer:
             merged[name] = MappingProxyType({**base.get(name, EMPTY), **layer[name]})
     if "secrets" in layer:
         merged["secrets"] = tuple(dict.fromkeys((*base.get("secrets", ()), *layer["secrets"])))
+    if "path" in layer:
+        merged["path"] = tuple(dict.fromkeys((*layer["path"], *base.get("path", ()))))
+    if "env_file" in layer:
+        merged["env_file"] = tuple(layer["env_file"])
     return merged
 
 
@@ -106,6 +124,8 @@ class Contract(NamedTuple):
     cache: tuple[str, ...] | None = None
     # The programs on PATH that it covers.
     tools: tuple[str, ...] = ()
+    # `never`, or `powershell` for a command line that PowerShell reads as a script.
+    pass_arguments: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         shown: dict[str, Any] = {}
@@ -118,6 +138,7 @@ class Contract(NamedTuple):
         optional = {
             "cleanup": self.cleanup,
             "path-args": list(self.path_args),
+            "pass-arguments": self.pass_arguments,
             "outputs": {name: _given(output) for name, output in self.outputs.items()},
             "inputs": {name: _given(source) for name, source in self.inputs.items()},
             "sources": list(self.sources),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 SKILL_FILE = "skill.toml"
 SKILL_SCHEMA = "swaw.harness.skill/v2"
 SKILL_LIMIT = 16 * 1024
+LONGEST_ARGUMENT = 4096
 MANIFEST_FILE = "swaw-harness.module.json"
 MANIFEST_SCHEMA = "swaw.harness.module/v1"
 MANIFEST_LIMIT = 16 * 1024

@@ -9,7 +9,7 @@ from swaw_async.protocol.documents import Document, checked_by, parse_json, pars
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.flow import FlowDocument
 from swaw_async.protocol.names import module_id_fault, segment_fault
-from swaw_async.protocol.skill import EXEC_MODULE, ExecCall, Manifest, Skill
+from swaw_async.protocol.skill import EXEC_MODULE, LONGEST_ARGUMENT, ExecCall, Manifest, Skill
 from swaw_async.protocol.text import INVALID, line_of_key
 from swaw_async.protocol.versions import selector_fault
 
@@ -17,8 +17,8 @@ from swaw_async.protocol.versions import selector_fault
 def _argument_fault(argument: str) -> str | None:
     if "\0" in argument:
         return "it holds a NUL, which no program can receive; remove it"
-    if len(argument.encode(errors="replace")) > 4096:
-        return "it is longer than 4,096 bytes; put it in a file"
+    if len(argument.encode(errors="replace")) > LONGEST_ARGUMENT:
+        return f"it is longer than {LONGEST_ARGUMENT:,} bytes; put it in a file"
     return None
 
 

@@ -21,6 +21,7 @@ from swaw_async.protocol.settings import EMPTY, input_variable
 from swaw_async.supervisor.data.node import NodeData
 from swaw_async.supervisor.data.outputs import Recorded
 from swaw_async.supervisor.data.run_state import RunState
+from swaw_async.supervisor.data.variables import own_variables
 from swaw_async.supervisor.executors.base import Attempt, Executor, Exit, NodeFailure, StopRequest
 from swaw_async.supervisor.options import RunOptions
 from swaw_async.supervisor.output.capture import Capture, ErrorHandler
@@ -68,7 +69,7 @@ class Attempts:
         """`halt` is called when the Run's directory cannot be written."""
         self._context, self._emit, self._halt = context, emit, halt
         self._verified: dict[str, Release] = {}
-        self._secrets = secret_values(context.plan.nodes, context.plan.request.caller.environment)
+        self._secrets = secret_values(context.plan)
         self._run_variables = {
             "SWAW_HOME": context.layout.root,
             "SWAW_HARNESS_USER_HOME": context.layout.user_home,
@@ -119,7 +120,7 @@ class Attempts:
         stem = log_stem(self._context.recorder.directory, node.id, number)
         inputs = data.inputs if data else EMPTY
         variables = {
-            **node.settings.env,
+            **own_variables(self._context.layout.project, self._context.plan, node),
             **self._run_variables,
             "SWAW_NODE": node.id,
             "SWAW_NODE_DIR": directory,

@@ -51,6 +51,7 @@ def describe_call(layout: Layout, request: PlanRequest, options: RunOptions) -> 
         "fromRun": request.from_run,
         "callerDir": directory,
         **{key: getattr(options, name) for name, key in _OPTION_KEYS.items()},
+        **({"params": dict(request.params)} if request.params else {}),
         **({"refreshCache": True} if options.refresh_cache else {}),
     }
 
@@ -66,6 +67,9 @@ def recorded_call(
     caller = replace(caller, directory=directory)
     arguments, skip = tuple(call["arguments"]), tuple(call["skip"])
     request = PlanRequest(record.call, caller, arguments, skip, call["closed"], call["fromRun"])
+    values = {one["id"]: one["params"] for one in record.plan["nodes"] if one.get("params")}
+    given = call.get("params", {})
+    request = replace(request, names=record.names, params=given, recorded_params=values)
     options = {name: call[key] for name, key in _OPTION_KEYS.items()}
     return request, RunOptions(**options, refresh_cache=call.get("refreshCache", False))
 

@@ -126,7 +126,7 @@ class _Lifecycle:
             run_id=new_run_id(),
             at_unix_ms=now_ms(),
             schema=EVENTS_SCHEMA,
-            target=str(plan.request.target),
+            target=str(plan.request),
             callables=sum(node.callable for node in plan.nodes),
             jobs=jobs,
             expected_seconds=forecast.time_left({}, {}),

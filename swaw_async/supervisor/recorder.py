@@ -53,7 +53,9 @@ class Recorder:
             node = self._plan.nodes[0]
             document["moduleRelease"] = node.release.to_json() if node.release else None
             document["argumentsUtf16"] = records.utf16_units(node.arguments)
-        elif self.started.source_run_id:
+        elif self._plan.request.names:
+            document["targets"] = list(self._plan.request.names)
+        if self._plan.mode != "node" and self.started.source_run_id:
             document["sourceRunId"] = self.started.source_run_id
         return {**document, "result": records.run_result()}
 

@@ -36,7 +36,7 @@ class Runner:
         try:
             async with self._home.start(work, **options) as run:
                 self._runs[run.id] = run
-                self._console.err(f"[RUN] {run.id} {run.plan.request.target}")
+                self._console.err(f"[RUN] {run.id} {run.plan.request}")
                 task_status.started(run.id)
                 if self.stopping.is_set():
                     run.cancel(_STOPPED)

@@ -55,7 +55,8 @@ async def _read_subject(call: Invocation) -> tuple[str, Subject]:
     if target.method == "node":  # One node alone has no schedule.
         target = target._replace(method="tree")
     home = call.open_home()
-    plan = await home.plan(str(target), skip=call.options.skip, closed=call.options.closed)
+    params = dict(call.options.params)
+    plan = await home.plan(str(target), params=params, **call.given("skip", "closed"))
     show_warnings(call, plan)
     return str(target), await off_loop(lambda: subject_of_plan(plan, home))
 

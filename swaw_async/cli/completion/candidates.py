@@ -4,6 +4,7 @@ import os
 
 from anyio import to_thread
 
+from swaw_async import open_home
 from swaw_async.cli import grammar
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.parsing import summaries
@@ -16,6 +17,9 @@ Candidates = dict[str, str]
 FILES: Candidates = {}
 
 _TARGET = Argument("target", completes="target")
+_TASK = Argument("task", completes="word")
+_NAME = Argument("name", completes="name")
+_PARAM = Argument("param", completes="param")
 _NOTHING = Syntax("")
 
 
@@ -40,7 +44,12 @@ async def candidates(call: Invocation, words: list[str], current: str) -> Candid
     elif current.startswith("-"):
         found = {name: one.help or "" for name, one in options.items()}
     elif line.head is None:
-        found = summaries(grammar.LISTED_COMMANDS) | await _values(call, line, _TARGET, current)
+        found = await _values(call, line, _TASK, current) | summaries(grammar.LISTED_COMMANDS)
+        found |= await _values(call, line, _TARGET, current)
+    elif line.runs_names:
+        found = await _values(call, line, _PARAM, current)
+        if not equals:
+            found = found | await _values(call, line, _NAME, current)
     elif syntax.subcommands:
         found = summaries(syntax.subcommands)
     else:
@@ -60,7 +69,7 @@ def _syntax_of(line: CommandLine) -> tuple[Syntax, list[str]]:
     if line.names_a_target:
         method = line.head.removesuffix("/").rpartition("/.")[2]
         return grammar.METHODS.get(method, _NOTHING), line.after
-    syntax = grammar.COMMANDS.get(line.head, _NOTHING)
+    syntax = grammar.COMMANDS.get("run" if line.runs_names else line.head, _NOTHING)
     if syntax.subcommands and line.after:
         return syntax.subcommands.get(line.after[0], _NOTHING), line.after[1:]
     return syntax, line.after
@@ -76,5 +85,26 @@ async def _values(call: Invocation, line: CommandLine, argument: Argument, text:
     home = line.home
     if home and home.startswith("~/") and "HOME" in call.caller.environment:
         home = os.path.join(call.caller.environment["HOME"], home[2:])
+    if kind == "param":
+        return await to_thread.run_sync(_assignments, call, home, line, text)
     methods = summaries(grammar.METHODS)
     return await to_thread.run_sync(find_names, call.caller, home, line.user, kind, text, methods)
+
+
+def _assignments(call: Invocation, home: str | None, line: CommandLine, text: str) -> Candidates:
+    """The parameters of the nodes that the line names, or the values of the one being typed."""
+    from swaw_async.api.tasks import declared_params
+
+    names = [(line.head or "").partition("/.")[0]]
+    if line.runs_names:
+        names = [*([] if line.head == "run" else names), *line.after]
+    layout = open_home(home, user=line.user, caller=call.caller).layout
+    params = declared_params(layout, call.caller, names)
+    name, equals, _ = text.partition("=")
+    if not equals:
+        return {f"{one}=": param.help or "" for one, param in params.items()}
+    if name not in params:
+        return {}
+    if params[name].type == "path" and not params[name].choices:
+        return FILES
+    return {f"{name}={value}": "" for value in params[name].offered}

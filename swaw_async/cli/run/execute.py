@@ -11,6 +11,7 @@ from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.summary import summary_lines
 from swaw_async.cli.run.views import TreeView, View, show_events, show_node
 from swaw_async.client.streams import CLOSED_OUTPUT
+from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.records import STDERR, NodeOutput
@@ -99,10 +100,24 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
         record = await _watch(call, run, mode)
     if plan.mode == "node":
         return _report_node(call, plan, record)
-    call.console.err("\n".join(summary_lines(call, plan, record)))
+    owner = _owner_of_the_output(plan)
+    # The line that says how a lone task ended is summary enough.
+    if not (owner and record.ok and len(plan.nodes) == 1 and record.counts["succeeded"]):
+        just_shown = owner if streams_output else None
+        call.console.err("\n".join(summary_lines(call, plan, record, just_shown)))
     if call.options.json:
         call.console.json(record.to_json(), indent=None)
+    if owner and record.nodes[owner].reason in (reasons.EXIT, reasons.SIGNAL):
+        return record.nodes[owner].exit_code or 1
     return 0 if record.ok else 1
+
+
+def _owner_of_the_output(plan: Plan) -> str | None:
+    """The one callable that `swaw run` was asked for, whose stdout and exit code are the call's."""
+    if len(plan.request.names) != 1:
+        return None
+    (name,) = plan.request.names
+    return name if any(node.callable and node.id == name for node in plan.nodes) else None
 
 
 def _is_for_programs(call: Invocation) -> bool:
@@ -116,15 +131,17 @@ async def _watch(call: Invocation, run: Run, mode: str) -> RunRecord:
         return await watcher.watch([*views, partial(show_node, call.console)])
     from swaw_async.cli.live.view import LiveView, can_show_live
 
-    # Events are for a program, which may well print to the same terminal.
-    is_live = can_show_live(call) and not (call.options.events or call.options.detach)
+    owner = _owner_of_the_output(run.plan)
+    # Events are for a program, which may well print to the same terminal. An owner's unlabelled
+    # output may end within a line, where the live view would draw over it.
+    is_live = can_show_live(call) and not (call.options.events or call.options.detach or owner)
     live = LiveView(call, run, watcher.write) if is_live else None
     stdout_is_taken = _is_for_programs(call)
 
     def write(stream: int, lines: bytes) -> None:
         (live or watcher).write(STDERR if stdout_is_taken else stream, lines)
 
-    views.append(TreeView(run.directory, mode, write, watcher.drain).show)
+    views.append(TreeView(run.directory, mode, write, watcher.drain, owner).show)
     if live is None:
         return await watcher.watch(views)
     async with live.shown():

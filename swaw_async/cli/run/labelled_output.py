@@ -30,3 +30,13 @@ class LineLabeller:
     def finish(self) -> bytes:
         partial, self._partial = self._partial, bytearray()
         return b"".join((self._label, partial, b"\n")) if partial else b""
+
+
+class Unlabelled:
+    """Stands in for a LineLabeller where a node's bytes are shown as they are."""
+
+    def feed(self, data: bytes) -> bytes:
+        return data
+
+    def finish(self) -> bytes:
+        return b""

@@ -21,7 +21,10 @@ _SHOWN_REASONS = 20
 _CANCELLED_SHOWN_IN_FULL = 5
 
 
-def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[str]:
+def summary_lines(
+    call: Invocation, plan: Plan, record: RunRecord, just_shown: str | None = None
+) -> Iterator[str]:
+    """`just_shown` is a node whose last lines stand right above, and need no repeating."""
     grouped: dict[tuple[str, str | None], list[str]] = {}
     for node_id, result in record.nodes.items():
         grouped.setdefault((result.state, result.blocked_by or result.reason), []).append(node_id)
@@ -33,7 +36,8 @@ def summary_lines(call: Invocation, plan: Plan, record: RunRecord) -> Iterator[s
     for node in failed[:_SHOWN_FAILURES]:
         result = record.nodes[node.id]
         yield f"\nFailed: {node.id} ({outcome_of(result)})"
-        yield from (f"  | {line}" for line in last_lines(record, node.id))
+        if node.id != just_shown:
+            yield from (f"  | {line}" for line in last_lines(record, node.id))
         if blocked := grouped.get(("blocked", node.id)):
             yield f"  blocked {len(blocked):,}: {some_of(blocked)}"
         if result.reason == reasons.EXIT and (hint := path_hint(plan, node.id)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from swaw_async.api.history import attempt_logs
 from swaw_async.cli.console import Console
-from swaw_async.cli.run.labelled_output import LineLabeller
+from swaw_async.cli.run.labelled_output import LineLabeller, Unlabelled
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import (
@@ -50,13 +50,17 @@ async def show_node(console: Console, batch: Updates) -> None:
 
 @dataclass(slots=True)
 class TreeView:
-    """Shows a subtree's Run as plain lines. `write` is only ever given whole lines."""
+    """Shows a subtree's Run as plain lines. `write` is given whole lines, but for `owner`'s.
+
+    If there is an `owner`, its output has no labels, and stdout carries nothing else.
+    """
 
     run_directory: str
     mode: str
     write: Callable[[int, bytes], None]
     drain: Callable[[], Awaitable[None]]
-    _labellers: dict[tuple[str, int], LineLabeller] = field(default_factory=dict)
+    owner: str | None = None
+    _labellers: dict[tuple[str, int], LineLabeller | Unlabelled] = field(default_factory=dict)
     _shown: dict[str, int] = field(default_factory=dict)
     _pending: list[tuple[int, bytes]] = field(default_factory=list)
 
@@ -64,9 +68,9 @@ class TreeView:
         for item in batch:
             if isinstance(item, NodeOutput):
                 key = item.node, item.stream
-                labeller = self._labellers.get(key) or LineLabeller(item.node)
+                labeller = self._labellers.get(key) or self._labeller(item.node)
                 self._labellers[key] = labeller
-                self._pending.append((item.stream, labeller.feed(item.data)))
+                self._add(item.node, item.stream, labeller.feed(item.data))
                 continue
             if isinstance(item, NodeEnded | NodeRetrying):
                 await self._end_attempt(item)
@@ -75,6 +79,12 @@ class TreeView:
             for text in filter(None, (line or notice_line(item), remark)):
                 self._pending.append((STDERR, printable(text).encode() + b"\n"))
         self._flush()
+
+    def _labeller(self, node_id: str) -> LineLabeller | Unlabelled:
+        return Unlabelled() if node_id == self.owner else LineLabeller(node_id)
+
+    def _add(self, node_id: str, stream: int, data: bytes) -> None:
+        self._pending.append((stream if self.owner in (None, node_id) else STDERR, data))
 
     def _flush(self) -> None:
         for stream, pieces in itertools.groupby(self._pending, lambda piece: piece[0]):
@@ -85,7 +95,7 @@ class TreeView:
     async def _end_attempt(self, event: NodeEnded | NodeRetrying) -> None:
         for stream in (STDOUT, STDERR):
             if labeller := self._labellers.pop((event.node, stream), None):
-                self._pending.append((stream, labeller.finish()))
+                self._add(event.node, stream, labeller.finish())
         if isinstance(event, NodeRetrying):
             attempt, wanted = event.attempt, self.mode == "grouped"
         else:
@@ -102,9 +112,9 @@ class TreeView:
 
     async def _show_stored(self, node_id: str, attempt: int) -> None:
         for stream, log in attempt_logs(self.run_directory, node_id, attempt).items():
-            labeller = LineLabeller(node_id)
+            labeller = self._labeller(node_id)
             async for chunk in log.chunks():
-                self._pending.append((stream, labeller.feed(chunk)))
+                self._add(node_id, stream, labeller.feed(chunk))
                 self._flush()
                 await self.drain()
-            self._pending.append((stream, labeller.finish()))
+            self._add(node_id, stream, labeller.finish())

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.listing import FILE_LIMITS, NodeListing
 from swaw_async.home.maps.read_stamps import ReadStamps
+from swaw_async.home.maps.task_view import OutOfLine, TaskView
 from swaw_async.home.parse_cache import Parsed
 from swaw_async.home.parsing import flow_from, skill_from
 from swaw_async.home.reading import is_plain_directory, read_bounded
@@ -37,24 +38,37 @@ class Node:
     flow: Flow = NO_FLOW
     children: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    # Set if the node is a task of `swaw.toml`.
+    task_view: TaskView | None = None
 
     def file(self, name: str) -> str:
         return self.path + os.sep + name
 
+    def place(self, *keys: str, value: str | None = None) -> tuple[str, int | None]:
+        """The file and line in which the user wrote a key of this node's `flow.toml`."""
+        if view := self.task_view:
+            return view.path, view.tasks.line_of(self.id, *keys, value=value)
+        return self.file(FLOW_FILE), self.flow.line_of(*keys, value=value)
+
     def problem(self, code: str, message: str, *keys: str, value: str | None = None) -> Problem:
         """A problem with a key of this node's `flow.toml`."""
-        line = self.flow.line_of(*keys, value=value)
-        return Problem(code, message, (self.id,), self.file(FLOW_FILE), line)
+        return Problem(code, message, (self.id,), *self.place(*keys, value=value))
 
 
 class SkillMaps:
     """One call's view of the maps. Whatever is wrong in the nodes it reads joins `problems`."""
 
-    def __init__(self, layout: Layout, stamps: ReadStamps | None = None) -> None:
-        """`stamps` gets every path on which a node, or a node's existence, is found to depend."""
+    def __init__(
+        self, layout: Layout, stamps: ReadStamps | None = None, task_view: TaskView | None = None
+    ) -> None:
+        """`stamps` gets every path on which a node, or a node's existence, is found to depend.
+
+        With a `task_view`, a task's node that differs from its task raises OutOfLine.
+        """
         finish_moves(layout)
         self.layout = layout
-        self._stamps = stamps
+        self.stamps = stamps
+        self.task_view = task_view
         self.root = layout.path("map")
         self.problems: list[Problem] = []
         self._nodes: dict[str, Node | None] = {}
@@ -98,6 +112,8 @@ class SkillMaps:
             self.raise_problems()
             match = self._method_meant(node_id) or self.nearest_id(node_id)
             step = f"did you mean {match}?" if match else f"`swaw {CORE}/.help` lists the nodes"
+            if self.task_view and match == f"{CORE}/{node_id}":
+                step = f"run the task with `swaw run {node_id}`, or write its id, {match}"
             raise refuse("unknown-node", f"there is no node {node_id}; {step}", node_id)
         return node
 
@@ -147,14 +163,17 @@ class SkillMaps:
         self._stamp(os.path.dirname(path))  # It holds the name, in one letter case or another.
         self._stamp(path)
         try:
-            return is_plain_directory(path)
+            is_directory = is_plain_directory(path)
         except Refusal as refusal:
             self.problems += [replace(problem, nodes=(node_id,)) for problem in refusal.problems]
             return False
+        if self.task_view and not is_directory:
+            self.task_view.check_absence(node_id)
+        return is_directory
 
     def _stamp(self, path: str) -> None:
-        if self._stamps is not None:
-            self._stamps.add(path)
+        if self.stamps is not None:
+            self.stamps.add(path)
 
     def _read(self, node: Node, *, open_it: bool) -> None:
         node.opened = open_it
@@ -164,6 +183,11 @@ class SkillMaps:
         except OSError as error:
             self.problems += io_refusal(error).at(node.path, node.id).problems
             return
+        if view := self.task_view:
+            node.task_view = view if node.id in view.tasks.nodes else None
+            view.check_files(node.id, listing.files)
+            if open_it:
+                view.check_children(node.id, listing.children)
         self.problems += listing.problems
         node.files = tuple(listing.files)
         node.callable = SKILL_FILE in node.files
@@ -177,6 +201,10 @@ class SkillMaps:
             node.flow = self.parse(node, FLOW_FILE, flow_from) or NO_FLOW
             if not node.callable:
                 self._check_category_keys(node)
+            elif node.flow.steps:
+                message = "only a category has steps; move them to one, and require that"
+                self.problems.append(node.problem("invalid-document", message, "steps"))
+                node.flow = node.flow._replace(steps=())
         if not open_it:
             return
         if node.callable:
@@ -193,17 +221,26 @@ class SkillMaps:
         path = node.file(name)
         self._stamp(path)
         try:
-            return parse(read_bounded(path, FILE_LIMITS[name]))
+            raw = read_bounded(path, FILE_LIMITS[name])
+            if node.task_view:
+                node.task_view.check_file(node.id, name, raw)
+            return parse(raw)
+        except OutOfLine:
+            raise
         except (Refusal, OSError) as error:
             refusal = error if isinstance(error, Refusal) else io_refusal(error)
-            self.problems += refusal.at(path, node.id).problems
+            problems = refusal.at(path, node.id).problems
+            if node.task_view:
+                file, line = node.place()
+                problems = tuple(replace(one, file=file, line=line) for one in problems)
+            self.problems += problems
             return None
 
     def _check_category_keys(self, node: Node) -> None:
         in_core = node.id.partition("/")[0] == CORE
         for key in node.flow.keys:
             if not in_core and key not in PLAYBOOK_KEYS:
-                rule = f"outside the map {CORE}, flow.toml holds only kind and verbs"
+                rule = f"outside the map {CORE}, flow.toml holds only kind, steps and verbs"
             elif key in CALLABLE_KEYS:
                 rule = "this node is a category, as it has no skill.toml"
             else:

@@ -8,6 +8,7 @@ from swaw_async.home.maps.listing import BATCH_FILE, FILE_LIMITS, FILE_SPELLINGS
 from swaw_async.home.maps.reader import Node
 from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.tasks.marks import unmarked
 from swaw_async.system.files import under, write_new
 
 # The files of each node, by its id.
@@ -21,10 +22,12 @@ def check_destination(node_id: str) -> None:
 
 
 def read_nodes(nodes: Iterable[Node]) -> Nodes:
-    return {
-        node.id: {name: read_bounded(node.file(name), FILE_LIMITS[name]) for name in node.files}
-        for node in nodes
-    }
+    """The nodes' files. Those of a task lose their marks, since a copy is no task."""
+    found = {}
+    for node in nodes:
+        files = {name: read_bounded(node.file(name), FILE_LIMITS[name]) for name in node.files}
+        found[node.id] = unmarked(node.id, files)
+    return found
 
 
 def write_nodes(map_root: str, nodes: Nodes) -> None:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 from swaw_async.home.runs.journal import read_events
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.events import Event, NodeEnded, NodeStarted, RunStarted
-from swaw_async.protocol.names import Target
+from swaw_async.protocol.names import Target, describe_target
 from swaw_async.protocol.records import RUN_SCHEMA, TREE_RUN_SCHEMA, NodeResult, count_states
 from swaw_async.system.files import under, write_atomically
 
@@ -90,7 +90,12 @@ class RunRecord:
 
     @property
     def target(self) -> str:
-        return str(self.call)
+        return describe_target(self.call, self.names)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The ids of the nodes that `swaw run` was given. Any other call has none."""
+        return tuple(self._head.get("targets", ()))
 
     @property
     def state(self) -> str:

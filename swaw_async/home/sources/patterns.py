@@ -11,6 +11,8 @@ from swaw_async.system.glob import has_wildcard, split_pattern
 MOST_ALTERNATIVES = 1000
 # A pattern reaches these only by naming them.
 _TOOL_DIRECTORIES = frozenset((".git", "__pycache__"))
+_BRACKETED = re.compile(r"\[([{},\\])\]")
+_HIDDEN = re.compile("\0([0-9]{3})")
 # An alternative's number, and how many of its parts a path has matched.
 _Position = tuple[int, int]
 
@@ -25,6 +27,11 @@ def in_order_of_effect(patterns: Sequence[str]) -> list[str]:
     return [*patterns[first:], *patterns[:first]]
 
 
+def as_literal(text: str) -> str:
+    """A pattern that matches just this text."""
+    return re.sub(r"[*?[{},\\]", r"[\g<0>]", text)
+
+
 def alternatives(pattern: str) -> list[str]:
     """The pattern without its `!`, and all that its braces expand to. Too many are a ValueError."""
     written = pattern.removeprefix("!")
@@ -32,13 +39,16 @@ def alternatives(pattern: str) -> list[str]:
         return [written]
     import bracex
 
+    # bracex knows no brackets, so `[{]` and its like are hidden from it. No pattern holds a NUL.
+    hidden = _BRACKETED.sub(lambda found: f"\0{ord(found[1]):03}", written)
     try:
-        expanded = bracex.expand(written, keep_escapes=True, limit=MOST_ALTERNATIVES)
+        expanded = bracex.expand(hidden, keep_escapes=True, limit=MOST_ALTERNATIVES)
     except (bracex.ExpansionLimitException, RecursionError):
         message = f"its braces give over {MOST_ALTERNATIVES:,} patterns; use a wildcard"
         raise ValueError(message) from None
+    shown = (_HIDDEN.sub(lambda found: f"[{chr(int(found[1]))}]", one) for one in expanded)
     # A real name may have braces in it.
-    return list(dict.fromkeys((written, *filter(None, expanded))))
+    return list(dict.fromkeys((written, *filter(None, shown))))
 
 
 class _Alternative(NamedTuple):

@@ -57,7 +57,7 @@ class ExclusionFinder:
         return worst
 
     def _explore(self, nodes: list[Node]) -> None:
-        pending = [(node, _CALLED if "includes" in node.flow.edges else "") for node in nodes]
+        pending = [(node, _CALLED if node.flow.is_playbook else "") for node in nodes]
         seen = set(pending)
         for node, role in pending:
             for verb, target, target_role in self._steps(node, role):
@@ -69,10 +69,11 @@ class ExclusionFinder:
     def _steps(self, node: Node, role: str) -> Iterator[tuple[str, Node, str]]:
         for reference in references_of(node):
             key = reference.key
-            is_step = key == "includes" if role else key in PULLING
+            is_step = key in ("includes", "steps") if role else key in PULLING
             if (is_step or key in EXCLUSION_CODES) and (target := follow(self._maps, reference)):
                 if is_step:
-                    yield key, target, _WHOLE if role or not target.callable else ""
+                    is_whole = key == "includes" or not target.callable
+                    yield key, target, _WHOLE if is_whole else ""
                 else:
                     pair = key, *sorted((node.id, target.id))
                     self._declared.setdefault(pair, (reference, target))

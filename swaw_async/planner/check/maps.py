@@ -8,13 +8,14 @@ from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.help import read_help
 from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.tasks.access import read_maps
+from swaw_async.home.tasks.source import task_file_path
 from swaw_async.planner.build import Planner
 from swaw_async.planner.check.compositions import ExclusionFinder
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import follow, references_of
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import Problem
-from swaw_async.protocol.flow_values import FLOW_FILE
+from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.names import Target
 from swaw_async.protocol.platforms import PLATFORM
 from swaw_async.protocol.verbs import EXCLUSION_CODES, VERBS
@@ -31,7 +32,15 @@ class CheckReport(NamedTuple):
 
 
 def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) -> CheckReport:
-    maps = SkillMaps(layout)
+    try:
+        return read_maps(layout, lambda maps: _check(maps, caller, node_id, kinds))
+    except Refusal as refusal:
+        if refusal.problems[0].file != task_file_path(layout):
+            raise
+        return CheckReport(0, 0, list(refusal.problems))
+
+
+def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> CheckReport:
     found = [maps.require(node_id)] if node_id else map(maps.find, maps.map_ids())
     roots = [root for root in found if root]
     nodes = [node for root in roots for node in maps.walk(root)]
@@ -43,7 +52,7 @@ def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) 
         Planner(maps, request, unconditional=True).link(roots)
         return [one for one in maps.problems if one.code in _FAULTS_OF_EDGES]
 
-    planner = Planner(maps, PlanRequest(Target(node_id or "", "tree"), caller))
+    planner = Planner(maps, PlanRequest(Target(node_id or "", "tree"), caller), is_check=True)
     outline = planner.outline_tree(roots, as_one_run=False)
     planner.complete_nodes(outline)
     for node in nodes:
@@ -51,7 +60,7 @@ def check_maps(layout: Layout, caller: Caller, node_id: str | None, kinds: str) 
         when = planner.inheritance.settings(node).when
         # Another caller may meet a condition on variables, but not one on the platform.
         if node.id in planner.participants.skipped and when and when.allows(PLATFORM):
-            planner.release_of(node)
+            planner.callables.release_of(node)
     kinds_of, edges = _typed_edges(maps, nodes)
     exclusions = ExclusionFinder(planner.participants).findings(nodes)
     findings = maps.problems + planner.warnings(outline)
@@ -86,14 +95,13 @@ def _typed_edges(
     pending, read = list(nodes), set(kinds)
     edges = []
     for node in pending:
-        lines = {verb: node.flow.line_of(verb) for verb in node.flow.edges}
+        places = {verb: node.place(verb) for verb in node.flow.edges}
         for reference in references_of(node):
             target = follow(maps, reference)
             if target is None or reference.key not in VERBS:
                 continue
             kinds[target.id] = target.flow.kind
-            place = node.file(FLOW_FILE), lines[reference.key]
-            edges.append(TypedEdge(node.id, reference.key, target.id, *place))
+            edges.append(TypedEdge(node.id, reference.key, target.id, *places[reference.key]))
             if reference.key in _COMPOSING and target.id not in read:
                 read.add(target.id)
                 pending.append(target)

@@ -46,8 +46,11 @@ class Endpoints:
             return node.id
         members = self.members(node, as_target=as_target)
         join = f"{node.id}/.start" if later else node.id
-        if len(members) > len(self.members(node, as_target=False)) > 0:
-            join += "/.included"  # With `includes`, it stands for more than as a source.
+        beneath = self.members(node, as_target=False)
+        if beneath and members != beneath:
+            join += (
+                "/.included"  # With `includes` or `steps`, it stands for others than as a source.
+            )
         if join not in self._graph.joins:
             self._graph.joins.add(join)
             label = EdgeLabel(kind, True, f"through the category {node.id}", is_membership=True)

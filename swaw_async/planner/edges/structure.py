@@ -13,10 +13,13 @@ _DECLARED = EdgeLabel("structure", True, 'from order = "parent-success"')
 def structural_edges(participants: Participants, mode: str) -> Iterator[tuple[str, str, EdgeLabel]]:
     """The edges from parents to children. A parent that a child needs becomes a participant."""
     if mode != "tree.no-structure":
-        for parent, child, declared in _pairs(participants.maps, participants.selection_roots):
-            if declared or mode == "tree.parent-success":
+        selected = participants.selected
+        roots = [*participants.selection_roots, *participants.named_parents]
+        for parent, child, declared in _pairs(participants.maps, roots):
+            is_selected = parent.id in selected and child.id in selected
+            if is_selected and (declared or mode == "tree.parent-success"):
                 yield parent.id, child.id, _DECLARED if declared else _FORCED
-    for parent, child, declared in _pairs(participants.maps, participants.required_roots.values()):
+    for parent, child, declared in _pairs(participants.maps, participants.required_subtrees):
         is_required = child.id in participants.callables and child.id not in participants.selected
         if declared and is_required:
             # A parent that `when` rules out is in no set, but its child still needs it.

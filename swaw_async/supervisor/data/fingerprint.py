@@ -17,6 +17,7 @@ from swaw_async.supervisor.data.reading.facts import Facts, changed_facts, diges
 from swaw_async.supervisor.data.reading.named_files import NamedFiles, within_project
 from swaw_async.supervisor.data.reading.source_readings import Reading
 from swaw_async.supervisor.data.run_state import RunState
+from swaw_async.supervisor.data.variables import file_variables
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system.files import under
 from swaw_async.system.listings import ROOT, Identity, identity_of
@@ -103,6 +104,14 @@ class Fingerprint:
         # The id makes it harder to guess a value from its digest.
         if node.settings.env:
             self.facts["env"] = digest_of([node.id, dict(node.settings.env)])
+        if node.settings.path:
+            self.facts["path"] = digest_of(list(node.settings.path))
+        for name, value in node.params.items():
+            is_path = node.settings.params[name].type == "path"
+            portable = within_project(value, self._state.project) if is_path else value
+            self.facts[f"parameter:{name}"] = digest_of([node.id, name, portable])
+        for name, value in sorted(file_variables(self._state.plan, node).items()):
+            self.facts[f"variable:{name}"] = digest_of([node.id, name, value])
         if node.contract.cache:
             given = {
                 **caller.environment,
@@ -173,14 +182,18 @@ class Fingerprint:
     def _add_named_files(self, directory: str) -> list[str]:
         """Returns the arguments as they are in every clone."""
         node, state = self._node, self._state
-        if not (node.arguments or node.contract.tools or node.collected_upstream):
+        if not (node.arguments or node.params or node.contract.tools or node.collected_upstream):
             return []
-        named = NamedFiles(state.layout, state.plan.request.caller, node, directory)
+        named = NamedFiles(state.layout, state.plan, node, directory)
         for program in dict.fromkeys(filter(None, (named.program, *node.contract.tools))):
             if path := named.find(program):
                 self._add_paths(f"program:{program}", [path])
             elif program in node.contract.tools:
                 self.missing_tools.append(program)
+        # Any other script runs again anyway, so its call need not wait for these.
+        if self._is_keyed or node.contract.sources:
+            for fact, path in named.in_script(self.barred):
+                self._add_paths(fact, [path])
         if named.program and self._is_keyed and (cluster := state.clusters.get(node.id)):
             self.facts["cluster"] = digest_of(cluster)  # The program is then a worker's.
         for word, paths in named.files(self.barred):

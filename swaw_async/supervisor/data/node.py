@@ -29,7 +29,8 @@ from swaw_async.system.files import write_atomically
 class NodeData:
     @staticmethod
     def is_needed(state: RunState, node: PlanNode) -> bool:
-        reads = node.contract is not NO_CONTRACT or node.settings.env or node.fixed or node.dynamic
+        has_variables = node.settings.env or node.settings.env_file or node.params
+        reads = node.contract is not NO_CONTRACT or has_variables or node.fixed or node.dynamic
         return bool(reads) or node.id in state.upstream.keyed or node.id in state.earlier.reusable
 
     def __init__(

@@ -83,7 +83,7 @@ class Resuming:
             return False
         if state.earlier.reuse_all:
             return True
-        named = NamedFiles(state.layout, state.plan.request.caller, node, self._outputs.directory)
+        named = NamedFiles(state.layout, state.plan, node, self._outputs.directory)
         paths = [path for _, found in named.files(fingerprint.barred) for path in found]
         if named.program is not None:
             program = named.find(named.program)

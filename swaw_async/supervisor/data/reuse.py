@@ -11,7 +11,12 @@ from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance, ReuseDeclined, RunStarted
 from swaw_async.protocol.settings import EMPTY
 
-_COMPARED = {"moduleRelease": "the release", "arguments": "the arguments", "settings": "flow.toml"}
+_COMPARED = {
+    "moduleRelease": "the release",
+    "arguments": "the arguments",
+    "params": "a parameter",
+    "settings": "flow.toml",
+}
 
 
 class NodeFiles(NamedTuple):

@@ -74,9 +74,8 @@ class LocalExecutor:
         module = Command(argv, attempt.directory, attempt.variables, self._umask)
         return await self.launch(module, attempt.output, attempt.stop)
 
-    def _find_prefix(self, path: str) -> tuple[str, ...] | str:
+    def _find_prefix(self, path: str, search_path: str | None) -> tuple[str, ...] | str:
         """The start of the command line, or why there can be none."""
-        search_path = self._environment.get("PATH")
         prefix = interpreters.launch_prefix(path, search_path)
         if len(prefix) == 1 and (fault := interpreters.missing_interpreter(path, search_path)):
             return fault
@@ -93,7 +92,7 @@ class LocalExecutor:
             if stop.reason is not None:
                 return Exit(stop.reason)
             try:
-                prefix = self._prefix(path)
+                prefix = self._prefix(path, environment.get("PATH"))
                 if isinstance(prefix, str):
                     return _cannot_start(path, prefix)
                 if self._has_odd_names or _has_odd_name(variables):

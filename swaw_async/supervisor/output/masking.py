@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-from swaw_async.planner.plan import PlanNode
+from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.settings import MASK
 from swaw_async.system.files import replace, scratch_name
@@ -25,13 +25,14 @@ def secret_forms(names: Collection[str], environments: Iterable[Mapping[str, str
     return tuple(sorted(map(os.fsencode, forms), key=lambda form: (-len(form), form)))
 
 
-def secret_values(nodes: Iterable[PlanNode], environment: Mapping[str, str]) -> Secrets:
+def secret_values(plan: Plan) -> Secrets:
     """The secrets of a whole Run. Every module gets the caller's environment, so all are masked."""
-    distinct = {id(node.settings): node.settings for node in nodes}.values()
+    distinct = {id(node.settings): node.settings for node in plan.nodes}.values()
     names = {name for settings in distinct for name in settings.secrets}
     if not names:
         return ()
-    return secret_forms(names, [environment, *(one.env for one in distinct)])
+    given = plan.request.caller.environment, *plan.env_files.values()
+    return secret_forms(names, [*given, *(one.env for one in distinct)])
 
 
 class Masker:

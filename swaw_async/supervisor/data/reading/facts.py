@@ -16,6 +16,7 @@ _WITHOUT_A_SUBJECT = {
     "arguments": "the arguments",
     "outputs": "the declared outputs",
     "env": "the env table",
+    "path": "the setting path",
     "sources": "the sources",
     "cluster": "the cluster",
 }

@@ -1,21 +1,29 @@
 """The programs, files and directories that a node's command line and `cache.tools` name."""
 
+import functools
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.sources.walk import Barred
 from swaw_async.planner.contracts import path_arguments
-from swaw_async.planner.plan import PlanNode
-from swaw_async.protocol.caller import Caller
+from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.skill import EXEC_MODULE, ExecCall
+from swaw_async.protocol.tasks.sh_script import ShScript
+from swaw_async.protocol.tasks.shells import sh_script_in
+from swaw_async.supervisor.data.variables import lookup_environment
 
 # Where a shell looks when there is no PATH.
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd", ".py")
 # This stands for the project's path, which differs between clones. No argument holds a NUL.
 _PROJECT = "\0"
+# The first word after one of these that is no option is the file that it runs.
+_INTERPRETER = re.compile(r"\.|source|(ba|da|z)?sh|(python|pypy)[0-9.]*|node|ruby|perl|php|Rscript")
+# These stand before the command that they run, as in `uv run python build.py`.
+_WRAPPERS = frozenset(("uv", "poetry", "pdm", "pipenv", "pixi", "run", "env", "time", "nice"))
 
 
 def find_program(name: str, directory: str, environment: Mapping[str, str]) -> str | None:
@@ -50,19 +58,36 @@ def within_project(path: str, project: str) -> str:
     return _PROJECT + path[len(project) :] if is_inside else path
 
 
+@functools.lru_cache(maxsize=1024)
+def _named_in(script: str) -> list[tuple[str, str]]:
+    """Other words of a script are left out, as it may well write the files that they name."""
+    found = {}
+    for program, *words in ShScript(script).commands():
+        found[f"program:{program}"] = program
+        while program in _WRAPPERS and words:
+            program, *words = words
+        if _INTERPRETER.fullmatch(os.path.basename(program)):
+            for word in [one for one in words if not one.startswith("-")][:1]:
+                found[f"file:{word}"] = word
+    return list(found.items())
+
+
 class NamedFiles:
     """What one node names, when it works in `directory`."""
 
-    def __init__(self, layout: Layout, caller: Caller, node: PlanNode, directory: str) -> None:
-        self._project, self._caller, self._node = layout.project, caller, node
+    def __init__(self, layout: Layout, plan: Plan, node: PlanNode, directory: str) -> None:
+        self._project, self._caller, self._node = layout.project, plan.request.caller, node
+        self._environment = lookup_environment(layout.project, plan, node)
+        self._script: str | None = None
         self._directory = self._starts_in = directory
         self.program: str | None = None
         if node.release is not None and node.release.module == EXEC_MODULE:
             call = ExecCall.parse(node.arguments)
             self.program = call.command[0] if call.command else None
+            self._script = sh_script_in(call.command)
             if call.directory is not None:
                 self._starts_in = os.path.join(layout.project, call.directory)
-        # The arguments as they are in every clone, and the paths that `path-args` names.
+        # The arguments as they are in every clone, and the paths that the caller has named.
         self.words = list(node.arguments)
         self.paths: dict[str, str] = {}
         for index, option, path in path_arguments(node.dynamic, node.contract.path_args):
@@ -70,9 +95,26 @@ class NamedFiles:
                 path, self._project
             )
             self.paths[_shown(word)] = path
+        self._path_values = [
+            value
+            for name, value in node.params.items()
+            if value and node.settings.params[name].type == "path"
+        ]
+        for path in self._path_values:
+            portable = within_project(path, self._project)
+            self.paths[_shown(portable)] = path
+            self.words = [word.replace(path, portable) for word in self.words]
 
     def find(self, program: str) -> str | None:
-        return find_program(program, self._starts_in, self._caller.environment)
+        return find_program(program, self._starts_in, self._environment)
+
+    def in_script(self, barred: Barred) -> Iterator[tuple[str, str]]:
+        """The fact and path of each program that a task's script starts, and of its script file."""
+        for fact, name in _named_in(self._script) if self._script else ():
+            is_program = fact.startswith("program:")
+            path = self.find(name) if is_program else _joined(self._starts_in, name)
+            if path and os.path.isfile(path) and not barred.has_output(os.path.realpath(path)):
+                yield fact, path
 
     def files(self, barred: Barred) -> Iterator[tuple[str, list[str]]]:
         """Each word that a module could take to name files, and the real paths of those.
@@ -82,7 +124,9 @@ class NamedFiles:
         bases = dict.fromkeys(
             (self._project, self._caller.directory, self._directory, self._starts_in)
         )
-        for word, portable in dict(zip(self._node.arguments, self.words, strict=True)).items():
+        words = dict(zip(self._node.arguments, self.words, strict=True))
+        words |= {path: within_project(path, self._project) for path in self._path_values}
+        for word, portable in words.items():
             attached = word[2:] if word[:1] == "-" else word.removeprefix("@")
             names = filter(None, dict.fromkeys((word, word.partition("=")[2], attached)))
             paths = dict.fromkeys(_joined(base, name) for name in names for base in bases)

@@ -59,7 +59,7 @@ class CallStager:
             ReleaseName(release.module, release.version, release.platform, release.sha256),
             attempt.arguments,
             named | attempt.variables,
-            [name for name in keyed if name not in given],
+            [name for name in keyed if name not in given and name not in attempt.variables],
             inputs,
             self._secret_names,
             node.children,

@@ -1,0 +1,95 @@
+"""The tasks of the project's `swaw.toml`. These functions read files, so use `off_loop`."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.maps.help import read_help
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.tasks.access import read_maps
+from swaw_async.home.tasks.source import read_source, task_file_path, tasks_from
+from swaw_async.planner.build import Planner
+from swaw_async.planner.naming import id_of, known_id
+from swaw_async.planner.plan import PlanRequest
+from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.errors import Refusal
+from swaw_async.protocol.names import Target
+from swaw_async.protocol.params import Param
+from swaw_async.protocol.tasks.task_file import id_of_task, task_name
+
+
+class Task(NamedTuple):
+    """`params` are its own and those of all that it brings into a Run."""
+
+    name: str
+    id: str
+    help: str | None
+    script: str | None
+    members: list[list[str]]
+    params: Mapping[str, Param]
+
+    def to_json(self) -> dict[str, Any]:
+        params = {name: param.to_json() for name, param in self.params.items()}
+        shown = {"name": self.name, "id": self.id, "help": self.help, "run": self.script}
+        return {**shown, "steps": self.members, "params": params}
+
+
+def list_tasks(layout: Layout, caller: Caller) -> list[Task] | None:
+    """The tasks in the file's order, or None if there is no such file. Nothing is run."""
+
+    def read(maps: SkillMaps) -> list[Task] | None:
+        if maps.task_view is None:
+            return None
+        return [_task(maps, caller, maps.require(one)) for one in maps.task_view.tasks.nodes]
+
+    return read_maps(layout, read)
+
+
+def describe_tasks(layout: Layout, caller: Caller, names: Sequence[str]) -> list[Task]:
+    """What `swaw run` would take these names for. Each may be any node."""
+
+    def read(maps: SkillMaps) -> list[Task]:
+        return [_task(maps, caller, maps.require(id_of(maps, name))) for name in names]
+
+    return read_maps(layout, read)
+
+
+def declared_params(layout: Layout, caller: Caller, words: Sequence[str]) -> dict[str, Param]:
+    """The parameters of a Run of those of these words that name a node."""
+
+    def read(maps: SkillMaps) -> dict[str, Param]:
+        params: dict[str, Param] = {}
+        for node_id in filter(None, (known_id(maps, word) for word in words)):
+            params = _params_of(maps, caller, maps.require(node_id)) | params
+        return params
+
+    return read_maps(layout, read)
+
+
+def is_task(layout: Layout, name: str) -> bool:
+    """Whether `swaw.toml` has this task. It writes nothing, and a broken file has none."""
+    with contextlib.suppress(Refusal, OSError):
+        raw = read_source(layout)
+        if raw is not None and name.encode() in raw:
+            return id_of_task(name) in tasks_from(raw, task_file_path(layout)).nodes
+    return False
+
+
+def _task(maps: SkillMaps, caller: Caller, node: Node) -> Task:
+    script = node.task_view.tasks.script_of(node.id) if node.task_view else None
+    members = [list(map(task_name, stage)) for stage in node.flow.steps]
+    text = read_help(maps, node)
+    params = _params_of(maps, caller, node)
+    return Task(task_name(node.id), node.id, text and text.strip(), script, members, params)
+
+
+def _params_of(maps: SkillMaps, caller: Caller, node: Node) -> dict[str, Param]:
+    request = PlanRequest(Target(node.id, "tree"), caller, names=(node.id,))
+    planner = Planner(maps, request, unconditional=True)
+    planner.participants.gather([node])
+    params: dict[str, Param] = {}
+    for participant in planner.participants.callables.values():
+        for name, param in planner.inheritance.settings(participant).params.items():
+            params.setdefault(name, param)
+    return params

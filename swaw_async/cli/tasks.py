@@ -1,0 +1,115 @@
+"""Shows the project's tasks: the list, one task's help, and a task that a command hides."""
+
+import contextlib
+import shlex
+from collections.abc import Iterator, Sequence
+
+from swaw_async.api.datahome import off_loop
+from swaw_async.api.tasks import Task, describe_tasks, is_task, list_tasks
+from swaw_async.cli.invocation import Invocation
+from swaw_async.client.locate import TASK_FILE
+from swaw_async.client.options import COMMANDS
+from swaw_async.protocol.errors import Refusal, refuse
+from swaw_async.protocol.params import Param, text_of
+
+_LONGEST_SCRIPT_SHOWN = 70
+_MOST_CHOICES_SHOWN = 8
+
+
+async def show_tasks(call: Invocation) -> int:
+    tasks = None
+    try:
+        layout = call.open_home().layout
+        tasks = await off_loop(lambda: list_tasks(layout, call.caller))
+    except Refusal as refusal:
+        if refusal.code != "no-home":
+            raise
+    if tasks is None:
+        wanted = "name a node" if call.line.head else "name a target or a command"
+        raise refuse("usage", f"{wanted}, or write tasks in a {TASK_FILE}; see `swaw --help`")
+    lines = _aligned([row for task in tasks for row in _rows(task)])
+    call.answer({"tasks": [task.to_json() for task in tasks]}, *lines)
+    if not tasks:
+        step = 'add a table [tasks] with lines such as test = "pytest -q"'
+        call.console.err(f"[NOTE] {TASK_FILE} has no task; {step}")
+    for task in tasks:
+        if task.name in COMMANDS:
+            _note_hidden(call, task.name)
+    return 0
+
+
+async def show_help(call: Invocation, names: Sequence[str]) -> int:
+    """`swaw NAME --help`."""
+    layout = call.open_home().layout
+    tasks = await off_loop(lambda: describe_tasks(layout, call.caller, names))
+    call.console.out("\n\n".join(map(_help_of, tasks)))
+    call.console.out("\n`swaw run --help` lists the options.")
+    return 0
+
+
+async def note_if_hidden(call: Invocation, command: str) -> None:
+    """Says so if a task has the name of the command that is being called."""
+    with contextlib.suppress(Refusal, OSError):  # The command itself says what is wrong.
+        if await off_loop(lambda: is_task(call.open_home().layout, command)):
+            _note_hidden(call, command)
+
+
+def _note_hidden(call: Invocation, name: str) -> None:
+    step = f"run the task with `{call.suggest('run', name)}`"
+    call.console.err(f"[NOTE] the command `swaw {name}` hides the task {name}; {step}")
+
+
+def _aligned(rows: Sequence[tuple[str, str]]) -> list[str]:
+    width = max((len(left) for left, _ in rows), default=0)
+    return [f"{left:{width}}  {right}".rstrip() for left, right in rows]
+
+
+def _rows(task: Task) -> Iterator[tuple[str, str]]:
+    yield task.name, _summary(task)
+    yield from _param_rows(task)
+
+
+def _summary(task: Task) -> str:
+    """The first line of its help, or else what it runs."""
+    if task.help:
+        return task.help.partition("\n")[0]
+    if task.script is None:
+        return _members(task)
+    first, _, rest = task.script.strip().partition("\n")
+    is_cut = rest or len(first) > _LONGEST_SCRIPT_SHOWN
+    return f"$ {first[:_LONGEST_SCRIPT_SHOWN]}{' ...' if is_cut else ''}"
+
+
+def _members(task: Task) -> str:
+    return ", then ".join(" + ".join(stage) for stage in task.members)
+
+
+def _param_rows(task: Task) -> Iterator[tuple[str, str]]:
+    for name, param in task.params.items():
+        offered = param.offered
+        is_listed = 0 < len(offered) <= _MOST_CHOICES_SHOWN
+        value = "|".join(offered) if is_listed else param.type.upper()
+        yield f"  {name}={_one_line(value)}", _one_line(_describe(param))
+
+
+def _one_line(text: str) -> str:
+    return text.replace("\n", "\\n")
+
+
+def _describe(param: Param) -> str:
+    sources = [f"${param.env}"] if param.env else []
+    if param.default is not None:
+        sources.append(shlex.quote(text_of(param.default)))
+    remark = f"default: {', else '.join(sources)}" if sources else "required"
+    return f"{param.help or ''} ({remark})".lstrip()
+
+
+def _help_of(task: Task) -> str:
+    word = f"run {task.name}" if "/" in task.name or task.name in COMMANDS else task.name
+    values = " [PARAM=VALUE...]" if task.params else ""
+    parts = [f"usage: swaw {word}{values} [OPTIONS] [-- ARG...]", task.help]
+    if task.params:
+        parts.append("\n".join(["Parameters:", *_aligned(list(_param_rows(task)))]))
+    if lines := (task.script or _members(task)).strip("\n").splitlines():
+        parts.append("\n".join(["Runs:", *(f"  {line}" for line in lines)]))
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,1 @@
+"""Keeps the map `core` in line with the project's `swaw.toml`."""

@@ -1,0 +1,1 @@
+"""Gives each node its parameters, and the variables of its `env-file`."""

@@ -1,0 +1,159 @@
+"""Puts the values of parameters in the place of `$name`, where they stay text."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from swaw_async.home.maps.reader import Node, SkillMaps
+from swaw_async.home.sources.patterns import as_literal, is_exclusion
+from swaw_async.protocol.errors import nearest, quoted
+from swaw_async.protocol.flow_values import declared_output
+from swaw_async.protocol.names import relative_path_fault
+from swaw_async.protocol.params import NAME, Param
+from swaw_async.protocol.settings import NO_CONTRACT, Output, Settings
+from swaw_async.protocol.skill import ExecCall
+
+_MENTION = re.compile(rf"\$({NAME})|\$\{{({NAME})\}}")
+
+
+def names_in(template: str) -> list[str]:
+    return [plain or braced for plain, braced in _MENTION.findall(template)]
+
+
+def _filled(template: str, value_of: Callable[[str], str | None]) -> str:
+    """A value is never searched for names itself. A name without a value stays as it is."""
+
+    def one(found: re.Match[str]) -> str:
+        value = value_of(found[1] or found[2])
+        return found[0] if value is None else value
+
+    return _MENTION.sub(one, template)
+
+
+def _parts_of(path: str) -> list[str]:
+    return re.split(r"[/\\]", path)
+
+
+class Substitution:
+    """One node's values. A value that cannot stand where it is named joins the maps' problems."""
+
+    def __init__(
+        self, maps: SkillMaps, node: Node, params: Mapping[str, Param], values: Mapping[str, str]
+    ) -> None:
+        self._maps, self._node, self._params, self._values = maps, node, params, values
+        self.has_failed = False
+
+    def settings(self, settings: Settings) -> Settings:
+        env = {name: _filled(text, self._values.get) for name, text in settings.env.items()}
+        return settings._replace(env=env) if env else settings
+
+    def node(self) -> Node:
+        """The node as if its files had the values written in."""
+        node, skill, contract = self._node, self._node.skill, self._node.flow.contract
+        if skill is not None and skill.reads_project:
+            call = ExecCall.parse(skill.arguments)
+            call = call._replace(directory=self._directory(call.directory or "."))
+            skill = skill._replace(arguments=call.arguments)
+        if contract is not NO_CONTRACT:
+            outputs = {name: self._output(name, one) for name, one in contract.outputs.items()}
+            sources = tuple(map(self._source, contract.sources))
+            contract = contract._replace(outputs=outputs, sources=sources)
+        return replace(node, skill=skill, flow=node.flow._replace(contract=contract))
+
+    def _directory(self, template: str) -> str:
+        """A path that the caller names may be anywhere. Any other value stays within its place."""
+        first = _MENTION.match(template)
+        name = (first[1] or first[2]) if first else ""
+        if first and name in self._values and self._params[name].type == "path":
+            rest = template[first.end() :]
+            return (self._in_project(name) or self._values[name]) + _filled(rest, self._values.get)
+        return self._path(template, "dir", may_be_empty=True) or "."
+
+    def _output(self, name: str, output: Output) -> Output:
+        path, collect, export = (
+            None if template is None else self._path(template, "outputs", name)
+            for template in (None if output.collect else output.path, output.collect, output.export)
+        )
+        return declared_output(name, path, collect, export, output.exclude)
+
+    def _source(self, template: str) -> str:
+        if not self._is_sound(template, ("sources",), may_be_empty=False):
+            return template
+
+        def literal(name: str) -> str | None:
+            value = self._as_path(name)
+            return None if value is None else as_literal(value)
+
+        pattern = _filled(template, literal)
+        return f"./{pattern}" if is_exclusion(pattern) and not is_exclusion(template) else pattern
+
+    def _path(self, template: str, *keys: str, may_be_empty: bool = False) -> str:
+        is_sound = self._is_sound(template, keys, may_be_empty)
+        return _filled(template, self._as_path) if is_sound else template
+
+    def _as_path(self, name: str) -> str | None:
+        """A path in the project is relative, as declared paths are."""
+        is_path = name in self._values and self._params[name].type == "path"
+        return (self._in_project(name) if is_path else None) or self._values.get(name)
+
+    def _in_project(self, name: str) -> str | None:
+        value, project = self._values[name], self._maps.layout.project
+        # The directory is resolved for `..`, and for a project that is reached through a link.
+        resolved = os.path.join(os.path.realpath(os.path.dirname(value)), os.path.basename(value))
+        for path, root in (
+            (value, project),
+            (os.path.normpath(resolved), os.path.realpath(project)),
+        ):
+            is_inside = os.path.join(path, "").startswith(os.path.join(root, ""))
+            if value and is_inside and ".." not in _parts_of(path):
+                return os.path.relpath(path, root).replace(os.sep, "/")
+        return None
+
+    def _is_sound(self, template: str, keys: tuple[str, ...], may_be_empty: bool) -> bool:
+        """Whether the values leave a path beneath the place that its own text gives it."""
+        named = [name for name in names_in(template) if name in self._values]
+        for part in template.split("/") if named else ():
+            filled = _filled(part, self._as_path)
+            if filled == part:
+                continue
+            is_nothing = all(one in ("", ".") for one in _parts_of(filled))
+            if relative_path_fault(filled):
+                fault = "would leave its place; give a relative path without '..', in the project"
+            elif is_nothing and not may_be_empty and not (filled and keys == ("sources",)):
+                fault = "would stand for the whole directory above; give a name"
+            else:
+                continue
+            given = ", ".join(f"{name} = {quoted(self._values[name])}" for name in named)
+            message = f"with {given}, {keys[0]} {quoted(template)} {fault}"
+            self._maps.problems.append(
+                self._node.problem("invalid-param", message, *keys, value=template)
+            )
+            self.has_failed = True
+            return False
+        return True
+
+
+def warn_of_other_names(
+    maps: SkillMaps, node: Node, settings: Settings, variables: Mapping[str, str]
+) -> None:
+    """Warns where a `$name` looks meant to be replaced, but is no parameter."""
+    templates: list[tuple[tuple[str, ...], str]]
+    templates = [(("env", name), text) for name, text in settings.env.items()]
+    templates += [(("path",), text) for text in settings.path]
+    for keys, template in templates:
+        for name in names_in(template):
+            match = nearest(name, settings.params, cutoff=0.8)
+            if keys == ("path",):
+                step = "write the directory out, with ~/ for your home"
+            elif name in settings.params:
+                continue
+            elif match:
+                step = f"did you mean ${match}?"
+            elif name in variables or name in settings.env or name.startswith("SWAW_"):
+                step = f'set it in the script, or declare params.{name} = {{ env = "{name}" }}'
+            else:
+                continue
+            message = f"${name} in {'.'.join(keys)} stays as it is written; {step}"
+            problem = node.problem("unreplaced-name", message, *keys)
+            maps.problems.append(replace(problem, nodes=(), severity="warning"))

@@ -1,0 +1,73 @@
+"""A node's parameters: what is declared of one, and the text that its module gets for a value."""
+
+import math
+import re
+from typing import Any, NamedTuple
+
+from swaw_async.protocol.errors import nearest, quoted
+from swaw_async.protocol.wording import some_of
+
+Scalar = str | bool | int | float
+NAME = "[A-Za-z_][A-Za-z0-9_]*"
+LONGEST_VALUE = 64 * 1024
+_TRUTH = dict.fromkeys(("true", "yes", "on", "1"), "true")
+_TRUTH |= dict.fromkeys(("false", "no", "off", "0"), "false")
+_WHOLE_NUMBER = re.compile("[+-]?[0-9]{1,100}")
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+
+def text_of(value: Scalar) -> str:
+    """A value as a shell would write it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+class Param(NamedTuple):
+    """`env` names a variable to take the value from. `arg` is an option, or a position from 1."""
+
+    type: str = "string"
+    choices: tuple[Scalar, ...] = ()
+    default: Scalar | None = None
+    help: str | None = None
+    env: str | None = None
+    arg: int | str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """The declaration, as `flow.toml` would have it."""
+        table = {key: value for key, value in self._asdict().items() if value not in (None, ())}
+        return {**table, "choices": list(self.choices)} if self.choices else table
+
+    @property
+    def offered(self) -> list[str]:
+        """The values to offer a user, if there are only so many."""
+        if self.type == "bool" and not self.choices:
+            return ["true", "false"]
+        return [text_of(choice) for choice in self.choices]
+
+    def checked(self, text: str) -> str:
+        """The text that the module gets. A ValueError has the cause and the next step."""
+        if "\0" in text:
+            raise ValueError("holds a NUL, which no program can receive; remove it")
+        if len(text) > LONGEST_VALUE:
+            raise ValueError(f"is longer than {LONGEST_VALUE:,} characters; pass a file's path")
+        value = self._of_its_type(text)
+        if not self.choices:
+            return value
+        for choice in self.offered:
+            if choice == value or (self.type == "float" and float(choice) == float(value)):
+                return choice
+        match = nearest(text, self.offered)
+        step = f"did you mean {quoted(match)}?" if match else "give one of those"
+        raise ValueError(f"is not among its choices ({some_of(self.offered, 20)}); {step}")
+
+    def _of_its_type(self, text: str) -> str:
+        if self.type == "bool":
+            if text.lower() not in _TRUTH:
+                raise ValueError("is no bool; give true or false")
+            return _TRUTH[text.lower()]
+        if self.type == "int":
+            if not _WHOLE_NUMBER.fullmatch(text):
+                raise ValueError("is no int; give a whole number, such as 42")
+            return str(int(text))  # A shell would read 010 as octal.
+        if self.type == "float" and not (_NUMBER.fullmatch(text) and math.isfinite(float(text))):
+            raise ValueError("is no float; give a number, such as 0.5")
+        return text

@@ -1,0 +1,241 @@
+"""Writes the tasks of a `swaw.toml` as the files of nodes."""
+
+import copy
+import posixpath
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+import tomli_w
+
+from swaw_async.protocol.documents import load_toml, validate
+from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted
+from swaw_async.protocol.flow import FLOW_SCHEMA, SettingsTable
+from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, listed, stages_of
+from swaw_async.protocol.help_text import HELP_LIMIT, parse_help
+from swaw_async.protocol.names import CORE, ancestors, is_within, resolve_reference
+from swaw_async.protocol.rewriting import Table, change_references
+from swaw_async.protocol.settings import input_variable
+from swaw_async.protocol.skill import (
+    EXEC_MODULE,
+    LONGEST_ARGUMENT,
+    SKILL_FILE,
+    SKILL_SCHEMA,
+    ExecCall,
+    Skill,
+)
+from swaw_async.protocol.tasks.document import TasksDocument
+from swaw_async.protocol.tasks.marks import HELP_FILE, marked
+from swaw_async.protocol.tasks.shells import DEFAULT_SHELL, script_call
+from swaw_async.protocol.tasks.task_file import TaskFile, id_of_task, task_name
+from swaw_async.protocol.text import INVALID, decode_text
+from swaw_async.protocol.toml_lines import KeyLines
+
+_SETTINGS = SettingsTable.known_keys()
+_OF_THE_SCRIPT = ("dir", "shell")
+_LONGEST_NAME = 64
+
+
+def parse_tasks(raw: bytes) -> TaskFile:
+    """The nodes of a `swaw.toml`, or a refusal with every problem and its line."""
+    text = decode_text(raw)
+    table = load_toml(text)
+    validate(table, TasksDocument, lambda: KeyLines(text).line_of)
+    return _NodeWriter(text, table).write()
+
+
+def _as_name(text: str) -> str:
+    """A text as the name of an output or an input."""
+    return re.sub("[^A-Za-z0-9_]+", "-", text).strip("-")[: _LONGEST_NAME - 8] or "output"
+
+
+def _add_under_a_new_name(table: Table, wanted: str, value: object) -> None:
+    taken = set(map(input_variable, table))
+    numbered = (f"{wanted}-{number}" for number in range(2, len(table) + 2))
+    table[next(one for one in (wanted, *numbered) if input_variable(one) not in taken)] = value
+
+
+def _outputs_of(task: Table) -> Table:
+    """A task works in the project, so each of its outputs is collected from there."""
+    written = task.get("outputs", {})
+    outputs: Table = {}
+    if not isinstance(written, dict):
+        for path in dict.fromkeys(listed(written)):
+            name = _as_name(posixpath.basename(posixpath.normpath(path)))
+            _add_under_a_new_name(outputs, name, {"collect": path})
+        return outputs
+    for name, output in written.items():
+        table = {"path": output} if isinstance(output, str) else output
+        outputs[name] = {"collect" if key == "path" else key: one for key, one in table.items()}
+    return outputs
+
+
+class _NodeWriter:
+    def __init__(self, text: str, table: Table) -> None:
+        self._file = TaskFile(text, table)
+        self._top = table
+        self._tasks: dict[str, Table] = {
+            id_of_task(name): {"run": task} if isinstance(task, str) else task
+            for name, task in table.get("tasks", {}).items()
+        }
+        # The tasks beneath each node that has any.
+        self._beneath: dict[str, list[str]] = {}
+        for node_id in self._tasks:
+            for above in ancestors(node_id):
+                self._beneath.setdefault(above, []).append(node_id)
+        self._problems: list[Problem] = []
+
+    def write(self) -> TaskFile:
+        for node_id, task in self._tasks.items():
+            flow = self._common_keys(node_id)
+            files = self._help_file(node_id)
+            if "run" in task:
+                files |= self._make_callable(node_id, flow)
+            else:
+                self._make_group(node_id, flow)
+            files[FLOW_FILE] = tomli_w.dumps(flow).encode()
+            self._file.add(node_id, marked(node_id, files))
+        if self._problems:
+            raise Refusal(*self._problems)
+        return self._file
+
+    def _report(self, node_id: str, key: str, message: str, value: str | None = None) -> None:
+        line = self._file.line_of(node_id, key, value=value)
+        text = f"the task {task_name(node_id)}: {message}"
+        self._problems.append(Problem(INVALID, text, (node_id,), line=line))
+
+    def _id_of(self, source: str, reference: str) -> str:
+        """A task's name as an id. Any other reference means what it does in `flow.toml`."""
+        name = reference.removesuffix("/")
+        if name.startswith("."):
+            return resolve_reference(source, name) or name
+        first, slash, _ = name.partition("/")
+        is_known = id_of_task(first) in self._tasks or id_of_task(first) in self._beneath
+        return name if slash and (first == CORE or not is_known) else id_of_task(name)
+
+    def _common_keys(self, node_id: str) -> Table:
+        task = self._tasks[node_id]
+        left_out = ["run", "help", "outputs", *_OF_THE_SCRIPT]
+        if not isinstance(task.get("inputs"), dict):
+            left_out.append("inputs")
+        flow = copy.deepcopy({key: value for key, value in task.items() if key not in left_out})
+        change_references(flow, lambda _, text: [self._id_of(node_id, text)])
+        return {"schema": FLOW_SCHEMA, **flow}
+
+    def _help_file(self, node_id: str) -> dict[str, bytes]:
+        text = textwrap.dedent(self._tasks[node_id].get("help", "")).strip()
+        if not text:
+            return {}
+        content = text.encode() + b"\n"
+        try:
+            parse_help(content)
+        except Refusal as refusal:
+            self._report(node_id, "help", f"in help, {refusal.problems[0].message}")
+        if len(content) > HELP_LIMIT:
+            self._report(node_id, "help", f"help is over {HELP_LIMIT // 1024} KiB; shorten it")
+        return {HELP_FILE: content}
+
+    def _make_callable(self, node_id: str, flow: Table) -> dict[str, bytes]:
+        """Adds to the flow what only a callable has, and gives its `skill.toml`."""
+        task = self._tasks[node_id]
+        if "steps" in task:
+            step = "move them to a task without run, and require that"
+            self._report(node_id, "steps", f"only a group has steps, and this has run; {step}")
+        if outputs := _outputs_of(task):
+            flow["outputs"] = outputs
+        if task.get("sources") and "outputs" in task:
+            flow.setdefault("cache", True)
+        if "inputs" in task and not isinstance(task["inputs"], dict):
+            self._take_all_outputs(node_id, flow)
+        if defaults := {key: self._top[key] for key in _SETTINGS if key in self._top}:
+            flow["defaults"] = defaults
+        shell = listed(self._nearest(node_id, "shell", DEFAULT_SHELL))
+        try:
+            call = script_call(task_name(node_id), task["run"], shell)
+        except ValueError as error:
+            self._report(node_id, "run", str(error))
+            return {}
+        if call.pass_arguments:
+            flow.setdefault("pass-arguments", call.pass_arguments)
+        arguments = ExecCall(self._nearest(node_id, "dir", "."), call.command).arguments
+        if any(len(word.encode()) > LONGEST_ARGUMENT for word in arguments):
+            message = f"run is over {LONGEST_ARGUMENT:,} bytes; put it in a file, and run that"
+            self._report(node_id, "run", message)
+        skill = Skill(EXEC_MODULE, "1.*", "exec", arguments)
+        return {SKILL_FILE: tomli_w.dumps({"schema": SKILL_SCHEMA, **skill._asdict()}).encode()}
+
+    def _nearest(self, node_id: str, key: str, default: Any) -> Any:
+        """The task's own value, else that of a group above it, else that at the top."""
+        above = (self._tasks.get(one, {}) for one in ancestors(node_id))
+        tables = (self._tasks[node_id], *(one for one in above if "run" not in one), self._top)
+        return next((table[key] for table in tables if key in table), default)
+
+    def _take_all_outputs(self, node_id: str, flow: Table) -> None:
+        """Turns `inputs = [TASK...]` into one input for each output of those tasks."""
+        inputs: Table = {}
+        for written in dict.fromkeys(listed(self._tasks[node_id]["inputs"])):
+            named = self._id_of(node_id, written)
+            if named not in self._tasks and named not in self._beneath:
+                other = (
+                    'files belong in sources, and a skill needs { from = "...", output = "..." }'
+                )
+                step = did_you_mean(written, map(task_name, self._tasks), other)
+                self._report(
+                    node_id, "inputs", f"inputs {quoted(written)} is no task; {step}", named
+                )
+                continue
+            for producer in self._callables_of(named):
+                for index, output in enumerate(_outputs_of(self._tasks[producer])):
+                    # A task's first output keeps its variable when it gains another.
+                    name = f"{task_name(producer)}-{output}" if index else task_name(producer)
+                    source = {"from": producer, "output": output}
+                    _add_under_a_new_name(inputs, _as_name(name), source)
+            if not _outputs_of(self._tasks.get(named, {})):
+                flow["requires"] = [*listed(flow.get("requires", [])), named]
+        if inputs:
+            flow["inputs"] = inputs
+
+    def _callables_of(self, root: str) -> Iterator[str]:
+        """The tasks with a script that a name stands for."""
+        reached = [root]
+        for node_id in reached:
+            task = self._tasks.get(node_id, {})
+            if "run" in task:
+                yield node_id
+                continue
+            named = [one for stage in self._stages(node_id) for one in stage]
+            members = named or self._beneath.get(node_id, [])
+            included = [self._id_of(node_id, one) for one in listed(task.get("includes", []))]
+            reached += [one for one in dict.fromkeys((*members, *included)) if one not in reached]
+
+    def _stages(self, node_id: str) -> list[list[str]]:
+        """A group's members in their order: all that it requires, and then each of its steps.
+
+        A group that only holds tasks has none. What it requires binds those, as in `flow.toml`.
+        """
+        task = self._tasks.get(node_id, {})
+        required = [self._id_of(node_id, one) for one in listed(task.get("requires", []))]
+        steps = [
+            [self._id_of(node_id, one) for one in stage]
+            for stage in stages_of(task.get("steps", []))
+        ]
+        names_its_own = any(is_within(one, node_id) for one in required)
+        if node_id in self._beneath and not (steps or names_its_own):
+            return []
+        first = [one for one in dict.fromkeys(required) if not any(one in stage for stage in steps)]
+        return [first, *steps] if first else steps
+
+    def _make_group(self, node_id: str, flow: Table) -> None:
+        if stages := self._stages(node_id):
+            flow["steps"] = [stage[0] if len(stage) == 1 else stage for stage in stages]
+        required = listed(flow.pop("requires", []))
+        outside = [one for one in required if not is_within(one, node_id)]
+        if outside and node_id in self._beneath:
+            flow["requires"] = outside
+        for key in self._tasks[node_id]:
+            if key in CALLABLE_KEYS:
+                self._report(node_id, key, f"{key} needs a script; add run, or move it to a member")
+            elif key in (*_SETTINGS, *_OF_THE_SCRIPT) and node_id not in self._beneath:
+                cause = f"a group's {key} holds only for tasks named {task_name(node_id)}/..."
+                self._report(node_id, key, f"{cause}; move it to its members, or to the top")
