@@ -253,7 +253,7 @@ def open_home(
     user: str | None = None,
     caller: Caller | None = None,
 ) -> DataHome:
-    """The DataHome at `path`, else at `SWAW_HOME`, else the nearest `.swaw` upward.
+    """The DataHome at `path`, else at `SWAW_HOME`, else of the nearest `.swaw` or `swaw.toml`.
 
     Modules get the directory and environment of `caller`; by default, this process's.
     """

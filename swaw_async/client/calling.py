@@ -5,7 +5,7 @@ import time
 
 from swaw_async.client import wire
 from swaw_async.client.endpoint import ABSENT, NoHost, connect, endpoint_of, receive_frame
-from swaw_async.client.locate import is_owned_by_another, locate_home
+from swaw_async.client.locate import choose_home, foreign_path, has_task_file
 from swaw_async.client.options import CommandLine
 from swaw_async.client.streams import fill_standard_descriptors, measure_terminal
 
@@ -38,7 +38,7 @@ def call_host(line: CommandLine, words: list[str]) -> int:
     try:
         fill_standard_descriptors()
         directory = os.getcwd()
-        root, searched = locate_home(line.home or os.environ.get("SWAW_HOME"), directory)
+        root, searched = choose_home(line.home, directory, os.environ)
         if root is None or not _looks_usable(root, user, searched):
             raise NoHost("")  # The engine says what is wrong with it.
         # The words go with the offer, where they have no limit.
@@ -50,9 +50,16 @@ def call_host(line: CommandLine, words: list[str]) -> int:
 
 
 def _looks_usable(root: str, user: str, searched: bool) -> bool:
-    if not (user.replace("-", "").isalnum() and os.path.isdir(os.path.join(root, user))):
+    """Whether a host can serve this UserHome, which is begun here on a `swaw.toml`'s first use."""
+    if not user.replace("-", "").isalnum() or (searched and foreign_path(root)):
         return False
-    return not (searched and is_owned_by_another(root))
+    user_home = os.path.join(root, user)
+    if os.path.isdir(user_home):
+        return True
+    if user != "admin" or not has_task_file(root):
+        return False
+    os.makedirs(user_home, exist_ok=True)  # The host makes the rest.
+    return True
 
 
 def _offer_frames(directory: str, words: list[str]) -> bytes:

@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from swaw_async.client.locate import is_owned_by_another, locate_home
+from swaw_async.client.locate import TASK_FILE, choose_home, foreign_path, has_task_file
+from swaw_async.home.ignore_files import ignore_file_of, write_ignore_file
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import io_refusal, refuse
+from swaw_async.protocol.names import CORE
 
 ADMIN = "admin"
 
@@ -52,13 +55,18 @@ class Layout:
 
 def find_layout(caller: Caller, given: str | None = None, user: str | None = None) -> Layout:
     """The DataHome that a call means, for a user who may call. `given` is `--home`."""
-    root, searched = locate_home(given or caller.environment.get("SWAW_HOME"), caller.directory)
+    root, searched = choose_home(given, caller.directory, caller.environment)
     if root is None:
-        step = "run `swaw init` to create one, or name one with --home or SWAW_HOME"
-        raise refuse("no-home", f"there is no .swaw at or above {caller.directory}; {step}")
-    if searched and is_owned_by_another(root):
-        cause = "another OS user owns this DataHome, and could choose what you run"
-        raise refuse("foreign-home", f"{cause}; name it with --home if you trust it", file=root)
+        cause = f"there is no {TASK_FILE} or .swaw at or above {caller.directory}"
+        step = f"write a {TASK_FILE}, run `swaw init`, or name a DataHome with --home or SWAW_HOME"
+        raise refuse("no-home", f"{cause}; {step}")
+    if searched and (foreign := foreign_path(root)):
+        what = "DataHome" if foreign == root else "file"
+        cause = f"another OS user owns this {what}, and could choose what you run"
+        step = f"if you trust it, call with --home {shlex.quote(root)}"
+        raise refuse("foreign-home", f"{cause}; {step}", file=foreign)
+    if has_task_file(root):
+        _complete_home(Layout(root))
     if not os.path.isdir(os.path.join(root, ADMIN)):
         message = f"this is no DataHome, as it has no {ADMIN}/; run `swaw init` with this --home"
         raise refuse("no-home", message, file=root)
@@ -71,3 +79,18 @@ def find_layout(caller: Caller, given: str | None = None, user: str | None = Non
     except OSError as error:
         raise io_refusal(error) from error
     return Layout(root, user)
+
+
+def _complete_home(layout: Layout) -> None:
+    """Makes what the DataHome of a `swaw.toml` lacks, none of which shows in git."""
+    core, ignore_file = layout.path("map", CORE), ignore_file_of(layout.root)
+    if os.path.lexists(core) and os.path.lexists(ignore_file):
+        return
+    try:
+        with layout.lock("ignore"):
+            if not os.path.lexists(ignore_file):
+                write_ignore_file(layout.root, ignores_itself=True)
+        os.makedirs(core, exist_ok=True)
+    except OSError as error:
+        if not os.path.lexists(core):  # The maps of a read-only clone can still be read.
+            raise io_refusal(error) from error

@@ -11,6 +11,7 @@ from swaw_async import __version__
 from swaw_async.api.hosting import find_layout
 from swaw_async.cli.invocation import Invocation
 from swaw_async.client.endpoint import NoHost, endpoint_of
+from swaw_async.client.locate import choose_home
 from swaw_async.client.sandbox import describe_sandbox, differences
 from swaw_async.client.starting import start_host
 from swaw_async.host import control
@@ -38,7 +39,7 @@ class _Actions:
         self._options = call.options
         self._environment = call.caller.environment
         self._layout = find_layout(call.caller, call.line.home, call.line.user)
-        self._searched = not (call.line.home or self._environment.get("SWAW_HOME"))
+        self._searched = choose_home(call.line.home, call.caller.directory, self._environment)[1]
         self._endpoint = endpoint_of(self._layout.root, self._layout.user)
 
     def _absent(self, note: str | None = None) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from typing import Any
 
 import tomli_w
 
+from swaw_async.client.locate import has_task_file
+from swaw_async.home.ignore_files import ignore_file_of, is_self_ignoring, write_ignore_file
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.listing import FILE_LIMITS, NODE_FILES
 from swaw_async.home.maps.reader import SkillMaps
@@ -27,15 +29,6 @@ from swaw_async.protocol.skill_document import parse_skill
 from swaw_async.protocol.versions import selector_fault, selector_for
 from swaw_async.system.files import hash_file, staging, under, write_atomically
 
-_GITIGNORE = """# Only skill maps and module sources belong in git.
-/*
-!/.gitignore
-!/*/
-/*/*
-!/*/map/
-!/*/author/
-"""
-
 
 def _toml(table: Mapping[str, Any]) -> bytes:
     try:
@@ -53,24 +46,39 @@ def flow_bytes(keys: Mapping[str, Any]) -> bytes:
 
 
 def initialise(layout: Layout) -> bool:
-    """Creates what a new DataHome lacks, and says whether that was anything."""
-    core = layout.path("map", CORE)
-    ignore_file = os.path.join(layout.root, ".gitignore")
-    lacks_map = not os.path.lexists(core)
-    lacks_ignore_file = not os.path.lexists(ignore_file)
-    if lacks_map:
-        os.makedirs(os.path.dirname(core), exist_ok=True)
-        with layout.lock("map"), staging(layout.scratch) as staged:
-            for node_id, (skill, texts) in DEFAULT_SKILLS.items():
-                files = {name: text.encode() for name, text in texts.items()}
-                write_nodes(staged, {node_id: {SKILL_FILE: skill_bytes(skill), **files}})
-            if not os.path.lexists(core):
-                os.rename(os.path.join(staged, CORE), core)
+    """Creates what a new DataHome lacks, and says whether that was anything.
+
+    One that was made for a `swaw.toml` gets the default skills, and a `.gitignore` to commit.
+    """
+    root = layout.root
+    lacks_ignore_file = not os.path.lexists(ignore_file_of(root)) or is_self_ignoring(root)
+    is_for_tasks = is_self_ignoring(root) or (lacks_ignore_file and has_task_file(root))
+    lacks_skills = is_for_tasks or not os.path.lexists(layout.path("map", CORE))
+    if lacks_skills:
+        _add_default_skills(layout)
         for module, builtin in BUILTINS.items():
             highest_release(layout, module, builtin.version)
     if lacks_ignore_file:
-        write_atomically(ignore_file, _GITIGNORE.encode())
-    return lacks_map or lacks_ignore_file
+        with layout.lock("ignore"):
+            write_ignore_file(root, ignores_itself=False)
+    return lacks_skills or lacks_ignore_file
+
+
+def _add_default_skills(layout: Layout) -> None:
+    """Adds those whose names in the map `core` are free."""
+    core = layout.path("map", CORE)
+    os.makedirs(os.path.dirname(core), exist_ok=True)
+    with layout.lock("map"), staging(layout.scratch) as staged:
+        for node_id, (skill, texts) in DEFAULT_SKILLS.items():
+            files = {name: text.encode() for name, text in texts.items()}
+            write_nodes(staged, {node_id: {SKILL_FILE: skill_bytes(skill), **files}})
+        staged_core = os.path.join(staged, CORE)
+        if not os.path.lexists(core):
+            os.rename(staged_core, core)
+            return
+        for name in os.listdir(staged_core):
+            if not os.path.lexists(os.path.join(core, name)):
+                os.rename(os.path.join(staged_core, name), os.path.join(core, name))
 
 
 @dataclass(frozen=True, slots=True)
