@@ -10,6 +10,7 @@ import anyio.to_thread
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs.store import RunStore, new_run_id
 from swaw_async.home.runs.uses import note_use, without_pruning
+from swaw_async.home.sdist_rules import add_sdist_rules
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.errors import io_refusal
 from swaw_async.protocol.events import Notice, RunStarted
@@ -44,6 +45,8 @@ class _Lifecycle:
     error: Exception | None = None
     # For each node that runs on another machine, the address of its cluster.
     clusters: dict[str, str] = field(default_factory=dict)
+    # What the Run has changed in the project's .gitignore.
+    ignore_notice: str | None = None
 
     async def supervise(self) -> None:
         """Takes the Run from start to end. No scope cancels this; `Run.cancel` ends it early."""
@@ -61,8 +64,8 @@ class _Lifecycle:
                     afterwards.callback(context.recorder.journal.close)
                     executor.guard(context.recorder.journal.descriptor)
                     self.feed.put(context.recorder.started)
-                    if notice:
-                        supervisor.emit(Notice(now_ms(), notice))
+                    for message in filter(None, (notice, self.ignore_notice)):
+                        supervisor.emit(Notice(now_ms(), message))
                     context.state.notify = lambda text: supervisor.emit(Notice(now_ms(), text))
                     async with self._open_shared_cache(context.state):
                         await supervisor.run(on_begin=self.ready.set)
@@ -106,7 +109,13 @@ class _Lifecycle:
             yield
 
     def _create(self, executor: Executor, jobs: int, caching: CacheOptions) -> RunContext:
-        """Puts the Run on record. It blocks."""
+        """Puts the Run on record, and keeps it out of the project's sdist. It blocks."""
+        context = self._record(executor, jobs, caching)
+        with contextlib.suppress(OSError):  # A project that cannot be written to can still run.
+            self.ignore_notice = add_sdist_rules(self.layout)
+        return context
+
+    def _record(self, executor: Executor, jobs: int, caching: CacheOptions) -> RunContext:
         source = self.plan.request.from_run
         if source is None:
             return self._new_context(executor, jobs, caching, {})

@@ -1,8 +1,8 @@
 """`swaw init`."""
 
-from swaw_async.api.editing import create_home
+from swaw_async.api.editing import create_home, mend_ignore_files
 from swaw_async.cli.invocation import Invocation
-from swaw_async.client.locate import HOME_NAME, locate_home
+from swaw_async.client.locate import HOME_NAME, choose_home, locate_home
 
 
 async def run(call: Invocation) -> int:
@@ -11,7 +11,9 @@ async def run(call: Invocation) -> int:
     hint = f"Try: {call.suggest('core/helloworld')}"
     text = f"Created {root}\n{hint}" if created else f"{root} is already a DataHome"
     call.answer({"home": root, "created": created}, text)
-    other = locate_home(call.caller.environment.get("SWAW_HOME"), call.caller.directory)[0]
+    for note in await mend_ignore_files(root, for_sdists=True):
+        call.console.err(f"[NOTE] {note}")
+    other = choose_home(None, call.caller.directory, call.caller.environment)[0]
     if call.line.home is None and other != root:
         call.console.err(f"[NOTE] SWAW_HOME is set, so calls go to {other} until you unset it")
     return 0

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from swaw_async.api.editing import Batch, NewSkill, add_skill, expand_batch
+from swaw_async.api.editing import Batch, NewSkill, add_skill, expand_batch, mend_ignore_files
 from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol.errors import quoted, refuse
 from swaw_async.protocol.names import parse_node_id
@@ -27,6 +27,8 @@ async def run_add(call: Invocation) -> int:
         fields["script"] = call.caller.absolute(call.options.script)
     node_id, home = parse_node_id(call.options.id), call.open_home()
     await add_skill(home, NewSkill(node_id, arguments, **fields))
+    for note in await mend_ignore_files(home.path, for_sdists=False):
+        call.console.err(f"[NOTE] {note}")
     if call.options.requires:
         # Only a warning, so that a pipeline can be added in any order.
         findings = (await home.check(node_id)).findings

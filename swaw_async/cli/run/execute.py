@@ -14,8 +14,9 @@ from swaw_async.client.streams import CLOSED_OUTPUT
 from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.events import Notice
 from swaw_async.protocol.records import STDERR, NodeOutput
-from swaw_async.reports.text import path_hint
+from swaw_async.reports.text import notice_line, path_hint
 from swaw_async.system.clock import now_ms
 
 _JSON_TAIL = 64 * 1024
@@ -95,6 +96,10 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
         call.console.err(f"[RUN] {run.id}")
         show_warnings(call, plan)
         if call.options.detach and call.detach:
+            # The first batch is there already, and may tell of a change to the user's files.
+            for item in await anext(run.updates()):
+                if isinstance(item, Notice):
+                    call.console.err(notice_line(item) or "")
             call.console.out(run.id)
             call.detach()
         record = await _watch(call, run, mode)

@@ -1,0 +1,105 @@
+"""Keeps Runs and caches out of a Python project's sdist.
+
+hatchling packs all that one `.gitignore` does not exclude, and never reads the DataHome's own.
+"""
+
+import os
+import re
+import tomllib
+
+from swaw_async.home.ignore_files import IGNORE_FILE
+from swaw_async.home.layout import Layout
+from swaw_async.system.files import O_BINARY, write_all
+
+# hatchling matches these from the project directory, also when the file lies above it.
+_BLOCK = """\
+# Added by swaw: of {name}, only skill maps and module sources may reach an sdist.
+# To do without these rules, delete them and keep this comment.
+/{pattern}/*
+!/{pattern}/*/
+/{pattern}/*/*
+!/{pattern}/*/map/
+!/{pattern}/*/author/
+"""
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+def add_sdist_rules(layout: Layout) -> str | None:
+    """Adds the rules if the project needs them, and gives a note for the user if it did.
+
+    Every Run calls this, so the cheap tests come first. It blocks, and may raise OSError.
+    """
+    pyproject = os.path.join(layout.project, "pyproject.toml")
+    if not os.path.isfile(pyproject) or b"build-backend" not in (settings := _read(pyproject)):
+        return None
+    project, name = os.path.realpath(layout.project), os.path.basename(layout.root)
+    path = _file_that_hatchling_reads(project) or os.path.join(project, IGNORE_FILE)
+    if not (name.isprintable() and _needs_rules(path, name) and _has_build_backend(settings)):
+        return None
+    with layout.lock("ignore"):
+        content = _read(path) if os.path.isfile(path) else b""
+        if not _can_take_rules(content, name):
+            return None
+        _write_after(path, content, _addition(content, name))
+    # The note is stored in the journal, which holds no path of this machine.
+    shown = os.path.relpath(path, project)
+    place = f"the project's {shown}" if shown == IGNORE_FILE else f"{shown}, above the project"
+    return f"Added rules to {place}, so that the Runs and caches in {name} stay out of an sdist"
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _has_build_backend(settings: bytes) -> bool:
+    try:
+        table = tomllib.loads(settings.decode()).get("build-system")
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(table, dict) and "build-backend" in table
+
+
+def _file_that_hatchling_reads(directory: str) -> str | None:
+    """The nearest `.gitignore` in the repository. A new one in the project would hide it."""
+    while not os.path.isfile(path := os.path.join(directory, IGNORE_FILE)):
+        parent = os.path.dirname(directory)
+        if parent == directory or os.path.exists(os.path.join(directory, ".git")):
+            return None
+        directory = parent
+    return path
+
+
+def _needs_rules(path: str, name: str) -> bool:
+    if os.path.isfile(path):
+        return _can_take_rules(_read(path), name)
+    return not os.path.lexists(path)
+
+
+def _can_take_rules(content: bytes, name: str) -> bool:
+    """Not if it is UTF-16, or names the DataHome anywhere, which is then the user's decision."""
+    if content.startswith(_UTF16_MARKS) or b"\0" in content:
+        return False
+    return not re.search(rb"(?<![\w-])%b(?![\w-])" % re.escape(name.encode()), content)
+
+
+def _addition(content: bytes, name: str) -> bytes:
+    """The rules as they follow this content: after a blank line, and with its line ends."""
+    text = _BLOCK.format(name=name, pattern=re.sub(r"[\\*?\[\]]", r"\\\g<0>", name))
+    if content:
+        text = ("\n" if content.endswith(b"\n") else "\n\n") + text
+    return text.encode().replace(b"\n", b"\r\n" if b"\r\n" in content else b"\n")
+
+
+def _write_after(path: str, content: bytes, addition: bytes) -> None:
+    """Writes in place, which keeps the file's mode, owner and links."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | O_BINARY, 0o666)
+    try:
+        # Projects that share the file share no lock. With O_APPEND, each could add the rules.
+        os.lseek(descriptor, len(content), os.SEEK_SET)
+        write_all(descriptor, addition)
+    except OSError:
+        os.ftruncate(descriptor, len(content))  # Half of the rules would never be completed.
+        raise
+    finally:
+        os.close(descriptor)
