@@ -12,6 +12,7 @@ from swaw_async.home.tasks.access import read_maps
 from swaw_async.home.tasks.source import task_file_path
 from swaw_async.planner.build import Planner
 from swaw_async.planner.check.compositions import ExclusionFinder
+from swaw_async.planner.check.ignored import ignored_by_git
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import follow, references_of
 from swaw_async.protocol.caller import Caller
@@ -71,6 +72,7 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
     others = [edge for edge in edges if edge.verb not in EXCLUSION_CODES]
     checked = check_graph(kinds_of, others, kind_severity="warning" if kinds == "warn" else "error")
     findings += _new(checked, findings) + exclusions
+    findings += ignored_by_git(layout, caller, nodes)
     # To the checker, a node that requires itself is a cycle.
     loops = {one.nodes[0] for one in findings if one.code == "cycle" and len(one.nodes) == 1}
     loops &= {edge.source for edge in edges if edge[1:3] == ("requires", edge.source)}
