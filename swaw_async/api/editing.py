@@ -11,8 +11,8 @@ from swaw_async.home.layout import ADMIN, Layout
 from swaw_async.home.maps import batches, editing
 from swaw_async.home.maps.batches import Batch as Batch
 from swaw_async.home.maps.editing import NewSkill as NewSkill
-from swaw_async.home.tasks.access import refuse_places_of_tasks
 from swaw_async.home.sdist_rules import add_sdist_rules
+from swaw_async.home.tasks.access import refuse_places_of_tasks
 from swaw_async.protocol.errors import io_refusal, refuse
 
 

@@ -1,7 +1,6 @@
 """Hands a command line to its command, and turns refusals into messages."""
 
 import importlib
-import os
 from collections.abc import Awaitable, Callable
 
 import anyio
@@ -10,7 +9,7 @@ import swaw_async
 from swaw_async.cli import grammar
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.parsing import HelpShown, names_asked_about, overview, read_command_options
-from swaw_async.client.locate import TASK_FILE, locate_home
+from swaw_async.client.locate import choose_home, has_task_file
 from swaw_async.client.options import COMMANDS, CommandLine
 from swaw_async.protocol.errors import Refusal, io_refusal, refuse
 
@@ -97,6 +96,5 @@ async def _note_a_hidden_task(call: Invocation) -> None:
 
 def _may_have_tasks(call: Invocation) -> bool:
     """Spares a call such as `swaw host status` the import of the engine."""
-    given = call.line.home or call.caller.environment.get("SWAW_HOME")
-    root, _ = locate_home(given, call.caller.directory)
-    return root is not None and os.path.isfile(os.path.join(os.path.dirname(root), TASK_FILE))
+    root, _ = choose_home(call.line.home, call.caller.directory, call.caller.environment)
+    return root is not None and has_task_file(root)

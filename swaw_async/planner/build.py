@@ -146,6 +146,9 @@ class Planner:
         if as_one_run:
             self._maps.problems += endpoints.exclusion_problems(skipped)
         waiting = set().union(*graph.leaving.values())
+        earlier_steps = (
+            graph.earlier_steps() if self.participants.groups(with_selected=True) else {}
+        )
         steps = []
         for node_id in order:
             is_selected = node_id.partition("/.")[0] in self.participants.selected
@@ -167,6 +170,7 @@ class Planner:
                 needs_release=node_id not in self.participants.skipped,
                 has_prerequisites=node_id in waiting,
                 suppliers=tuple(sorted(graph.suppliers.get(node_id, ()))) if has_inputs else (),
+                earlier_steps=tuple(earlier_steps.get(node_id, ())),
             )
             steps.append(step)
         return self._outline(steps, edges)

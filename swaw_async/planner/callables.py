@@ -80,6 +80,7 @@ class Callables:
             step.gathers,
             step.suppliers,
             step.collected_upstream,
+            step.earlier_steps,
             values,
         )
 

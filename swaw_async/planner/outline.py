@@ -29,6 +29,7 @@ class Step(NamedTuple):
     has_prerequisites: bool = False
     suppliers: tuple[str, ...] = ()
     collected_upstream: tuple[str, ...] = ()
+    earlier_steps: tuple[str, ...] = ()
 
 
 class Outline(NamedTuple):

@@ -5,7 +5,7 @@ import hashlib
 import os
 import time
 
-from swaw_async.client.locate import TASK_FILE
+from swaw_async.client.locate import TASK_FILE, has_task_file
 from swaw_async.home.layout import Layout
 from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.errors import Refusal
@@ -22,9 +22,9 @@ def task_file_path(layout: Layout) -> str:
 
 def read_source(layout: Layout) -> bytes | None:
     """The file's bytes, or None if the project has no such file."""
-    path = task_file_path(layout)
-    if not os.path.isfile(path):
+    if not has_task_file(layout.root):
         return None
+    path = task_file_path(layout)
     try:
         return read_bounded(os.path.realpath(path) if os.path.islink(path) else path, TASKS_LIMIT)
     except FileNotFoundError:

@@ -72,7 +72,7 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
     others = [edge for edge in edges if edge.verb not in EXCLUSION_CODES]
     checked = check_graph(kinds_of, others, kind_severity="warning" if kinds == "warn" else "error")
     findings += _new(checked, findings) + exclusions
-    findings += ignored_by_git(layout, caller, nodes)
+    findings += ignored_by_git(maps.layout, caller, nodes)
     # To the checker, a node that requires itself is a cycle.
     loops = {one.nodes[0] for one in findings if one.code == "cycle" and len(one.nodes) == 1}
     loops &= {edge.source for edge in edges if edge[1:3] == ("requires", edge.source)}
