@@ -1,8 +1,8 @@
 """What a node's prerequisites, however far upstream, mean for its reuse.
 
 A supplier, to which only `inputs` joins a node, means nothing here: its outputs are among the
-node's own facts, and how they were made does not matter. An earlier step of a group is no part of a key,
-so that a node has one result, whichever group runs it.
+node's own facts, and how they were made does not matter. An earlier step of a group is no
+part of a key, so that a node has one result, whichever group runs it.
 """
 
 from collections import defaultdict
