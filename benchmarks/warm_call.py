@@ -1,7 +1,8 @@
-"""Times a warm call of a trivial native module against `python -c pass`, as a user installs swaw.
+"""Times warm calls against `python -c pass`, as a user installs swaw.
 
-Fails if a call takes more than twice as long. With --soak, it makes many calls instead, and
-fails if the host's memory or descriptors grow.
+The calls are of a trivial native module, and of a task `true`, alone and among 200 in its
+`swaw.toml`. Fails if one takes more than twice as long. With --soak, it makes many calls instead,
+and fails if the host's memory or descriptors grow.
 """
 
 import argparse
@@ -53,15 +54,30 @@ def install(installer: str, place: Path, source: Path = REPOSITORY) -> Path:
     return python.parent
 
 
-@contextlib.contextmanager
-def warm_project(swaw: Path, project: Path) -> Iterator[psutil.Process]:
-    """Makes the skill `core/true`, and gives its host."""
-    project.mkdir()
+def add_module(swaw: Path, project: Path) -> None:
     module = "bench/native/true"
     run(swaw, "init", cwd=project)
     program = shutil.which("true") or sys.exit("this benchmark needs the program `true`")
     run(swaw, "module", "publish", program, "--id", module, "--version", "1.0.0", cwd=project)
     run(swaw, "skill", "add", "core/true", "--module", module, cwd=project)
+
+
+def write_tasks(project: Path, count: int) -> None:
+    others = (
+        f'[tasks.other-{number}]\nhelp = "Task {number}"\nrun = "echo {number}"\nrequires = "true"'
+        for number in range(1, count)
+    )
+    (project / "swaw.toml").write_text("\n\n".join(['[tasks]\ntrue = "true"', *others]))
+
+
+@contextlib.contextmanager
+def warm_project(swaw: Path, project: Path, tasks: int) -> Iterator[psutil.Process]:
+    """Makes `core/true`, as a skill or as one of so many tasks, and gives its host."""
+    project.mkdir()
+    if tasks:
+        write_tasks(project, tasks)
+    else:
+        add_module(swaw, project)
     try:
         yield psutil.Process(json.loads(run(swaw, "host", "start", "--json", cwd=project))["pid"])
     finally:
@@ -80,18 +96,17 @@ def check_all_were_served(swaw: Path, project: Path, calls: int) -> None:
         sys.exit(f"the host served {served} of the {calls} calls")
 
 
-def compare(installer: str, programs: Path, project: Path, calls: int) -> bool:
-    swaw = programs / "swaw"
+def compare(installer: str, programs: Path, project: Path, tasks: int, calls: int) -> bool:
+    swaw, word = programs / "swaw", "true" if tasks else "core/true"
     pairs = [
-        (seconds(project, programs / "python", "-c", "pass"), seconds(project, swaw, "core/true"))
+        (seconds(project, programs / "python", "-c", "pass"), seconds(project, swaw, word))
         for _ in range(calls)
     ]
     check_all_were_served(swaw, project, calls)
     python, call = (1000 * statistics.median(column) for column in zip(*pairs, strict=True))
     remark = "  (its launcher imports re)" if "import re\n" in swaw.read_text() else ""
-    print(
-        f"{installer:12} python {python:5.1f} ms  swaw {call:5.1f} ms  {call / python:.2f}x{remark}"
-    )
+    times = f"python {python:5.1f} ms  swaw {call:5.1f} ms  {call / python:.2f}x"
+    print(f"{installer:12} {f'task, of {tasks}' if tasks else 'module':13} {times}{remark}")
     return call / python <= MOST_RATIO
 
 
@@ -124,12 +139,14 @@ def main() -> int:
             print("uv           is not on PATH")
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            programs, project = install(installer, Path(scratch, "venv")), Path(scratch, "project")
-            with warm_project(programs / "swaw", project) as host:
-                if options.soak:
-                    passed &= soak(programs, project, host, options.calls or 10_000)
-                else:
-                    passed &= compare(installer, programs, project, options.calls or 200)
+            programs = install(installer, Path(scratch, "venv"))
+            for tasks in (0,) if options.soak else (0, 1, 200):
+                project = Path(scratch, f"project-{tasks}")
+                with warm_project(programs / "swaw", project, tasks) as host:
+                    if options.soak:
+                        passed &= soak(programs, project, host, options.calls or 10_000)
+                    else:
+                        passed &= compare(installer, programs, project, tasks, options.calls or 200)
     return 0 if passed else 1
 
 

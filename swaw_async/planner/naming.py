@@ -12,16 +12,18 @@ from swaw_async.protocol.tasks.task_file import id_of_task, task_name
 
 def with_ids(maps: SkillMaps, request: PlanRequest) -> PlanRequest:
     """The request with ids for its names, and for those that it skips."""
-    names = tuple(dict.fromkeys(id_of(maps, name) for name in request.names))
+    ids = [id_of(maps, name, is_later=at > 0) for at, name in enumerate(request.names)]
+    names = tuple(dict.fromkeys(ids))
     skip = tuple(known_id(maps, name) or name for name in request.skip)
     return replace(request, target=Target(names[0], "tree"), names=names, skip=skip)
 
 
-def id_of(maps: SkillMaps, name: str) -> str:
+def id_of(maps: SkillMaps, name: str, *, is_later: bool = False) -> str:
+    """`is_later` says that another name stands before this, which may be meant as its argument."""
     if found := known_id(maps, name):
         return found
     maps.raise_problems()
-    raise _unknown(maps, name)
+    raise _unknown(maps, name, is_later)
 
 
 def known_id(maps: SkillMaps, written: str) -> str | None:
@@ -33,7 +35,7 @@ def known_id(maps: SkillMaps, written: str) -> str | None:
     return next((one for one in ids if one in is_known or maps.exists(one)), None)
 
 
-def _unknown(maps: SkillMaps, name: str) -> Refusal:
+def _unknown(maps: SkillMaps, name: str, is_later: bool) -> Refusal:
     node, _, last = name.rpartition("/.")
     if last in METHODS and (found := known_id(maps, node)):
         step = f"a method needs no `run`: write `swaw {found}/.{last}`"
@@ -44,6 +46,8 @@ def _unknown(maps: SkillMaps, name: str) -> Refusal:
     else:
         match = nearest(name.replace(":", "/"), map(task_name, maps.task_view.tasks.nodes))
         lacks = f"{TASK_FILE} has no task {quoted(name)}"
-        listing = "`swaw` lists the tasks, and a task's own arguments go after --"
+        listing = "`swaw` lists the tasks"
     step = f"did you mean {task_name(match)}?" if match else listing
+    if is_later:
+        lacks += ", and a task's own arguments go after --"
     return refuse("unknown-node", f"{lacks}; {step}", name)

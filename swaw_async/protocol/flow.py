@@ -49,10 +49,8 @@ def _variable_fault(name: str) -> str | None:
 
 
 def _settable_fault(name: str) -> str | None:
-    if name.upper() == "PATH":
-        return 'PATH cannot be set; to put directories before it, write path = ["DIR"]'
-    if name.upper().startswith("SWAW_"):
-        return "the variables SWAW_* are swaw's own and cannot be set; remove it"
+    if name.upper() == "PATH" or name.upper().startswith("SWAW_"):
+        return 'PATH and SWAW_* cannot be set; remove it, or for PATH write path = ["DIR"]'
     return _variable_fault(name)
 
 

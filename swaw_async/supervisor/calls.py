@@ -39,19 +39,33 @@ class Rerun:
     reuse_all: bool = False
 
 
-def describe_call(layout: Layout, request: PlanRequest, options: RunOptions) -> dict[str, Any]:
-    """The call as JSON, without the environment. A directory in the project is made relative."""
-    directory = request.caller.directory
-    if os.path.join(directory, "").startswith(os.path.join(layout.project, "")):
-        directory = os.path.relpath(directory, layout.project)
+def _from_project(layout: Layout, path: str) -> str:
+    """A path in the project is made relative, so that the project can move."""
+    inside = os.path.join(layout.project, "")
+    return (path[len(inside) :] or ".") if os.path.join(path, "").startswith(inside) else path
+
+
+def _recorded_values(layout: Layout, node: PlanNode) -> dict[str, str]:
+    declared = node.settings.params
+    return {
+        name: _from_project(layout, value) if declared[name].type == "path" else value
+        for name, value in node.params.items()
+    }
+
+
+def describe_call(layout: Layout, plan: Plan, options: RunOptions) -> dict[str, Any]:
+    """The call as JSON, without the environment."""
+    request = plan.request
+    values = {node.id: _recorded_values(layout, node) for node in plan.nodes if node.params}
     return {
         "arguments": list(request.arguments),
         "skip": list(request.skip),
         "closed": request.closed,
         "fromRun": request.from_run,
-        "callerDir": directory,
+        "callerDir": _from_project(layout, request.caller.directory),
         **{key: getattr(options, name) for name, key in _OPTION_KEYS.items()},
         **({"params": dict(request.params)} if request.params else {}),
+        **({"nodeParams": values} if values else {}),
         **({"refreshCache": True} if options.refresh_cache else {}),
     }
 
@@ -67,8 +81,7 @@ def recorded_call(
     caller = replace(caller, directory=directory)
     arguments, skip = tuple(call["arguments"]), tuple(call["skip"])
     request = PlanRequest(record.call, caller, arguments, skip, call["closed"], call["fromRun"])
-    values = {one["id"]: one["params"] for one in record.plan["nodes"] if one.get("params")}
-    given = call.get("params", {})
+    given, values = call.get("params", {}), call.get("nodeParams", {})
     request = replace(request, names=record.names, params=given, recorded_params=values)
     options = {name: call[key] for name, key in _OPTION_KEYS.items()}
     return request, RunOptions(**options, refresh_cache=call.get("refreshCache", False))

@@ -139,7 +139,7 @@ class _Lifecycle:
             callables=sum(node.callable for node in plan.nodes),
             jobs=jobs,
             expected_seconds=forecast.time_left({}, {}),
-            call=describe_call(layout, plan.request, options),
+            call=describe_call(layout, plan, options),
             source_run_id=rerun.source_run_id if rerun else None,
             rerun=list(rerun.forced) if rerun else None,
         )

@@ -9,7 +9,7 @@ import pytest
 from swaw_async.cli import grammar
 from swaw_async.cli.completion.scripts import SCRIPTS
 from swaw_async.client.calling import HOSTED_COMMANDS
-from swaw_async.client.options import TAKE_A_VALUE, CommandLine
+from swaw_async.client.options import COMMANDS, TAKE_A_VALUE, CommandLine
 from swaw_async.planner.views import FORMATS
 from swaw_async.reports.formats import REPORTS
 
@@ -28,6 +28,10 @@ def test_the_thin_client_knows_which_options_of_a_target_take_a_value():
         for name in argument.names
     }
     assert set(TAKE_A_VALUE) == declared
+
+
+def test_the_thin_client_knows_each_command():
+    assert set(COMMANDS) == {*grammar.COMMANDS, "help"}
 
 
 @pytest.mark.parametrize("option", grammar.GLOBAL_OPTIONS, ids=lambda option: option.names[0])

@@ -27,7 +27,7 @@ def outlines_made(monkeypatch):
     outline_target = build.Planner.outline_target
 
     def noting(planner):
-        made.append(planner._request.target.node)
+        made.append(planner.request.target.node)
         return outline_target(planner)
 
     monkeypatch.setattr(build.Planner, "outline_target", noting)

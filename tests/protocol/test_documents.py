@@ -95,10 +95,10 @@ def test_a_wrong_skill_is_refused(project, old, new, says):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ('require = "../a"', "flow.toml:2: unknown key 'require'; the nearest key is 'requires'"),
-        ('depends_on = "../a"', "the nearest key is 'requires'"),
+        ('require = "../a"', "flow.toml:2: unknown key 'require'; did you mean 'requires'?"),
+        ('depends_on = "../a"', "did you mean 'requires'?"),
         ('blocks = "../a"', "validates-with, supplies-to"),
-        ("retry_delay = 1", "the nearest key is 'retry-delay'"),
+        ("retry_delay = 1", "did you mean 'retry-delay'?"),
         ('executable = "x"', "only skill.toml chooses"),
         ('order = "parent"', "'parent-success' or 'none'"),
         ("requires = [1]", "text in quotes"),
@@ -137,7 +137,7 @@ def test_keys_are_refused_where_they_would_do_nothing(project):
     project.flow("core/t", cleanup="./a")
     project.refused("core/t/a", code="invalid-document", says="this node is a category")
     project.flow("other/book", includes="core/helloworld", timeout=5)
-    project.refused("other/book/.tree", code="invalid-document", says="only kind and verbs")
+    project.refused("other/book/.tree", code="invalid-document", says="only kind, steps and verbs")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The scripts that teach each shell to ask `swaw complete`.
 
 It answers with one candidate a line, then a tab and its description, or with the one line `:files`.
-A candidate that ends in `/` gets no space after it. No script evaluates what it is given.
+A candidate that ends in `/` or `=` gets no space after it. No script evaluates what it is given.
 """
 
 _BASH = r"""# swaw completion for bash. Load it with: eval "$(swaw completion bash)"
@@ -11,10 +11,10 @@ _swaw() {
     COMPREPLY=()
     while IFS=$'\t' read -r candidate description; do
         # bash replaces only what follows an equals sign.
-        [[ $current == --*=* && $2 != --* ]] && candidate="${candidate#*=}"
+        [[ $current == *=* && $2 != "$current" ]] && candidate="${candidate#"${current%=*}="}"
         case $candidate in
             :files) compopt -o default +o nospace 2>/dev/null ;;
-            */) COMPREPLY+=("$candidate") ;;
+            *[/=]) COMPREPLY+=("$candidate") ;;
             *) COMPREPLY+=("$candidate ") ;;
         esac
     done < <(command "$program" complete "--line=$line" 2>/dev/null)
@@ -29,8 +29,8 @@ _swaw() {
     local -a whole partial
     while IFS=$'\t' read -r candidate description; do
         case $candidate in
-            :files) compset -P '--*='; _files; return ;;
-            */) partial+=("$candidate${description:+:${description//\\/\\\\}}") ;;
+            :files) compset -P '*='; _files; return ;;
+            *[/=]) partial+=("$candidate${description:+:${description//\\/\\\\}}") ;;
             *) whole+=("$candidate${description:+:${description//\\/\\\\}}") ;;
         esac
     done < <(command "$program" complete "--current=${(Q)PREFIX}" -- \

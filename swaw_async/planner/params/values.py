@@ -15,6 +15,7 @@ from swaw_async.protocol.wording import some_of
 
 # A shorter secret, such as `1`, stands in many a value by chance.
 _SHORTEST_CONTAINED_SECRET = 8
+_RECORDED = ", as recorded,"
 
 
 class _Source(NamedTuple):
@@ -80,7 +81,7 @@ class ParamValues:
     def _source(self, node: Node, settings: Settings, name: str) -> _Source | None:
         param, directory = settings.params[name], self._request.caller.directory
         if (recorded := self._request.recorded_params.get(node.id, {}).get(name)) is not None:
-            return _Source(recorded, ", as recorded,", directory)
+            return _Source(recorded, _RECORDED, self._maps.layout.project)
         if name in self._request.params:
             return _Source(self._request.params[name], "", directory)
         if param.env and (text := self._environment.get(param.env)):
@@ -94,22 +95,18 @@ class ParamValues:
     def _value(self, param: Param, source: _Source) -> str:
         if param.type != "path":
             return param.checked(source.text)
-        # A recorded path is absolute already, and so is no longer spelt as one of the choices.
-        is_checked = os.path.isabs(source.text) and param.choices
-        choices = [self._absolute(one, source.directory) for one in param.offered]
-        if is_checked and source.text in choices:
-            return source.text
-        return self._absolute(param.checked(source.text), source.directory)
-
-    def _absolute(self, path: str, directory: str) -> str:
+        # A recorded path starts at the project, so it may no longer be spelt as its choice is.
+        path = source.text if source.origin == _RECORDED else param.checked(source.text)
         caller = self._request.caller
-        return caller.absolute(os.path.join(directory, caller.with_home(path))) if path else ""
+        return (
+            caller.absolute(os.path.join(source.directory, caller.with_home(path))) if path else ""
+        )
 
     def _secret_fault(self, name: str, param: Param, source: _Source | None) -> str | None:
         step = "since values are on record; let the module read the secret's own variable"
         if variables_named(self._secret_names, filter(None, (name, param.env))):
             return f"is named in secrets, and a secret cannot be a parameter, {step}"
-        if source is None or param.choices or param.type != "string":
+        if source is None:
             return None
         for secret in self._secret_values:
             is_long = len(secret) >= _SHORTEST_CONTAINED_SECRET

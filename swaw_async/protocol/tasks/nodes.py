@@ -88,6 +88,10 @@ class _NodeWriter:
 
     def write(self) -> TaskFile:
         for node_id, task in self._tasks.items():
+            if node_id == id_of_task("timeout") and re.fullmatch(
+                "[0-9][0-9a-z.]*", task.get("run", "")
+            ):
+                self._report(node_id, "run", "it is a setting; move it above the [tasks] table")
             flow = self._common_keys(node_id)
             files = self._help_file(node_id)
             if "run" in task:
@@ -156,6 +160,11 @@ class _NodeWriter:
         except ValueError as error:
             self._report(node_id, "run", str(error))
             return {}
+        if call.pass_arguments == "never" and task.get("status"):
+            step = 'let the script tell its two calls apart by "$1"'
+            self._report(
+                node_id, "status", f"status gives arguments that run has no place for; {step}"
+            )
         if call.pass_arguments:
             flow.setdefault("pass-arguments", call.pass_arguments)
         arguments = ExecCall(self._nearest(node_id, "dir", "."), call.command).arguments

@@ -104,6 +104,8 @@ def test_tab_in_a_real_shell(mapped, name):
     start = {"bash": ["--norc", "--noprofile"], "zsh": ["-f"]}[name]
     setup = {"bash": "", "zsh": "autoload compinit; compinit -u -D; "}[name]
     mapped.write("script", mapped.call("completion", name).stdout)
+    params = '{ target = { choices = ["prod"] }, file = { type = "path" } }'
+    mapped.write("swaw.toml", f'[tasks.deploy]\nrun = "touch ran"\nparams = {params}')
     with contextlib.closing(Pty(120, 40)) as pty:
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), pty.slave)
         env = mapped.env | {"TERM": "xterm", "HOME": str(mapped.root)}
@@ -118,6 +120,8 @@ def test_tab_in_a_real_shell(mapped, name):
                 pty.shows(
                     "swaw core/ci/.tree --output=grouped --skip core/ci/test -- some-file.txt"
                 )
+                pty.type("\x15swaw depl\ttar\tpr\tfi\tsome-f\t")
+                pty.shows("swaw deploy target=prod file=some-file.txt")
             finally:
                 process.kill()
     assert not (mapped.root / "ran").exists()
@@ -154,16 +158,14 @@ def test_a_mistyped_word_suggests_the_nearest(project):
     project.sh("core/ci/test")
     (project.map / "plays").mkdir()
     for word, step in {
-        "helloworld": "did you mean core/helloworld?",
         "HeloWorld": "did you mean core/helloworld?",
-        "ci": "did you mean core/ci/.tree?",
+        "cii": "did you mean core/ci/.tree?",
         "test": "did you mean core/ci/test?",
         "ci:test": "did you mean core/ci/test?",
         "ci/test": "did you mean core/ci/test?",
         "core/ci/tset": "did you mean core/ci/test?",
         "plays": "`swaw plays/.help`",
         "chekc": "did you mean 'check'?",
-        "run": "leave it out",
         "status": "`swaw runs list`",
         "replay": "`swaw runs replay`",
         ".tree": "a method follows its node",
