@@ -135,6 +135,12 @@ class Plan:
     def mode(self) -> str:
         return self.request.target.method
 
+    @property
+    def is_one_node(self) -> bool:
+        """Whether the call names one callable, and nothing else takes part. This is not public."""
+        is_named_alone = len(self.nodes) == 1 and self.request.names == (self.nodes[0].id,)
+        return self.mode == "node" or is_named_alone
+
     def _head(self) -> dict[str, Any]:
         head: dict[str, Any] = {"schema": PLAN_SCHEMA, "target": self.target, "mode": self.mode}
         if self.request.names:

@@ -37,7 +37,7 @@ class Recorder:
             os.mkdir(os.path.join(self.directory, LOGS))
             # A subtree cannot be settled after a power cut without its plan.
             plan_file = os.path.join(self.directory, PLAN_FILE)
-            write_new(plan_file, plan.to_bytes(), sync=plan.mode != "node")
+            write_new(plan_file, plan.to_bytes(), sync=not plan.is_one_node)
             self.journal.append(started)
             write_run_document(self.directory, self._document)
             undo.pop_all()

@@ -25,6 +25,7 @@ from swaw_async.system.timers import Timer, call_later, call_soon
 _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0
 _TURN_SECONDS = 0.002
+_SHORT_SECONDS = 0.1
 # How long clean-ups may go on after the whole Run has timed out.
 CLEANUP_SECONDS = 60.0
 _WITHOUT_A_PROCESS = (reasons.RESUMED, reasons.CACHED)
@@ -216,6 +217,11 @@ class Supervisor:
         self._context.state.settled(node, result, provenance)
         self.emit(events.NodeEnded(now, node.id, result, provenance))
 
+    def _has_durations_to_keep(self) -> bool:
+        """For one short task, keeping its time would be a good part of that time."""
+        least = _SHORT_SECONDS if self._context.plan.is_one_node else 0.0
+        return any(seconds >= least for seconds in self._durations.values())
+
     def write_record(self) -> events.Event:
         """Writes the final record, and returns the last event. It blocks."""
         self._context.state.close(self._afterwork.check)
@@ -230,7 +236,7 @@ class Supervisor:
                 error = error or only.message or str(only.reason)
             elif not self._is_halted:
                 error = None  # The module had exited by itself before the cancel reached it.
-        elif self._durations:
+        elif self._has_durations_to_keep():
             store_durations(self._context.layout, self._durations)
         self.record, last_event = self._context.recorder.complete(nodes, exit_code, error)
         return last_event

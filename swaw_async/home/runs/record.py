@@ -172,7 +172,7 @@ class RunRecord:
                 plan: dict[str, Any] = json.load(file)
             if isinstance(plan["nodes"], list):
                 return plan
-        ids = [self.call.node] if self.call.method == "node" else self.nodes
+        ids = [self.call.node] if self.call.method == "node" else self.nodes or self.names
         nodes = [{"id": one, "callable": True, "role": "selected"} for one in ids]
         return {"nodes": nodes, "edges": []}
 

@@ -14,7 +14,7 @@ class Forecast:
         self._jobs = jobs
         self._tasks = workload.tasks_of(plan)
         ids = [task.id for task in self._tasks]
-        known = {} if plan.mode == "node" else read_durations(layout, ids)
+        known = {} if plan.is_one_node else read_durations(layout, ids)
         self._has_history = bool(known)
         self._durations = workload.expected_durations(self._tasks, known)
         self._priorities = workload.priorities(self._tasks, self._durations, policy)
