@@ -352,6 +352,7 @@ LISTED_COMMANDS = {
         Argument(
             "file", "default: swaw.toml", choices=SCHEMA_FILES, nargs="?", default="swaw.toml"
         ),
+        flag("--json", "changes nothing, since a schema is JSON"),
     ),
     "simulate": command(
         "Show how a Run would go, without running anything",

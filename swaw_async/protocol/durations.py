@@ -6,6 +6,7 @@ MAX_SECONDS = 366 * 86400
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,12})?"
 _PART = re.compile(rf"({_NUMBER}) ?(ms|s|m|h|d|w) ?")
+DURATION_PATTERN = rf"^\s*(?:{_NUMBER}|(?:{_PART.pattern})+)\s*$"
 
 
 def parse_duration(value: object, *, longest: float = MAX_SECONDS) -> float:

@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from swaw_async.protocol.documents import Document, checked_by, parse_toml
-from swaw_async.protocol.durations import parse_duration
+from swaw_async.protocol.durations import DURATION_PATTERN, MAX_SECONDS, parse_duration
 from swaw_async.protocol.errors import did_you_mean, nearest, quoted
 from swaw_async.protocol.flow_values import CALLABLE_KEYS, Flow, declared_output, listed, stages_of
-from swaw_async.protocol.param_table import Params, ParamTable, position_or_option
+from swaw_async.protocol.param_table import Params, ParamTable, PositionOrOption
+from swaw_async.protocol.schema_hints import NOT_EMPTY_LIST, NOT_EMPTY_TEXT, AlsoWritten, Keywords
 from swaw_async.protocol.settings import (
     EMPTY,
     NO_CONTRACT,
@@ -29,6 +30,8 @@ _PLATFORMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin"}
 _PLATFORMS |= {"windows": "windows", "win32": "windows"}
 _LIKE_REQUIRES = ("needs", "deps", "depends", "depends-on", "depends_on", "dependencies", "after")
 _SYNONYMS = dict.fromkeys(_LIKE_REQUIRES, "requires") | {"dotenv": "env-file"}
+_VARIABLE = r"[^=\s\x00]+"
+_NAME = "[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
 
 
 def _unlabelled(value: object) -> object:
@@ -44,7 +47,7 @@ def _platform(name: str) -> str:
 
 
 def _variable_fault(name: str) -> str | None:
-    legal = re.fullmatch(r"[^=\s\x00]+", name)
+    legal = re.fullmatch(_VARIABLE, name)
     return None if legal else "write a variable's name, without spaces or '='"
 
 
@@ -79,7 +82,7 @@ def _output_table(value: object) -> object:
 
 
 def _name_fault(name: str) -> str | None:
-    legal = re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}", name)
+    legal = re.fullmatch(_NAME, name)
     return None if legal else "name it with up to 64 letters, digits, - and _"
 
 
@@ -96,34 +99,53 @@ def _clashing_inputs(inputs: Mapping[str, object]) -> str | None:
 
 Text = Annotated[str, checked_by(lambda text: "remove the NUL" if "\0" in text else None)]
 Texts = Annotated[list[Text], BeforeValidator(listed)]
-Variable = Annotated[str, checked_by(_variable_fault)]
+Variable = Annotated[str, checked_by(_variable_fault), Keywords(pattern=f"^{_VARIABLE}$")]
+SettableVariable = Annotated[
+    str,
+    checked_by(_settable_fault),
+    Keywords(pattern=f"^{_VARIABLE}$", unless="^([Pp][Aa][Tt][Hh]$|[Ss][Ww][Aa][Ww]_)"),
+]
 Variables = Annotated[list[Variable], BeforeValidator(listed)]
-Program = Annotated[Text, checked_by(lambda name: None if name else "name a program")]
-PlainName = Annotated[Text, checked_by(_plain_name_fault)]
+Program = Annotated[
+    Text, checked_by(lambda name: None if name else "name a program"), NOT_EMPTY_TEXT
+]
+PlainName = Annotated[Text, checked_by(_plain_name_fault), Keywords(unless=r"^\.{0,2}$|[/\\*?]")]
 References = Annotated[list[str], BeforeValidator(listed)]
-Steps = Annotated[list[References], BeforeValidator(listed), checked_by(_steps_fault)]
-Path = Annotated[Text, checked_by(lambda path: None if path else "write a path")]
+Steps = Annotated[
+    list[Annotated[References, NOT_EMPTY_LIST]], BeforeValidator(listed), checked_by(_steps_fault)
+]
+Path = Annotated[Text, checked_by(lambda path: None if path else "write a path"), NOT_EMPTY_TEXT]
 Paths = Annotated[list[Path], BeforeValidator(listed)]
-Seconds = Annotated[float, BeforeValidator(parse_duration)]
-Timeout = Annotated[Seconds, checked_by(lambda time: None if time else "write a time above 0")]
-Name = Annotated[str, checked_by(_name_fault)]
+Seconds = Annotated[
+    float,
+    BeforeValidator(parse_duration),
+    Keywords(minimum=0, maximum=MAX_SECONDS),
+    AlsoWritten(Annotated[str, Keywords(pattern=DURATION_PATTERN)]),
+]
+Timeout = Annotated[
+    Seconds,
+    checked_by(lambda time: None if time else "write a time above 0"),
+    Keywords(exclusiveMinimum=0),
+]
+Name = Annotated[str, checked_by(_name_fault), Keywords(pattern=f"^{_NAME}$")]
 
 
-class _WhenTable(Document):
+class WhenTable(Document):
     platform: Annotated[
-        list[Annotated[str, AfterValidator(_platform)]],
+        list[Annotated[str, AfterValidator(_platform), Keywords(enum=list(_PLATFORMS))]],
+        NOT_EMPTY_LIST,
         BeforeValidator(listed),
         checked_by(lambda names: None if names else "name a platform, or remove the key"),
     ] = Field(default_factory=list)
     env: dict[Variable, Text] = Field(default_factory=dict)
 
 
-class _CacheTable(Document):
+class CacheTable(Document):
     env: Variables = Field(default_factory=list)
     tools: Annotated[list[Program], BeforeValidator(listed)] = Field(default_factory=list)
 
 
-class _OutputTable(Document):
+class OutputTable(Document):
     path: Text | None = None
     collect: Text | None = None
     export: Text | None = None
@@ -139,7 +161,7 @@ class _OutputTable(Document):
         return declared_output(name, self.path, self.collect, self.export, self.exclude)
 
 
-class _InputTable(Document):
+class InputTable(Document):
     producer: str | None = Field(None, alias="from")
     output: str | None = None
     space: str | None = None
@@ -150,8 +172,18 @@ class _InputTable(Document):
             raise ValueError("is not valid; give from and output, or space and path")
 
 
-Outputs = dict[Name, Annotated[_OutputTable, BeforeValidator(_output_table)]]
-Inputs = Annotated[dict[Name, _InputTable], checked_by(_clashing_inputs)]
+_PATH_OR_COLLECT = Keywords(oneOf=[{"required": ["path"]}, {"required": ["collect"]}])
+_OUTPUT_OR_RESOURCE = Keywords(
+    minProperties=2,
+    maxProperties=2,
+    dependencies={"from": ["output"], "output": ["from"], "space": ["path"], "path": ["space"]},
+)
+Outputs = dict[
+    Name, Annotated[OutputTable, _PATH_OR_COLLECT, BeforeValidator(_output_table), AlsoWritten(str)]
+]
+Inputs = Annotated[
+    dict[Name, Annotated[InputTable, _OUTPUT_OR_RESOURCE]], checked_by(_clashing_inputs)
+]
 
 
 class SettingsTable(Document):
@@ -163,9 +195,9 @@ class SettingsTable(Document):
     retries: Annotated[int, Field(ge=0, le=1000)] | None = None
     retry_delay: Seconds | None = None
     pools: dict[Text, Annotated[int, Field(ge=1)]] | None = None
-    env: dict[Annotated[str, checked_by(_settable_fault)], Text] | None = None
+    env: dict[SettableVariable, Text] | None = None
     secrets: Variables | None = None
-    when: _WhenTable | None = None
+    when: WhenTable | None = None
     local: bool | None = None
     resources: dict[Text, Annotated[float, Field(gt=0, allow_inf_nan=False)]] | None = None
     path: Paths | None = None
@@ -198,7 +230,7 @@ class NodeKeys(SettingsTable):
     """The keys that a `flow.toml` and a task share."""
 
     order: Literal["parent-success", "none"] | None = None
-    kind: Annotated[str, checked_by(_kind_fault)] | None = None
+    kind: Annotated[str, checked_by(_kind_fault), Keywords(enum=list(KINDS))] | None = None
     steps: Steps | None = None
 
     requires: References | None = None
@@ -214,20 +246,23 @@ class NodeKeys(SettingsTable):
     compatible: References | None = None
     related: References | None = None
     see_also: References | None = None
-    relationships: Annotated[list[str], BeforeValidator(_unlabelled)] | None = None
+    relationships: (
+        Annotated[list[str], BeforeValidator(_unlabelled), AlsoWritten(str | dict[str, References])]
+        | None
+    ) = None
 
     status: Texts | None = None
     cleanup: str | None = None
-    path_args: list[Annotated[int | str, BeforeValidator(position_or_option)]] | None = None
+    path_args: list[PositionOrOption] | None = None
     pass_arguments: Literal["never", "powershell"] | None = None
     outputs: Outputs | None = None
     inputs: Inputs | None = None
     sources: Texts | None = None
-    cache: Annotated[_CacheTable | None, BeforeValidator(_cache)] = None
+    cache: Annotated[CacheTable | None, BeforeValidator(_cache), AlsoWritten(bool)] = None
 
 
-_TABLES: dict[str, type[Document]] = {"when": _WhenTable, "cache": _CacheTable}
-_TABLES |= {"outputs": _OutputTable, "inputs": _InputTable, "params": ParamTable}
+_TABLES: dict[str, type[Document]] = {"when": WhenTable, "cache": CacheTable}
+_TABLES |= {"outputs": OutputTable, "inputs": InputTable, "params": ParamTable}
 
 
 def advice_within(holder: type[Document], key: str, table: tuple[str, ...]) -> str:

@@ -20,6 +20,8 @@ LANGUAGES = {
 }
 
 _DEVICE = r"(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:\.|$)"
+# The characters of a segment. Unlike `is_segment`, this admits the names of devices.
+SEGMENT_PATTERN = "[a-z0-9](?:[a-z0-9._+-]*[a-z0-9_+-])?"
 is_segment = re.compile(rf"(?!{_DEVICE})[a-z0-9][a-z0-9._+-]{{0,254}}(?<!\.)").fullmatch
 
 

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 from swaw_async.protocol.documents import Document, checked_by
 from swaw_async.protocol.errors import quoted
 from swaw_async.protocol.params import NAME, Param, Scalar, text_of
+from swaw_async.protocol.schema_hints import NOT_EMPTY_LIST, AlsoWritten, Keywords
 
 _TYPE_OF = {str: "string", bool: "bool", int: "int", float: "float"}
 
@@ -30,7 +31,7 @@ def _scalar(value: object) -> object:
     return value
 
 
-def position_or_option(value: object) -> object:
+def _position_or_option(value: object) -> object:
     if (type(value) is int and value >= 1) or (isinstance(value, str) and value.startswith("-")):
         return value
     raise ValueError('is not valid; write a position from 1, or an option such as "-o"')
@@ -48,15 +49,25 @@ def _choices_fault(choices: list[Scalar]) -> str | None:
 
 
 _Scalar = Annotated[Scalar, PlainValidator(_scalar)]
+_Name = Annotated[
+    str,
+    checked_by(_name_fault),
+    Keywords(pattern=f"^{NAME}$", maxLength=64, unless="^(PATH$|[Ss][Ww][Aa][Ww]_)"),
+]
+PositionOrOption = Annotated[
+    int | str, BeforeValidator(_position_or_option), Keywords(minimum=1, pattern="^-")
+]
 
 
 class ParamTable(Document):
     type: Literal["string", "int", "float", "bool", "path"] | None = None
-    choices: Annotated[list[_Scalar], checked_by(_choices_fault)] = Field(default_factory=list)
+    choices: Annotated[list[_Scalar], checked_by(_choices_fault), NOT_EMPTY_LIST] = Field(
+        default_factory=list
+    )
     default: _Scalar | None = None
     help: str | None = None
     env: str | None = None
-    arg: Annotated[int | str, BeforeValidator(position_or_option)] | None = None
+    arg: PositionOrOption | None = None
 
     def model_post_init(self, context: Any) -> None:
         param = self.declared()
@@ -82,6 +93,4 @@ class ParamTable(Document):
         return Param(kind, tuple(self.choices), self.default, self.help, self.env, self.arg)
 
 
-Params = dict[
-    Annotated[str, checked_by(_name_fault)], Annotated[ParamTable, BeforeValidator(_table)]
-]
+Params = dict[_Name, Annotated[ParamTable, BeforeValidator(_table), AlsoWritten(Scalar)]]

@@ -8,10 +8,13 @@ from pydantic import Field
 from swaw_async.protocol.documents import Document, checked_by, parse_json, parse_toml
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.flow import FlowDocument
-from swaw_async.protocol.names import module_id_fault, segment_fault
+from swaw_async.protocol.names import SEGMENT_PATTERN, module_id_fault, segment_fault
+from swaw_async.protocol.schema_hints import Keywords
 from swaw_async.protocol.skill import EXEC_MODULE, LONGEST_ARGUMENT, ExecCall, Manifest, Skill
 from swaw_async.protocol.text import INVALID, line_of_key
-from swaw_async.protocol.versions import selector_fault
+from swaw_async.protocol.versions import SELECTOR_PATTERN, selector_fault
+
+_MOST_ARGUMENTS = 64
 
 
 def _argument_fault(argument: str) -> str | None:
@@ -23,16 +26,24 @@ def _argument_fault(argument: str) -> str | None:
 
 
 def _count_fault(arguments: list[str]) -> str | None:
-    return f"it has {len(arguments)} items; keep to 64" if len(arguments) > 64 else None
+    if len(arguments) > _MOST_ARGUMENTS:
+        return f"it has {len(arguments)} items; keep to {_MOST_ARGUMENTS}"
+    return None
 
 
 class SkillDocument(Document):
     format: Literal["swaw.harness.skill/v2"] = Field(alias="schema")
-    module: Annotated[str, checked_by(module_id_fault)]
-    version: Annotated[str, checked_by(selector_fault)]
-    executable: Annotated[str, checked_by(segment_fault)]
+    module: Annotated[
+        str,
+        checked_by(module_id_fault),
+        Keywords(pattern=f"^{SEGMENT_PATTERN}(?:/{SEGMENT_PATTERN}){{2}}$"),
+    ]
+    version: Annotated[str, checked_by(selector_fault), Keywords(pattern=SELECTOR_PATTERN)]
+    executable: Annotated[str, checked_by(segment_fault), Keywords(pattern=f"^{SEGMENT_PATTERN}$")]
     arguments: Annotated[
-        list[Annotated[str, checked_by(_argument_fault)]], checked_by(_count_fault)
+        list[Annotated[str, checked_by(_argument_fault)]],
+        checked_by(_count_fault),
+        Keywords(maxItems=_MOST_ARGUMENTS),
     ]
 
     @classmethod

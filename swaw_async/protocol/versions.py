@@ -7,6 +7,7 @@ Version = tuple[int, int, int]
 _NUMBER = "(?:0|[1-9][0-9]{0,18})"
 _EXACT = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}")
 _WILDCARD = re.compile(rf"{_NUMBER}(?:\.{_NUMBER})?\.\*")
+SELECTOR_PATTERN = rf"^(?:{_EXACT.pattern}|[1-9][0-9]{{0,18}}(?:\.{_NUMBER})?\.\*)$"
 
 
 def parse_version(text: str) -> Version | None:

@@ -14,11 +14,13 @@ from swaw_async.protocol.flow import (
     Program,
     SettingsTable,
     Text,
+    Texts,
     advice_within,
 )
 from swaw_async.protocol.flow_values import FLOW_FILE, listed
 from swaw_async.protocol.help_text import HELP_FILES
-from swaw_async.protocol.names import id_fault, is_segment
+from swaw_async.protocol.names import SEGMENT_PATTERN, id_fault, is_segment
+from swaw_async.protocol.schema_hints import NOT_EMPTY_LIST, NOT_EMPTY_TEXT, AlsoWritten, Keywords
 from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.protocol.tasks.task_file import id_of_task
 
@@ -86,17 +88,28 @@ def _count_fault(tasks: object) -> object:
     return tasks
 
 
-Shell = Annotated[list[Program], BeforeValidator(listed), checked_by(_shell_fault)]
-Directory = Annotated[Text, checked_by(lambda path: None if path else 'name a directory, or "."')]
+Shell = Annotated[list[Program], BeforeValidator(listed), checked_by(_shell_fault), NOT_EMPTY_LIST]
+Directory = Annotated[
+    Text, checked_by(lambda path: None if path else 'name a directory, or "."'), NOT_EMPTY_TEXT
+]
+Script = Annotated[Text, BeforeValidator(_script), Keywords(pattern=r"\S")]
+TaskName = Annotated[
+    str,
+    checked_by(_name_fault),
+    Keywords(
+        pattern=f"^{SEGMENT_PATTERN}(?:/{SEGMENT_PATTERN})*$",
+        unless=f"^({'|'.join(_ONLY_SETTINGS)})$",
+    ),
+]
 
 
 class TaskTable(NodeKeys):
-    run: Annotated[Text, BeforeValidator(_script)] | None = None
+    run: Script | None = None
     help: str | None = None
     dir: Directory | None = None
     shell: Shell | None = None
-    outputs: Annotated[Outputs, BeforeValidator(_table_if_list)] | None = None
-    inputs: Annotated[Inputs, BeforeValidator(_table_if_list)] | None = None
+    outputs: Annotated[Outputs, BeforeValidator(_table_if_list), AlsoWritten(Texts)] | None = None
+    inputs: Annotated[Inputs, BeforeValidator(_table_if_list), AlsoWritten(Texts)] | None = None
 
 
 class TasksDocument(SettingsTable):
@@ -104,7 +117,7 @@ class TasksDocument(SettingsTable):
     dir: Directory | None = None
     shell: Shell | None = None
     tasks: Annotated[
-        dict[Annotated[str, checked_by(_name_fault)], Annotated[TaskTable, BeforeValidator(_task)]],
+        dict[TaskName, Annotated[TaskTable, BeforeValidator(_task), AlsoWritten(Script)]],
         BeforeValidator(_count_fault),
     ] = Field(default_factory=dict)
 
