@@ -67,6 +67,22 @@ def declared_params(layout: Layout, caller: Caller, words: Sequence[str]) -> dic
     return read_maps(layout, read)
 
 
+def params_of_task(layout: Layout, node_id: str) -> dict[str, Any] | None:
+    """The declarations that a task's Run has, as JSON.
+
+    Any other node gives None, since what it brings in may be a whole huge map.
+    """
+
+    def read(maps: SkillMaps) -> dict[str, Any] | None:
+        if maps.task_view is None or node_id not in maps.task_view.tasks.nodes:
+            return None
+        # Every `when` counts as true here, so the caller's variables do not matter.
+        params = _params_of(maps, Caller(layout.project, {}), maps.require(node_id))
+        return {name: param.to_json() for name, param in params.items()}
+
+    return read_maps(layout, read)
+
+
 def is_task(layout: Layout, name: str) -> bool:
     """Whether `swaw.toml` has this task. It writes nothing, and a broken file has none."""
     with contextlib.suppress(Refusal, OSError):

@@ -27,13 +27,13 @@ class AllowList:
     def check_plan(self, plan: Plan) -> None:
         """Checks all that the plan would run, by whatever edge it came to take part."""
         running = [node.id for node in plan.nodes if node.callable and not node.skipped]
-        self.check_nodes([plan.target, *running])
+        self.check_nodes([plan.target, *plan.request.names, *running])
 
     def covers_run(self, record: RunRecord) -> bool:
         """Whether the agent could have started this Run. It reads the Run's plan."""
         if not self.roots:
             return True
-        if not self.covers(record.call.node):
+        if not all(map(self.covers, (record.call.node, *record.names))):
             return False
         nodes = record.plan["nodes"]  # There are none if the plan is lost.
         ran = (node["id"] for node in nodes if node["callable"] and not node.get("skipped"))

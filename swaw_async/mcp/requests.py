@@ -33,9 +33,10 @@ class Find(ToolRequest):
 
 
 class Help(ToolRequest):
-    """Read one node: its help text, fixed arguments, settings, edges and direct children.
+    """Read one node: its help text, fixed arguments, `params`, settings, edges and direct children.
 
-    Read this before running a skill, to learn which arguments it takes. Nothing is run.
+    Read this before running a skill, to learn which arguments and parameters it takes. A task's
+    `params` include those of all that it brings into a Run. Nothing is run.
     """
 
     node: str = Field("core", description="A node id such as `core/ci/test`, or a map: `core`.")
@@ -45,12 +46,17 @@ class Help(ToolRequest):
 
 
 class TargetRequest(ToolRequest):
-    target: str = Field(
+    target: str | list[str] = Field(
         description="`core/ci/test` is that node alone, without its requirements. `core/ci/.tree` "
         "is the subtree and all that it requires. `.tree.parent-success` also puts each child "
-        "after its parent; `.tree.no-structure` goes by explicit edges alone."
+        "after its parent; `.tree.no-structure` goes by explicit edges alone. A list, such as "
+        '`["lint", "test"]`, is those tasks or nodes and all that they require, as `swaw run` '
+        "takes them; this is the way to run a task of swaw.toml."
     )
     arguments: list[str] = Field([], description="For each selected skill. No shell reads them.")
+    params: dict[str, str | bool | int | float] = Field(
+        {}, description="Values by name, each for every node that declares it; see `help`."
+    )
     skip: list[str] = Field([], description="Node ids to leave out, with all that needs them.")
     closed: bool = Field(False, description="Refuse requirements outside the subtree.")
     from_run: str | None = Field(None, description="The Run that has a lone node's inputs.")
@@ -59,8 +65,9 @@ class TargetRequest(ToolRequest):
 class ShowPlan(TargetRequest):
     """Show what `run` would do with the same target, and run nothing.
 
-    Returns `nodes` in an order in which they could run, each with its module, its arguments and
-    the nodes that it comes `after`. What `run` would refuse is refused here too.
+    Returns `nodes` in an order in which they could run, each with its module, its arguments, the
+    values of its `params` and the nodes that it comes `after`. What `run` would refuse is refused
+    here too.
     """
 
     offset: Offset = 0

@@ -4,6 +4,7 @@ from typing import Any
 
 from swaw_async import DataHome, Plan, RunRecord
 from swaw_async.api.browse import summarize
+from swaw_async.api.tasks import params_of_task
 from swaw_async.mcp import requests
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, log_page, paged, text_page
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
@@ -23,6 +24,7 @@ def _without_blanks(document: Document) -> Document:
 def help_page(home: DataHome, node: Document, request: requests.Help) -> Document:
     children, text = node["children"], node["help"] or ""
     facts = {key: node[key] for key in node if key not in ("children", "help", "moduleRelease")}
+    facts["params"] = params_of_task(home.layout, node["id"]) or node["settings"].get("params")
     head = clipped(_without_blanks(facts), _FACTS_BYTES) | {"total": len(children)}
     head["help"], head["nextTextOffset"] = text_page(text, request.text_offset, _HELP_BYTES)
     ids = children[request.offset : request.offset + _PAGE]
@@ -44,6 +46,7 @@ def plan_page(plan: Plan, offset: int) -> Document:
             "role": node.role,
             "module": str(node.release) if node.release else None,
             "arguments": list(node.arguments),
+            "params": dict(node.params),
             "skipped": node.skipped,
             "after": after[node.id],
         }
@@ -84,7 +87,7 @@ def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
                 "seconds": result.seconds,
                 "outputs": dict(result.outputs),
             }
-        if shown["state"] == "failed" or record.call.method == "node":
+        if shown["state"] == "failed" or record.call.method == "node" or record.names == (node_id,):
             for kind in ("stdout", "stderr"):
                 end = log_page(record.log_path(node_id, kind), None, _TAIL_BYTES, _TAIL_BYTES)
                 shown[kind] = end["text"] or None

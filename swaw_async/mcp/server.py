@@ -90,6 +90,14 @@ async def _answer(tools: Tools, name: str, arguments: Document, report: Report) 
         raise refuse("internal", f"swaw has a bug: {error!r}; report it") from error
 
 
+def _error_of(refusal: Refusal) -> Document:
+    message = str(refusal)
+    if any(problem.code == "missing-param" for problem in refusal.problems):
+        # The engine's next step is that of the command line.
+        message += '\nHere, call `plan` or `run` with "params": {"NAME": VALUE}.'
+    return {"code": refusal.code, "message": message, "nodes": refusal.nodes}
+
+
 def build_server(tools: Tools, allow_list: AllowList) -> Server[Any]:
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_describe(name) for name in _TOOLS])
@@ -102,8 +110,7 @@ def build_server(tools: Tools, allow_list: AllowList) -> Server[Any]:
         try:
             document = await _answer(tools, call.name, call.arguments or {}, report)
         except Refusal as refusal:
-            error = {"code": refusal.code, "message": str(refusal), "nodes": refusal.nodes}
-            document = {"error": clipped(error, RESULT_BYTES // 2)}
+            document = {"error": clipped(_error_of(refusal), RESULT_BYTES // 2)}
             is_error = True
         text = encode(clipped(document))
         return types.CallToolResult(

@@ -104,11 +104,20 @@ class Tools:
         return record
 
     async def _plan(self, call: requests.TargetRequest) -> Plan:
-        target = parse_target(call.target.removesuffix("/"))
-        self._allow_list.check_nodes([target.node])
+        target = call.target
+        # Only the plan has the ids that a list's names stand for, so they are checked there.
+        if isinstance(target, str):
+            parsed = parse_target(target.removesuffix("/"))
+            self._allow_list.check_nodes([parsed.node])
+            target = str(parsed)
         source = None if call.from_run is None else (await self._record(call.from_run)).id
         return await self._home.plan(
-            str(target), call.arguments, skip=call.skip, closed=call.closed, from_run=source
+            target,
+            call.arguments,
+            params=call.params,
+            skip=call.skip,
+            closed=call.closed,
+            from_run=source,
         )
 
     async def _execute(
