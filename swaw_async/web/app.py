@@ -15,11 +15,12 @@ from swaw_async.api.browse import list_directory, summarize
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.history import event_batches
 from swaw_async.api.pictures import strokes
+from swaw_async.api.tasks import params_of_task
 from swaw_async.protocol.errors import Refusal, io_refusal, quoted, refuse
 from swaw_async.protocol.names import LANGUAGES, MODE_NAMES, Target, parse_node_id
 from swaw_async.web import messages, views
 from swaw_async.web.logs import read_page
-from swaw_async.web.messages import encode, json_response, parse, words_of
+from swaw_async.web.messages import encode, json_response, params_of, parse, words_of
 from swaw_async.web.runner import Runner
 
 # Windows takes media types from the registry, where .js is often wrong.
@@ -64,12 +65,19 @@ class _Handlers:
     async def node(self, request: Request) -> Response:
         query = await parse(request, messages.NodeQuery)
         node = await self._home.describe(query.node, query.language)
-        return json_response(node | {"children": len(node["children"])})
+        of_task = await off_loop(lambda: params_of_task(self._home.layout, node["id"]))
+        params = of_task or node["settings"].get("params", {})
+        more = {"children": len(node["children"]), "isTask": of_task is not None, "params": params}
+        return json_response(node | more)
 
     async def _plan(self, query: messages.PlanQuery) -> Plan:
         target = Target(parse_node_id(query.node), MODE_NAMES[query.mode])
-        arguments = words_of(query.arguments, "Arguments")
-        return await self._home.plan(str(target), arguments, skip=words_of(query.skip, "Skip"))
+        return await self._home.plan(
+            words_of(query.names, "names") or str(target),
+            words_of(query.arguments, "Arguments"),
+            params=params_of(query.params),
+            skip=words_of(query.skip, "Skip"),
+        )
 
     async def plan(self, request: Request) -> Response:
         plan = await self._plan(await parse(request, messages.PlanQuery))

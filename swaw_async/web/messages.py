@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 from starlette.requests import Request
 from starlette.responses import Response
 
-from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.errors import quoted, refuse
 
 _BODY_LIMIT = 1024 * 1024
 Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -35,12 +35,17 @@ class NodeQuery(Parameters):
 
 
 class PlanQuery(Parameters):
-    """What to plan. `arguments` and `skip` are words, quoted as for a POSIX shell."""
+    """What to plan. `arguments`, `params`, `skip` and `names` are words, quoted as for a shell.
+
+    With `names`, the plan is that of `swaw run`, and they take the place of `node` and `mode`.
+    """
 
     node: str
     mode: Literal["tree", "parent-success", "no-structure", "node"] = "tree"
     arguments: str = ""
+    params: str = ""
     skip: str = ""
+    names: str = ""
 
 
 class StartBody(PlanQuery):
@@ -110,6 +115,18 @@ def words_of(text: str, field: str) -> list[str]:
     except ValueError as error:
         step = "close the quote, or put the character in quotes"
         raise refuse("usage", f"{field}: {str(error).lower()}; {step}") from None
+
+
+def params_of(text: str) -> dict[str, str]:
+    """The values in the field Parameters. As on the command line, the last of a name wins."""
+    params = {}
+    for word in words_of(text, "Parameters"):
+        name, equals, value = word.partition("=")
+        if not (name and equals):
+            step = "write name=value, and put a value with spaces in quotes"
+            raise refuse("usage", f"Parameters: {quoted(word)} sets no parameter; {step}")
+        params[name] = value
+    return params
 
 
 def encode(document: object) -> bytes:

@@ -24,6 +24,10 @@ def _node(node: dict[str, Any]) -> dict[str, Any]:
         **{key: node.get(key) for key in ("id", "callable", "role", "skipped")},
         "module": f"{release['module']} {release['version']}" if release else None,
         "arguments": printable(shlex.join(node.get("arguments", ()))),
+        "params": [
+            printable(f"{name}={shlex.quote(value)}")
+            for name, value in node.get("params", {}).items()
+        ],
     }
 
 
@@ -50,12 +54,24 @@ def run_summary(record: RunRecord) -> dict[str, Any]:
         "id": record.id,
         "node": record.call.node,
         "method": record.call.method,
+        "names": record.names,
         "target": record.target,
         "startedAtUnixMs": record.started_at_ms,
         **{key: summary.get(key) for key in ("result", "counts", "sourceRunId")},
     }
 
 
+def _given_params(record: RunRecord) -> dict[str, str]:
+    """The values that the call gave, as its nodes got them, so that a path stays the same file."""
+    given = record.started.call.get("params", {}) if record.started else {}
+    params = {}
+    for name, text in given.items():
+        got = {one["params"][name] for one in record.plan["nodes"] if name in one.get("params", ())}
+        params[name] = got.pop() if len(got) == 1 else text
+    return params
+
+
 def run_view(record: RunRecord) -> dict[str, Any]:
     """A Run with its own frozen plan, whatever the map has come to say."""
-    return run_summary(record) | _graph(recorded_graph(record), record.plan["nodes"])
+    graph = _graph(recorded_graph(record), record.plan["nodes"])
+    return run_summary(record) | graph | {"params": _given_params(record)}

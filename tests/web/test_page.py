@@ -17,6 +17,12 @@ FLAGS = [
     *("--disable-component-update", "--disable-sync"),
 ]
 MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
+TASKS = f"""
+[tasks]
+greet = {{ run = 'echo "$who"', params.who.help = "{MARKUP}" }}
+"greet/beneath" = "false"
+verify = {{ run = 'test -e "$file"', params.file.type = "path" }}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -194,3 +200,48 @@ def test_ten_thousand_nodes_keep_the_document_small(ui, page):
     press(page, "1 failed")
     expect(page.get_by_role("option")).to_have_text([re.compile("headexit 1")])
     expect(page.locator(".verdict")).to_have_text("failed")
+
+
+def test_a_task_is_browsed_given_its_parameters_and_run(ui, page):
+    ui.project.write("swaw.toml", TASKS)
+    page.goto(f"{ui.url}#/map/core/greet")
+    page.reload()
+    expect(page.locator(".node-panel")).to_contain_text(f"who=STRING {MARKUP} (required)")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("the parameter who of core/greet has no")
+    field = page.get_by_label("Parameters")
+    expect(field).to_have_attribute("aria-invalid", "true")
+
+    words = f'who="$(touch x) {MARKUP}"'
+    field.fill(words)
+    field.press("Enter")
+    expect(page.locator(".box")).to_have_count(1)
+    page.reload()
+    expect(field).to_have_value(words)
+    box(page, "core/greet").click()
+    expect(page.locator(".inspector")).to_contain_text("who='$(touch x) <script>")
+    press(page, "Run")
+    expect(page.get_by_label("Log text")).to_have_text(f"$(touch x) {MARKUP}")
+
+
+def test_a_run_of_several_names_keeps_its_selection_and_values(ui, page):
+    project = ui.project
+    project.write("swaw.toml", TASKS)
+    # Playwright's event loop occupies this thread, so the call is made in a process.
+    words = ("run", "greet", "verify", "who=two\nlines", "file=ready")
+    assert project.swaw(*words, cwd=project.write("sub/other", "").parent).code == 1
+    first = project.run_ids()[-1]
+    page.goto(f"{ui.url}#/runs")
+    row(page, "run greet verify").click()
+    expect(page.locator("h1")).to_have_text("failedrun greet verify")
+    expect_states(page, "core", greet="succeeded", verify="failed")
+    project.write("sub/ready", "")
+    press(page, "Resume")
+    expect(page.locator("h1")).to_have_text("succeededrun greet verify")
+
+    page.get_by_role("link", name="Plan again").click()
+    expect(page.locator("h1")).to_have_text("Planrun greet verify")
+    press(page, "Run")
+    expect(page.locator("h1")).to_have_text("succeededrun greet verify")
+    plans = [project.runs / one / "plan.json" for one in (first, project.run_ids()[-1])]
+    assert plans[0].read_text() == plans[1].read_text()

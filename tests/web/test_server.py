@@ -135,3 +135,15 @@ def test_a_busy_port_and_a_missing_extra_are_explained(ui):
     missing = ui.project.swaw("ui", prefix=[sys.executable, "-c", without])
     assert missing.code == 1
     assert "needs uvicorn; install the extra with: pip install 'swaw-async[ui]'" in missing.err
+
+
+def test_parameters_are_words_and_part_of_the_plan_that_was_shown(ui):
+    ui.project.sh("core/valued", params={"note": "none"})
+    body = ui.start_body("core/valued", params="note='a=b *'")
+    plan = ui.get("plan", node="core/valued", params=body["params"])
+    assert plan["nodes"][0]["params"] == ["note='a=b *'"]
+    assert ui.post("start", **body | {"params": "note=other"})["error"]["code"] == "plan-changed"
+    for words in ("note", "=x", "note='open"):
+        assert (
+            "Parameters: " in ui.get("plan", node="core/valued", params=words)["error"]["message"]
+        )

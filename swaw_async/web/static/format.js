@@ -28,6 +28,9 @@ export function bytes(count) {
 export const shellWord = (word) =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`;
 
+export const paramWords = (params) =>
+  Object.entries(params).map(([name, value]) => `${name}=${shellWord(value)}`).join(" ");
+
 /** The leading `a/b/` that all the nodes have. */
 export function sharedDirectory(nodes) {
   const directory = (id) => id.slice(0, id.lastIndexOf("/", id.length - 2) + 1);

@@ -97,8 +97,22 @@ export class MapPage {
   }
 }
 
-function openPlan(nodeId) {
-  if (nodeId.includes("/")) go(link("plan", nodeId));
+/** A task is planned as `swaw NAME` runs it, and so without the tasks beneath its name. */
+const planLink = ({ id, isTask }) => link("plan", id, isTask ? { names: id } : {});
+
+async function openPlan(nodeId) {
+  if (!nodeId.includes("/")) return;
+  const from = location.hash;
+  // The plan's own page says what is wrong with a broken node.
+  const node = await get("node", { node: nodeId }).catch(() => ({ id: nodeId }));
+  if (location.hash === from) go(planLink(node));
+}
+
+function paramLine([name, { type, choices: offered, default: value, env, help }]) {
+  const sources = [env && `$${env}`, value !== undefined && shellWord(String(value))].filter(Boolean);
+  return h("div", {},
+    h("code", {}, `${name}=${offered?.join("|") ?? type.toUpperCase()}`), help && ` ${help}`,
+    h("span", { class: "quiet" }, sources.length ? ` (default: ${sources.join(", else ")})` : " (required)"));
 }
 
 function details(node) {
@@ -107,17 +121,18 @@ function details(node) {
   const body = text.slice(summary.length).replace(/^\s*\n/, "");
   const isMap = !node.id.includes("/");
   const release = node.moduleRelease;
+  const params = Object.entries(node.params);
   const code = (value) => value && h("code", {}, value);
   const edge = ({ verb, target, declaredIn }) => [verb, [
     h("a", { href: link("map", target) }, code(target)),
     declaredIn !== node.id && h("span", { class: "quiet" }, ` from ${declaredIn}`),
   ]];
   return [
-    h("p", { class: "eyebrow" }, isMap ? "Map" : node.callable ? "Callable" : "Category"),
+    h("p", { class: "eyebrow" }, isMap ? "Map" : node.isTask ? "Task" : node.callable ? "Callable" : "Category"),
     h("h2", {}, node.id.split("/").pop()),
     h("p", { class: summary ? "lead" : "lead quiet", lang: language }, summary || "No help in this language."),
     !isMap && h("div", { class: "actions" },
-      h("a", { class: "button primary", href: link("plan", node.id) }, "Plan and run"),
+      h("a", { class: "button primary", href: planLink(node) }, "Plan and run"),
       node.callable && h("a", { class: "button", href: link("plan", node.id, { mode: "node" }) }, "This node alone")),
     node.releaseProblem && problemList([{ code: "release", message: node.releaseProblem }], "Cannot run"),
     body && h("pre", { class: "help", lang: language }, body),
@@ -125,11 +140,12 @@ function details(node) {
       ["module", code(node.module && `${node.module} ${node.version}`)],
       ["release", code(release && `${release.version}, ${release.executable}`)],
       ["arguments", code(node.arguments.map(shellWord).join(" "))],
+      ["parameters", params.length && params.map(paramLine)],
       ["kind", node.kind],
       ["order", node.order],
       ...node.edges.map(edge),
       ...Object.entries(node.settings)
-        .filter(([key]) => key !== "cleanup")
+        .filter(([key]) => key !== "cleanup" && key !== "params")
         .map(([key, value]) => [key, code(JSON.stringify(value))]),
       ["children", node.children > 0 && number(node.children)],
     ]),

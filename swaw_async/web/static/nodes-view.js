@@ -105,6 +105,7 @@ export class NodesView {
       ["skipped", node.skipped],
       ["module", code(node.module)],
       ["arguments", code(node.arguments)],
+      ["parameters", node.params.length && node.params.map((word) => h("div", {}, code(word)))],
       ["after", ends(1, 0)],
       ["before", ends(0, 1)],
     ]);

@@ -2,14 +2,19 @@
 
 import { get, post } from "./api.js";
 import { batched, every, fill, h, refill } from "./dom.js";
-import { duration, moment, number, outcome, shellWord, shortId } from "./format.js";
+import { duration, moment, number, outcome, paramWords, shellWord, shortId } from "./format.js";
 import { LogView } from "./log-view.js";
 import { NodesView, nodeLink } from "./nodes-view.js";
 import { current, go, link, setOptions } from "./route.js";
 import { RunState, why } from "./run-state.js";
-import { STATES, badge, crumbs, empty, facts, icon, ornament, refusal } from "./widgets.js";
+import { STATES, badge, crumbs, empty, facts, icon, namedCall, ornament, refusal } from "./widgets.js";
 
 const TICKS = [0, 0.25, 0.5, 0.75];
+
+function title({ names, node, method }) {
+  if (names.length) return namedCall(names);
+  return [crumbs(node), method !== "node" && h("span", { class: "quiet method" }, `/.${method}`)];
+}
 
 export class RunPage {
   #view = null;
@@ -54,8 +59,7 @@ export class RunPage {
     fill(this.element,
       h("div", { class: "run-head" },
         h("div", { class: "bar" },
-          h("h1", {}, part("span", "verdict"), crumbs(run.node),
-            run.method !== "node" && h("span", { class: "quiet method" }, `/.${run.method}`)),
+          h("h1", {}, part("span", "verdict"), title(run)),
           h("span", { class: "spring" }), part("div", "actions")),
         h("div", { class: "bar" }, part("div", "meta"), part("span", "clock"), h("span", { class: "spring" }), part("div", "tallies")),
         part("div", "progress")),
@@ -102,10 +106,12 @@ export class RunPage {
 
   #meta() {
     const { jobs, call, sourceRunId } = this.state.facts;
+    const params = paramWords(this.run.params);
     return [
       h("code", { title: this.run.id }, shortId(this.run.id)),
       h("span", {}, moment(this.state.startedAt)),
       jobs && this.run.method !== "node" && h("code", {}, `-j ${jobs}`),
+      params && h("code", { class: "words" }, params),
       call?.arguments.length > 0 && h("code", { class: "words" }, `-- ${call.arguments.map(shellWord).join(" ")}`),
       sourceRunId && h("span", {}, "from ", h("a", { href: link("run", sourceRunId) }, shortId(sourceRunId))),
     ];
@@ -133,7 +139,9 @@ export class RunPage {
     if (isLive) return this.#button("Cancel", "Start nothing more, and end the modules", "danger", "cancel");
     const { call } = this.state.facts;
     const words = (list = []) => list.map(shellWord).join(" ");
-    const same = { mode: this.run.method.replace("tree.", ""), arguments: words(call?.arguments), skip: words(call?.skip) };
+    const { names, method, params } = this.run;
+    const selection = names.length ? { names: words(names) } : { mode: method.replace("tree.", "") };
+    const same = { ...selection, arguments: words(call?.arguments), params: paramWords(params), skip: words(call?.skip) };
     return [
       h("a", { class: "button", href: link("plan", this.run.node, same) }, "Plan again"),
       this.#button("Replay", "Run everything again with the recorded versions", "", "replay"),

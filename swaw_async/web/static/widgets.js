@@ -45,6 +45,11 @@ export function crumbs(nodeId) {
   ]));
 }
 
+/** A call of `swaw run`, with each name as a link to the map. */
+export const namedCall = (nodeIds) =>
+  h("span", { class: "crumbs" }, h("span", { class: "quiet" }, "run"),
+    nodeIds.map((nodeId) => [" ", h("a", { href: link("map", nodeId) }, nodeId.replace(/^core\//, ""))]));
+
 /** A row of choices: `[value, label, tip]` each. `show` marks the current one. */
 export function choices(label, options, onChoose) {
   const buttons = options.map(([value, text, title]) =>
