@@ -12,7 +12,7 @@ from swaw_async.home.reading import is_plain_directory, read_bounded
 from swaw_async.home.runs.record import RunRecord, read_run_document
 from swaw_async.home.runs.store import RunStore
 from swaw_async.home.spaces.resources import BASE_SPACES, derived_names
-from swaw_async.home.tasks.access import bring_in_line, read_maps
+from swaw_async.home.tasks.access import read_maps
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.help_text import HELP_LIMIT, parse_help, summary_of
@@ -37,7 +37,7 @@ def find_names(
             return _run_names(layout, text)
         if kind == "space":
             return dict.fromkeys((*derived_names(layout), *BASE_SPACES), "")
-        tasks = bring_in_line(layout)
+        tasks = read_maps(layout, lambda maps: maps.task_view and maps.task_view.tasks)
         if kind in ("name", "word"):
             return _short_names(layout, tasks, text, with_slashes=kind == "name")
         return _node_names(layout, text, methods if kind == "target" else {})

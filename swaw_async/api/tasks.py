@@ -10,6 +10,7 @@ from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.tasks.access import read_maps
 from swaw_async.home.tasks.source import read_source, task_file_path, tasks_from
 from swaw_async.planner.build import Planner
+from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.naming import id_of, known_id
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.protocol.caller import Caller
@@ -17,6 +18,9 @@ from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.names import Target
 from swaw_async.protocol.params import Param
 from swaw_async.protocol.tasks.task_file import id_of_task, task_name
+
+# Following each task's requirements is quadratic, so a longer list shows only their own parameters.
+_MOST_TASKS_FOLLOWED = 300
 
 
 class Task(NamedTuple):
@@ -41,7 +45,11 @@ def list_tasks(layout: Layout, caller: Caller) -> list[Task] | None:
     def read(maps: SkillMaps) -> list[Task] | None:
         if maps.task_view is None:
             return None
-        return [_task(maps, caller, maps.require(one)) for one in maps.task_view.tasks.nodes]
+        nodes = [maps.require(one) for one in maps.task_view.tasks.nodes]
+        if len(nodes) <= _MOST_TASKS_FOLLOWED:
+            return [_task(maps, node, _params_of(maps, caller, node)) for node in nodes]
+        inheritance = Inheritance(maps)
+        return [_task(maps, node, inheritance.settings(node).params) for node in nodes]
 
     return read_maps(layout, read)
 
@@ -50,7 +58,8 @@ def describe_tasks(layout: Layout, caller: Caller, names: Sequence[str]) -> list
     """What `swaw run` would take these names for. Each may be any node."""
 
     def read(maps: SkillMaps) -> list[Task]:
-        return [_task(maps, caller, maps.require(id_of(maps, name))) for name in names]
+        nodes = [maps.require(id_of(maps, name)) for name in names]
+        return [_task(maps, node, _params_of(maps, caller, node)) for node in nodes]
 
     return read_maps(layout, read)
 
@@ -92,11 +101,10 @@ def is_task(layout: Layout, name: str) -> bool:
     return False
 
 
-def _task(maps: SkillMaps, caller: Caller, node: Node) -> Task:
+def _task(maps: SkillMaps, node: Node, params: Mapping[str, Param]) -> Task:
     script = node.task_view.tasks.script_of(node.id) if node.task_view else None
     members = [list(map(task_name, stage)) for stage in node.flow.steps]
     text = read_help(maps, node)
-    params = _params_of(maps, caller, node)
     return Task(task_name(node.id), node.id, text and text.strip(), script, members, params)
 
 

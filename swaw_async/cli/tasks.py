@@ -2,7 +2,7 @@
 
 import contextlib
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.tasks import Task, describe_tasks, is_task, list_tasks
@@ -27,7 +27,7 @@ async def show_tasks(call: Invocation) -> int:
     if tasks is None:
         wanted = "name a node" if call.line.head else "name a target or a command"
         raise refuse("usage", f"{wanted}, or write tasks in a {TASK_FILE}; see `swaw --help`")
-    lines = _aligned([row for task in tasks for row in _rows(task)])
+    lines = _aligned(list(_rows(tasks)))
     call.answer({"tasks": [task.to_json() for task in tasks]}, *lines)
     if not tasks:
         step = 'add a table [tasks] with lines such as test = "pytest -q"'
@@ -64,9 +64,19 @@ def _aligned(rows: Sequence[tuple[str, str]]) -> list[str]:
     return [f"{left:{width}}  {right}".rstrip() for left, right in rows]
 
 
-def _rows(task: Task) -> Iterator[tuple[str, str]]:
-    yield task.name, _summary(task)
-    yield from _param_rows(task)
+def _rows(tasks: Sequence[Task]) -> Iterator[tuple[str, str]]:
+    """Parameters that all tasks share, such as those at the top of the file, stand once."""
+    shared: Mapping[str, Param] = tasks[0].params if len(tasks) > 1 else {}
+    for task in tasks:
+        shared = {name: one for name, one in shared.items() if task.params.get(name) == one}
+    for task in tasks:
+        yield task.name, _summary(task)
+        yield from _param_rows(
+            {name: one for name, one in task.params.items() if name not in shared}
+        )
+    if shared:
+        yield "(every task)", ""
+        yield from _param_rows(shared)
 
 
 def _summary(task: Task) -> str:
@@ -84,8 +94,8 @@ def _members(task: Task) -> str:
     return ", then ".join(" + ".join(stage) for stage in task.members)
 
 
-def _param_rows(task: Task) -> Iterator[tuple[str, str]]:
-    for name, param in task.params.items():
+def _param_rows(params: Mapping[str, Param]) -> Iterator[tuple[str, str]]:
+    for name, param in params.items():
         offered = param.offered
         is_listed = 0 < len(offered) <= _MOST_CHOICES_SHOWN
         value = "|".join(offered) if is_listed else param.type.upper()
@@ -109,7 +119,7 @@ def _help_of(task: Task) -> str:
     values = " [PARAM=VALUE...]" if task.params else ""
     parts = [f"usage: swaw {word}{values} [OPTIONS] [-- ARG...]", task.help]
     if task.params:
-        parts.append("\n".join(["Parameters:", *_aligned(list(_param_rows(task)))]))
+        parts.append("\n".join(["Parameters:", *_aligned(list(_param_rows(task.params)))]))
     if lines := (task.script or _members(task)).strip("\n").splitlines():
         parts.append("\n".join(["Runs:", *(f"  {line}" for line in lines)]))
     return "\n\n".join(filter(None, parts))

@@ -21,8 +21,10 @@ _MOST_MISSES = 4
 
 
 def is_for_host(line: CommandLine) -> bool:
-    if line.no_host or line.fault or line.head is None:
+    if line.no_host or line.fault:
         return False
+    if line.head is None:
+        return not line.before  # It lists the tasks.
     if line.head == "complete":  # Its words are a command line that is still being typed.
         return True
     if line.head == "skill" and line.after[:1] != ["show"]:

@@ -17,6 +17,8 @@ from swaw_async.protocol.skill import exec_directory
 
 # Edges of these kinds only order their ends: the later runs even if the earlier fails.
 ALWAYS_SOFT = frozenset(("cleanup", "enhances"))
+# The id of the join between two steps has this between the group's id and a number.
+STEP_JOIN = "/.step-"
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import shlex
 
 from swaw_async.graph.drawing.picture import Arrow, Box, Look, Picture
 from swaw_async.graph.drawing.render import RENDERERS
-from swaw_async.planner.plan import ALWAYS_SOFT, Plan, PlanNode
+from swaw_async.planner.plan import ALWAYS_SOFT, STEP_JOIN, Plan, PlanNode
 from swaw_async.protocol.errors import printable, refuse
 from swaw_async.protocol.wording import counted
 
@@ -24,7 +24,7 @@ def _note_and_look(node: PlanNode) -> tuple[str, Look]:
     if node.skipped:
         return f"skipped: {node.skipped}", "faded"
     if not node.callable:
-        return "category", "join"
+        return "between steps" if STEP_JOIN in node.id else "category", "join"
     return ("required", "outside") if node.role == "required" else ("", "solid")
 
 

@@ -11,6 +11,19 @@ from swaw_async.protocol.errors import quoted
 from swaw_async.protocol.params import NAME, Param, Scalar, text_of
 from swaw_async.protocol.schema_hints import NOT_EMPTY_LIST, AlsoWritten, Keywords
 
+# `usage` is a variable of the built-in `exec`, whose bytes cannot change.
+_SET_BY_THE_SHELL = (
+    "_",
+    "IFS",
+    "LINENO",
+    "OLDPWD",
+    "OPTIND",
+    "PPID",
+    "PWD",
+    "RANDOM",
+    "SECONDS",
+    "usage",
+)
 _TYPE_OF = {str: "string", bool: "bool", int: "int", float: "float"}
 
 
@@ -22,6 +35,8 @@ def _name_fault(name: str) -> str | None:
     as_read = name.upper() if sys.platform == "win32" else name
     if as_read == "PATH" or name.upper().startswith("SWAW_"):
         return "a parameter is also a variable, and PATH and SWAW_* cannot be set; rename it"
+    if name in _SET_BY_THE_SHELL:
+        return "a parameter is also a variable, and a shell would overwrite this one; rename it"
     return None
 
 

@@ -17,7 +17,7 @@ from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.events import Event, Provenance, ReuseDeclined
 from swaw_async.protocol.reasons import Reason
-from swaw_async.protocol.settings import EMPTY, input_variable
+from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, input_variable
 from swaw_async.supervisor.data.node import NodeData
 from swaw_async.supervisor.data.outputs import Recorded
 from swaw_async.supervisor.data.run_state import RunState
@@ -84,6 +84,10 @@ class Attempts:
         try:
             await self._wait_for_reader(stop)
             directory = self._context.recorder.make_directory(node.id)
+            if self._is_never_reused(node):
+                outcome = await self._run_module(node, number, directory, None, stop)
+                outcome.provenance.unfit = "it works in the project and has no sources"
+                return outcome
             if NodeData.is_needed(self._context.state, node):
                 data = NodeData(self._context.state, node, directory, number, stop)
             if data is not None and (reuse := await data.prepare()):
@@ -101,6 +105,17 @@ class Attempts:
             outcome.provenance = data.close()
             outcome.outputs = data.outputs.recorded if outcome.succeeded else {}
         return outcome
+
+    def _is_never_reused(self, node: PlanNode) -> bool:
+        """Whether this is one named task that declares no files, and so needs no fingerprint.
+
+        Once it has succeeded, its Run has nothing left to resume.
+        """
+        plan = self._context.plan
+        if not (plan.request.names and plan.is_one_node) or node.exec_directory is None:
+            return False
+        declares_files = node.contract._replace(pass_arguments=None) != NO_CONTRACT
+        return not (declares_files or node.id in self._context.state.earlier.reusable)
 
     def _failure(self, error: NodeFailure | OSError, exit_code: int | None) -> Outcome:
         if isinstance(error, NodeFailure):

@@ -136,9 +136,12 @@ def test_parameters_as_arguments(clone):
         params.level = { default = 1, arg = "--level" }
         params.second = { default = "b", arg = 2 }
         params.first = { default = "a", arg = 1 }
+        params.plain = "p"
         params.loud = { default = false, arg = "-v" }
         params.mode = { default = "m", arg = "--mode=" }
     """)
+    declared = clone.call("--json").json["tasks"][0]["params"]
+    assert list(declared) == ["level", "second", "first", "plain", "loud", "mode"]
     assert clone.out("t") == "<a><b><--level><1><--mode=m>"
     assert clone.out("t", "loud=1", "--", "x") == "<a><b><--level><1><-v><--mode=m><x>"
 

@@ -78,6 +78,13 @@ def test_the_list_is_aligned_and_runs_nothing(clone):
     assert not (clone.root / "web/dist").exists()
 
 
+def test_parameters_of_every_task_are_listed_once(clone):
+    clone.tasks('params.mode = "dev"\n[tasks]\na = "true"\nb = { run = "true", params.n = 1 }')
+    assert [line.split()[0] for line in clone.out().splitlines()] == [
+        *("a", "b", "n=INT", "(every", "mode=STRING"),
+    ]
+
+
 def test_one_named_task_has_stdout_and_the_exit_code(clone):
     clone.tasks("""
         [tasks]

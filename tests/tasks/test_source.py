@@ -171,6 +171,7 @@ run = "true"
         ("steps = ['other']", 10, "only a group has steps"),
         ("env.PATH = 'x'", 10, 'path = ["DIR"]'),
         ("params.dry-run = false", 10, "write dry_run"),
+        ("params.usage = 'x'", 10, "would overwrite"),
         ("shell = 'bash -c'", 10, "as a list"),
         ('help = "a\\tb"', 10, "control character"),
         ("[tasks.t.unit]\nrun = 'x'", 10, '[tasks."t/unit"]'),
@@ -201,6 +202,12 @@ def test_settings_in_the_wrong_place_are_named(clone):
     clone.refused("t", says=["swaw.toml:1", "swaw.async.tasks/v1"])
     clone.tasks("#" * 1024 * 1024 + "\n[tasks]")
     clone.refused("t", says="larger than")
+
+
+def test_a_small_file_cannot_ask_for_endless_nodes(clone):
+    tasks = "\n".join(f't{number} = "true"' for number in range(1000))
+    clone.tasks(f'env.BIG = "{"x" * 900_000}"\n[tasks]\n{tasks}')
+    clone.refused("t1", says="fewer defaults")
 
 
 def test_a_line_follows_its_task_in_a_resident_host(either_clone):

@@ -1,4 +1,7 @@
-"""Says which `swaw.toml` a map is in line with, and which nodes were written for it."""
+"""Says which `swaw.toml` a map is in line with, and which nodes were written for it.
+
+The file has two lines of JSON. Every call reads the first, so the list of nodes is the second.
+"""
 
 import contextlib
 import json
@@ -10,6 +13,7 @@ from swaw_async.protocol.names import id_fault
 from swaw_async.system.files import write_atomically
 
 _SCHEMA = "swaw.async.task-nodes/v1"
+_UNUSABLE = (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError)
 
 
 class TaskRecord(NamedTuple):
@@ -17,27 +21,34 @@ class TaskRecord(NamedTuple):
 
     digest: str
     token: str
-    nodes: list[str]
-
-    def usable_nodes(self) -> list[str]:
-        return [one for one in self.nodes if isinstance(one, str) and not id_fault(one)]
 
 
 def record_path(layout: Layout) -> str:
-    return os.path.join(layout.scratch, f"tasks-{layout.user}.json")
+    return os.path.join(layout.scratch, f"tasks-{layout.user}.jsonl")
 
 
 def read_task_record(layout: Layout) -> TaskRecord | None:
-    """The record. Without one, or with a damaged one, the nodes' own marks tell the same."""
-    unusable = (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError)
-    with contextlib.suppress(*unusable), open(record_path(layout), "rb", buffering=0) as file:
-        stored = json.loads(file.read())
-        if stored["schema"] == _SCHEMA:
-            return TaskRecord(stored["digest"], stored["token"], list(stored["nodes"]))
+    try:
+        with open(record_path(layout), "rb") as file:
+            stored = json.loads(file.readline())
+        return (
+            TaskRecord(stored["digest"], stored["token"]) if stored["schema"] == _SCHEMA else None
+        )
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except _UNUSABLE:  # A power cut may leave it empty, and its nodes must still be removed.
+        return TaskRecord("", "")
+
+
+def recorded_nodes(layout: Layout) -> list[str] | None:
+    """The ids of the written nodes. Without a whole record, only their own marks tell."""
+    with contextlib.suppress(*_UNUSABLE), open(record_path(layout), "rb") as file:
+        _, listed = file
+        return [one for one in json.loads(listed) if isinstance(one, str) and not id_fault(one)]
     return None
 
 
 def write_task_record(layout: Layout, digest: str, nodes: list[str]) -> None:
-    record = TaskRecord(digest, os.urandom(8).hex(), nodes)
-    document = {"schema": _SCHEMA, **record._asdict()}
-    write_atomically(record_path(layout), json.dumps(document).encode(), sync=False)
+    head = {"schema": _SCHEMA, **TaskRecord(digest, os.urandom(8).hex())._asdict()}
+    text = f"{json.dumps(head)}\n{json.dumps(nodes)}\n"
+    write_atomically(record_path(layout), text.encode(), sync=False)

@@ -8,7 +8,12 @@ from typing import NamedTuple
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.listing import FILE_LIMITS
 from swaw_async.home.reading import is_leftover, is_plain_directory
-from swaw_async.home.tasks.record import read_task_record, record_path, write_task_record
+from swaw_async.home.tasks.record import (
+    read_task_record,
+    record_path,
+    recorded_nodes,
+    write_task_record,
+)
 from swaw_async.home.tasks.source import task_file_path
 from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.names import CORE, ancestors, is_segment
@@ -48,7 +53,9 @@ class NodeFiles:
         if record is None and self._tasks is None:
             return
         self._refuse_collisions()
-        earlier = record.usable_nodes() if record else [one for one, _ in self._walk(CORE)]
+        earlier = recorded_nodes(self._layout)
+        if earlier is None:
+            earlier = [node_id for node_id, _ in self._walk(CORE)]
         for node_id in earlier:
             self._read(node_id)
         changed = [

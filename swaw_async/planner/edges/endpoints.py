@@ -46,8 +46,8 @@ class Endpoints:
             return node.id
         members = self.members(node, as_target=as_target)
         join = f"{node.id}/.start" if later else node.id
-        beneath = self.members(node, as_target=False)
-        if beneath and members != beneath:
+        beneath = len(self.members(node, as_target=False))
+        if beneath and (len(members) > beneath or (as_target and node.flow.steps)):
             join += (
                 "/.included"  # With `includes` or `steps`, it stands for others than as a source.
             )

@@ -7,6 +7,7 @@ from swaw_async.home.maps.reader import Node
 from swaw_async.planner.edges.endpoints import Endpoints
 from swaw_async.planner.edges.graph import EdgeLabel, PlanGraph
 from swaw_async.planner.participants import Participants
+from swaw_async.planner.plan import STEP_JOIN
 from swaw_async.planner.references import Reference
 
 
@@ -49,6 +50,8 @@ class StepEdges:
                 self._graph.add(vertex, member, label)
         predecessors = self._graph.predecessors()
         for vertex, later, label in boundaries:
+            if not any(needs.get(member) for member in later):
+                continue
             # Whatever the earlier step waits for stays before it, so this can close no cycle.
             earlier = set(_reached_from([vertex], predecessors))
             for needed in _reached_from(later, needs, without=earlier)[len(later) :]:
@@ -84,7 +87,7 @@ class StepEdges:
     def _end_of(self, group: Node, number: int, members: list[str], label: EdgeLabel) -> str:
         if len(members) == 1:
             return members[0]
-        join = f"{group.id}/.step-{number}"
+        join = f"{group.id}{STEP_JOIN}{number}"
         self._graph.joins.add(join)
         for member in members:
             self._graph.add(member, join, label)

@@ -1,7 +1,7 @@
 """Writes the tasks of a `swaw.toml` as the files of nodes."""
 
 import copy
-import posixpath
+import itertools
 import re
 import textwrap
 from collections.abc import Iterator
@@ -16,7 +16,6 @@ from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, listed, st
 from swaw_async.protocol.help_text import HELP_LIMIT, parse_help
 from swaw_async.protocol.names import CORE, ancestors, is_within, resolve_reference
 from swaw_async.protocol.rewriting import Table, change_references
-from swaw_async.protocol.settings import input_variable
 from swaw_async.protocol.skill import (
     EXEC_MODULE,
     LONGEST_ARGUMENT,
@@ -27,6 +26,7 @@ from swaw_async.protocol.skill import (
 )
 from swaw_async.protocol.tasks.document import TasksDocument
 from swaw_async.protocol.tasks.marks import HELP_FILE, marked
+from swaw_async.protocol.tasks.outputs import inputs_from, named_table, outputs_of
 from swaw_async.protocol.tasks.shells import DEFAULT_SHELL, script_call
 from swaw_async.protocol.tasks.task_file import TaskFile, id_of_task, task_name
 from swaw_async.protocol.text import INVALID, decode_text
@@ -34,7 +34,8 @@ from swaw_async.protocol.toml_lines import KeyLines
 
 _SETTINGS = SettingsTable.known_keys()
 _OF_THE_SCRIPT = ("dir", "shell")
-_LONGEST_NAME = 64
+# Defaults and `inputs` are written out for each task, so a small file can ask for very much.
+_MOST_BYTES = 16 * 1024 * 1024
 
 
 def parse_tasks(raw: bytes) -> TaskFile:
@@ -45,30 +46,13 @@ def parse_tasks(raw: bytes) -> TaskFile:
     return _NodeWriter(text, table).write()
 
 
-def _as_name(text: str) -> str:
-    """A text as the name of an output or an input."""
-    return re.sub("[^A-Za-z0-9_]+", "-", text).strip("-")[: _LONGEST_NAME - 8] or "output"
-
-
-def _add_under_a_new_name(table: Table, wanted: str, value: object) -> None:
-    taken = set(map(input_variable, table))
-    numbered = (f"{wanted}-{number}" for number in range(2, len(table) + 2))
-    table[next(one for one in (wanted, *numbered) if input_variable(one) not in taken)] = value
-
-
-def _outputs_of(task: Table) -> Table:
-    """A task works in the project, so each of its outputs is collected from there."""
-    written = task.get("outputs", {})
-    outputs: Table = {}
-    if not isinstance(written, dict):
-        for path in dict.fromkeys(listed(written)):
-            name = _as_name(posixpath.basename(posixpath.normpath(path)))
-            _add_under_a_new_name(outputs, name, {"collect": path})
-        return outputs
-    for name, output in written.items():
-        table = {"path": output} if isinstance(output, str) else output
-        outputs[name] = {"collect" if key == "path" else key: one for key, one in table.items()}
-    return outputs
+def _with_params_as_tables(table: Table) -> Table:
+    """TOML writes bare values before tables, which would change the order of the parameters."""
+    if "params" not in table:
+        return table
+    written = table["params"].items()
+    params = {name: one if isinstance(one, dict) else {"default": one} for name, one in written}
+    return {**table, "params": params}
 
 
 class _NodeWriter:
@@ -87,6 +71,7 @@ class _NodeWriter:
         self._problems: list[Problem] = []
 
     def write(self) -> TaskFile:
+        size = 0
         for node_id, task in self._tasks.items():
             if node_id == id_of_task("timeout") and re.fullmatch(
                 "[0-9][0-9a-z.]*", task.get("run", "")
@@ -100,6 +85,11 @@ class _NodeWriter:
                 self._make_group(node_id, flow)
             files[FLOW_FILE] = tomli_w.dumps(flow).encode()
             self._file.add(node_id, marked(node_id, files))
+            size += len(files[FLOW_FILE])
+            if size > _MOST_BYTES:
+                cause = f"written out, the tasks up to this one take over {_MOST_BYTES >> 20} MiB"
+                self._report(node_id, "inputs", f"{cause}; give them fewer defaults and inputs")
+                break
         if self._problems:
             raise Refusal(*self._problems)
         return self._file
@@ -125,7 +115,7 @@ class _NodeWriter:
             left_out.append("inputs")
         flow = copy.deepcopy({key: value for key, value in task.items() if key not in left_out})
         change_references(flow, lambda _, text: [self._id_of(node_id, text)])
-        return {"schema": FLOW_SCHEMA, **flow}
+        return {"schema": FLOW_SCHEMA, **_with_params_as_tables(flow)}
 
     def _help_file(self, node_id: str) -> dict[str, bytes]:
         text = textwrap.dedent(self._tasks[node_id].get("help", "")).strip()
@@ -146,14 +136,14 @@ class _NodeWriter:
         if "steps" in task:
             step = "move them to a task without run, and require that"
             self._report(node_id, "steps", f"only a group has steps, and this has run; {step}")
-        if outputs := _outputs_of(task):
+        if outputs := outputs_of(task):
             flow["outputs"] = outputs
         if task.get("sources") and "outputs" in task:
             flow.setdefault("cache", True)
         if "inputs" in task and not isinstance(task["inputs"], dict):
             self._take_all_outputs(node_id, flow)
         if defaults := {key: self._top[key] for key in _SETTINGS if key in self._top}:
-            flow["defaults"] = defaults
+            flow["defaults"] = _with_params_as_tables(defaults)
         shell = listed(self._nearest(node_id, "shell", DEFAULT_SHELL))
         try:
             call = script_call(task_name(node_id), task["run"], shell)
@@ -182,7 +172,7 @@ class _NodeWriter:
 
     def _take_all_outputs(self, node_id: str, flow: Table) -> None:
         """Turns `inputs = [TASK...]` into one input for each output of those tasks."""
-        inputs: Table = {}
+        producers: dict[str, None] = {}
         for written in dict.fromkeys(listed(self._tasks[node_id]["inputs"])):
             named = self._id_of(node_id, written)
             if named not in self._tasks and named not in self._beneath:
@@ -194,20 +184,16 @@ class _NodeWriter:
                     node_id, "inputs", f"inputs {quoted(written)} is no task; {step}", named
                 )
                 continue
-            for producer in self._callables_of(named):
-                for index, output in enumerate(_outputs_of(self._tasks[producer])):
-                    # A task's first output keeps its variable when it gains another.
-                    name = f"{task_name(producer)}-{output}" if index else task_name(producer)
-                    source = {"from": producer, "output": output}
-                    _add_under_a_new_name(inputs, _as_name(name), source)
-            if not _outputs_of(self._tasks.get(named, {})):
+            producers.update(dict.fromkeys(self._callables_of(named)))
+            if not outputs_of(self._tasks.get(named, {})):
                 flow["requires"] = [*listed(flow.get("requires", [])), named]
-        if inputs:
+        entries = (inputs_from(task_name(one), one, self._tasks[one]) for one in producers)
+        if inputs := named_table(itertools.chain.from_iterable(entries)):
             flow["inputs"] = inputs
 
     def _callables_of(self, root: str) -> Iterator[str]:
         """The tasks with a script that a name stands for."""
-        reached = [root]
+        reached, seen = [root], {root}
         for node_id in reached:
             task = self._tasks.get(node_id, {})
             if "run" in task:
@@ -216,7 +202,8 @@ class _NodeWriter:
             named = [one for stage in self._stages(node_id) for one in stage]
             members = named or self._beneath.get(node_id, [])
             included = [self._id_of(node_id, one) for one in listed(task.get("includes", []))]
-            reached += [one for one in dict.fromkeys((*members, *included)) if one not in reached]
+            reached += [one for one in dict.fromkeys((*members, *included)) if one not in seen]
+            seen.update(members, included)
 
     def _stages(self, node_id: str) -> list[list[str]]:
         """A group's members in their order: all that it requires, and then each of its steps.
@@ -232,7 +219,8 @@ class _NodeWriter:
         names_its_own = any(is_within(one, node_id) for one in required)
         if node_id in self._beneath and not (steps or names_its_own):
             return []
-        first = [one for one in dict.fromkeys(required) if not any(one in stage for stage in steps)]
+        in_steps = set().union(*steps)
+        first = [one for one in dict.fromkeys(required) if one not in in_steps]
         return [first, *steps] if first else steps
 
     def _make_group(self, node_id: str, flow: Table) -> None:
