@@ -1,5 +1,6 @@
 """The structural edges that a group's `steps` ask for."""
 
+import itertools
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
@@ -44,20 +45,20 @@ class StepEdges:
         if not groups:
             return
         needs = self._graph.predecessors()
-        boundaries = [one for group in groups for one in self._boundaries(group)]
-        for vertex, later, label in boundaries:
+        chains = [list(self._boundaries(group)) for group in groups]
+        for vertex, later, label in itertools.chain.from_iterable(chains):
             for member in later:
                 self._graph.add(vertex, member, label)
         predecessors = self._graph.predecessors()
-        for vertex, later, label in boundaries:
-            if not any(needs.get(member) for member in later):
-                continue
-            # Whatever the earlier step waits for stays before it, so this can close no cycle.
-            earlier = set(_reached_from([vertex], predecessors))
-            for needed in _reached_from(later, needs, without=earlier)[len(later) :]:
-                if needed not in self._graph.joins and needed not in self._participants.skipped:
-                    self._graph.add(vertex, needed, label)
-                    predecessors[needed].append(vertex)
+        for chain in chains:
+            # Whatever an earlier step waits for stays before it, so no edge here closes a cycle.
+            earlier: set[str] = set()
+            for vertex, later, label in chain:
+                earlier.update(_reached_from([vertex], predecessors, without=earlier))
+                for needed in _reached_from(later, needs, without=earlier)[len(later) :]:
+                    if needed not in self._graph.joins and needed not in self._participants.skipped:
+                        self._graph.add(vertex, needed, label)
+                        predecessors[needed].append(vertex)
 
     def _boundaries(self, group: Node) -> Iterator[_Boundary]:
         placed: set[str] = set()
