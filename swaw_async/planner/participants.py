@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, field
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.params.values import ParamValues
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
+from swaw_async.planner.subtrees import Root, Subtrees
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Problem, nearest, refuse
 from swaw_async.protocol.flow_values import NO_FLOW
@@ -27,23 +27,6 @@ Declared = tuple[Reference, Node]
 
 def without(ids: Iterable[str], left_out: Container[str]) -> list[str]:
     return [one for one in ids if one not in left_out]
-
-
-@dataclass(slots=True)
-class _Subtrees:
-    """The nodes beneath some roots, together with the subtrees that those nodes include.
-
-    `named` are nodes as a reference means them: a callable alone, and a group as its steps.
-    """
-
-    roots: list[Node]
-    named: list[Node]
-    # The roots of the subtrees that were taken whole.
-    walked: list[Node] = field(default_factory=list)
-    callables: list[Node] = field(default_factory=list)
-    categories: list[Node] = field(default_factory=list)
-    # What only skipped playbooks include.
-    withheld: list[Node] = field(default_factory=list)
 
 
 class Participants:
@@ -67,12 +50,12 @@ class Participants:
         self._read: set[str] = set()
         # Categories whose references were looked at without a running callable beneath them.
         self._examined: set[str] = set()
-        self._subtrees: dict[str, _Subtrees] = {}
+        self._subtrees: dict[str, Subtrees] = {}
         # The categories that the selection and the requirements reach.
         self._categories: dict[str, Node] = {}
         self._beneath: dict[str, list[str]] | None = None
         self.selected: dict[str, Node] = {}
-        self._selection = _Subtrees([], [])
+        self._selection = Subtrees([])
         self.required_roots: dict[str, Node] = {}
         self.callables: dict[str, Node] = {}
         # Why each directly skipped callable is skipped.
@@ -92,7 +75,7 @@ class Participants:
     @property
     def named_parents(self) -> list[Node]:
         """The named callables that have another named node beneath them."""
-        named = self._selection.named
+        named = [root.node for root in self._selection.roots if root.is_named]
         above = {one for node in named for one in ancestors(node.id)}
         return [node for node in named if node.callable and node.id in above]
 
@@ -113,7 +96,7 @@ class Participants:
 
     def gather(self, roots: Iterable[Node]) -> None:
         selection = self._selection
-        (selection.named if self._request.names else selection.roots).extend(roots)
+        selection.roots += (Root(node, is_named=bool(self._request.names)) for node in roots)
         for node in self._explore(selection):
             self.selected[node.id] = node
             if len(self.selected) > MAX_SELECTION:
@@ -231,48 +214,14 @@ class Participants:
             dropped |= found
         return idle
 
-    def _subtrees_of(self, category: Node) -> _Subtrees:
+    def _subtrees_of(self, category: Node) -> Subtrees:
         if category.id not in self._subtrees:
-            subtrees = self._subtrees[category.id] = _Subtrees([], [category])
+            subtrees = self._subtrees[category.id] = Subtrees([Root(category, is_named=True)])
             subtrees.callables += (node for node in self._explore(subtrees) if node.callable)
         return self._subtrees[category.id]
 
-    def _explore(self, subtrees: _Subtrees) -> Iterator[Node]:
-        """Each node that the roots stand for, with all that those bring in, once."""
-        seen: set[str] = set()
-        walked: set[str] = set()
-        # Each entry is a node, and whether it is named rather than the root of a subtree.
-        running = [(one, False) for one in subtrees.roots] + [(one, True) for one in subtrees.named]
-        skipped: list[tuple[Node, bool]] = []
-        for entries in (running, skipped):
-            for root, is_named in entries:
-                is_alone = is_named and (root.callable or bool(root.flow.steps))
-                if root.id in walked:
-                    continue
-                if not is_alone and entries is running:
-                    subtrees.walked.append(root)
-                for node in (root,) if is_alone else self.maps.walk(root):
-                    if not is_alone:
-                        walked.add(node.id)
-                    if node.id in seen:
-                        continue
-                    seen.add(node.id)
-                    if not node.callable:
-                        subtrees.categories.append(node)
-                    if entries is running:
-                        yield node
-                    elif node.callable:
-                        subtrees.withheld.append(node)
-                    if node.flow is not NO_FLOW and node.flow.is_playbook:
-                        more = skipped if self.is_requested(node.id) else entries
-                        more += self._brought_in_by(node)
-
-    def _brought_in_by(self, node: Node) -> list[tuple[Node, bool]]:
-        if node.callable and (self.is_requested(node.id) or self.is_ruled_out(node)):
-            return []
-        references = (one for one in references_of(node) if one.key in ("includes", "steps"))
-        found = ((follow(self.maps, one), one.key == "steps") for one in references)
-        return [(target, is_step) for target, is_step in found if target]
+    def _explore(self, subtrees: Subtrees) -> Iterator[Node]:
+        return subtrees.explore(self.maps, self.is_requested, self.is_ruled_out)
 
     def _read_empty_categories(self) -> None:
         occupied: set[str] = set()

@@ -12,6 +12,7 @@ from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.supervisor.data.reuse import Reusable
 from swaw_async.supervisor.options import RunOptions
+from swaw_async.system.files import is_spelt_inside
 
 _OPTION_KEYS = {
     "jobs": "jobs",
@@ -41,8 +42,9 @@ class Rerun:
 
 def _from_project(layout: Layout, path: str) -> str:
     """A path in the project is made relative, so that the project can move."""
-    inside = os.path.join(layout.project, "")
-    return (path[len(inside) :] or ".") if os.path.join(path, "").startswith(inside) else path
+    if not is_spelt_inside(layout.project, path):
+        return path
+    return path.removeprefix(layout.project).lstrip(os.sep) or "."
 
 
 def _recorded_values(layout: Layout, node: PlanNode) -> dict[str, str]:

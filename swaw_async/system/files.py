@@ -17,10 +17,14 @@ def under(root: str, relative: str) -> str:
     return root + os.sep + relative.replace("/", os.sep)
 
 
+def is_spelt_inside(root: str, path: str) -> bool:
+    """Whether a path is `root` or lies beneath it, going by its text alone."""
+    return os.path.join(path, "").startswith(os.path.join(root, ""))
+
+
 def is_inside(root: str, path: str) -> bool:
     """Whether a path leads to `root` or beneath it, once every link is followed."""
-    inside = os.path.join(os.path.realpath(root), "")
-    return os.path.join(os.path.realpath(path), "").startswith(inside)
+    return is_spelt_inside(os.path.realpath(root), os.path.realpath(path))
 
 
 def status_of(path: str) -> os.stat_result | None:

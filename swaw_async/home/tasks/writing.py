@@ -27,7 +27,7 @@ class _Directory(NamedTuple):
 
     generated: dict[str, bytes]
     foreign: list[str]
-    children: list[str]
+    children: set[str]
 
 
 def collision(layout: Layout, tasks: TaskFile, task_id: str, other: str) -> Problem:
@@ -101,24 +101,22 @@ class NodeFiles:
         if node_id not in self._found:
             parent, _, name = node_id.rpartition("/")
             # Asking from the top down refuses a link anywhere on the way.
-            is_listed = not parent or name in (
-                *self._read(parent).children,
-                *self._read(parent).foreign,
-            )
+            above = self._read(parent) if parent else None
+            is_listed = above is None or name in above.children or name in above.foreign
             path = under(self._root, node_id)
             entries = list(os.scandir(path)) if is_listed and is_plain_directory(path) else []
             self._found[node_id] = self._sort(node_id, entries)
         return self._found[node_id]
 
     def _sort(self, node_id: str, entries: Iterable[os.DirEntry[str]]) -> _Directory:
-        files, others, children = {}, [], []
+        files, others, children = {}, [], set()
         for entry in entries:
             is_real = not entry_is_link(entry)
             if is_real and entry.name in (*FILE_LIMITS, IGNORE_FILE) and entry.is_file():
                 with open(entry.path, "rb") as file:
                     files[entry.name] = file.read()
             elif is_real and is_segment(entry.name) and entry.is_dir():
-                children.append(entry.name)
+                children.add(entry.name)
             elif node_id not in self._needed or not is_leftover(entry):
                 others.append(entry.name)
         wanted = self._wanted.get(node_id, {})

@@ -13,6 +13,7 @@ from swaw_async.protocol.names import relative_path_fault
 from swaw_async.protocol.params import NAME, Param
 from swaw_async.protocol.settings import NO_CONTRACT, Output, Settings
 from swaw_async.protocol.skill import ExecCall
+from swaw_async.system.files import is_spelt_inside
 
 _MENTION = re.compile(rf"\$({NAME})|\$\{{({NAME})\}}")
 
@@ -105,8 +106,7 @@ class Substitution:
             (value, project),
             (os.path.normpath(resolved), os.path.realpath(project)),
         ):
-            is_inside = os.path.join(path, "").startswith(os.path.join(root, ""))
-            if value and is_inside and ".." not in _parts_of(path):
+            if value and is_spelt_inside(root, path) and ".." not in _parts_of(path):
                 return os.path.relpath(path, root).replace(os.sep, "/")
         return None
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from swaw_async.home.layout import Layout
 from swaw_async.protocol.events import Limits
 from swaw_async.supervisor.data.reading.facts import digest_of
+from swaw_async.system.files import is_spelt_inside
 from swaw_async.system.listings import Listing, path_of
 
 
@@ -23,10 +24,6 @@ def _forms_of(path: str) -> list[bytes]:
     in_json = json.dumps(path)[1:-1].encode()
     in_url = quote(plain.replace(b"\\", b"/"), safe="/:").encode()
     return [plain, in_url, in_json, plain.replace(b" ", b"\\ "), plain.replace(b"\\", b"/")]
-
-
-def _is_within(path: str, directory: str) -> bool:
-    return os.path.join(path, "").startswith(os.path.join(directory, ""))
 
 
 class Mentions:
@@ -70,13 +67,13 @@ class Mentions:
             self._search(os.fsencode(item.content))
             folder = os.path.dirname(path_of(origin, relative))
             target = os.path.normpath(os.path.join(folder, item.content))
-            if not os.path.isabs(item.content) and _is_within(target, origin):
+            if not os.path.isabs(item.content) and is_spelt_inside(origin, target):
                 continue
-            if _is_within(target, runs) or _is_within(target, os.path.realpath(runs)):
+            if is_spelt_inside(runs, target) or is_spelt_inside(os.path.realpath(runs), target):
                 self.unportable_link = (
                     f"the link {relative} in the output {name} holds only in this Run"
                 )
-            elif not (os.path.isabs(item.content) or _is_within(target, self._layout.project)):
+            elif not (os.path.isabs(item.content) or is_spelt_inside(self._layout.project, target)):
                 self._names_the_project = True
 
     def limits(self) -> Limits:

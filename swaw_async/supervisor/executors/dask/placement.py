@@ -12,14 +12,14 @@ from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.executors.dask.channel import WorkerInfo
+from swaw_async.system.files import is_spelt_inside
 
 
 def _why_project_is_needed(layout: Layout, node: PlanNode) -> str | None:
     """What shows that a node works with files that only the caller's machine has."""
     if (directory := node.exec_directory) is not None:
         is_absolute = directory.startswith("/") or os.path.isabs(directory)
-        inside = os.path.join(layout.project, "")
-        if not is_absolute or os.path.join(os.path.normpath(directory), "").startswith(inside):
+        if not is_absolute or is_spelt_inside(layout.project, os.path.normpath(directory)):
             return "exec -C"
     if any(output.collect is not None for output in node.contract.outputs.values()):
         return "collect"
