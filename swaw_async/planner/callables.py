@@ -1,7 +1,6 @@
 """Completes a callable of an outline with what lies outside the maps."""
 
 import os
-import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +9,7 @@ from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.modules.releases import Release
 from swaw_async.home.modules.resolver import Resolver
 from swaw_async.planner.contracts import Contracts, with_absolute_paths
+from swaw_async.planner.git_shell import with_git_shell
 from swaw_async.planner.outline import Step
 from swaw_async.planner.params.arguments import with_params
 from swaw_async.planner.params.substitution import Substitution, warn_of_other_names
@@ -21,6 +21,7 @@ from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, Settings
 from swaw_async.protocol.skill import SKILL_FILE, ExecCall
 from swaw_async.protocol.tasks.shells import DEFAULT_SHELL, powershell_text
 from swaw_async.protocol.versions import admits
+from swaw_async.system.programs import find_program
 
 
 class Callables:
@@ -119,7 +120,8 @@ class Callables:
             self._maps.problems.append(replace(problem, severity=severity))
         if sys.platform == "win32" and call.command[0] == DEFAULT_SHELL[0]:
             path = search_path(project, self._request.caller, settings.path)
-            if not shutil.which(call.command[0], path=path):
+            path = with_git_shell(path, call.command[0])
+            if not find_program(call.command[0], project, {"PATH": path}):
                 step_text = 'install Git for Windows, or set shell = ["powershell", "-Command"]'
                 message = f"a task is a script for sh, which is not on PATH; {step_text}"
                 self._maps.problems.append(node.problem("missing-shell", message, "run"))

@@ -3,8 +3,7 @@
 import functools
 import os
 import re
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.sources.walk import Barred
@@ -14,42 +13,14 @@ from swaw_async.protocol.skill import EXEC_MODULE, ExecCall
 from swaw_async.protocol.tasks.sh_script import ShScript
 from swaw_async.protocol.tasks.shells import sh_script_in
 from swaw_async.supervisor.data.variables import lookup_environment
+from swaw_async.system.programs import find_program, joined
 
-# Where a shell looks when there is no PATH.
-_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd", ".py")
 # This stands for the project's path, which differs between clones. No argument holds a NUL.
 _PROJECT = "\0"
 # The first word after one of these that is no option is the file that it runs.
 _INTERPRETER = re.compile(r"\.|source|(ba|da|z)?sh|(python|pypy)[0-9.]*|node|ruby|perl|php|Rscript")
 # These stand before the command that they run, as in `uv run python build.py`.
 _WRAPPERS = frozenset(("uv", "poetry", "pdm", "pipenv", "pixi", "run", "env", "time", "nice"))
-
-
-def find_program(name: str, directory: str, environment: Mapping[str, str]) -> str | None:
-    """The file that the built-in `exec` would start, were it in `directory`."""
-    names = [name]
-    if sys.platform == "win32":
-        listed = (environment.get("PATHEXT") or ".com;.exe;.bat;.cmd").lower().split(";")
-        names = names if name.lower().endswith(_WINDOWS_PROGRAMS) else []
-        names += [name + extension for extension in listed if extension in _WINDOWS_PROGRAMS]
-        entries = [entry.strip('"') for entry in environment.get("PATH", "").split(";")]
-        places = list(filter(os.path.isabs, entries))
-    else:
-        places = environment.get("PATH", _DEFAULT_PATH).split(":")
-    for place in [""] if os.path.dirname(name) else places:
-        for one in names:
-            path = _joined(_joined(directory, place), one)
-            if os.access(path, os.X_OK) and os.path.isfile(path):
-                return path
-    return None
-
-
-def _joined(directory: str, name: str) -> str:
-    """`os.path.join`, which takes longer than asking whether the path exists."""
-    if sys.platform == "win32":
-        return os.path.join(directory, name)
-    return name if name.startswith("/") else f"{directory}/{name}"
 
 
 def within_project(path: str, project: str) -> str:
@@ -112,7 +83,7 @@ class NamedFiles:
         """The fact and path of each program that a task's script starts, and of its script file."""
         for fact, name in _named_in(self._script) if self._script else ():
             is_program = fact.startswith("program:")
-            path = self.find(name) if is_program else _joined(self._starts_in, name)
+            path = self.find(name) if is_program else joined(self._starts_in, name)
             if path and os.path.isfile(path) and not barred.has_output(os.path.realpath(path)):
                 yield fact, path
 
@@ -129,7 +100,7 @@ class NamedFiles:
         for word, portable in words.items():
             attached = word[2:] if word[:1] == "-" else word.removeprefix("@")
             names = filter(None, dict.fromkeys((word, word.partition("=")[2], attached)))
-            paths = dict.fromkeys(_joined(base, name) for name in names for base in bases)
+            paths = dict.fromkeys(joined(base, name) for name in names for base in bases)
             existing = [path for path in paths if os.access(path, os.F_OK) and os.path.isfile(path)]
             found = dict.fromkeys(map(os.path.realpath, existing))
             if read := [one for one in found if not (barred.has_output(one) or self._is_own(one))]:
