@@ -73,10 +73,13 @@ def script_call(name: str, written: str, shell: Sequence[str]) -> ScriptCall:
         step = 'write the option that takes a script too, as in shell = ["fish", "-c"]'
         raise ValueError(f"swaw does not know how to give {shell[0]!r} a script; {step}")
     # cmd.exe would read an argument as code.
-    is_cmd = shell[0].lower().removesuffix(".exe") == "cmd"
-    if is_cmd or not _READS_ARGUMENTS.search(script):
+    if is_cmd(shell[0]) or not _READS_ARGUMENTS.search(script):
         return ScriptCall((*shell, script), "never")
     return ScriptCall((*shell, script, "--") if family is _WITH_OPTIONS else (*shell, script))
+
+
+def is_cmd(program: str) -> bool:
+    return program.lower().removesuffix(".exe") == "cmd"
 
 
 def _is_one_line(script: str) -> bool:
@@ -113,3 +116,11 @@ def sh_script_in(command: Sequence[str]) -> str | None:
         return None
     at = command.index("--")
     return command[at + 1] if _family_of(command[:at]) is _SH else None
+
+
+def sh_script_position(command: Sequence[str]) -> int | None:
+    """Where the script stands, if `script_call` made this command line and no wrapper is first."""
+    if "--" not in command[1:-2] or _family_of(command[:1]) is not _SH:
+        return None
+    at = command.index("--")
+    return at + 1 if re.fullmatch(_SH.written_option, command[at - 1]) else None

@@ -14,8 +14,10 @@ import anyio
 
 from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import Caller, as_system_reads
+from swaw_async.protocol.skill import EXEC_MODULE
 from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
+from swaw_async.supervisor.executors.windows_shells import for_windows_shell
 from swaw_async.supervisor.process.base import Command, LayeredEnvironment, OutputSink, Spawner
 from swaw_async.supervisor.process.spawning import open_spawner
 
@@ -70,8 +72,12 @@ class LocalExecutor:
 
     async def run(self, attempt: Attempt) -> Exit:
         assert attempt.node.release is not None
-        argv = (attempt.node.release.path, *attempt.arguments)
-        module = Command(argv, attempt.directory, attempt.variables, self._umask)
+        arguments, variables = attempt.arguments, attempt.variables
+        if sys.platform == "win32" and attempt.node.release.module == EXEC_MODULE:
+            arguments, added = for_windows_shell(arguments)
+            variables = {**variables, **added}
+        argv = (attempt.node.release.path, *arguments)
+        module = Command(argv, attempt.directory, variables, self._umask)
         return await self.launch(module, attempt.output, attempt.stop)
 
     def _find_prefix(self, path: str, search_path: str | None) -> tuple[str, ...] | str:
