@@ -1,6 +1,7 @@
 """The command line that runs a task's script, and how a caller's arguments reach the script."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -49,6 +50,8 @@ def _shell_of_shebang(line: str) -> list[str]:
     words = line.removeprefix("#!").split()
     if words and words[0].endswith("/env"):
         words = words[2:] if words[1:2] == ["-S"] else words[1:]
+    elif words and words[0].startswith("/") and sys.platform == "win32":
+        words[0] = words[0].rpartition("/")[2]  # Windows has no /bin, so PATH must have it.
     if _family_of(words) is None:
         step = 'remove the line, and write shell = ["PROGRAM", "OPTION"]'
         raise ValueError(f"swaw does not know which option gives {line!r} a script; {step}")
@@ -72,6 +75,8 @@ def script_call(name: str, written: str, shell: Sequence[str]) -> ScriptCall:
     if family is None and len(shell) == 1:
         step = 'write the option that takes a script too, as in shell = ["fish", "-c"]'
         raise ValueError(f"swaw does not know how to give {shell[0]!r} a script; {step}")
+    if is_cmd(shell[0]) and not _is_one_line(script):
+        raise ValueError("cmd would run only the first line of the script; join its lines with &&")
     # cmd.exe would read an argument as code.
     if is_cmd(shell[0]) or not _READS_ARGUMENTS.search(script):
         return ScriptCall((*shell, script), "never")

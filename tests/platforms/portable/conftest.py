@@ -1,4 +1,4 @@
-"""These tests run on every platform, so their modules are all Python."""
+"""These tests run on every platform, so their modules are Python, or the built-ins of `sh`."""
 
 import contextlib
 
@@ -30,3 +30,10 @@ def either(via, tmp_path, request):
     with contextlib.closing(Project(root, via)) as made:
         yield made
         made.via = "no-host"  # Closing it then spares the host.
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """An empty directory, in which nobody has run `swaw init`. Its calls use no host."""
+    with contextlib.closing(Project(tmp_path / "a project", create=False)) as made:
+        yield made

@@ -1,14 +1,19 @@
 """Modules for the portable tests, and Ctrl-C on any platform."""
 
+import shutil
 import signal
 import subprocess
 import sys
+
+import pytest
 
 from tests.support import is_alive, wait_until
 
 WINDOWS = sys.platform == "win32"
 # On Windows, Ctrl-C goes to a whole console, so swaw must not share the tests' own.
 INTERRUPTIBLE = {"creationflags": subprocess.CREATE_NO_WINDOW} if WINDOWS else {}
+# Under Wine 8, a script hangs if it starts a program before its last command, or has `$(...)`.
+needs_sh = pytest.mark.skipif(not shutil.which("sh"), reason="needs sh on PATH")
 
 PRELUDE = """
 import os, signal, sys, time
