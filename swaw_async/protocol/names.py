@@ -1,6 +1,7 @@
 """Segments, node ids, targets, references and languages."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -138,6 +139,8 @@ def relative_path_fault(path: str) -> str | None:
         return "it holds a NUL; remove it"
     if path.startswith(("/", "\\")) or re.match(r"[A-Za-z]:[/\\]", path):
         return "it is absolute; write a relative path"
+    if sys.platform == "win32" and path[1:2] == ":":
+        return "it names a drive; write a relative path"
     if ".." in re.split(r"[/\\]", path):
         return "it leaves its directory through '..'; write a path inside it"
     return None
