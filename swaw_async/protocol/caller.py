@@ -23,9 +23,23 @@ class _AnyCase(Mapping[str, str]):
         return len(self._variables)
 
 
+class _AnyCaseAsWritten(_AnyCase):
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        super().__init__(variables)
+        self._names = {name.upper(): name for name in variables}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names.values())
+
+
 def as_system_reads(variables: Mapping[str, str]) -> Mapping[str, str]:
     """The variables as this system looks them up: on Windows, `Path` and `PATH` are one."""
     return _AnyCase(variables) if sys.platform == "win32" else variables
+
+
+def with_written_names(variables: Mapping[str, str]) -> Mapping[str, str]:
+    """Like `as_system_reads`, but names keep their spelling, by which sh tells them apart."""
+    return _AnyCaseAsWritten(variables) if sys.platform == "win32" else variables
 
 
 def variables_named(patterns: Iterable[str], variables: Iterable[str]) -> list[str]:

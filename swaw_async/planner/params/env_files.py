@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from swaw_async.home.reading import read_bounded
-from swaw_async.protocol.caller import as_system_reads
+from swaw_async.protocol.caller import with_written_names
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal, refuse
 from swaw_async.protocol.settings import EMPTY
 from swaw_async.protocol.text import INVALID, decode_text
@@ -47,7 +47,7 @@ class EnvFiles:
                 except (Refusal, OSError) as error:
                     refusal = error if isinstance(error, Refusal) else io_refusal(error)
                     self._problems += refusal.at(path).problems
-            self.variables[names] = as_system_reads(found)
+            self.variables[names] = with_written_names(found)
         return self.variables[names]
 
     def _add(self, path: str, found: dict[str, str]) -> None:
