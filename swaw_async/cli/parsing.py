@@ -102,7 +102,7 @@ def _read(program: str, syntax: Syntax, words: list[str]) -> argparse.Namespace:
         names = [name for option in declared for name in option.names]
         step = did_you_mean(unknown[0], names, f"see `{program} --help`")
         if syntax.mixes_names:
-            step = f"a task's own arguments go after --; otherwise, {step}"
+            step = f"a value is written name=value, and arguments go after --; otherwise, {step}"
         raise refuse("usage", f"`{program}` does not take {quoted(unknown[0])}; {step}")
     options.passed = passed
     return options

@@ -11,7 +11,7 @@ from swaw_async.home.ignore_files import IGNORE_FILE
 from swaw_async.home.layout import Layout
 from swaw_async.system.files import O_BINARY, write_all
 
-# hatchling matches these from the project directory, also when the file lies above it.
+# hatchling matches these from the package's directory, also when the file lies above it.
 _BLOCK = """\
 # Added by swaw: of {name}, only skill maps and module sources may reach an sdist.
 # To do without these rules, delete them and keep this comment.
@@ -25,15 +25,31 @@ _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 def add_sdist_rules(layout: Layout) -> str | None:
-    """Adds the rules if the project needs them, and gives a note for the user if it did.
+    """Adds the rules where a package needs them, and gives a note for the user if it did.
 
     Every Run calls this, so the cheap tests come first. It blocks, and may raise OSError.
     """
-    pyproject = os.path.join(layout.project, "pyproject.toml")
+    notes = (_add_for(package, layout) for package in _directories_in_repository(layout.project))
+    return "; ".join(filter(None, notes)) or None
+
+
+def _directories_in_repository(project: str) -> list[str]:
+    """The project directory and those above it in its repository, whose sdists would hold it."""
+    found = [project]
+    while not os.path.exists(os.path.join(found[-1], ".git")):
+        if (parent := os.path.dirname(found[-1])) == found[-1]:
+            return [project]
+        found.append(parent)
+    return found
+
+
+def _add_for(package: str, layout: Layout) -> str | None:
+    pyproject = os.path.join(package, "pyproject.toml")
     if not os.path.isfile(pyproject) or b"build-backend" not in (settings := _read(pyproject)):
         return None
-    project, name = os.path.realpath(layout.project), os.path.basename(layout.root)
-    path = _file_that_hatchling_reads(project) or os.path.join(project, IGNORE_FILE)
+    name = os.path.relpath(layout.root, package).replace(os.sep, "/")
+    package, project = os.path.realpath(package), os.path.realpath(layout.project)
+    path = _file_that_hatchling_reads(package) or os.path.join(package, IGNORE_FILE)
     if not (name.isprintable() and _needs_rules(path, name) and _has_build_backend(settings)):
         return None
     with layout.lock("ignore"):
@@ -80,7 +96,11 @@ def _can_take_rules(content: bytes, name: str) -> bool:
     """Not if it is UTF-16, or names the DataHome anywhere, which is then the user's decision."""
     if content.startswith(_UTF16_MARKS) or b"\0" in content:
         return False
-    return not re.search(rb"(?<![\w-])%b(?![\w-])" % re.escape(name.encode()), content)
+    # `sub/.swaw` is another DataHome than `.swaw`, but `.swaw/` and `*/.swaw` may cover both.
+    mention = rb"(?<![\w-])(?<![\w-]/)%b(?![\w-])" % re.escape(name.encode())
+    last = re.escape(name.rpartition("/")[2].encode())
+    anywhere = rb"(?m)^%b/?\s*$|\*/%b(?![\w-])" % (last, last)
+    return not (re.search(mention, content) or re.search(anywhere, content))
 
 
 def _addition(content: bytes, name: str) -> bytes:

@@ -49,5 +49,5 @@ def _unknown(maps: SkillMaps, name: str, is_later: bool) -> Refusal:
         listing = "`swaw` lists the tasks"
     step = f"did you mean {task_name(match)}?" if match else listing
     if is_later:
-        lacks += ", and a task's own arguments go after --"
+        lacks += " (a value is written name=value, and a task's own arguments go after --)"
     return refuse("unknown-node", f"{lacks}; {step}", name)

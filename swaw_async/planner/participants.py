@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.inheritance import Inheritance
@@ -16,6 +17,7 @@ from swaw_async.protocol.names import ancestors, is_within, resolve_reference
 from swaw_async.protocol.platforms import PLATFORM
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.verbs import EXCLUSION_CODES
+from swaw_async.protocol.wording import some_of
 
 MAX_SELECTION = 250_000
 PULLING = frozenset(("requires", "inputs", "validates-with", "cleanup"))
@@ -317,6 +319,7 @@ class Participants:
                         confirm(self.maps, reference)
                     elif target := follow(self.maps, reference):
                         self.declared.append((reference, target))
+        self._warn_of_unreached_steps(category)
         ordering = [one for one in references_of(category) if one.key in _ORDERING]
         if ordering and not any(node.callable for node in self.maps.walk(category)):
             cause = f"orders nothing: {category.id} has no callable beneath it"
@@ -324,6 +327,18 @@ class Participants:
             message = f"{cause}, and what a node includes does not count; {step}"
             for one in ordering:
                 self.maps.problems.append(one.problem("unbound-edge", message, severity="warning"))
+
+    def _warn_of_unreached_steps(self, group: Node) -> None:
+        """A group's settings look as if they held for all its steps, but go only downward."""
+        keys = [key for key in ("env", "env-file", "path", "when") if key in group.flow.keys]
+        if not (keys and group.flow.steps):
+            return
+        steps = (one.target_id or "" for one in references_of(group) if one.key == "steps")
+        if outside := [one for one in steps if not is_within(one, group.id)]:
+            cause = f"{keys[0]} holds only beneath {group.id}, not for {some_of(outside, 3)}"
+            message = f"{cause}; move it to the nodes that need it"
+            problem = group.problem("unreached-step", message, keys[0])
+            self.maps.problems.append(replace(problem, severity="warning"))
 
     def _check_skips(self) -> None:
         for node_id in self._request.skip:

@@ -16,6 +16,7 @@ from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.attempts import Attempts, Outcome, RunContext
+from swaw_async.supervisor.data.lost_outputs import lost_output
 from swaw_async.supervisor.executors.base import StopRequest
 from swaw_async.supervisor.recorder import storage_error
 from swaw_async.supervisor.scheduling import scheduler
@@ -236,7 +237,9 @@ class Supervisor:
                 error = error or only.message or str(only.reason)
             elif not self._is_halted:
                 error = None  # The module had exited by itself before the cancel reached it.
-        elif self._has_durations_to_keep():
-            store_durations(self._context.layout, self._durations)
+        else:
+            error = error or lost_output(self._context.layout.project, self._context.plan, nodes)
+            if self._has_durations_to_keep():
+                store_durations(self._context.layout, self._durations)
         self.record, last_event = self._context.recorder.complete(nodes, exit_code, error)
         return last_event

@@ -90,6 +90,16 @@ def test_an_sdist_holds_only_maps_and_sources(project, tmp_path, place):
     assert in_git == packed | {".swaw/.gitignore"}
 
 
+def test_the_runs_of_a_project_within_a_package_stay_out_of_its_sdist(package, tmp_path):
+    package.write("sub/swaw.toml", '[tasks]\nt = "echo private"')
+    assert "Added rules to ../.gitignore" in package.call("t", cwd=package.root / "sub").err
+    assert "Added rules" in package.call("core/helloworld").err
+    assert "Added rules" not in package.call("t", cwd=package.root / "sub").err
+    (sdist,) = SdistBuilder(str(package.root)).build(directory=str(tmp_path / "dist"))
+    with tarfile.open(sdist) as archive:
+        assert [name for name in archive.getnames() if "/runs/" in name] == []
+
+
 def test_init_adds_the_rules_but_not_beyond_the_repository(package):
     outside = package.write("../.gitignore", "")
     assert "[NOTE] Added rules to the project's .gitignore" in package.call("init").err

@@ -96,6 +96,27 @@ def test_a_group_that_lists_its_members_runs_no_others_beneath_it(clone):
     assert clone.out("run", "db/seed") == "dev sub\n"
 
 
+def test_a_setting_that_misses_a_step_gets_a_warning(clone):
+    with_groups(clone, 'ship = { steps = ["build", "ship/it"], env.A = "1" }\n"ship/it" = "true"')
+    assert (
+        "swaw.toml:8: env holds only beneath core/ship, not for core/build"
+        in clone.call("ship").err
+    )
+
+
+def test_an_output_that_an_unordered_task_removes_fails_the_run(clone):
+    clone.tasks("""
+        [tasks]
+        build = { run = "echo >made", outputs = ["made"] }
+        clean = "until grep -q node-ended $SWAW_RUN_DIR/events.jsonl; do sleep .01; done; rm made"
+        ordered = { steps = ["build", "clean"] }
+    """)
+    result = clone.call("clean", "build", "-j", "2")
+    assert result.code == 1
+    assert "made was removed after core/build made it" in result.err
+    assert clone.call("ordered").code == 0
+
+
 def test_a_member_has_one_cached_result_in_any_group(clone):
     with_groups(
         clone,

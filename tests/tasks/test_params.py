@@ -55,6 +55,7 @@ def test_a_value_reaches_the_module(clone, declaration, given, seen):
         ('{ choices = ["prod"] }', ["v=pord"], "invalid-param", "did you mean 'prod'?"),
         ('"a"', ["v=" + "x" * 70_000], "invalid-param", "longer than"),
         ('"a"', ["vv=b"], "unknown-param", "did you mean 'v'?"),
+        ('"a"', ["--", "v=b"], "usage", "put it before --"),
         ('"a"', ["--param", "v"], "usage", "NAME=VALUE"),
         ('{ choices = ["a"], default = "b" }', [], "invalid-document", "not among its choices"),
         ('{ type = "string", default = 3.10 }', [], "invalid-document", "put it in quotes"),

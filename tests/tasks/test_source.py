@@ -164,6 +164,7 @@ run = "true"
         ("requires = [\n'u',\n'bulid',\n]\n[tasks.u]\nrun = 'true'", 12, "names no node"),
         ("sources = [\n'swaw.toml',\n'*.c']", 12, "matches no file"),
         ("outputs = ['../up']", 10, "leaves its directory"),
+        ("outputs = ['out/*.o']", 10, "has a wildcard"),
         ("outputs = [1]", 10, "write a list"),
         ("inputs = ['src/a.c']", 10, "files belong in sources"),
         ("inputs.x = { from = 'other', output = 'y' }", 10, "wait for itself"),

@@ -42,7 +42,7 @@ class ParamValues:
         return {**files, **self._environment, **self.of(node, settings, will_run=False)}
 
     def check_names(self, participants: Iterable[Settings]) -> None:
-        """Reports a value that no participant declares, and notes the Run's secrets."""
+        """Reports values that would reach no parameter, and notes the Run's secrets."""
         distinct = {id(settings): settings for settings in participants}.values()
         declared = {name for settings in distinct for name in settings.params}
         for name in self._request.params.keys() - declared:
@@ -50,6 +50,12 @@ class ParamValues:
             step = did_you_mean(name, declared, f"{known}, and arguments go after --")
             message = f"no node of this Run has the parameter {quoted(name)}; {step}"
             self._maps.problems.append(Problem("unknown-param", message))
+        for word in self._request.arguments if self._request.names else ():
+            name, equals, _ = word.partition("=")
+            if equals and name in declared and name not in self._request.params:
+                cause = f"{name}=... stands after --, so it would not set the parameter {name}"
+                step = "put it before --, or on both sides if it is an argument too"
+                self._maps.problems.append(Problem("usage", f"{cause}; {step}"))
         self._secret_names = {name for settings in distinct for name in settings.secrets}
         if declared and self._secret_names:
             files = (self.env_files.read(settings.env_file) for settings in distinct)

@@ -138,6 +138,11 @@ class _NodeWriter:
             self._report(node_id, "steps", f"only a group has steps, and this has run; {step}")
         if outputs := outputs_of(task):
             flow["outputs"] = outputs
+        for path in (one["collect"] for one in outputs.values() if "*" in one["collect"]):
+            message = (
+                f"the output {quoted(path)} has a wildcard; name each file, or their directory"
+            )
+            self._report(node_id, "outputs", message, path)
         if task.get("sources") and "outputs" in task:
             flow.setdefault("cache", True)
         if "inputs" in task and not isinstance(task["inputs"], dict):

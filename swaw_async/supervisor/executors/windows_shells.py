@@ -1,8 +1,8 @@
 """Gets a script and its arguments to a shell on Windows unchanged.
 
 `exec` quotes a command line by the C runtime's rules, and two shells read it by others. The sh of
-MSYS2 and of Git expands `*`, `~`, `{a,b}` and `@file`, takes `'` for a quote, halves `\\\\`, and cuts
-a long word short. cmd.exe does not know `\\"`. So what they would change goes in variables.
+MSYS2 and of Git expands `*`, `~`, `{a,b}` and `@file`, takes `'` for a quote, halves `\\\\`, and
+cuts a long word short. cmd.exe does not know `\\"`. What they would change goes in variables.
 """
 
 import re

@@ -146,6 +146,7 @@ def test_a_task_is_cached_until_its_source_changes(fresh):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_calls_at_once_each_see_one_whole_version_of_a_changing_file(via, fresh):
     def version(number: int) -> bytes:
         first = f"first-{number % 3}"
