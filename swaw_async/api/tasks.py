@@ -104,6 +104,8 @@ def is_task(layout: Layout, name: str) -> bool:
 def _task(maps: SkillMaps, node: Node, params: Mapping[str, Param]) -> Task:
     script = node.task_view.tasks.script_of(node.id) if node.task_view else None
     members = [list(map(task_name, stage)) for stage in node.flow.steps]
+    if not (node.callable or members):
+        members = [[task_name(one.id) for one in maps.walk(node) if one.callable]]
     text = read_help(maps, node)
     return Task(task_name(node.id), node.id, text and text.strip(), script, members, params)
 

@@ -337,6 +337,7 @@ LISTED_COMMANDS = {
     "run": command(
         "Run tasks or nodes, and what they require, as one Run",
         Argument("names", "a task or a node, or PARAM=VALUE", "NAME", "name", nargs="*"),
+        flag("-n --dry-run", "show the plan and run nothing"),
         *_RUN_OPTIONS,
         *_SELECTION,
         _PARAM,

@@ -28,11 +28,15 @@ async def _plan(call: Invocation, home: DataHome, target: Target) -> Plan:
 
 
 async def _show_plan(call: Invocation, target: Target) -> int:
+    plan = await _plan(call, call.open_home(), Target(target.node, MODE_NAMES[call.options.mode]))
+    return await show_plan(call, plan, call.options.format)
+
+
+async def show_plan(call: Invocation, plan: Plan, format: str = "text") -> int:
     from swaw_async import render_plan
 
-    plan = await _plan(call, call.open_home(), Target(target.node, MODE_NAMES[call.options.mode]))
     show_warnings(call, plan)
-    format = "json" if call.options.json else call.options.format
+    format = "json" if call.options.json else format
     call.console.write(STDOUT, (await off_loop(lambda: render_plan(plan, format))).encode())
     return 0
 

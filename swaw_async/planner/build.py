@@ -23,6 +23,7 @@ from swaw_async.planner.params.values import ParamValues
 from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
 from swaw_async.planner.references import Reference, declarers_of, follow, references_of
+from swaw_async.planner.unordered_sources import unordered_sources
 from swaw_async.planner.upstream import collected_upstream
 from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.protocol.names import CORE, is_within
@@ -146,9 +147,6 @@ class Planner:
         if as_one_run:
             self._maps.problems += endpoints.exclusion_problems(skipped)
         waiting = set().union(*graph.leaving.values())
-        earlier_steps = (
-            graph.earlier_steps() if self.participants.groups(with_selected=True) else {}
-        )
         steps = []
         for node_id in order:
             is_selected = node_id.partition("/.")[0] in self.participants.selected
@@ -170,7 +168,6 @@ class Planner:
                 needs_release=node_id not in self.participants.skipped,
                 has_prerequisites=node_id in waiting,
                 suppliers=tuple(sorted(graph.suppliers.get(node_id, ()))) if has_inputs else (),
-                earlier_steps=tuple(earlier_steps.get(node_id, ())),
             )
             steps.append(step)
         return self._outline(steps, edges)
@@ -219,6 +216,8 @@ class Planner:
 
     def complete(self, outline: Outline) -> Plan:
         nodes = self.complete_nodes(outline)
+        if self._maps.task_view and len(nodes) > 1:
+            self._maps.problems += unordered_sources(self._maps, nodes, outline.edges)
         self._maps.raise_problems()
         warnings = tuple(dict.fromkeys([*self._maps.problems, *self.warnings(outline)]))
         empty = outline.empty_categories

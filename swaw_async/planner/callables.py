@@ -1,6 +1,7 @@
 """Completes a callable of an outline with what lies outside the maps."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,6 +23,9 @@ from swaw_async.protocol.skill import SKILL_FILE, ExecCall
 from swaw_async.protocol.tasks.shells import DEFAULT_SHELL, powershell_text
 from swaw_async.protocol.versions import admits
 from swaw_async.system.programs import find_program
+
+# How just and make name a value. In sh, `$(date)` is a command, so only capitals count there.
+_OTHER_TOOLS_NAME = re.compile(r"\{\{ *(\w+) *\}\}|\$\(([A-Z_][A-Z0-9_]*)\)")
 
 
 class Callables:
@@ -81,7 +85,6 @@ class Callables:
             step.gathers,
             step.suppliers,
             step.collected_upstream,
-            step.earlier_steps,
             values,
         )
 
@@ -112,6 +115,11 @@ class Callables:
         if node.skill is None:
             return
         project, call = self._maps.layout.project, ExecCall.parse(node.skill.arguments)
+        for found in _OTHER_TOOLS_NAME.finditer("\n".join(call.command)):
+            if (name := found[1] or found[2]) in settings.params or name in settings.env:
+                message = f'{found[0]} is not replaced in a script; write "${name}"'
+                problem = node.problem("unreplaced-name", message, "run")
+                self._maps.problems.append(replace(problem, severity="warning"))
         if not os.path.isdir(os.path.join(project, call.directory or ".")):
             message = f"dir {quoted(call.directory or '')} is no directory in {project}; correct it"
             problem = node.problem("invalid-path", message, "dir")

@@ -29,7 +29,6 @@ class Step(NamedTuple):
     has_prerequisites: bool = False
     suppliers: tuple[str, ...] = ()
     collected_upstream: tuple[str, ...] = ()
-    earlier_steps: tuple[str, ...] = ()
 
 
 class Outline(NamedTuple):

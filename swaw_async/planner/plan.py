@@ -68,8 +68,6 @@ class PlanNode(NamedTuple):
     suppliers: tuple[str, ...] = ()
     # For a node that runs alone: the project paths that its absent prerequisites collect.
     collected_upstream: tuple[str, ...] = ()
-    # The prerequisites that it waits for only because a group's `steps` put them first.
-    earlier_steps: tuple[str, ...] = ()
     params: Mapping[str, str] = EMPTY
 
     @property

@@ -117,14 +117,28 @@ def test_an_output_that_an_unordered_task_removes_fails_the_run(clone):
     assert clone.call("ordered").code == 0
 
 
-def test_a_member_has_one_cached_result_in_any_group(clone):
-    with_groups(
-        clone,
-        """made = { run = "echo >>runs", sources = "swaw.toml", outputs = [] }
-        qa = { steps = ["lint", "made"] }""",
-    )
-    clone.out("made")
-    assert states(clone.tree("qa"))["made"] == "succeeded/cached"
+def test_a_cached_step_runs_again_after_an_earlier_one_has_changed(clone):
+    clone.tasks("""
+        [tasks]
+        p = { run = "cp in p", sources = "in", outputs = "p" }
+        q = { run = "cp p q", sources = "swaw.toml", outputs = "q" }
+        pq = { steps = ["p", "q"] }
+    """)
+    for content in ("1", "2"):
+        clone.write("in", content)
+        clone.out("pq")
+        assert clone.lines("q") == [content]
+
+
+def test_a_source_that_an_unordered_task_writes_is_refused(clone):
+    clone.tasks("""
+        [tasks]
+        p = { run = "mkdir -p out; echo >out/a", outputs = "out" }
+        q = { run = "true", sources = "out/*" }
+        pq = { steps = ["p", "q"] }
+    """)
+    clone.out("pq")
+    clone.refused("p", "q", code="unordered-source", says=["swaw.toml:3", 'inputs = ["p"]'])
 
 
 def test_steps_in_a_flow_file_survive_a_move(project):

@@ -206,3 +206,9 @@ def test_a_name_that_is_no_parameter_gets_a_warning(clone):
     warnings = [line for line in clone.call("t").err.splitlines() if "WARNING" in line]
     assert len(warnings) == 1
     assert "swaw.toml:4: $HOME in env.A stays as it is written" in warnings[0]
+
+
+def test_habits_from_other_tools_get_a_warning(clone):
+    declare(clone, '"a"', "echo {{ v }}")
+    assert 'swaw.toml:2: {{ v }} is not replaced in a script; write "$v"' in clone.call("t").err
+    assert "put --param v=... before the target" in clone.call("core/t", "v=b").err

@@ -112,6 +112,9 @@ def test_a_callable_stands_for_itself_and_a_category_for_all_beneath(clone):
         "db/create" = "true"
         "db/seed" = "true"
     """)
+    assert clone.out("deploy", "-n").startswith("run deploy: 1 callable")
+    assert "db/create + db/seed" in clone.out("db", "--help")
+    assert clone.run_ids() == []
     assert list(clone.tree("deploy")) == ["core/deploy"]
     assert list(clone.tree("run", "core/deploy", "deploy/")) == ["core/deploy"]
     assert list(clone.tree("db")) == ["core/db/create", "core/db/seed"]

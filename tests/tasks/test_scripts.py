@@ -36,6 +36,7 @@ def one_task(project, **keys):
         (f'f() {{\n{SHOW} "$1"\n}}\nf a', "<a>", None),
         (f"for i in a; do {SHOW} $i; done", "<a>", None),
         (f"if true; then {SHOW} a; fi >&1", "<a>", None),
+        (f"{SHOW} a || true", "<a>", None),
         (f"({SHOW} a)", "<a>", None),
         (f"{SHOW} a; x=1", "<a>", None),
     ],

@@ -7,6 +7,7 @@ import anyio.to_thread
 from swaw_async import DataHome
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import run_plan
+from swaw_async.cli.targets import show_plan
 from swaw_async.cli.values import split_names
 from swaw_async.client.locate import TASK_FILE, has_task_file, locate_home
 from swaw_async.protocol.errors import Refusal, quoted, refuse
@@ -34,6 +35,8 @@ async def run(call: Invocation) -> int:
 
             raise await anyio.to_thread.run_sync(unknown_word, call, names[0]) from None
         raise
+    if call.options.dry_run:
+        return await show_plan(call, plan)
     return await run_plan(call, home, plan)
 
 

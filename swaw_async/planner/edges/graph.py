@@ -60,15 +60,6 @@ class PlanGraph:
         if (label.hard, label.is_use) > (present.hard, present.is_use):
             self.leaving[before][after] = label
 
-    def earlier_steps(self) -> dict[str, list[str]]:
-        """For each node, those that it waits for only because some `steps` put them first."""
-        found: dict[str, list[str]] = {}
-        for before, leaving in self.leaving.items():
-            for after, label in leaving.items():
-                if isinstance(label.origin, Reference) and label.origin.key == "steps":
-                    found.setdefault(after, []).append(before)
-        return found
-
     def predecessors(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {one: [] for one in self.leaving}
         for before, leaving in self.leaving.items():

@@ -50,18 +50,24 @@ class ParamValues:
             step = did_you_mean(name, declared, f"{known}, and arguments go after --")
             message = f"no node of this Run has the parameter {quoted(name)}; {step}"
             self._maps.problems.append(Problem("unknown-param", message))
-        for word in self._request.arguments if self._request.names else ():
+        for word in self._request.arguments:
             name, equals, _ = word.partition("=")
             if equals and name in declared and name not in self._request.params:
-                cause = f"{name}=... stands after --, so it would not set the parameter {name}"
-                step = "put it before --, or on both sides if it is an argument too"
-                self._maps.problems.append(Problem("usage", f"{cause}; {step}"))
+                self._maps.problems.append(self._misplaced(name))
         self._secret_names = {name for settings in distinct for name in settings.secrets}
         if declared and self._secret_names:
             files = (self.env_files.read(settings.env_file) for settings in distinct)
             for variables in (self._environment, *files):
                 names = variables_named(self._secret_names, variables)
                 self._secret_values.update(variables[one] for one in names if variables[one])
+
+    def _misplaced(self, name: str) -> Problem:
+        """A target's words have always been its module's, so there this only warns."""
+        cause = f"{name}=... is an argument here, and does not set the parameter {name}"
+        if self._request.names:
+            return Problem("usage", f"{cause}; put it before --, or on both sides if it is both")
+        message = f"{cause}; for that, put --param {name}=... before the target"
+        return Problem("usage", message, severity="warning")
 
     def of(self, node: Node, settings: Settings, *, will_run: bool) -> dict[str, str]:
         """The values that a node has. If it will run, each that is missing or wrong is reported."""

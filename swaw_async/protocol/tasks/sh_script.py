@@ -95,7 +95,7 @@ class ShScript:
         words: list[str] = []
         # For each open brace, whether it begins a function.
         braces: list[bool] = []
-        begins_function = False
+        begins_function = is_fallback = False
         previous = ""
         for token in _tokens(self._text):
             self.mentions_arguments |= token.mentions_arguments and not any(braces)
@@ -104,6 +104,7 @@ class ShScript:
             if token.kind == "operator":
                 words = []
                 if token.text not in (";", "&"):
+                    is_fallback = token.text == "||"
                     self._end = None
                 continue
             if token.text == "{" and (begins_function or not words):
@@ -116,7 +117,9 @@ class ShScript:
                 if not words and token.text not in _RESERVED:
                     self._commands.append(words)
                 words.append(token.text)
-            self._end = token.end if words and words[0] not in _RESERVED else None
+            # After `||`, arguments would go to a command that hardly ever runs.
+            can_take_more = words and words[0] not in _RESERVED and not is_fallback
+            self._end = token.end if can_take_more else None
 
     def with_arguments_appended(self) -> str | None:
         """The script with `"$@"` after its last command. None if they could not stand there."""

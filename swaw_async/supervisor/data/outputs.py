@@ -111,7 +111,7 @@ class Outputs:
 
     def _require(self, name: str, path: str) -> None:
         if not (os.path.isfile(path) or os.path.isdir(path)):
-            step = "write it there, or correct [outputs] in flow.toml"
+            step = "write it there, or correct the node's outputs"
             raise NodeFailure(reasons.MISSING_OUTPUT, f"the output {name} is not at {path}; {step}")
 
     def _list(self, name: str, hasher: Hasher, observer: Observer | None = None) -> Listing:

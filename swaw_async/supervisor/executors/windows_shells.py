@@ -36,7 +36,8 @@ def _for_sh(command: Words, position: int) -> tuple[Words, dict[str, str]]:
         variables[_SCRIPT] = f"unset {_SCRIPT}; {script}"
         script = f'eval "${{{_SCRIPT}?}}"'
     if not all(map(_PLAIN_WORD.fullmatch, words)):
-        variables[_ARGUMENTS] = shlex.join(words)
+        # This sh drops a bare carriage return from what it evaluates, even between quotes.
+        variables[_ARGUMENTS] = shlex.join(words).replace("\r", "'$'\\r''")
         # This shares the script's first line, so that the shell's line numbers stay right.
         script, words = f'eval "set -- ${{{_ARGUMENTS}?}}"; unset {_ARGUMENTS}; {script}', ()
     # Only a word with a space gets quotes, and sh misreads those of one that begins like `C:`.

@@ -120,11 +120,13 @@ def test_path_goes_before_the_callers_however_that_is_spelled(fresh):
 @needs_sh
 def test_files_as_notepad_saves_them_are_read_alike(fresh):
     text = (
-        "env-file = '.env'\n[tasks]\nshow = '''\necho \"$FROM_FILE.\"\necho \"$BOTH.\" \\\n  x\n'''"
+        "env-file = '.env'\n[tasks]\nshow = '''\necho \"$FROM_FILE.\"\necho \"$Both.\" \\\n  x\n'''"
     )
     fresh.write("swaw.toml", "\ufeff" + text.replace("\n", "\r\n"))
-    fresh.write(".env", f"\ufeffFROM_FILE=é\r\n{'Both' if WINDOWS else 'BOTH'}=file\r\n")
-    assert printed(fresh, "show", env={"BOTH": "caller"}) == "é.\ncaller. x\n"
+    fresh.write(".env", "\ufeffFROM_FILE=é\r\nBoth=file\r\n")
+    assert (
+        printed(fresh, "show", env={"BOTH" if WINDOWS else "Both": "caller"}) == "é.\ncaller. x\n"
+    )
 
 
 @needs_sh

@@ -1,8 +1,7 @@
 """What a node's prerequisites, however far upstream, mean for its reuse.
 
 A supplier, to which only `inputs` joins a node, means nothing here: its outputs are among the
-node's own facts, and how they were made does not matter. An earlier step of a group is no
-part of a key, so that a node has one result, whichever group runs it.
+node's own facts, and how they were made does not matter.
 """
 
 from collections import defaultdict
@@ -32,10 +31,9 @@ class Upstream:
             for before, after, _, _ in plan.edges:
                 if after not in suppliers or before not in suppliers[after]:
                     self._before[after].append(before)
-        self._earlier_steps = {one.id: one.earlier_steps for one in plan.nodes if one.earlier_steps}
         unvisited = list(self.keyed)
         while unvisited:
-            fresh = set(self._needs(unvisited.pop())) - self.keyed
+            fresh = set(self._before[unvisited.pop()]) - self.keyed
             self.keyed |= fresh
             unvisited += fresh
         self._digests: dict[str, str] = {}
@@ -53,30 +51,22 @@ class Upstream:
             run_id = "" if node.skipped else provenance.executed_in or _THIS_RUN
             self._executed[node.id] = run_id, node.id
 
-    def _needs(self, node_id: str) -> list[str]:
-        """The prerequisites that are part of a node's key."""
-        if steps := self._earlier_steps.get(node_id):
-            return [before for before in self._before[node_id] if before not in steps]
-        return self._before[node_id]
-
     def _values(
-        self, ids: list[str], known: dict[str, Value], of_join: Callable[[str], Value]
+        self, node_id: str, known: dict[str, Value], of_join: Callable[[str], Value]
     ) -> list[Value]:
         """A value for each prerequisite. That of a join stands for its own prerequisites."""
-        for before in ids:
+        for before in self._before[node_id]:
             if before not in known:
                 known[before] = of_join(before)
-        return [known[before] for before in ids]
+        return [known[before] for before in self._before[node_id]]
 
     def digests(self, node_id: str) -> dict[str, str]:
         """For each prerequisite, a digest of its key and its outputs."""
-        needs = self._needs(node_id)
-        values = self._values(needs, self._digests, lambda join: digest_of(self.digests(join)))
-        return dict(zip(needs, values, strict=True))
+        values = self._values(node_id, self._digests, lambda join: digest_of(self.digests(join)))
+        return dict(zip(self._before[node_id], values, strict=True))
 
     def _first_unfit(self, node_id: str) -> str:
-        values = self._values(self._needs(node_id), self._unfit, self._first_unfit)
-        return next(filter(None, values), "")
+        return next(filter(None, self._values(node_id, self._unfit, self._first_unfit)), "")
 
     def why_unfit(self, node_id: str) -> str | None:
         """A key does not tell what a prerequisite did if that one's own result is unfit."""
@@ -84,8 +74,7 @@ class Upstream:
         return f"it requires {unfit}" if unfit else None
 
     def _newest(self, node_id: str) -> tuple[str, str]:
-        values = self._values(self._before[node_id], self._executed, self._newest)
-        return max(values, default=("", ""))
+        return max(self._values(node_id, self._executed, self._newest), default=("", ""))
 
     def newer_than(self, node_id: str, run_id: str) -> str | None:
         """A prerequisite whose work was done in a later Run than that one."""

@@ -1,0 +1,47 @@
+"""Finds a source that another task of the Run writes, with nothing to put the two in order."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from swaw_async.home.maps.reader import SkillMaps
+from swaw_async.planner.plan import Edge, PlanNode
+from swaw_async.protocol.errors import Problem, quoted
+from swaw_async.protocol.names import ancestors
+from swaw_async.protocol.tasks.task_file import task_name
+
+
+def unordered_sources(
+    maps: SkillMaps, nodes: Sequence[PlanNode], edges: Sequence[Edge]
+) -> Iterator[Problem]:
+    """In make, naming a file orders its rule first. Here the reader might get the old file."""
+    running = [node for node in nodes if node.callable and not node.skipped]
+    writers = {
+        posixpath.normpath(output.collect): node.id
+        for node in running
+        for output in node.contract.outputs.values()
+        if output.collect
+    }
+    successors: dict[str, list[str]] = {}
+    for edge in edges if writers else ():
+        successors.setdefault(edge.before, []).append(edge.after)
+    for node in running if writers else ():
+        for pattern in node.contract.sources:
+            path = posixpath.normpath(pattern)
+            writer = next(filter(None, map(writers.get, (path, *ancestors(path)))), None)
+            if writer is None or _leads(successors, writer, node.id):
+                continue
+            if not _leads(successors, node.id, writer):
+                cause = f"sources {quoted(pattern)} is an output of {writer}, which may run later"
+                message = f'{cause}; add inputs = ["{task_name(writer)}"], or requires'
+                reader = maps.require(node.id)
+                if reader.task_view:
+                    yield reader.problem("unordered-source", message, "sources", value=pattern)
+
+
+def _leads(successors: dict[str, list[str]], start: str, goal: str) -> bool:
+    seen, pending = {start}, [start]
+    while pending and goal not in seen:
+        fresh = set(successors.get(pending.pop(), ())) - seen
+        seen |= fresh
+        pending += fresh
+    return goal in seen
