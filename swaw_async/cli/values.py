@@ -4,7 +4,7 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable
 
 from swaw_async.protocol.durations import parse_duration
-from swaw_async.protocol.errors import did_you_mean, quoted
+from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 from swaw_async.protocol.sizes import parse_size
 
 _MOST_VALUES = 64
@@ -65,6 +65,10 @@ def assignment(word: str) -> tuple[str, str]:
 
 
 def split_names(words: list[str]) -> tuple[list[str], dict[str, str]]:
-    """The words after `run` as names and values. Of two values for one name, the later wins."""
-    pairs = (word.partition("=") for word in words if "=" in word)
-    return [word for word in words if "=" not in word], {name: value for name, _, value in pairs}
+    """The words after `run` as names and values. One name cannot have two values."""
+    values: dict[str, str] = {}
+    for name, _, value in (word.partition("=") for word in words if "=" in word):
+        if values.setdefault(name, value) != value:
+            cause = f"{quoted(name)} is given two values, but has one for the whole Run"
+            raise refuse("usage", f"{cause}; call the tasks one by one")
+    return [word for word in words if "=" not in word], values

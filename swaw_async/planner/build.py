@@ -83,7 +83,7 @@ class Planner:
         if any("\0" in argument for argument in request.arguments):
             message = "an argument holds a NUL, which no program can receive; remove it"
             raise refuse("usage", message)
-        self._maps = maps
+        self._maps, self._is_check = maps, is_check
         self.request = request = with_ids(maps, request) if request.names else request
         self.inheritance = Inheritance(maps)
         self._params = ParamValues(maps, request)
@@ -107,6 +107,9 @@ class Planner:
         explicit.add_gates()
         explicit.add_cleanups()
         groups = self.participants.groups(with_selected=mode != "tree.no-structure")
+        if self._is_check:
+            # Two groups may order the same nodes differently, so each is checked alone.
+            groups = []
         StepEdges(self.participants, endpoints, graph).add(groups)
         if groups and explicit.owners:
             graph.soften_into(set(explicit.owners))

@@ -49,7 +49,8 @@ class Callables:
         values: Mapping[str, str] = EMPTY
         if will_run and settings.env_file:
             self._params.env_files.read(settings.env_file)
-        if will_run and (node.task_view or settings.params) and (settings.env or settings.path):
+        has_texts = settings.env or settings.path or settings.env_file
+        if will_run and has_texts and (node.task_view or settings.params):
             warn_of_other_names(
                 self._maps, node, settings, self._params.variables_of(node, settings)
             )
@@ -99,11 +100,12 @@ class Callables:
 
     def _as_passed(self, node: Node, words: tuple[str, ...], will_run: bool) -> tuple[str, ...]:
         contract = node.flow.contract
-        if contract.pass_arguments == "never" and will_run:
-            step = "call it without any"
+        most = 0 if contract.pass_arguments == "never" else contract.pass_arguments
+        if isinstance(most, int) and len(words) > most and will_run:
+            step = "call it without that"
             if node.task_view:
                 step = 'write "$@" in its script where they belong (in another language, read them)'
-            message = f"{node.id} has no place for arguments, and got {quoted(words[0])}; {step}"
+            message = f"{node.id} has no place for the argument {quoted(words[most])}; {step}"
             self._maps.problems.append(node.problem("unused-arguments", message, "run"))
         words = with_absolute_paths(self._request.caller, words, contract.path_args)
         return (

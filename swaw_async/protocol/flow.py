@@ -69,6 +69,12 @@ def _steps_fault(steps: list[list[str]]) -> str | None:
     return None if all(steps) else "a step is empty; name a node in it"
 
 
+def _pass_arguments(value: object) -> object:
+    if value in ("never", "powershell") or (type(value) is int and value >= 1):
+        return value
+    raise ValueError('is not valid; write "never", "powershell", or how many at most')
+
+
 def _cache(value: object) -> object:
     if isinstance(value, bool):
         return {} if value else None
@@ -116,6 +122,9 @@ Steps = Annotated[
 ]
 Path = Annotated[Text, checked_by(lambda path: None if path else "write a path"), NOT_EMPTY_TEXT]
 Paths = Annotated[list[Path], BeforeValidator(listed)]
+PassArguments = Annotated[
+    Literal["never", "powershell"] | Annotated[int, Field(ge=1)], BeforeValidator(_pass_arguments)
+]
 Seconds = Annotated[
     float,
     BeforeValidator(parse_duration),
@@ -254,7 +263,7 @@ class NodeKeys(SettingsTable):
     status: Texts | None = None
     cleanup: str | None = None
     path_args: list[PositionOrOption] | None = None
-    pass_arguments: Literal["never", "powershell"] | None = None
+    pass_arguments: PassArguments | None = None
     outputs: Outputs | None = None
     inputs: Inputs | None = None
     sources: Texts | None = None

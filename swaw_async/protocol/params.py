@@ -54,7 +54,7 @@ class Param(NamedTuple):
             return value
         for choice in self.offered:
             if choice == value or (self.type == "float" and float(choice) == float(value)):
-                return choice
+                return value  # TOML reads the choice 3.10 as 3.1, so the caller's spelling stays.
         match = nearest(text, self.offered)
         step = f"did you mean {quoted(match)}?" if match else "give one of those"
         raise ValueError(f"is not among its choices ({some_of(self.offered, 20)}); {step}")

@@ -124,8 +124,8 @@ class Contract(NamedTuple):
     cache: tuple[str, ...] | None = None
     # The programs on PATH that it covers.
     tools: tuple[str, ...] = ()
-    # `never`, or `powershell` for a command line that PowerShell reads as a script.
-    pass_arguments: str | None = None
+    # `never`, how many at most, or `powershell` for a line that PowerShell reads as a script.
+    pass_arguments: str | int | None = None
 
     def to_json(self) -> dict[str, Any]:
         shown: dict[str, Any] = {}

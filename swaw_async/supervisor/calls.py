@@ -76,7 +76,9 @@ def recorded_call(
     layout: Layout, record: RunRecord, caller: Caller
 ) -> tuple[PlanRequest, RunOptions]:
     if record.started is None:
-        message = f"the Run {record.id} has no journal of its call; run {record.target} anew"
+        message = (
+            f"the Run {record.id} has no journal of its call; call `swaw {record.target}` anew"
+        )
         raise refuse("damaged-run", message)
     call = record.started.call
     directory = os.path.normpath(os.path.join(layout.project, call["callerDir"]))
@@ -119,7 +121,9 @@ def check_replay(plan: Plan, record: RunRecord) -> None:
         if node.callable and (difference := _difference(node, then.pop(node.id, {}))):
             differences[node.id] = difference
     differences |= dict.fromkeys(then, "took part then, and no longer does")
-    step = f"restore the map and the variables that `when` tests, or run {record.target} anew"
+    step = (
+        f"restore the map and the variables that `when` tests, or call `swaw {record.target}` anew"
+    )
     problems = [
         Problem("replay-mismatch", f"{node_id} {difference}; {step}", (node_id,))
         for node_id, difference in differences.items()

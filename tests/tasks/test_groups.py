@@ -74,6 +74,10 @@ def test_a_node_that_two_steps_share_runs_in_the_first(clone):
 def test_an_order_that_cannot_hold_is_refused_at_its_line(clone):
     with_groups(clone, 'wrong = { steps = ["test", "build"] }')
     assert "swaw.toml:8" in clone.refused("wrong", code="cycle")["message"]
+    assert [one["code"] for one in clone.call("check", "--json").json["findings"]] == ["cycle"]
+    with_groups(clone, 'a = { steps = ["lint", "pack"] }\nb = { steps = ["pack", "lint"] }')
+    assert clone.call("check").code == 0
+    clone.refused("a", "b", code="cycle")
     with_groups(clone, 'loop = { steps = ["lint", "loop"] }\nnone = { help = "x" }')
     assert list(clone.tree("loop")) == ["core/lint"]
     assert clone.problem("run", "lint", "none", code="empty-selection")["line"] == 9

@@ -32,7 +32,7 @@ def declare(project, declaration, script='printf %s "$v"', more=""):
         ("{}", "", ""),
         ("3", "+010", "10"),
         ("0.5", "1e-3", "1e-3"),
-        ("{ choices = [1, 2.5] }", "1.0", "1"),
+        ("{ choices = [1, 2.5] }", "1.0", "1.0"),
         ("false", "Yes", "true"),
         ('{ type = "bool", default = true }', None, "true"),
         ('{ choices = ["3.10", "3.11"] }', "3.10", "3.10"),
@@ -55,6 +55,7 @@ def test_a_value_reaches_the_module(clone, declaration, given, seen):
         ('{ choices = ["prod"] }', ["v=pord"], "invalid-param", "did you mean 'prod'?"),
         ('"a"', ["v=" + "x" * 70_000], "invalid-param", "longer than"),
         ('"a"', ["vv=b"], "unknown-param", "did you mean 'v'?"),
+        ('"a"', ["v=b", "v=c"], "usage", "two values"),
         ('"a"', ["--", "v=b"], "usage", "put it before --"),
         ('"a"', ["--param", "v"], "usage", "NAME=VALUE"),
         ('{ choices = ["a"], default = "b" }', [], "invalid-document", "not among its choices"),
@@ -211,4 +212,6 @@ def test_a_name_that_is_no_parameter_gets_a_warning(clone):
 def test_habits_from_other_tools_get_a_warning(clone):
     declare(clone, '"a"', "echo {{ v }}")
     assert 'swaw.toml:2: {{ v }} is not replaced in a script; write "$v"' in clone.call("t").err
+    declare(clone, '"a"', "true", 'env-file = ".env.$v"')
+    assert "$v in env-file stays as it is written" in clone.call("t").err
     assert "put --param v=... before the target" in clone.call("core/t", "v=b").err

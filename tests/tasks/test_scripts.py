@@ -28,7 +28,7 @@ def one_task(project, **keys):
         (f'f() {{ {SHOW} "$@"; }}; f a', "<a>", "<a><x><y z>"),
         (f"\n    {SHOW} a\n", "<a>", "<a><x><y z>"),
         (f'{SHOW} "$@" z', "<z>", "<x><y z><z>"),
-        (f'true\n{SHOW} "${{1:-none}}"', "<none>", "<x>"),
+        (f'true\n{SHOW} "${{2:-none}}"', "<none>", "<y z>"),
         ("cat <<END\n$*\nEND", "\n", "x y z\n"),
         (f"true\n{SHOW} a", "<a>", None),
         (f"true # $@\n{SHOW} a", "<a>", None),
@@ -86,6 +86,13 @@ def test_powershell_takes_arguments_as_text_and_reports_failures(clone):
     assert (result.code, result.out) == (1, "$(1+1)\n")
     one_task(clone, run="echo a # why", shell=shell)
     clone.refused("t", "--", "x", code="unused-arguments")
+
+
+def test_a_script_that_reads_one_argument_refuses_two(clone):
+    one_task(clone, run='echo "$1"')
+    clone.refused("t", "--", "prod", "--dry-run", code="unused-arguments", says="'--dry-run'")
+    one_task(clone, run='echo "$1"; shift; echo "$1"')
+    assert clone.out("t", "--", "a", "b") == "a\nb\n"
 
 
 def test_a_script_stops_at_its_first_failure(clone):

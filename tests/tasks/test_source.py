@@ -196,7 +196,13 @@ def test_every_error_points_at_its_line(clone, text, line, says):
 
 
 def test_settings_in_the_wrong_place_are_named(clone):
-    for line in ('env-file = ".env"', 'path = ["bin"]', "retries = 2", 'timeout = "10m"'):
+    for line in (
+        'env-file = ".env"',
+        'path = ["bin"]',
+        "retries = 2",
+        'dir = "web"',
+        'timeout = "10m"',
+    ):
         clone.tasks(f'[tasks]\nt = "true"\n{line}')
         clone.refused("t", says=["swaw.toml:3", "above the [tasks] table"])
     clone.tasks('schema = "swaw.async.tasks/v2"')

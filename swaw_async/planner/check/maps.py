@@ -50,7 +50,7 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
         """The faults with every `when` taken as true, as it may be for another caller."""
         maps.problems = []
         request = PlanRequest(Target(node_id or "", mode), caller)
-        Planner(maps, request, unconditional=True).link(roots)
+        Planner(maps, request, unconditional=True, is_check=True).link(roots)
         return [one for one in maps.problems if one.code in _FAULTS_OF_EDGES]
 
     planner = Planner(maps, PlanRequest(Target(node_id or "", "tree"), caller), is_check=True)
@@ -67,6 +67,8 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
     findings = maps.problems + planner.warnings(outline)
     if planner.participants.skipped or planner.participants.required_roots:
         findings += _new(faults_of_edges("tree"), findings)
+    for group in (node for node in nodes if node.flow.steps):
+        findings += _new(_cycles_of_steps(maps, caller, group), findings)
     forced = [one for one in faults_of_edges("tree.parent-success") if one.code == "cycle"]
     findings += [replace(one, severity="warning") for one in _new(forced, findings)]
     others = [edge for edge in edges if edge.verb not in EXCLUSION_CODES]
@@ -81,6 +83,15 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
         if one.code != "self-dependency" or one.nodes[0] not in loops:
             unique[one.code, one.file, one.line, one.message.partition(";")[0]] = one
     return CheckReport(len(nodes), len(edges), list(unique.values())[::-1])
+
+
+def _cycles_of_steps(maps: SkillMaps, caller: Caller, group: Node) -> list[Problem]:
+    maps.problems = []
+    request = PlanRequest(
+        Target(group.id, "tree"), caller, names=(group.id,) if "/" in group.id else ()
+    )
+    Planner(maps, request, unconditional=True).link([group])
+    return [one for one in maps.problems if one.code == "cycle"]
 
 
 def _new(problems: list[Problem], known: list[Problem]) -> list[Problem]:

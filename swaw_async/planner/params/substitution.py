@@ -141,11 +141,14 @@ def warn_of_other_names(
     templates: list[tuple[tuple[str, ...], str]]
     templates = [(("env", name), text) for name, text in settings.env.items()]
     templates += [(("path",), text) for text in settings.path]
+    templates += [(("env-file",), text) for text in settings.env_file]
     for keys, template in templates:
         for name in names_in(template):
             match = nearest(name, settings.params, cutoff=0.8)
             if keys == ("path",):
                 step = "write the directory out, with ~/ for your home"
+            elif keys == ("env-file",):
+                step = "name the file itself, or read it in the script"
             elif name in settings.params:
                 continue
             elif match:

@@ -49,7 +49,7 @@ _NODE_KEYS = {
     "status": "Arguments for a first call, whose exit code 0 means that the node is up to date.",
     "cleanup": "A callable that runs once this node and all that require it have ended.",
     "path-args": 'Positions from 1, or options such as "-o", whose values are made absolute paths.',
-    "pass-arguments": "Refuse a caller's arguments (never), or quote them for PowerShell.",
+    "pass-arguments": "Refuse a caller's arguments (never, or above a number), or quote them.",
     "outputs": "What the node makes, by name: a path in its working directory, or a table.",
     "inputs": "What the node takes, by name. It gets each path as SWAW_INPUT_<NAME>.",
     "sources": "Project files that the result depends on: paths, globs, and !exclusions.",

@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -73,10 +72,7 @@ class _NodeWriter:
     def write(self) -> TaskFile:
         size = 0
         for node_id, task in self._tasks.items():
-            if node_id == id_of_task("timeout") and re.fullmatch(
-                "[0-9][0-9a-z.]*", task.get("run", "")
-            ):
-                self._report(node_id, "run", "it is a setting; move it above the [tasks] table")
+            self._check_for_a_setting(node_id)
             flow = self._common_keys(node_id)
             files = self._help_file(node_id)
             if "run" in task:
@@ -98,6 +94,15 @@ class _NodeWriter:
         line = self._file.line_of(node_id, key, value=value)
         text = f"the task {task_name(node_id)}: {message}"
         self._problems.append(Problem(INVALID, text, (node_id,), line=line))
+
+    def _check_for_a_setting(self, node_id: str) -> None:
+        """A line such as `dir = "web"` beneath [tasks] would quietly be a task."""
+        name = task_name(node_id)
+        written = self._top["tasks"][name]
+        is_one_word = isinstance(written, str) and len(written.split()) == 1
+        if is_one_word and name in ("dir", "shell", "path", "timeout"):
+            step = 'move it above the [tasks] table, or for a task write { run = "..." }'
+            self._report(node_id, "run", f"this looks like a setting; {step}")
 
     def _id_of(self, source: str, reference: str) -> str:
         """A task's name as an id. Any other reference means what it does in `flow.toml`."""

@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _ARGUMENT = re.compile(r"\$\{?[@*1-9]")
+_NUMBERED = re.compile(r"\$\{?([1-9])")
+# With any of these, a script may read arguments that it does not name by their number.
+_OPEN_ENDED = re.compile(
+    r"\$\{?[@*#]|\$\{(!|[0-9]{2})"
+    r"|\b(shift|getopts|eval|source)\b|(^|\s)\.\s|\bfor \w+\s*(;|\n|do\b)"
+)
 _ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*\+?=")
 _SPACE = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _REDIRECTION = re.compile(r"[0-9]*(?:<<<|<<-?|>>|>\||[<>]&?)|&>>?")
@@ -120,6 +126,12 @@ class ShScript:
             # After `||`, arguments would go to a command that hardly ever runs.
             can_take_more = words and words[0] not in _RESERVED and not is_fallback
             self._end = token.end if can_take_more else None
+
+    def most_arguments(self) -> int | None:
+        """How many arguments the script can read, if it reads them only by their numbers."""
+        if _OPEN_ENDED.search(self._text):
+            return None
+        return max(map(int, _NUMBERED.findall(self._text)), default=None)
 
     def with_arguments_appended(self) -> str | None:
         """The script with `"$@"` after its last command. None if they could not stand there."""

@@ -33,7 +33,7 @@ class ScriptCall(NamedTuple):
     """`pass_arguments` is the value for that key of `flow.toml`, if it needs one."""
 
     command: tuple[str, ...]
-    pass_arguments: str | None = None
+    pass_arguments: str | int | None = None
 
 
 def _family_of(shell: Sequence[str]) -> _Family | None:
@@ -95,7 +95,7 @@ def _sh_call(name: str, script: str, shell: Sequence[str]) -> ScriptCall:
     """The word after the script is `$0`, which the shell's own messages begin with."""
     read = ShScript(script.rstrip())
     if read.mentions_arguments:
-        return ScriptCall((*shell, "--", script, name))
+        return ScriptCall((*shell, "--", script, name), read.most_arguments())
     if _is_one_line(script) and (appended := read.with_arguments_appended()):
         return ScriptCall((*shell, "--", appended, name))
     return ScriptCall((*shell, "--", script, name), "never")

@@ -99,7 +99,8 @@ class NamedFiles:
         words |= {path: within_project(path, self._project) for path in self._path_values}
         for word, portable in words.items():
             attached = word[2:] if word[:1] == "-" else word.removeprefix("@")
-            names = filter(None, dict.fromkeys((word, word.partition("=")[2], attached)))
+            forms = word, word.partition("=")[2], attached, word.partition("::")[0]
+            names = filter(None, dict.fromkeys(forms))
             paths = dict.fromkeys(joined(base, name) for name in names for base in bases)
             existing = [path for path in paths if os.access(path, os.F_OK) and os.path.isfile(path)]
             found = dict.fromkeys(map(os.path.realpath, existing))
