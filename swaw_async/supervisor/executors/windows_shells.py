@@ -1,8 +1,8 @@
 """Gets a script and its arguments to a shell on Windows unchanged.
 
 `exec` quotes a command line by the C runtime's rules, and two shells read it by others. The sh of
-MSYS2 and of Git expands `*`, `~`, `{a,b}` and `@file`, takes `'` for a quote, halves `\\\\`, and
-cuts a long word short. cmd.exe does not know `\\"`. What they would change goes in variables.
+MSYS2 and of Git expands `*`, `~`, `{a,b}` and `@file`, takes `'` for a quote, halves `\\\\`,
+and cuts a long word short. cmd.exe does not know `\\"`. What they would change goes in variables.
 """
 
 import re
@@ -11,7 +11,8 @@ import shlex
 from swaw_async.protocol.skill import ExecCall
 from swaw_async.protocol.tasks.shells import is_cmd, sh_script_position
 
-_SCRIPT, _ARGUMENTS, _QUOTE = "SWAW_SH_SCRIPT", "SWAW_SH_ARGUMENTS", "SWAW_CMD_QUOTE"
+_SCRIPT, _ARGUMENTS = "SWAW_SH_SCRIPT", "SWAW_SH_ARGUMENTS"
+_RETURN, _QUOTE = "SWAW_SH_RETURN", "SWAW_CMD_QUOTE"
 _PLAIN_WORD = re.compile(r"[\w+,./:= -]{0,1000}")
 
 Words = tuple[str, ...]
@@ -36,8 +37,9 @@ def _for_sh(command: Words, position: int) -> tuple[Words, dict[str, str]]:
         variables[_SCRIPT] = f"unset {_SCRIPT}; {script}"
         script = f'eval "${{{_SCRIPT}?}}"'
     if not all(map(_PLAIN_WORD.fullmatch, words)):
-        # This sh drops a bare carriage return from what it evaluates, even between quotes.
-        variables[_ARGUMENTS] = shlex.join(words).replace("\r", "'$'\\r''")
+        # An MSYS sh drops each carriage return from the code that it reads.
+        variables[_ARGUMENTS] = shlex.join(words).replace("\r", f"'\"${_RETURN}\"'")
+        variables[_RETURN] = "\r"
         # This shares the script's first line, so that the shell's line numbers stay right.
         script, words = f'eval "set -- ${{{_ARGUMENTS}?}}"; unset {_ARGUMENTS}; {script}', ()
     # Only a word with a space gets quotes, and sh misreads those of one that begins like `C:`.
