@@ -7,7 +7,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 O_BINARY: int = getattr(os, "O_BINARY", 0)
 
@@ -120,6 +120,16 @@ def replace(source: str, destination: str) -> None:
                 return
             time.sleep(0.02)
     os.replace(source, destination)
+
+
+def read_while_replaced(read: Callable[[], bytes]) -> bytes:
+    """Reads a file that others may replace. Windows cannot open it during that moment."""
+    if sys.platform == "win32":
+        for _ in range(100):
+            with contextlib.suppress(PermissionError):
+                return read()
+            time.sleep(0.02)
+    return read()
 
 
 def sync_directory(path: str) -> None:

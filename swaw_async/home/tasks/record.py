@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
 from swaw_async.protocol.names import id_fault
-from swaw_async.system.files import write_atomically
+from swaw_async.system.files import read_while_replaced, write_atomically
 
 _SCHEMA = "swaw.async.task-nodes/v1"
 _UNUSABLE = (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError)
@@ -28,9 +28,12 @@ def record_path(layout: Layout) -> str:
 
 
 def read_task_record(layout: Layout) -> TaskRecord | None:
-    try:
+    def first_line() -> bytes:
         with open(record_path(layout), "rb") as file:
-            stored = json.loads(file.readline())
+            return file.readline()
+
+    try:
+        stored = json.loads(read_while_replaced(first_line))
         return (
             TaskRecord(stored["digest"], stored["token"]) if stored["schema"] == _SCHEMA else None
         )

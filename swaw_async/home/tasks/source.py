@@ -10,6 +10,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.tasks.task_file import TASKS_LIMIT, TaskFile
+from swaw_async.system.files import read_while_replaced
 
 _PAUSE_SECONDS = 0.02
 _PAUSES_FOR_A_CHANGE = 3
@@ -25,8 +26,9 @@ def read_source(layout: Layout) -> bytes | None:
     if not has_task_file(layout.root):
         return None
     path = task_file_path(layout)
+    real_path = os.path.realpath(path) if os.path.islink(path) else path
     try:
-        return read_bounded(os.path.realpath(path) if os.path.islink(path) else path, TASKS_LIMIT)
+        return read_while_replaced(lambda: read_bounded(real_path, TASKS_LIMIT))
     except FileNotFoundError:
         return None
 
