@@ -7,7 +7,7 @@ from typing import NamedTuple
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.params.env_files import EnvFiles
 from swaw_async.planner.plan import PlanRequest
-from swaw_async.protocol.caller import variables_named
+from swaw_async.protocol.caller import as_system_reads, variables_named
 from swaw_async.protocol.errors import Problem, did_you_mean, quoted
 from swaw_async.protocol.params import Param, text_of
 from swaw_async.protocol.settings import Settings
@@ -39,7 +39,8 @@ class ParamValues:
     def variables_of(self, node: Node, settings: Settings) -> Mapping[str, str]:
         """What a node's `when` sees: the caller's variables, its `env-file` and its parameters."""
         files = self.env_files.read(settings.env_file)
-        return {**files, **self._environment, **self.of(node, settings, will_run=False)}
+        values = self.of(node, settings, will_run=False)
+        return as_system_reads({**files, **self._environment, **values})
 
     def check_names(self, participants: Iterable[Settings]) -> None:
         """Reports values that would reach no parameter, and notes the Run's secrets."""

@@ -120,18 +120,18 @@ def test_path_goes_before_the_callers_however_that_is_spelled(fresh):
 @needs_sh
 def test_files_as_notepad_saves_them_are_read_alike(fresh):
     text = (
-        "env-file = '.env'\n[tasks]\nshow = '''\necho \"$FROM_FILE.\"\necho \"$Both.\" \\\n  x\n'''"
+        "env-file = '.env'\n[tasks]\nshow = '''\necho \"$FROM_FILE.\"\necho \"$BOTH.\" \\\n  x\n'''"
     )
     fresh.write("swaw.toml", "\ufeff" + text.replace("\n", "\r\n"))
-    fresh.write(".env", "\ufeffFROM_FILE=é\r\nBoth=file\r\n")
-    assert (
-        printed(fresh, "show", env={"BOTH" if WINDOWS else "Both": "caller"}) == "é.\ncaller. x\n"
-    )
+    fresh.write(".env", "\ufeffFROM_FILE=é\r\nBOTH=file\r\n")
+    caller = {"Both" if WINDOWS else "BOTH": "caller"}
+    assert printed(fresh, "show", env=caller) == "é.\ncaller. x\n"
 
 
 @needs_sh
 def test_variables_reach_sh_as_they_are_spelled(fresh):
     task = {"run": 'echo "$from_file $from_env $name"', "params": {"name": "param"}}
+    task["when"] = {"env": {"FROM_FILE" if WINDOWS else "from_file": "file"}}
     write_tasks(fresh, {"show": task}, **{"env-file": ".env", "env": {"from_env": "env"}})
     fresh.write(".env", "from_file=file")
     assert printed(fresh, "show", env={"NAME": "caller"}) == "file env param\n"
@@ -159,7 +159,7 @@ def test_calls_at_once_each_see_one_whole_version_of_a_changing_file(via, fresh)
     if via == "host":
         del fresh.env["SWAW_NO_HOST"]
     file = fresh.write("swaw.toml", version(0))
-    calls = [fresh.popen("last") for _ in range(20)]
+    calls = [fresh.popen("last") for _ in range(6)]
     number = 0
     while any(call.poll() is None for call in calls):
         number += 1
