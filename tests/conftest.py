@@ -1,4 +1,5 @@
 import contextlib
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,11 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import Project  # noqa: E402
+
+# Under `swaw test`, these would lead a test's calls to the repository's own DataHome and Run.
+if "SWAW_RUN_ID" in os.environ:
+    for name in [name for name in os.environ if name.startswith("SWAW_")]:
+        del os.environ[name]
 
 settings.register_profile(
     "seeded",
