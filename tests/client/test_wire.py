@@ -117,8 +117,10 @@ def test_an_offer_spans_frames_and_survives_fuzzing():
 def test_which_calls_go_to_the_host():
     hosted = ["core/a", "core/a --help --dask x", "core/a/.tree -- --dask x", "-j 2 core/a/.tree"]
     hosted += ["core/.help", "runs list", "check", "find x", "complete --help", "skill show a/b"]
-    local = ["", "--help", "--version", "help", "init", "host stop", "ui", "mcp", "unpack x"]
+    hosted += ["", "test", "run a b=c -- --help"]
+    local = ["--help", "--version", "help", "init", "host stop", "ui", "mcp", "unpack x"]
     local += ["space", "atoms", "completion", "simulate a/b", "skill add a/b", "skill expand"]
     local += ["module list", "pack", "core/a/.tree --dask x", "--dask=x core/a", "--no-host a/b"]
+    local += ["test --help", "test --dask local", "schema"]
     local += ["core/a/.tree --help", "runs resume last --dask local", "--home"]
     assert [one for one in hosted + local if is_for_host(CommandLine(one.split()))] == hosted
