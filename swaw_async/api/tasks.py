@@ -39,7 +39,7 @@ class Task(NamedTuple):
         return {**shown, "steps": self.members, "params": params}
 
 
-def list_tasks(layout: Layout, caller: Caller) -> list[Task] | None:
+def list_tasks(layout: Layout) -> list[Task] | None:
     """The tasks in the file's order, or None if there is no such file. Nothing is run."""
 
     def read(maps: SkillMaps) -> list[Task] | None:
@@ -47,30 +47,36 @@ def list_tasks(layout: Layout, caller: Caller) -> list[Task] | None:
             return None
         nodes = [maps.require(one) for one in maps.task_view.tasks.nodes]
         if len(nodes) <= _MOST_TASKS_FOLLOWED:
-            return [_task(maps, node, _params_of(maps, caller, node)) for node in nodes]
+            return [_task(maps, node, _params_of(maps, node)) for node in nodes]
         inheritance = Inheritance(maps)
         return [_task(maps, node, inheritance.settings(node).params) for node in nodes]
 
     return read_maps(layout, read)
 
 
-def describe_tasks(layout: Layout, caller: Caller, names: Sequence[str]) -> list[Task]:
+def task_names(layout: Layout) -> list[str] | None:
+    """The names alone, or None if there is no such file."""
+    view = read_maps(layout, lambda maps: maps.task_view)
+    return list(map(task_name, view.tasks.nodes)) if view else None
+
+
+def describe_tasks(layout: Layout, names: Sequence[str]) -> list[Task]:
     """What `swaw run` would take these names for. Each may be any node."""
 
     def read(maps: SkillMaps) -> list[Task]:
         nodes = [maps.require(id_of(maps, name)) for name in names]
-        return [_task(maps, node, _params_of(maps, caller, node)) for node in nodes]
+        return [_task(maps, node, _params_of(maps, node)) for node in nodes]
 
     return read_maps(layout, read)
 
 
-def declared_params(layout: Layout, caller: Caller, words: Sequence[str]) -> dict[str, Param]:
+def declared_params(layout: Layout, words: Sequence[str]) -> dict[str, Param]:
     """The parameters of a Run of those of these words that name a node."""
 
     def read(maps: SkillMaps) -> dict[str, Param]:
         params: dict[str, Param] = {}
         for node_id in filter(None, (known_id(maps, word) for word in words)):
-            params = _params_of(maps, caller, maps.require(node_id)) | params
+            params = _params_of(maps, maps.require(node_id)) | params
         return params
 
     return read_maps(layout, read)
@@ -85,8 +91,7 @@ def params_of_task(layout: Layout, node_id: str) -> dict[str, Any] | None:
     def read(maps: SkillMaps) -> dict[str, Any] | None:
         if maps.task_view is None or node_id not in maps.task_view.tasks.nodes:
             return None
-        # Every `when` counts as true here, so the caller's variables do not matter.
-        params = _params_of(maps, Caller(layout.project, {}), maps.require(node_id))
+        params = _params_of(maps, maps.require(node_id))
         return {name: param.to_json() for name, param in params.items()}
 
     return read_maps(layout, read)
@@ -110,7 +115,9 @@ def _task(maps: SkillMaps, node: Node, params: Mapping[str, Param]) -> Task:
     return Task(task_name(node.id), node.id, text and text.strip(), script, members, params)
 
 
-def _params_of(maps: SkillMaps, caller: Caller, node: Node) -> dict[str, Param]:
+def _params_of(maps: SkillMaps, node: Node) -> dict[str, Param]:
+    # Every `when` counts as true here, so the caller's variables do not matter.
+    caller = Caller(maps.layout.project, {})
     request = PlanRequest(Target(node.id, "tree"), caller, names=(node.id,))
     planner = Planner(maps, request, unconditional=True)
     planner.participants.gather([node])

@@ -4,7 +4,7 @@ import contextlib
 
 from swaw_async.api.browse import list_directory
 from swaw_async.api.names import likeness, nearest_target
-from swaw_async.api.tasks import list_tasks
+from swaw_async.api.tasks import task_names
 from swaw_async.cli.grammar import LISTED_COMMANDS
 from swaw_async.cli.invocation import Invocation
 from swaw_async.client.locate import TASK_FILE
@@ -32,8 +32,8 @@ def unknown_word(call: Invocation, word: str) -> Refusal:
     lead = f"{quoted(word)} is no command, and no target either, as it has no '/'"
     name = word[:200].lower()
     with contextlib.suppress(Refusal, OSError):
-        if (tasks := list_tasks(call.open_home().layout, call.caller)) is not None:
-            step = _among_tasks(name, [task.name for task in tasks])
+        if (tasks := task_names(call.open_home().layout)) is not None:
+            step = _among_tasks(name, tasks)
             return refuse(
                 "usage", f"{quoted(word)} is no command, and no task of {TASK_FILE}; {step}"
             )

@@ -20,7 +20,7 @@ async def show_tasks(call: Invocation) -> int:
     tasks = None
     try:
         layout = call.open_home().layout
-        tasks = await off_loop(lambda: list_tasks(layout, call.caller))
+        tasks = await off_loop(lambda: list_tasks(layout))
     except Refusal as refusal:
         if refusal.code != "no-home":
             raise
@@ -41,7 +41,7 @@ async def show_tasks(call: Invocation) -> int:
 async def show_help(call: Invocation, names: Sequence[str]) -> int:
     """`swaw NAME --help`."""
     layout = call.open_home().layout
-    tasks = await off_loop(lambda: describe_tasks(layout, call.caller, names))
+    tasks = await off_loop(lambda: describe_tasks(layout, names))
     call.console.out("\n\n".join(map(_help_of, tasks)))
     call.console.out("\n`swaw run --help` lists the options.")
     return 0

@@ -4,9 +4,8 @@ import contextlib
 import os
 import stat
 
+from swaw_async.protocol.names import IGNORE_FILE
 from swaw_async.system.files import write_atomically
-
-IGNORE_FILE = ".gitignore"
 
 # What earlier releases wrote. A project's rule such as `build/` still applied beneath map/.
 _OUTDATED = b"""# Only skill maps and module sources belong in git.

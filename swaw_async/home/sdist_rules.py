@@ -7,9 +7,9 @@ import os
 import re
 import tomllib
 
-from swaw_async.home.ignore_files import IGNORE_FILE
 from swaw_async.home.layout import Layout
-from swaw_async.system.files import O_BINARY, write_all
+from swaw_async.protocol.names import IGNORE_FILE
+from swaw_async.system.files import O_BINARY, up_to_repository, write_all
 
 # hatchling matches these from the package's directory, also when the file lies above it.
 _BLOCK = """\
@@ -29,18 +29,10 @@ def add_sdist_rules(layout: Layout) -> str | None:
 
     Every Run calls this, so the cheap tests come first. It blocks, and may raise OSError.
     """
-    notes = (_add_for(package, layout) for package in _directories_in_repository(layout.project))
+    # The sdist of a package further up in the repository would hold the DataHome too.
+    packages = up_to_repository(layout.project) or [layout.project]
+    notes = (_add_for(package, layout) for package in packages)
     return "; ".join(filter(None, notes)) or None
-
-
-def _directories_in_repository(project: str) -> list[str]:
-    """The project directory and those above it in its repository, whose sdists would hold it."""
-    found = [project]
-    while not os.path.exists(os.path.join(found[-1], ".git")):
-        if (parent := os.path.dirname(found[-1])) == found[-1]:
-            return [project]
-        found.append(parent)
-    return found
 
 
 def _add_for(package: str, layout: Layout) -> str | None:

@@ -49,11 +49,8 @@ class Callables:
         values: Mapping[str, str] = EMPTY
         if will_run and settings.env_file:
             self._params.env_files.read(settings.env_file)
-        has_texts = settings.env or settings.path or settings.env_file
-        if will_run and has_texts and (node.task_view or settings.params):
-            warn_of_other_names(
-                self._maps, node, settings, self._params.variables_of(node, settings)
-            )
+        if will_run and (node.task_view or settings.params):
+            warn_of_other_names(self._maps, node, settings, self._params)
         if will_run and settings.params:
             values = self._params.of(node, settings, will_run=not self._is_check)
             substitution = Substitution(self._maps, node, settings.params, values)
@@ -120,14 +117,15 @@ class Callables:
         for found in _OTHER_TOOLS_NAME.finditer("\n".join(call.command)):
             if (name := found[1] or found[2]) in settings.params or name in settings.env:
                 message = f'{found[0]} is not replaced in a script; write "${name}"'
-                problem = node.problem("unreplaced-name", message, "run")
-                self._maps.problems.append(replace(problem, severity="warning"))
+                problem = node.problem("unreplaced-name", message, "run", severity="warning")
+                self._maps.problems.append(problem)
         if not os.path.isdir(os.path.join(project, call.directory or ".")):
             message = f"dir {quoted(call.directory or '')} is no directory in {project}; correct it"
-            problem = node.problem("invalid-path", message, "dir")
             # A prerequisite may make it.
             severity: Severity = "warning" if step.has_prerequisites else "error"
-            self._maps.problems.append(replace(problem, severity=severity))
+            self._maps.problems.append(
+                node.problem("invalid-path", message, "dir", severity=severity)
+            )
         if sys.platform == "win32" and call.command[0] == DEFAULT_SHELL[0]:
             path = search_path(project, self._request.caller, settings.path)
             path = with_git_shell(path, call.command[0])

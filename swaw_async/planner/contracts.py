@@ -4,7 +4,6 @@ import contextlib
 import os
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from swaw_async.home.layout import Layout
@@ -20,7 +19,7 @@ from swaw_async.home.sources.walk import Barred, Walk
 from swaw_async.home.spaces.resources import ResourceView, path_within
 from swaw_async.planner.references import Reference
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
+from swaw_async.protocol.errors import Refusal, Severity, did_you_mean, quoted, refuse
 from swaw_async.protocol.names import ancestors, is_within, relative_path_fault, resolve_reference
 from swaw_async.protocol.settings import Contract, Input, Output
 from swaw_async.system.files import under
@@ -89,8 +88,10 @@ class Contracts:
                 self._shared_exports.add(path)
                 step = "so the later replaces the earlier; give each its own path"
                 message = f"the export {quoted(path)} overlaps one of {rival}, {step}"
-                problem = node.problem("shared-export", message, "outputs", name)
-                self._maps.problems.append(replace(problem, severity="warning"))
+                problem = node.problem(
+                    "shared-export", message, "outputs", name, severity="warning"
+                )
+                self._maps.problems.append(problem)
             self._exports.setdefault(path, node.id)
             for above in ancestors(path):
                 self._exports_beneath.setdefault(above, node.id)
@@ -156,9 +157,10 @@ class Contracts:
             self._unmatched[question] = _unmatched_sources(layout, contract)
         for pattern in self._unmatched[question]:
             message = no_match_message(pattern, contract, layout.project)
-            problem = node.problem("missing-source", message, "sources", value=pattern)
-            if may_be_generated:
-                problem = replace(problem, severity="warning")
+            severity: Severity = "warning" if may_be_generated else "error"
+            problem = node.problem(
+                "missing-source", message, "sources", value=pattern, severity=severity
+            )
             self._maps.problems.append(problem)
 
 

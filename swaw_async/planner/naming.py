@@ -31,8 +31,8 @@ def known_id(maps: SkillMaps, written: str) -> str | None:
     ids = [id_of_task(name), name] if "/" in name else [id_of_task(name)]
     if name.startswith(f"{CORE}/"):
         ids.reverse()
-    is_known = maps.task_view.tasks.nodes if maps.task_view else ()
-    return next((one for one in ids if one in is_known or maps.exists(one)), None)
+    tasks = maps.task_view.tasks.nodes if maps.task_view else ()
+    return next((one for one in ids if one in tasks or maps.exists(one)), None)
 
 
 def _unknown(maps: SkillMaps, name: str, is_later: bool) -> Refusal:

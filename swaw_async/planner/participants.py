@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import replace
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.inheritance import Inheritance
@@ -337,8 +336,8 @@ class Participants:
         if outside := [one for one in steps if not is_within(one, group.id)]:
             cause = f"{keys[0]} holds only beneath {group.id}, not for {some_of(outside, 3)}"
             message = f"{cause}; move it to the nodes that need it"
-            problem = group.problem("unreached-step", message, keys[0])
-            self.maps.problems.append(replace(problem, severity="warning"))
+            problem = group.problem("unreached-step", message, keys[0], severity="warning")
+            self.maps.problems.append(problem)
 
     def _check_skips(self) -> None:
         for node_id in self._request.skip:

@@ -75,6 +75,14 @@ class PlanNode(NamedTuple):
         return self.fixed + self.dynamic
 
     @property
+    def path_params(self) -> dict[str, str]:
+        """The values of its parameters of type path, but for the empty ones."""
+        declared = self.settings.params
+        return {
+            name: one for name, one in self.params.items() if one and declared[name].type == "path"
+        }
+
+    @property
     def exec_directory(self) -> str | None:
         """The DIR of `exec -C DIR`, if that is what the node runs."""
         return exec_directory(self.release.module, self.fixed) if self.release else None

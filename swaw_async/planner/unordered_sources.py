@@ -21,10 +21,12 @@ def unordered_sources(
         for output in node.contract.outputs.values()
         if output.collect
     }
+    if not writers:
+        return
     successors: dict[str, list[str]] = {}
-    for edge in edges if writers else ():
+    for edge in edges:
         successors.setdefault(edge.before, []).append(edge.after)
-    for node in running if writers else ():
+    for node in running:
         for pattern in node.contract.sources:
             path = posixpath.normpath(pattern)
             writer = next(filter(None, map(writers.get, (path, *ancestors(path)))), None)

@@ -11,9 +11,8 @@ from swaw_async.protocol.verbs import VERBS
 FLOW_FILE = "flow.toml"
 FLOW_LIMIT = 1024 * 1024
 # `tools` is written within `cache`.
-CALLABLE_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields) - {"tools"} | {
-    "defaults"
-}
+_CONTRACT_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields) - {"tools"}
+CALLABLE_KEYS = _CONTRACT_KEYS | {"defaults"}
 PLAYBOOK_KEYS = frozenset(("schema", "kind", "steps", *VERBS))
 
 

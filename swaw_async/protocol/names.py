@@ -8,6 +8,7 @@ from typing import NamedTuple
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 
 CORE = "core"
+IGNORE_FILE = ".gitignore"
 MAX_DEPTH = 64
 TREE_MODES = ("tree", "tree.parent-success", "tree.no-structure")
 METHODS = (*TREE_MODES, "plan", "help")

@@ -48,11 +48,8 @@ def _from_project(layout: Layout, path: str) -> str:
 
 
 def _recorded_values(layout: Layout, node: PlanNode) -> dict[str, str]:
-    declared = node.settings.params
-    return {
-        name: _from_project(layout, value) if declared[name].type == "path" else value
-        for name, value in node.params.items()
-    }
+    paths = {name: _from_project(layout, path) for name, path in node.path_params.items()}
+    return {**node.params, **paths}
 
 
 def describe_call(layout: Layout, plan: Plan, options: RunOptions) -> dict[str, Any]:

@@ -27,6 +27,16 @@ def is_inside(root: str, path: str) -> bool:
     return is_spelt_inside(os.path.realpath(root), os.path.realpath(path))
 
 
+def up_to_repository(directory: str) -> list[str]:
+    """A directory and those above it, up to the top of its git working tree. Empty outside one."""
+    found = [directory]
+    while not os.path.exists(os.path.join(found[-1], ".git")):
+        if (parent := os.path.dirname(found[-1])) == found[-1]:
+            return []
+        found.append(parent)
+    return found
+
+
 def status_of(path: str) -> os.stat_result | None:
     """What is at a path, if anything. A link is not followed."""
     try:

@@ -118,7 +118,7 @@ def words_of(text: str, field: str) -> list[str]:
 
 
 def params_of(text: str) -> dict[str, str]:
-    """The values in the field Parameters. As on the command line, the last of a name wins."""
+    """The values in the field Parameters. As with `--param`, the last of a name wins."""
     params = {}
     for word in words_of(text, "Parameters"):
         name, equals, value = word.partition("=")

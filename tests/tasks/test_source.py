@@ -3,7 +3,6 @@
 import itertools
 import os
 import shutil
-import subprocess
 import threading
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
@@ -12,20 +11,12 @@ import pytest
 
 from swaw_async.protocol.toml_lines import KeyLines
 from tests.support import finish, states
-
-
-def git(project, *words):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    done = subprocess.run(
-        ["git", *identity, *words], cwd=project.root, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+from tests.support.repositories import git, make_repository
 
 
 def test_nodes_come_and_go_with_their_tasks_and_stay_out_of_git(clone):
     clone.tasks('[tasks]\n"a/b/c" = { run = "true", help = "Paint it" }\nd = "true"')
-    git(clone, "init", "-q")
+    make_repository(clone)
     assert "core/a/b/c" in clone.out("find", "paint")
     skill = tomllib.loads((clone.map / "core/d/skill.toml").read_text())
     assert skill["module"] == "swaw/core/exec"
@@ -76,7 +67,10 @@ def test_a_hand_written_node_of_the_same_name_is_a_refusal_that_names_both(clone
 
 
 def test_a_branch_may_have_a_skill_where_another_has_a_task(clone):
-    git(clone, "init", "-qb", "skill")
+    make_repository(clone)
+    git(clone, "config", "user.name", "test")
+    git(clone, "config", "user.email", "test@example.invalid")
+    git(clone, "checkout", "-qb", "skill")
     clone.tasks("[tasks]")
     clone.out("skill", "add", "core/t", "--summary", "Mine", "--", "echo", "skill")
     git(clone, "add", "-A")

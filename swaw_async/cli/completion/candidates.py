@@ -99,7 +99,7 @@ def _assignments(call: Invocation, home: str | None, line: CommandLine, text: st
     if line.runs_names:
         names = [*([] if line.head == "run" else names), *line.after]
     layout = open_home(home, user=line.user, caller=call.caller).layout
-    params = declared_params(layout, call.caller, names)
+    params = declared_params(layout, names)
     name, equals, _ = text.partition("=")
     if not equals:
         return {f"{one}=": param.help or "" for one, param in params.items()}

@@ -107,7 +107,7 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
         return _report_node(call, plan, record)
     owner = _owner_of_the_output(plan)
     # The line that says how a lone task ended is summary enough.
-    if not (owner and record.ok and len(plan.nodes) == 1 and record.counts["succeeded"]):
+    if not (plan.is_one_node and record.ok and record.counts["succeeded"]):
         just_shown = owner if streams_output else None
         call.console.err("\n".join(summary_lines(call, plan, record, just_shown)))
     if call.options.json:

@@ -125,8 +125,7 @@ def _check_template(batch: Batch, members: list[Node]) -> list[Problem]:
             raise refuse("too-large", f"a copy of {node.id} has no legal id: {fault}", node.id)
         if any(output.export for output in node.flow.contract.outputs.values()):
             message = "every copy exports to this one path; export from a node that gathers them"
-            problem = node.problem("shared-export", message, "export")
-            warnings.append(replace(problem, severity="warning"))
+            warnings.append(node.problem("shared-export", message, "export", severity="warning"))
     return warnings
 
 

@@ -13,7 +13,7 @@ from swaw_async.home.parse_cache import Parsed
 from swaw_async.home.parsing import flow_from, skill_from
 from swaw_async.home.reading import is_plain_directory, read_bounded
 from swaw_async.home.transactions import finish_moves
-from swaw_async.protocol.errors import Problem, Refusal, io_refusal, nearest, refuse
+from swaw_async.protocol.errors import Problem, Refusal, Severity, io_refusal, nearest, refuse
 from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, NO_FLOW, PLAYBOOK_KEYS, Flow
 from swaw_async.protocol.names import CORE, MAX_DEPTH, METHODS, id_fault
 from swaw_async.protocol.skill import SKILL_FILE, Skill
@@ -50,9 +50,18 @@ class Node:
             return view.path, view.tasks.line_of(self.id, *keys, value=value)
         return self.file(FLOW_FILE), self.flow.line_of(*keys, value=value)
 
-    def problem(self, code: str, message: str, *keys: str, value: str | None = None) -> Problem:
+    def problem(
+        self,
+        code: str,
+        message: str,
+        *keys: str,
+        value: str | None = None,
+        severity: Severity = "error",
+    ) -> Problem:
         """A problem with a key of this node's `flow.toml`."""
-        return Problem(code, message, (self.id,), *self.place(*keys, value=value))
+        return Problem(
+            code, message, (self.id,), *self.place(*keys, value=value), severity=severity
+        )
 
 
 class SkillMaps:

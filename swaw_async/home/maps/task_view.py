@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from swaw_async.protocol.errors import Problem, Refusal
-from swaw_async.protocol.tasks.marks import IGNORE_FILE
+from swaw_async.protocol.names import IGNORE_FILE
 from swaw_async.protocol.tasks.task_file import TaskFile
 
 

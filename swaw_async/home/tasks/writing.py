@@ -16,8 +16,8 @@ from swaw_async.home.tasks.record import (
 )
 from swaw_async.home.tasks.source import task_file_path
 from swaw_async.protocol.errors import Problem, Refusal
-from swaw_async.protocol.names import CORE, ancestors, is_segment
-from swaw_async.protocol.tasks.marks import HELP_FILE, IGNORE_FILE, generated_among
+from swaw_async.protocol.names import CORE, IGNORE_FILE, ancestors, is_segment
+from swaw_async.protocol.tasks.marks import HELP_FILE, generated_among
 from swaw_async.protocol.tasks.task_file import TaskFile, task_name
 from swaw_async.system.files import entry_is_link, under, write_atomically
 

@@ -15,12 +15,10 @@ from swaw_async.home.maps.reader import Node
 from swaw_async.home.modules.builtins import DEFAULT_SKILLS
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem, Refusal, quoted
-from swaw_async.protocol.flow_values import FLOW_FILE
 from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.wording import some_of
-from swaw_async.system.files import is_inside
+from swaw_async.system.files import is_inside, up_to_repository
 
-_GENERATED = b"# Generated from swaw.toml"
 _GIT_SECONDS = 20.0
 # A git hook has these, and they hold only for the directory in which the hook started.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -53,7 +51,7 @@ def ignored_by_git(layout: Layout, caller: Caller, nodes: list[Node]) -> list[Pr
     for path, rule in rules.items():
         if has_ignored_copies and path.endswith(BATCH_FILE):
             continue
-        if not (_is_copy(files[path], copies) or _is_generated(files[path])):
+        if not (_is_copy(files[path], copies) or files[path].task_view):
             ignored.setdefault(rule, {})[files[path].id] = None
     if is_all_ignored and all(ids.keys() <= DEFAULT_SKILLS.keys() for ids in ignored.values()):
         return []
@@ -91,18 +89,12 @@ def _is_copy(node: Node, copies: set[str]) -> bool:
     return not copies.isdisjoint((node.id, *ancestors(node.id)))
 
 
-def _is_generated(node: Node) -> bool:
-    if FLOW_FILE in node.files:
-        with contextlib.suppress(OSError), open(node.file(FLOW_FILE), "rb") as file:
-            return file.read(len(_GENERATED)) == _GENERATED
-    return False
-
-
 def _ask_git(root: str, caller: Caller, paths: list[str]) -> dict[str, _Rule]:
     """The rule for each ignored one of these paths in the DataHome. Empty if git cannot say."""
-    top, git = _repository_of(root), _find_git(caller)
-    if top is None or git is None:
+    directories, git = up_to_repository(os.path.realpath(root)), _find_git(caller)
+    if not directories or git is None:
         return {}
+    top = directories[-1]  # git spells the files of its rules from there.
     try:
         answer = subprocess.run(
             # A repository's fsmonitor is a program, and a check must run none of the project's.
@@ -123,17 +115,6 @@ def _ask_git(root: str, caller: Caller, paths: list[str]) -> dict[str, _Rule]:
         if path in asked and line.isdecimal() and not pattern.startswith("!"):
             rules[path] = _Rule(os.path.normpath(os.path.join(top, file)), int(line), pattern)
     return rules
-
-
-def _repository_of(root: str) -> str | None:
-    """The top of the working tree, from which git spells the files of its rules."""
-    directory = os.path.realpath(root)
-    while not os.path.exists(os.path.join(directory, ".git")):
-        parent = os.path.dirname(directory)
-        if parent == directory:
-            return None
-        directory = parent
-    return directory
 
 
 def _find_git(caller: Caller) -> str | None:

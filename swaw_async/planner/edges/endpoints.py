@@ -48,9 +48,8 @@ class Endpoints:
         join = f"{node.id}/.start" if later else node.id
         beneath = len(self.members(node, as_target=False))
         if beneath and (len(members) > beneath or (as_target and node.flow.steps)):
-            join += (
-                "/.included"  # With `includes` or `steps`, it stands for others than as a source.
-            )
+            # With `includes` or `steps`, it stands for others than as a source.
+            join += "/.included"
         if join not in self._graph.joins:
             self._graph.joins.add(join)
             label = EdgeLabel(kind, True, f"through the category {node.id}", is_membership=True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.sources.patterns import as_literal, is_exclusion
+from swaw_async.planner.params.values import ParamValues
 from swaw_async.protocol.errors import nearest, quoted
 from swaw_async.protocol.flow_values import declared_output
 from swaw_async.protocol.names import relative_path_fault
@@ -135,7 +136,7 @@ class Substitution:
 
 
 def warn_of_other_names(
-    maps: SkillMaps, node: Node, settings: Settings, variables: Mapping[str, str]
+    maps: SkillMaps, node: Node, settings: Settings, values: ParamValues
 ) -> None:
     """Warns where a `$name` looks meant to be replaced, but is no parameter."""
     templates: list[tuple[tuple[str, ...], str]]
@@ -153,7 +154,11 @@ def warn_of_other_names(
                 continue
             elif match:
                 step = f"did you mean ${match}?"
-            elif name in variables or name in settings.env or name.startswith("SWAW_"):
+            elif (
+                name.startswith("SWAW_")
+                or name in settings.env
+                or name in values.variables_of(node, settings)
+            ):
                 step = f'set it in the script, or declare params.{name} = {{ env = "{name}" }}'
             else:
                 continue

@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Mapping
 
 from swaw_async.protocol.flow_values import FLOW_FILE
+from swaw_async.protocol.names import IGNORE_FILE
 
 HELP_FILE = "help.md"
-IGNORE_FILE = ".gitignore"
 
 
 def _header(node_id: str) -> bytes:

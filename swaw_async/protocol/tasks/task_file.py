@@ -7,7 +7,6 @@ from typing import Any
 from swaw_async.protocol.names import CORE, ancestors
 from swaw_async.protocol.toml_lines import KeyLines, KeyPath
 
-TASKS_SCHEMA = "swaw.async.tasks/v1"
 TASKS_LIMIT = 1024 * 1024
 # The keys of a task that a key of its node's `flow.toml` may come from.
 _WRITTEN_AS = {"steps": ("steps", "requires"), "requires": ("requires", "inputs")}

@@ -107,7 +107,7 @@ class Fingerprint:
         if node.settings.path:
             self.facts["path"] = digest_of(list(node.settings.path))
         for name, value in node.params.items():
-            is_path = node.settings.params[name].type == "path"
+            is_path = name in node.path_params
             portable = within_project(value, self._state.project) if is_path else value
             self.facts[f"parameter:{name}"] = digest_of([node.id, name, portable])
         for name, value in sorted(file_variables(self._state.plan, node).items()):

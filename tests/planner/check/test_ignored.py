@@ -51,11 +51,7 @@ def test_an_ignored_home_gives_one_warning_once_it_holds_a_skill_of_the_users(pr
 def test_tracked_and_generated_nodes_are_no_finding(repository):
     repository.sh("core/build")
     git(repository, "add", "--force", ".swaw/admin/map/core/build")
-    repository.sh("core/task")
-    header = "# Generated from swaw.toml for core/task.\n"
-    flow = repository.flow("core/task")
-    flow.write_text(header + flow.read_text())
-    repository.write(flow.with_name(".gitignore"), "*\n")
+    repository.write("swaw.toml", '[tasks]\ntask = "true"')
     assert findings(repository) == []
 
 

@@ -15,6 +15,7 @@ from swaw_async.protocol.schemas.building import DOCUMENTS, schema_of_file
 from swaw_async.protocol.skill_document import parse_skill
 from swaw_async.protocol.tasks.nodes import parse_tasks
 from tests.support import REPOSITORY, Project
+from tests.support.pages import code_blocks
 
 PARSERS = {"swaw.toml": parse_tasks, "flow.toml": parse_flow, "skill.toml": parse_skill}
 FLOW = 'schema = "swaw.async.flow/v1"\n'
@@ -25,31 +26,7 @@ SKILL = {
     "executable": "tool",
     "arguments": [],
 }
-EXAMPLE = """
-env-file = ".env"
-path = ["node_modules/.bin"]
-
-[tasks]
-lint = "ruff check ."
-ci = { requires = ["lint", "test"] }
-qa = { steps = ["lint", "test"] }
-
-[tasks.build]
-help = "Build the site"
-dir = "web"
-run = "npm run build && cp -r static dist/"
-sources = ["web", "!web/node_modules"]
-outputs = ["web/dist"]
-
-[tasks.test]
-run = "pytest -q"
-requires = ["build"]
-
-[tasks."deploy/site"]
-run = './deploy.sh "$target"'
-inputs = ["build"]
-params.target = { choices = ["staging", "prod"], default = "staging", help = "Where to" }
-"""
+EXAMPLE = code_blocks(REPOSITORY / "docs/tasks.md", "toml")[0]
 # Each key with values that are good, and values that are bad, both in a flow.toml and in a task.
 NODE_VALUES = {
     "timeout": (

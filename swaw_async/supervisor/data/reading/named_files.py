@@ -66,11 +66,7 @@ class NamedFiles:
                 path, self._project
             )
             self.paths[_shown(word)] = path
-        self._path_values = [
-            value
-            for name, value in node.params.items()
-            if value and node.settings.params[name].type == "path"
-        ]
+        self._path_values = node.path_params.values() if node.params else ()
         for path in self._path_values:
             portable = within_project(path, self._project)
             self.paths[_shown(portable)] = path

@@ -29,9 +29,7 @@ def _why_project_is_needed(layout: Layout, node: PlanNode) -> str | None:
         return "cache.tools"
     if node.settings.path:
         return "path"
-    if any(
-        value and node.settings.params[name].type == "path" for name, value in node.params.items()
-    ):
+    if node.path_params:
         return "a parameter of type path"
     return "path-args" if node.contract.path_args and node.dynamic else None
 
