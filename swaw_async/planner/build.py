@@ -19,6 +19,7 @@ from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.naming import with_ids
 from swaw_async.planner.outline import Outline, Step
 from swaw_async.planner.outline_cache import OutlineCache
+from swaw_async.planner.params.substitution import Substitution
 from swaw_async.planner.params.values import ParamValues
 from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
@@ -189,9 +190,16 @@ class Planner:
             raise refuse("condition", message, node.id)
         step = Step(node.id, "selected", node, settings, self._gathers(node, None))
         if node.flow.contract.cache is not None:
-            step = step._replace(collected_upstream=collected_upstream(self._maps, node))
+            paths = collected_upstream(self._maps, node, self._with_values)
+            step = step._replace(collected_upstream=paths)
         self._mention_requirements(node)
         return self._outline([step], [])
+
+    def _with_values(self, node: Node) -> Node:
+        """A node outside the call, with the values that it would have in a Run."""
+        settings = self.inheritance.settings(node)
+        values = self._params.of(node, settings, will_run=False)
+        return Substitution(self._maps, node, settings.params, values).node()
 
     def _outline(self, steps: list[Step], edges: list[Edge]) -> Outline:
         participants, environment = self.participants, self.request.caller.environment

@@ -1,10 +1,14 @@
 """What the prerequisites of a node that runs alone leave in the project."""
 
+from collections.abc import Callable
+
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.references import declarers_of, references_of
 
 
-def collected_upstream(maps: SkillMaps, node: Node) -> tuple[str, ...]:
+def collected_upstream(
+    maps: SkillMaps, node: Node, with_values: Callable[[Node], Node]
+) -> tuple[str, ...]:
     """The `collect` paths of all that a node requires, however far upstream.
 
     Those nodes take no part in the call, so whatever is wrong with them is not reported.
@@ -19,8 +23,9 @@ def collected_upstream(maps: SkillMaps, node: Node) -> tuple[str, ...]:
             pending += _required_by(maps, one, ("requires", "inputs", "includes", "steps"))
             if not one.callable:
                 pending += maps.walk(one)
+    writers = [with_values(one) for one in found.values() if one.flow.contract.outputs]
     del maps.problems[reported:]
-    outputs = (output for one in found.values() for output in one.flow.contract.outputs.values())
+    outputs = (output for one in writers for output in one.flow.contract.outputs.values())
     return tuple(sorted({output.collect for output in outputs if output.collect}))
 
 

@@ -101,6 +101,25 @@ def test_a_value_cannot_lead_a_path_out_of_its_place(clone, key):
         assert problem["line"] == 4
 
 
+def test_a_value_after_a_path_cannot_leave_that_directory(clone):
+    declare(clone, "{}", "true", 'dir = "$top/$v"\nparams.top = { type = "path" }')
+    clone.write("a/b/keep", "")
+    clone.out("t", "top=a", "v=b")
+    clone.refused("t", "top=a", "v=..", code="invalid-param")
+
+
+def test_a_node_alone_sees_the_output_that_a_prerequisites_value_names(clone):
+    clone.tasks("""
+        [tasks]
+        gen = { run = 'cp in "$v"', outputs = "$v", params.v = "made" }
+        use = { run = "cat made", requires = "gen", sources = "swaw.toml", outputs = [] }
+    """)
+    for content in ("1", "2"):
+        clone.write("in", content)
+        clone.out("gen")
+        assert clone.out("core/use") == content
+
+
 def test_each_value_has_its_own_cached_output(clone):
     keys = 'sources = ["in"]\noutputs = ["out/$v.txt"]\ndir = "out"'
     declare(clone, "{}", 'echo "$v" >"$v.txt"', keys)

@@ -69,7 +69,8 @@ class Substitution:
         name = (first[1] or first[2]) if first else ""
         if first and name in self._values and self._params[name].type == "path":
             rest = template[first.end() :]
-            return (self._in_project(name) or self._values[name]) + _filled(rest, self._values.get)
+            start = self._in_project(name) or self._values[name]
+            return start + self._path(rest, "dir", may_be_empty=True)
         return self._path(template, "dir", may_be_empty=True) or "."
 
     def _output(self, name: str, output: Output) -> Output:
