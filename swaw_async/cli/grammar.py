@@ -74,6 +74,7 @@ _RUN_OPTIONS = [
     flag("--json", "print the result as JSON", exclusive="result"),
     flag("--events", "print events as JSON lines", exclusive="result"),
     flag("--detach", "leave the Run to the host", exclusive="result"),
+    flag("-y --yes", "answer yes to every `confirm` of the Run"),
 ]
 
 _DYNAMIC = "Words after -- are dynamic arguments for every selected callable."

@@ -16,10 +16,12 @@ from swaw_async.protocol.schema_hints import NOT_EMPTY_LIST, NOT_EMPTY_TEXT, Als
 from swaw_async.protocol.settings import (
     EMPTY,
     NO_CONTRACT,
+    READY_SECONDS,
     Condition,
     Contract,
     Input,
     Output,
+    Ready,
     Settings,
     input_variable,
 )
@@ -31,6 +33,8 @@ _PLATFORMS |= {"windows": "windows", "win32": "windows"}
 _LIKE_REQUIRES = ("needs", "deps", "depends", "depends-on", "depends_on", "dependencies", "after")
 _SYNONYMS = dict.fromkeys(_LIKE_REQUIRES, "requires") | {"dotenv": "env-file"}
 _VARIABLE = r"[^=\s\x00]+"
+_PARAMETER = r"\$(\w+|\{\w+\})"
+_URL = r"https?://[^/\s]|\$"
 _NAME = "[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
 
 
@@ -95,6 +99,24 @@ def _name_fault(name: str) -> str | None:
 def _plain_name_fault(name: str) -> str | None:
     legal = name not in ("", ".", "..") and not re.search(r"[/\\*?]", name)
     return None if legal else 'write a name that lies directly in the directory, such as ".cache"'
+
+
+def _port(value: object) -> object:
+    is_number = type(value) is int and 1 <= value <= 65535
+    if is_number or (isinstance(value, str) and re.fullmatch(_PARAMETER, value)):
+        return value
+    raise ValueError('is not valid; write a number from 1 to 65535, or a parameter as "$port"')
+
+
+def _url_fault(url: str) -> str | None:
+    legal = re.match(_URL, url)
+    return None if legal else 'write a URL such as "http://localhost:8000/health"'
+
+
+def _ready(value: object) -> object:
+    if not isinstance(value, dict):
+        raise ValueError("has the wrong type; write a table, such as { port = 5432 }")
+    return value
 
 
 def _clashing_inputs(inputs: Mapping[str, object]) -> str | None:
@@ -181,6 +203,32 @@ class InputTable(Document):
             raise ValueError("is not valid; give from and output, or space and path")
 
 
+class ReadyTable(Document):
+    port: (
+        Annotated[
+            Annotated[int, Field(ge=1, le=65535)]
+            | Annotated[str, Keywords(pattern=f"^{_PARAMETER}$")],
+            BeforeValidator(_port),
+        ]
+        | None
+    ) = None
+    http: Annotated[Text, checked_by(_url_fault), Keywords(pattern=f"^({_URL})")] | None = None
+    log: (
+        Annotated[Text, checked_by(lambda text: None if text else "write a text"), NOT_EMPTY_TEXT]
+        | None
+    ) = None
+    node: str | None = None
+    timeout: Timeout | None = None
+
+    def model_post_init(self, context: object) -> None:
+        if len(self.model_fields_set - {"timeout"}) != 1:
+            raise ValueError("is not valid; give exactly one of port, http, log and node")
+
+    def declared(self) -> Ready:
+        return Ready(self.port, self.http, self.log, self.node, self.timeout or READY_SECONDS)
+
+
+_ONE_SIGN = Keywords(oneOf=[{"required": [key]} for key in ("port", "http", "log", "node")])
 _PATH_OR_COLLECT = Keywords(oneOf=[{"required": ["path"]}, {"required": ["collect"]}])
 _OUTPUT_OR_RESOURCE = Keywords(
     minProperties=2,
@@ -212,6 +260,7 @@ class SettingsTable(Document):
     path: Paths | None = None
     env_file: Paths | None = None
     params: Params | None = None
+    locks: Annotated[list[Name], BeforeValidator(listed)] | None = None
 
     @classmethod
     def suggestion(cls, key: str) -> str | None:
@@ -268,9 +317,11 @@ class NodeKeys(SettingsTable):
     inputs: Inputs | None = None
     sources: Texts | None = None
     cache: Annotated[CacheTable | None, BeforeValidator(_cache), AlsoWritten(bool)] = None
+    interactive: bool | None = None
+    ready: Annotated[ReadyTable, _ONE_SIGN, BeforeValidator(_ready)] | None = None
 
 
-_TABLES: dict[str, type[Document]] = {"when": WhenTable, "cache": CacheTable}
+_TABLES: dict[str, type[Document]] = {"when": WhenTable, "cache": CacheTable, "ready": ReadyTable}
 _TABLES |= {"outputs": OutputTable, "inputs": InputTable, "params": ParamTable}
 
 
@@ -325,4 +376,6 @@ def _contract(found: FlowDocument) -> Contract:
         cache=tuple(found.cache.env) if found.cache else None,
         tools=tuple(found.cache.tools) if found.cache else (),
         pass_arguments=found.pass_arguments,
+        interactive=found.interactive,
+        ready=found.ready.declared() if found.ready else None,
     )

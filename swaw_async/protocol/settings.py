@@ -9,6 +9,7 @@ from swaw_async.protocol.params import Param
 
 EMPTY: Mapping[str, Any] = MappingProxyType({})
 MASK = "***"
+READY_SECONDS = 60.0
 
 
 class Condition(NamedTuple):
@@ -43,6 +44,7 @@ class Settings(NamedTuple):
     path: tuple[str, ...] = ()
     env_file: tuple[str, ...] = ()
     params: Mapping[str, Param] = EMPTY
+    locks: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         """The values that differ from the defaults."""
@@ -74,15 +76,16 @@ def as_written(value: object) -> object:
 
 
 def overlay(base: Mapping[str, Any], layer: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Fields of Settings, where `layer` wins. Tables merge by name; `secrets` and `path` add up."""
+    """Fields of Settings, where `layer` wins. Tables merge by name, and most lists add up."""
     if not layer:
         return base
     merged = {**base, **layer}
     for name in ("pools", "env", "resources", "params"):
         if name in layer:
             merged[name] = MappingProxyType({**base.get(name, EMPTY), **layer[name]})
-    if "secrets" in layer:
-        merged["secrets"] = tuple(dict.fromkeys((*base.get("secrets", ()), *layer["secrets"])))
+    for name in ("secrets", "locks"):
+        if name in layer:
+            merged[name] = tuple(dict.fromkeys((*base.get(name, ()), *layer[name])))
     if "path" in layer:
         merged["path"] = tuple(dict.fromkeys((*layer["path"], *base.get("path", ()))))
     if "env_file" in layer:
@@ -111,6 +114,19 @@ class Input(NamedTuple):
     path: str | None = None
 
 
+class Ready(NamedTuple):
+    """The sign that a service is ready. Exactly one of the first four is set."""
+
+    port: int | str | None = None
+    http: str | None = None
+    log: str | None = None
+    node: str | None = None
+    timeout: float = READY_SECONDS
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
+
 class Contract(NamedTuple):
     """The settings that belong to one callable and are never handed down."""
 
@@ -126,6 +142,10 @@ class Contract(NamedTuple):
     tools: tuple[str, ...] = ()
     # `never`, how many at most, or `powershell` for a line that PowerShell reads as a script.
     pass_arguments: str | int | None = None
+    # None leaves it to the call: the one callable that `swaw run` names is interactive.
+    interactive: bool | None = None
+    # It makes the node a service.
+    ready: Ready | None = None
 
     def to_json(self) -> dict[str, Any]:
         shown: dict[str, Any] = {}
@@ -135,6 +155,10 @@ class Contract(NamedTuple):
             shown["cache"] = {"env": list(self.cache)}
         if self.tools:
             shown["cache"]["tools"] = list(self.tools)
+        if self.interactive is not None:
+            shown["interactive"] = self.interactive
+        if self.ready is not None:
+            shown["ready"] = self.ready.to_json()
         optional = {
             "cleanup": self.cleanup,
             "path-args": list(self.path_args),

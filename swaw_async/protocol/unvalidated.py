@@ -55,7 +55,7 @@ def flow_values(raw: bytes) -> Flow:
 def _setting(name: str, value: Any) -> object:
     if name in ("timeout", "retry_delay"):
         return parse_duration(value)
-    if name in ("secrets", "path", "env_file"):
+    if name in ("secrets", "path", "env_file", "locks"):
         return listed(value)
     if name == "when":
         return Condition(tuple(listed(value.get("platform", ()))), value.get("env", {}))
@@ -75,6 +75,7 @@ def _contract(table: Table) -> Contract:
         cache=None if cache is False else tuple(listed(covered.get("env", ()))),
         tools=tuple(listed(covered.get("tools", ()))),
         pass_arguments=table.get("pass-arguments"),
+        interactive=table.get("interactive"),
     )
 
 

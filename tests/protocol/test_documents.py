@@ -97,7 +97,7 @@ def test_a_wrong_skill_is_refused(project, old, new, says):
     [
         ('require = "../a"', "flow.toml:2: unknown key 'require'; did you mean 'requires'?"),
         ('depends_on = "../a"', "did you mean 'requires'?"),
-        ('blocks = "../a"', "validates-with, supplies-to"),
+        ('precedes = "../a"', "validates-with, supplies-to"),
         ("retry_delay = 1", "did you mean 'retry-delay'?"),
         ('executable = "x"', "only skill.toml chooses"),
         ('order = "parent"', "'parent-success' or 'none'"),

@@ -7,6 +7,7 @@ from swaw_async.protocol.flow import (
     InputTable,
     NodeKeys,
     OutputTable,
+    ReadyTable,
     SettingsTable,
     WhenTable,
 )
@@ -27,6 +28,7 @@ _SETTINGS = {
     "path": "Directories that go before PATH, from the project directory.",
     "env-file": "Files of variables. They may be absent, and lose to the caller's variables.",
     "params": "Named values that a caller gives as name=value: a default or a table for each.",
+    "locks": "Names that admit one node at a time, across all Runs of the DataHome.",
 }
 _NODE_KEYS = {
     "order": "Whether children start only after their parent succeeds. It is inherited downward.",
@@ -54,6 +56,8 @@ _NODE_KEYS = {
     "inputs": "What the node takes, by name. It gets each path as SWAW_INPUT_<NAME>.",
     "sources": "Project files that the result depends on: paths, globs, and !exclusions.",
     "cache": "Reuse the result while all that it depends on is unchanged: true, false or a table.",
+    "interactive": "Whether the node gets the caller's stdin and terminal, one node at a time.",
+    "ready": "Makes the node a service, whose dependents start once it shows this sign.",
 }
 _TASK = {
     "run": 'The script. Arguments after -- are "$@". A task without it is a group.',
@@ -85,6 +89,13 @@ _DESCRIPTIONS: dict[type, dict[str, str]] = {
     CacheTable: {
         "env": "Variables that the result depends on.",
         "tools": "Programs on PATH that the result depends on.",
+    },
+    ReadyTable: {
+        "port": "A TCP port of this machine that accepts connections.",
+        "http": "A URL that answers with a status below 400.",
+        "log": "A text that appears in the service's stdout or stderr.",
+        "node": "A callable that is called until it succeeds.",
+        "timeout": 'How long the service may take to be ready. Default: "60s".',
     },
     OutputTable: {
         "path": "Its path in the node's working directory; for a task, in the project.",

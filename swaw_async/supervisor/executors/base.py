@@ -115,8 +115,8 @@ class Executor(Protocol):
     def concurrency(self, wanted: int | None, callables: int) -> tuple[int, str | None]:
         """How many attempts may run at once, and a notice if that is fewer than wanted."""
 
-    def guard(self, lock_descriptor: int) -> None:
-        """Keeps the Run's lock held for as long as a module might outlive the supervisor."""
+    def guard(self, lock_descriptor: int) -> Callable[[], None]:
+        """Keeps a lock held while a module might outlive the supervisor. The result ends that."""
 
     async def run(self, attempt: Attempt) -> Exit:
         """Returns when the module and all it started are dead and its output is delivered."""

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import anyio
 
@@ -67,8 +67,8 @@ class LocalExecutor:
         cause = "the limit on open files allows no more; raise it with `ulimit -n`"
         return capacity, f"concurrency is lowered from {jobs} to {capacity}: {cause}"
 
-    def guard(self, lock_descriptor: int) -> None:
-        self._spawner.guard(lock_descriptor)
+    def guard(self, lock_descriptor: int) -> Callable[[], None]:
+        return self._spawner.guard(lock_descriptor)
 
     async def run(self, attempt: Attempt) -> Exit:
         assert attempt.node.release is not None

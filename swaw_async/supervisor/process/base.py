@@ -70,8 +70,8 @@ class Spawner(Protocol):
     def capacity(self) -> int | None:
         """How many children the limit on open files allows at once."""
 
-    def guard(self, lock_descriptor: int) -> None:
-        """Keeps a lock held, should we die, until the children are dead."""
+    def guard(self, lock_descriptor: int) -> Callable[[], None]:
+        """Keeps a lock held, should we die, until the children are dead. The result ends that."""
 
     def spawn(self, command: Command, output: OutputSink) -> Child:
         """Starts the program, or raises OSError."""

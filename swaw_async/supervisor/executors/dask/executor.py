@@ -1,6 +1,6 @@
 """The executor that runs modules on the workers of a Dask cluster."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 
 import anyio
@@ -30,8 +30,8 @@ class ClusterExecutor:
         jobs, notice = self._local.concurrency(wanted or max(1, self._threads), callables)
         return jobs, ". Also ".join(filter(None, (notice, self._placement.notice))) or None
 
-    def guard(self, lock_descriptor: int) -> None:
-        self._local.guard(lock_descriptor)
+    def guard(self, lock_descriptor: int) -> Callable[[], None]:
+        return self._local.guard(lock_descriptor)
 
     async def run(self, attempt: Attempt) -> Exit:
         if attempt.node.id in self._placement.remote:

@@ -6,7 +6,7 @@ Notes arrive on a pipe, one a line:
     + SESSION TIME   it was spawned by this time
     = SESSION TIME   the session was still ours at this time
     - SESSION...     these sessions are empty, and their leaders are about to be reaped
-    u KEY            the Run with this lock has ended
+    u KEY            this lock needs no guarding any more
 
 Locks arrive as descriptors on a socket, and are held until we exit. We read every note
 before we kill, so lagging behind does no harm.

@@ -7,7 +7,7 @@ import resource
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 assert sys.platform != "win32"
 
@@ -61,7 +61,7 @@ class PosixSpawner:
     def __init__(self, shared: _LoopResources) -> None:
         self._shared = shared
         self._starter = best_starter()
-        self._lock: bytes | None = None
+        self._locks: set[bytes] = set()
         self._unreaped: set[PosixChild] = set()
         self._ended: set[PosixChild] = set()
         self._exits_since_review = 0
@@ -77,8 +77,14 @@ class PosixSpawner:
             in_use = _DESCRIPTOR_RESERVE
         return max(1, (limit - in_use - _DESCRIPTOR_RESERVE) // _DESCRIPTORS_PER_CHILD)
 
-    def guard(self, lock_descriptor: int) -> None:
-        self._lock = self._shared.guardian.hold(lock_descriptor)
+    def guard(self, lock_descriptor: int) -> Callable[[], None]:
+        key = self._shared.guardian.hold(lock_descriptor)
+        self._locks.add(key)
+        return lambda: self._release(key)
+
+    def _release(self, key: bytes) -> None:
+        self._locks.remove(key)
+        self._shared.guardian.release(key)
 
     def spawn(self, command: Command, output: OutputSink) -> PosixChild:
         guardian = self._shared.guardian
@@ -166,8 +172,8 @@ class PosixSpawner:
             self._timer.cancel()
         sessions.kill_sessions([child.session for child in self._unreaped], seconds=1)
         self._reap(set(self._unreaped))
-        if self._lock is not None:
-            self._shared.guardian.release(self._lock)
+        for key in list(self._locks):
+            self._release(key)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 
 assert sys.platform == "win32"
@@ -58,8 +59,9 @@ class WindowsSpawner:
         """Windows has no limit on handles that a Run could reach."""
         return None
 
-    def guard(self, lock_descriptor: int) -> None:
+    def guard(self, lock_descriptor: int) -> Callable[[], None]:
         """Needs no guardian: our death closes the jobs in the same step that frees the lock."""
+        return lambda: None
 
     def spawn(self, command: Command, output: OutputSink) -> WindowsChild:
         with ExitStack() as on_failure, ExitStack() as copies:
