@@ -76,6 +76,7 @@ _RUN_OPTIONS = [
     flag("--detach", "leave the Run to the host", exclusive="result"),
     flag("-y --yes", "answer yes to every `confirm` of the Run"),
 ]
+_WATCH = flag("--watch", "run again whenever the sources change, until an interrupt")
 
 _DYNAMIC = "Words after -- are dynamic arguments for every selected callable."
 _TREE_SUMMARIES = {
@@ -86,6 +87,8 @@ _TREE_SUMMARIES = {
 ONE_NODE = command(
     "Run this one node; every ARG goes to its module",
     *_RUN_OPTIONS,
+    _WATCH,
+    flag("--stdin", "pass stdin to the module"),
     _FROM_RUN,
     _PARAM,
     usage="swaw [OPTIONS] NODE [ARG...]",
@@ -94,6 +97,7 @@ METHODS = {
     method: command(
         summary,
         *_RUN_OPTIONS,
+        _WATCH,
         *_SELECTION,
         _PARAM,
         description=f"Runs a subtree and what it requires. {_DYNAMIC}",
@@ -340,6 +344,7 @@ LISTED_COMMANDS = {
         Argument("names", "a task or a node, or PARAM=VALUE", "NAME", "name", nargs="*"),
         flag("-n --dry-run", "show the plan and run nothing"),
         *_RUN_OPTIONS,
+        _WATCH,
         *_SELECTION,
         _PARAM,
         usage="swaw [run] NAME... [PARAM=VALUE...] [OPTIONS] [-- ARG...]",

@@ -31,6 +31,8 @@ def is_for_host(line: CommandLine) -> bool:
         return False
     if any(map(line.has_option, ("-h", "--help", "--version"))) or line.value_of("--dask"):
         return False
+    if line.has_option("--watch"):
+        return False
     return line.names_a_target or line.runs_names or line.head in HOSTED_COMMANDS
 
 

@@ -12,7 +12,7 @@ class RunOptions:
 
     `jobs` defaults to the usable CPUs. `show` is the command line's `--output`, which is only
     recorded, so that a resume looks the same. `shared_cache` defaults to SWAW_SHARED_CACHE, and
-    the empty text means none.
+    the empty text means none. `confirmed` answers yes to the plan's questions, for this Run only.
     """
 
     jobs: int | None = None
@@ -25,6 +25,7 @@ class RunOptions:
     policy: Policy = critical_path
     dask: str | None = None
     show: str | None = None
+    confirmed: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.shared_cache, str | None):

@@ -90,6 +90,8 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
     run_options |= call.given("cache", "refresh_cache", "shared_cache")
     if call.options.refresh_cache:
         run_options["cache"] = True  # The Run that is resumed may have had --no-cache.
+    if call.options.yes:
+        run_options["confirmed"] = True
     if call.options.no_dask:
         run_options["dask"] = None
     async with home.start(work, output=streams_output, **run_options) as run:
