@@ -9,6 +9,7 @@ from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.modules.resolver import Resolver
 from swaw_async.home.tasks.access import read_maps
 from swaw_async.planner.inheritance import Inheritance
+from swaw_async.planner.questions import confirm_of
 from swaw_async.planner.references import declarers_of, references_of
 from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.help_text import summary_of
@@ -50,6 +51,8 @@ def describe_node(maps: SkillMaps, node_id: str, language: str) -> dict[str, Any
     node = maps.require(node_id)
     text = read_help(maps, node, language)
     settings = Inheritance(maps).settings(node).to_json() | node.flow.contract.to_json()
+    if confirm := confirm_of(maps, node):
+        settings["confirm"] = confirm
     maps.raise_problems()
     skill, release, problem = node.skill, None, None
     try:

@@ -23,7 +23,7 @@ from swaw_async.home.tasks.access import read_maps
 from swaw_async.planner.build import read_and_plan
 from swaw_async.planner.plan import Plan, PlanRequest
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import io_refusal, refuse
+from swaw_async.protocol.errors import Refusal, io_refusal, refuse
 from swaw_async.protocol.names import Target, parse_node_id, parse_target
 from swaw_async.protocol.params import Scalar, text_of
 from swaw_async.supervisor.calls import Rerun
@@ -60,6 +60,11 @@ def _value_text(name: str, value: object) -> str:
         step = "give a text, a number, a bool or a path, under a name"
         raise refuse("invalid-param", f"the parameter {name!r} is a {type(value).__name__}; {step}")
     return text_of(value)
+
+
+def _unconfirmed(questions: Sequence[str]) -> Refusal:
+    step = "to answer yes, add --yes, or in a program set confirmed to true"
+    return refuse("unconfirmed", f"the Run asks first: {' '.join(questions)} Nothing ran; {step}")
 
 
 class DataHome:
@@ -162,8 +167,12 @@ class DataHome:
         """Starts a Run. Leaving the block waits for it; an error or a cancel there cancels it.
 
         `options` are the fields of RunOptions. With `output`, the events include what modules
-        write, and the modules wait for you to read it.
+        write, and the modules wait for you to read it. A plan with `questions` is refused unless
+        `confirmed` is True.
         """
+        questions = (plan.plan if isinstance(plan, Rerun) else plan).questions
+        if questions and options.get("confirmed") is not True:
+            raise _unconfirmed(questions)
         if isinstance(plan, Rerun):
             chosen = replace(plan.options, **options)
             return start_run(self._layout, plan.plan, chosen, plan, output)

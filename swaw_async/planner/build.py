@@ -23,6 +23,7 @@ from swaw_async.planner.params.substitution import Substitution
 from swaw_async.planner.params.values import ParamValues
 from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
+from swaw_async.planner.questions import confirmations, questions
 from swaw_async.planner.references import Reference, declarers_of, follow, references_of
 from swaw_async.planner.unordered_sources import unordered_sources
 from swaw_async.planner.upstream import collected_upstream
@@ -203,6 +204,7 @@ class Planner:
 
     def _outline(self, steps: list[Step], edges: list[Edge]) -> Outline:
         participants, environment = self.participants, self.request.caller.environment
+        asking = confirmations(participants, steps)
         return Outline(
             steps=tuple(steps),
             edges=tuple(edges),
@@ -210,6 +212,7 @@ class Planner:
             empty_categories=tuple(participants.empty_categories),
             batches=batches_above((participants.selected | participants.callables).values()),
             variables={name: environment.get(name) for name in participants.variables},
+            confirmations=asking,
         )
 
     def _mention_requirements(self, node: Node) -> None:
@@ -229,13 +232,14 @@ class Planner:
         nodes = self.complete_nodes(outline)
         if self._maps.task_view and len(nodes) > 1:
             self._maps.problems += unordered_sources(self._maps, nodes, outline.edges)
+        asked = questions(self._maps, outline.confirmations, nodes)
         self._maps.raise_problems()
         warnings = tuple(dict.fromkeys([*self._maps.problems, *self.warnings(outline)]))
         empty = outline.empty_categories
         resources, mounts = self.contracts.resources, self.contracts.view.revisions
         env_files = self._params.env_files.variables
         return Plan(
-            self.request, nodes, outline.edges, warnings, empty, resources, mounts, env_files
+            self.request, nodes, outline.edges, warnings, empty, resources, mounts, env_files, asked
         )
 
     def complete_nodes(self, outline: Outline) -> tuple[PlanNode, ...]:

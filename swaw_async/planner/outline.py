@@ -31,6 +31,14 @@ class Step(NamedTuple):
     collected_upstream: tuple[str, ...] = ()
 
 
+class Confirmation(NamedTuple):
+    """A node that asks first, the node whose `confirm` it has, and the callables that wait."""
+
+    node: Node
+    declarer: Node
+    guarded: tuple[str, ...]
+
+
 class Outline(NamedTuple):
     """Calls on several threads share one outline, so nothing may change it or its nodes."""
 
@@ -41,6 +49,7 @@ class Outline(NamedTuple):
     batches: tuple[Node, ...]
     # The caller's value of each variable that a `when` asked about.
     variables: Mapping[str, str | None]
+    confirmations: tuple[Confirmation, ...] = ()
 
     def holds_for(self, environment: Mapping[str, str]) -> bool:
         return all(environment.get(name) == value for name, value in self.variables.items())

@@ -88,6 +88,11 @@ class Participants:
             roots += self._subtrees[root.id].walked if root.flow.steps else [root]
         return roots
 
+    @property
+    def playbooks(self) -> list[Node]:
+        """The categories that take part, and bring in members by `steps` or `includes`."""
+        return [node for node in self._categories.values() if node.flow.is_playbook]
+
     def groups(self, *, with_selected: bool) -> list[Node]:
         """The categories with `steps` that take part. A required one keeps its order anyway."""
         holders = [self._subtrees[one] for one in self.required_roots]

@@ -134,6 +134,8 @@ class Plan:
     mounts: Mapping[str, MountRevision] = field(default_factory=dict)
     # The variables of each `env-file`. They may be secrets, so no record has them.
     env_files: Mapping[tuple[str, ...], Mapping[str, str]] = field(default_factory=dict, repr=False)
+    # What `confirm` asks, with the parameters filled in. The Run starts only after a yes to all.
+    questions: tuple[str, ...] = ()
 
     @property
     def target(self) -> str:
@@ -153,6 +155,8 @@ class Plan:
         head: dict[str, Any] = {"schema": PLAN_SCHEMA, "target": self.target, "mode": self.mode}
         if self.request.names:
             head["targets"] = list(self.request.names)
+        if self.questions:
+            head["questions"] = list(self.questions)
         if self.mounts:
             head["mounts"] = {
                 name: {"revision": mount.revision, "syncedAtUnixMs": mount.synced_at_ms}

@@ -52,4 +52,5 @@ def _text(plan: Plan) -> str:
         for name, value in node.params.items():
             lines.append(printable(f"    with {name}={shlex.quote(value)}").replace("\n", "\\n"))
         lines += waits[node.id]
+    lines += (f"asks first: {question}" for question in plan.questions)
     return "\n".join([*lines, ""])

@@ -32,6 +32,7 @@ _PLATFORMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin"}
 _PLATFORMS |= {"windows": "windows", "win32": "windows"}
 _LIKE_REQUIRES = ("needs", "deps", "depends", "depends-on", "depends_on", "dependencies", "after")
 _SYNONYMS = dict.fromkeys(_LIKE_REQUIRES, "requires") | {"dotenv": "env-file"}
+_SYNONYMS |= {"prompt": "confirm"}
 _VARIABLE = r"[^=\s\x00]+"
 _PARAMETER = r"\$(\w+|\{\w+\})"
 _URL = r"https?://[^/\s]|\$"
@@ -117,6 +118,12 @@ def _ready(value: object) -> object:
     if not isinstance(value, dict):
         raise ValueError("has the wrong type; write a table, such as { port = 5432 }")
     return value
+
+
+def _confirm(value: object) -> object:
+    if isinstance(value, bool) or (isinstance(value, str) and value.strip() and "\0" not in value):
+        return value
+    raise ValueError('is not valid; write a question, such as "Deploy to $target?", or true')
 
 
 def _clashing_inputs(inputs: Mapping[str, object]) -> str | None:
@@ -290,6 +297,9 @@ class NodeKeys(SettingsTable):
     order: Literal["parent-success", "none"] | None = None
     kind: Annotated[str, checked_by(_kind_fault), Keywords(enum=list(KINDS))] | None = None
     steps: Steps | None = None
+    confirm: (
+        Annotated[bool | Annotated[Text, Keywords(pattern=r"\S")], BeforeValidator(_confirm)] | None
+    ) = None
 
     requires: References | None = None
     enhances: References | None = None
@@ -360,6 +370,8 @@ def parse_flow(raw: bytes) -> Flow:
     edges = {key: tuple(dict.fromkeys(value)) for key, value in pairs if key in VERBS}
     contract = NO_CONTRACT if CALLABLE_KEYS.isdisjoint(keys) else _contract(found)
     flow = Flow(raw, keys, found.order, found.kind, edges, found.settings(), contract)
+    if found.confirm is not None:
+        flow = flow._replace(confirm=found.confirm)
     if found.steps:
         flow = flow._replace(steps=stages_of(found.steps))
     return flow._replace(defaults=found.defaults.settings()) if found.defaults else flow

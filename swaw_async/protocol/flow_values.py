@@ -13,7 +13,7 @@ FLOW_LIMIT = 1024 * 1024
 # `tools` is written within `cache`.
 _CONTRACT_KEYS = frozenset(name.replace("_", "-") for name in Contract._fields) - {"tools"}
 CALLABLE_KEYS = _CONTRACT_KEYS | {"defaults"}
-PLAYBOOK_KEYS = frozenset(("schema", "kind", "steps", *VERBS))
+PLAYBOOK_KEYS = frozenset(("schema", "kind", "steps", "confirm", *VERBS))
 
 
 def listed(value: Any) -> Any:
@@ -48,6 +48,8 @@ class Flow(NamedTuple):
     steps: tuple[tuple[str, ...], ...] = ()
     # Settings like `settings`, which lose even to those of a category.
     defaults: Mapping[str, Any] = EMPTY
+    # The question before the Run, or whether to ask the usual one.
+    confirm: str | bool | None = None
 
     @property
     def is_playbook(self) -> bool:

@@ -47,9 +47,8 @@ def flow_values(raw: bytes) -> Flow:
     named = {key.replace("-", "_"): table[key] for key in keys}
     settings = {name: _setting(name, named[name]) for name in named if name in Settings._fields}
     contract = NO_CONTRACT if CALLABLE_KEYS.isdisjoint(keys) else _contract(table)
-    return Flow(
-        raw, keys, table.get("order"), table.get("kind"), edges, settings or EMPTY, contract
-    )
+    order, kind, confirm = table.get("order"), table.get("kind"), table.get("confirm")
+    return Flow(raw, keys, order, kind, edges, settings or EMPTY, contract, confirm=confirm)
 
 
 def _setting(name: str, value: Any) -> object:

@@ -14,6 +14,7 @@ from swaw_async.planner.build import Planner
 from swaw_async.planner.check.compositions import ExclusionFinder
 from swaw_async.planner.check.ignored import ignored_by_git
 from swaw_async.planner.plan import PlanRequest
+from swaw_async.planner.questions import questions
 from swaw_async.planner.references import follow, references_of
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem, Refusal
@@ -55,7 +56,7 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
 
     planner = Planner(maps, PlanRequest(Target(node_id or "", "tree"), caller), is_check=True)
     outline = planner.outline_tree(roots, as_one_run=False)
-    planner.complete_nodes(outline)
+    questions(maps, outline.confirmations, planner.complete_nodes(outline))
     for node in nodes:
         read_help(maps, node)
         when = planner.inheritance.settings(node).when

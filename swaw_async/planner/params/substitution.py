@@ -23,7 +23,7 @@ def names_in(template: str) -> list[str]:
     return [plain or braced for plain, braced in _MENTION.findall(template)]
 
 
-def _filled(template: str, value_of: Callable[[str], str | None]) -> str:
+def filled(template: str, value_of: Callable[[str], str | None]) -> str:
     """A value is never searched for names itself. A name without a value stays as it is."""
 
     def one(found: re.Match[str]) -> str:
@@ -47,7 +47,7 @@ class Substitution:
         self.has_failed = False
 
     def settings(self, settings: Settings) -> Settings:
-        env = {name: _filled(text, self._values.get) for name, text in settings.env.items()}
+        env = {name: filled(text, self._values.get) for name, text in settings.env.items()}
         return settings._replace(env=env) if env else settings
 
     def node(self) -> Node:
@@ -88,12 +88,12 @@ class Substitution:
             value = self._as_path(name)
             return None if value is None else as_literal(value)
 
-        pattern = _filled(template, literal)
+        pattern = filled(template, literal)
         return f"./{pattern}" if is_exclusion(pattern) and not is_exclusion(template) else pattern
 
     def _path(self, template: str, *keys: str, may_be_empty: bool = False) -> str:
         is_sound = self._is_sound(template, keys, may_be_empty)
-        return _filled(template, self._as_path) if is_sound else template
+        return filled(template, self._as_path) if is_sound else template
 
     def _as_path(self, name: str) -> str | None:
         """A path in the project is relative, as declared paths are."""
@@ -116,13 +116,13 @@ class Substitution:
         """Whether the values leave a path beneath the place that its own text gives it."""
         named = [name for name in names_in(template) if name in self._values]
         for part in template.split("/") if named else ():
-            filled = _filled(part, self._as_path)
-            if filled == part:
+            text = filled(part, self._as_path)
+            if text == part:
                 continue
-            is_nothing = all(one in ("", ".") for one in _parts_of(filled))
-            if relative_path_fault(filled):
+            is_nothing = all(one in ("", ".") for one in _parts_of(text))
+            if relative_path_fault(text):
                 fault = "would leave its place; give a relative path without '..', in the project"
-            elif is_nothing and not may_be_empty and not (filled and keys == ("sources",)):
+            elif is_nothing and not may_be_empty and not (text and keys == ("sources",)):
                 fault = "would stand for the whole directory above; give a name"
             else:
                 continue

@@ -56,6 +56,7 @@ _NODE_KEYS = {
     "inputs": "What the node takes, by name. It gets each path as SWAW_INPUT_<NAME>.",
     "sources": "Project files that the result depends on: paths, globs, and !exclusions.",
     "cache": "Reuse the result while all that it depends on is unchanged: true, false or a table.",
+    "confirm": "A question that needs a yes before the Run starts, or true. It may have $name.",
     "interactive": "Whether the node gets the caller's stdin and terminal, one node at a time.",
     "ready": "Makes the node a service, whose dependents start once it shows this sign.",
 }
