@@ -75,7 +75,7 @@ async def test_no_run_starts_without_a_yes_of_its_own(tmp_path):
         assert refused.value.code == "unconfirmed"
     assert await home.records() == []
     record = await home.run(["smoke"], confirmed=True)
-    assert record.state == "succeeded"
+    assert record.ok
     for again in (await home.plan_resume(record.id), await home.plan_replay(record.id)):
         with pytest.raises(Refusal, match="asks first"):
             await home.run(again)
