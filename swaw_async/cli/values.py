@@ -1,7 +1,7 @@
 """Reads the values of options."""
 
 from argparse import ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from swaw_async.protocol.durations import parse_duration
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
@@ -64,11 +64,18 @@ def assignment(word: str) -> tuple[str, str]:
     return name, value
 
 
-def split_names(words: list[str]) -> tuple[list[str], dict[str, str]]:
-    """The words after `run` as names and values. One name cannot have two values."""
+def one_value_each(assignments: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The values of parameters by name. One name cannot have two values."""
     values: dict[str, str] = {}
-    for name, _, value in (word.partition("=") for word in words if "=" in word):
+    for name, value in assignments:
         if values.setdefault(name, value) != value:
             cause = f"{quoted(name)} is given two values, but has one for the whole Run"
             raise refuse("usage", f"{cause}; call the tasks one by one")
+    return values
+
+
+def split_names(words: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The words after `run` as names and values."""
+    parts = (word.partition("=") for word in words if "=" in word)
+    values = one_value_each((name, value) for name, _, value in parts)
     return [word for word in words if "=" not in word], values

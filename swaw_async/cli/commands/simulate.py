@@ -8,6 +8,7 @@ from swaw_async.api.datahome import off_loop
 from swaw_async.api.simulate import POLICIES, Subject, subject_of_file, subject_of_plan
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import show_warnings
+from swaw_async.cli.values import one_value_each
 from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.names import CORE, parse_target
@@ -55,7 +56,7 @@ async def _read_subject(call: Invocation) -> tuple[str, Subject]:
     if target.method == "node":  # One node alone has no schedule.
         target = target._replace(method="tree")
     home = call.open_home()
-    params = dict(call.options.params)
+    params = one_value_each(call.options.params)
     plan = await home.plan(str(target), params=params, **call.given("skip", "closed"))
     show_warnings(call, plan)
     return str(target), await off_loop(lambda: subject_of_plan(plan, home))
