@@ -67,7 +67,7 @@ class ShowPlan(TargetRequest):
 
     Returns `nodes` in an order in which they could run, each with its module, its arguments, the
     values of its `params` and the nodes that it comes `after`. What `run` would refuse is refused
-    here too.
+    here too. `questions` are what the user must say yes to before it runs.
     """
 
     offset: Offset = 0
@@ -85,6 +85,12 @@ class Execution(ToolRequest):
         None, alias="timeoutSeconds", gt=0, le=MAX_SECONDS, description="For the Run."
     )
     cache: bool | None = Field(None, description="False runs nodes that have a cached result too.")
+    confirmed: bool = Field(
+        False,
+        strict=True,
+        description="True answers yes to the `questions` of `plan`; without it such a Run is "
+        "refused. Put them to your user first, and set it only after their yes.",
+    )
 
 
 class StartRun(Execution, TargetRequest):

@@ -56,6 +56,7 @@ def plan_page(plan: Plan, offset: int) -> Document:
         "target": str(plan.request),
         "callables": sum(node.callable for node in plan.nodes),
         "warnings": list(map(str, plan.warnings)),
+        "questions": list(plan.questions),
         "total": len(plan.nodes),
     }
     return paged(head, "nodes", map(_without_blanks, items), offset, len(plan.nodes))

@@ -17,7 +17,7 @@ from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import parse_target
 
 _RUNS_PER_PAGE = 20
-_RUN_OPTIONS = {"jobs", "fail_fast", "timeout", "cache"}
+_RUN_OPTIONS = {"jobs", "fail_fast", "timeout", "cache", "confirmed"}
 
 
 class Tools:

@@ -4,13 +4,14 @@ import contextlib
 import os
 from collections.abc import AsyncIterator
 from importlib import resources
+from typing import Any
 
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from swaw_async import DataHome, Plan, RunRecord, __version__, render_plan
+from swaw_async import DataHome, Plan, Rerun, RunRecord, __version__, render_plan
 from swaw_async.api.browse import list_directory, summarize
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.history import event_batches
@@ -95,7 +96,18 @@ class _Handlers:
         if await off_loop(lambda: views.digest_of(plan)) != body.digest:
             step = "look at the new plan, then run it"
             raise refuse("plan-changed", f"the plan has changed since it was shown; {step}")
-        run_id = await self._runner.start(plan, jobs=body.jobs, fail_fast=body.fail_fast)
+        return await self._start(plan, body, jobs=body.jobs, fail_fast=body.fail_fast)
+
+    async def _start(self, work: Plan | Rerun, answer: messages.Answer, **options: Any) -> Response:
+        """A yes counts only for the questions that were shown. The refusal has those to show."""
+        questions = (work.plan if isinstance(work, Rerun) else work).questions
+        is_confirmed = set(questions) <= set(answer.confirmed)
+        try:
+            run_id = await self._runner.start(work, confirmed=is_confirmed, **options)
+        except Refusal as refusal:
+            if refusal.code != "unconfirmed":
+                raise
+            return json_response({**refusal.to_json(), "questions": questions}, 400)
         return json_response({"id": run_id})
 
     async def _record(self, request: Request) -> RunRecord:
@@ -145,11 +157,12 @@ class _Handlers:
         body = await parse(request, messages.ResumeBody)
         run = request.path_params["run"]
         work = await self._home.plan_resume(run, rerun=body.rerun, reuse_all=body.reuse_all)
-        return json_response({"id": await self._runner.start(work)})
+        return await self._start(work, body)
 
     async def replay(self, request: Request) -> Response:
+        body = await parse(request, messages.Answer)
         work = await self._home.plan_replay(request.path_params["run"])
-        return json_response({"id": await self._runner.start(work)})
+        return await self._start(work, body)
 
 
 async def _error_response(request: Request, error: Exception) -> Response:

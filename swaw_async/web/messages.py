@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from starlette.requests import Request
 from starlette.responses import Response
 
+from swaw_async.cli.values import one_value_each
 from swaw_async.protocol.errors import quoted, refuse
 
 _BODY_LIMIT = 1024 * 1024
@@ -48,7 +49,13 @@ class PlanQuery(Parameters):
     names: str = ""
 
 
-class StartBody(PlanQuery):
+class Answer(Parameters):
+    """`confirmed` repeats the questions to which the user has said yes."""
+
+    confirmed: list[str] = Field(default_factory=list)
+
+
+class StartBody(PlanQuery, Answer):
     """What to run. `digest` names the plan that the user saw."""
 
     digest: str
@@ -60,7 +67,7 @@ class CancelBody(Parameters):
     force: bool = False
 
 
-class ResumeBody(Parameters):
+class ResumeBody(Answer):
     rerun: list[str] = Field(default_factory=list)
     reuse_all: bool = False
 
@@ -96,7 +103,7 @@ async def parse(request: Request, model: type[Model]) -> Model:
             body += chunk
             if len(body) > _BODY_LIMIT:
                 raise refuse("too-large", "the request is larger than 1 MiB; send less")
-        return model.model_validate_json(body)
+        return model.model_validate_json(body or b"{}")
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the request"
@@ -118,15 +125,15 @@ def words_of(text: str, field: str) -> list[str]:
 
 
 def params_of(text: str) -> dict[str, str]:
-    """The values in the field Parameters. As with `--param`, the last of a name wins."""
-    params = {}
+    """The values in the field Parameters."""
+    params = []
     for word in words_of(text, "Parameters"):
         name, equals, value = word.partition("=")
         if not (name and equals):
             step = "write name=value, and put a value with spaces in quotes"
             raise refuse("usage", f"Parameters: {quoted(word)} sets no parameter; {step}")
-        params[name] = value
-    return params
+        params.append((name, value))
+    return one_value_each(params)
 
 
 def encode(document: object) -> bytes:

@@ -43,6 +43,7 @@ def plan_view(plan: Plan) -> dict[str, Any]:
     return {
         **_graph(plan, [node.to_json() for node in plan.nodes]),
         "digest": digest_of(plan),
+        "questions": plan.questions,
         "warnings": [problem.to_json() for problem in plan.warnings],
     }
 

@@ -106,3 +106,16 @@ async def test_the_allow_list_holds_for_every_name_and_every_step(project):
         assert (resumed["target"], resumed["ok"]) == ("run lint test", True)
         project.write("swaw.toml", TASKS.replace('"test -e fixed"', '{ steps = ["x"] }\nx = ":"'))
         assert (await agent.refused("resume", run=run["runId"]))["nodes"] == ["core/x"]
+
+
+@pytest.mark.asyncio
+async def test_a_question_needs_an_explicit_yes_each_time(project):
+    project.write("swaw.toml", 'tasks.ship = { run = "false", confirm = "Ship it?" }')
+    async with connect(project) as agent:
+        assert (await agent("plan", target=["ship"]))["questions"] == ["Ship it?"]
+        refusal = await agent.refused("run", target=["ship"], wait=False)
+        assert refusal["code"] == "unconfirmed" and "Ship it?" in refusal["message"]
+        assert (await agent("run", target=["ship"], confirmed=True))["ok"] is False
+        assert (await agent.refused("resume", run="last"))["code"] == "unconfirmed"
+        await agent("resume", run="last", confirmed=True)
+        assert len((await agent("status"))["runs"]) == 2

@@ -21,6 +21,7 @@ TASKS = f"""
 [tasks]
 greet = {{ run = 'echo "$who"', params.who.help = "{MARKUP}" }}
 "greet/beneath" = "false"
+ship = {{ run = "true", confirm = "Ship $what?", params.what = "{MARKUP}" }}
 verify = {{ run = 'test -e "$file"', params.file.type = "path" }}
 """
 
@@ -245,3 +246,27 @@ def test_a_run_of_several_names_keeps_its_selection_and_values(ui, page):
     expect(page.locator("h1")).to_have_text("succeededrun greet verify")
     plans = [project.runs / one / "plan.json" for one in (first, project.run_ids()[-1])]
     assert plans[0].read_text() == plans[1].read_text()
+
+
+def test_a_question_needs_a_click_of_its_own_also_for_a_replay(ui, page):
+    ui.project.write("swaw.toml", TASKS)
+    before = set(ui.project.runs.glob("*"))
+    dialog, yes = page.get_by_role("dialog"), page.get_by_role("button", name="Yes, run")
+    page.goto(f"{ui.url}#/plan/core/ship?names=core/ship")
+    expect(page.locator(".problems")).to_contain_text(f"Ship {MARKUP}?")
+    page.get_by_role("button", name="Run", exact=True).dblclick()
+    expect(dialog).to_contain_text(f"Ship {MARKUP}?")
+    yes.dispatch_event("click", {"detail": 2})
+    expect(dialog).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(dialog).to_have_count(0)
+    assert set(ui.project.runs.glob("*")) == before
+
+    press(page, "Run")
+    yes.click()
+    press(page, "Replay")
+    expect(dialog).to_be_visible()
+    (first,) = set(ui.project.runs.glob("*")) - before
+    yes.click()
+    expect(page.locator(".meta")).to_contain_text("from")
+    assert first.name not in page.url

@@ -1,9 +1,9 @@
 // Calls to the server. Addresses are relative, so that they carry the token.
 
 export class Refusal extends Error {
-  constructor(problems) {
+  constructor(problems, questions = []) {
     super(problems[0].message);
-    this.problems = problems;
+    Object.assign(this, { problems, questions });
   }
 }
 
@@ -26,7 +26,8 @@ async function request(path, options) {
   offline.hidden = true;
   if (response.ok) return response;
   if (response.headers.get("content-type") === "application/json") {
-    throw new Refusal((await response.json()).error.problems);
+    const { error, questions } = await response.json();
+    throw new Refusal(error.problems, questions);
   }
   throw new Refusal([{ code: `http-${response.status}`, message: await response.text() }]);
 }

@@ -1,6 +1,7 @@
 // A node's plan in each mode, and the form that runs it.
 
-import { get, post, query } from "./api.js";
+import { get, query } from "./api.js";
+import { postConfirmed, questionList } from "./confirm.js";
 import { fill, h } from "./dom.js";
 import { NodesView } from "./nodes-view.js";
 import { current, go, link, setOptions } from "./route.js";
@@ -89,7 +90,7 @@ export class PlanPage {
       return null;
     }
     this.#view = this.#makeView(plan, asked);
-    fill(this.body, problemList(plan.warnings, "Note", "warning"), this.#view.element);
+    fill(this.body, problemList(plan.warnings, "Note", "warning"), questionList(plan.questions), this.#view.element);
     this.#view.show(current().options);
     return plan;
   }
@@ -119,8 +120,9 @@ export class PlanPage {
       // A refused plan is made again, since the map may have been mended, but is not run unseen.
       if (!plan) return void (this.#planning = this.#plan(this.#asked));
       const jobs = this.jobs.value ? this.jobs.valueAsNumber : null;
-      const { id } = await post("start", { ...asked, digest: plan.digest, jobs, failFast: this.failFast.checked });
-      if (!this.signal.aborted) go(link("run", id));
+      const body = { ...asked, digest: plan.digest, jobs, failFast: this.failFast.checked };
+      const { id } = await postConfirmed("start", body, this.signal);
+      if (id && !this.signal.aborted) go(link("run", id));
     } catch (error) {
       fill(this.notices, refusal(error));
       this.#planning = this.#plan(this.#asked);

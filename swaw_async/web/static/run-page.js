@@ -1,6 +1,7 @@
 // One Run, live or past: its graph, its timeline and each node's logs.
 
-import { get, post } from "./api.js";
+import { get } from "./api.js";
+import { postConfirmed } from "./confirm.js";
 import { batched, every, fill, h, refill } from "./dom.js";
 import { duration, moment, number, outcome, paramWords, shellWord, shortId } from "./format.js";
 import { LogView } from "./log-view.js";
@@ -122,7 +123,7 @@ export class RunPage {
       button.disabled = true;
       fill(this.notices);
       try {
-        const { id } = await post(`runs/${this.run.id}/${action}`, body);
+        const { id } = await postConfirmed(`runs/${this.run.id}/${action}`, body, this.signal);
         if (id && !this.signal.aborted) go(link("run", id, { ...current().options, state: null }));
       } catch (error) {
         fill(this.notices, refusal(error));
