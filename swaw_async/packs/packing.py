@@ -31,7 +31,7 @@ from swaw_async.protocol.verbs import EXCLUSION_CODES, kind_fault
 
 # On a category, these bind every callable beneath it.
 _HANDED_DOWN = {"requires", "validates-with", "enhances", "supplies-to", *EXCLUSION_CODES}
-_BRINGS_ITS_TARGET = PULLING | {"includes", "steps", "extends"}
+_BRINGS_ITS_TARGET = PULLING | {"includes", "steps", "extends", "ready"}
 
 
 def gather_pack(layout: Layout, root: str) -> tuple[Pack, list[Problem]]:

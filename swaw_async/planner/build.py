@@ -25,6 +25,7 @@ from swaw_async.planner.participants import PULLING, Participants
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
 from swaw_async.planner.questions import confirmations, questions
 from swaw_async.planner.references import Reference, declarers_of, follow, references_of
+from swaw_async.planner.services import probe_of
 from swaw_async.planner.unordered_sources import unordered_sources
 from swaw_async.planner.upstream import collected_upstream
 from swaw_async.protocol.errors import Problem, Refusal, refuse
@@ -173,6 +174,7 @@ class Planner:
                 needs_release=node_id not in self.participants.skipped,
                 has_prerequisites=node_id in waiting,
                 suppliers=tuple(sorted(graph.suppliers.get(node_id, ()))) if has_inputs else (),
+                probe=None if node_id in skipped else self._probe(node),
             )
             steps.append(step)
         return self._outline(steps, edges)
@@ -189,12 +191,18 @@ class Planner:
         if unmet := self.participants.unmet_condition(node):
             message = f"{node.id} runs only when {unmet}; meet that, or change its `when`"
             raise refuse("condition", message, node.id)
-        step = Step(node.id, "selected", node, settings, self._gathers(node, None))
+        gathers = self._gathers(node, None)
+        step = Step(node.id, "selected", node, settings, gathers, probe=self._probe(node))
         if node.flow.contract.cache is not None:
             paths = collected_upstream(self._maps, node, self._with_values)
             step = step._replace(collected_upstream=paths)
         self._mention_requirements(node)
         return self._outline([step], [])
+
+    def _probe(self, service: Node) -> Step | None:
+        if service.flow.contract.ready is None or not (node := probe_of(self._maps, service)):
+            return None
+        return Step(node.id, "required", node, self.inheritance.settings(node))
 
     def _with_values(self, node: Node) -> Node:
         """A node outside the call, with the values that it would have in a Run."""
@@ -243,7 +251,8 @@ class Planner:
         )
 
     def complete_nodes(self, outline: Outline) -> tuple[PlanNode, ...]:
-        self._params.check_names(step.settings for step in outline.steps)
+        probes = [step.probe for step in outline.steps if step.probe]
+        self._params.check_names(step.settings for step in (*outline.steps, *probes))
         return tuple(map(self.callables.complete, outline.steps))
 
     def _gathers(self, node: Node, endpoints: Endpoints | None) -> dict[str, tuple[str, ...]]:

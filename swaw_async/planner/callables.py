@@ -17,6 +17,7 @@ from swaw_async.planner.params.substitution import Substitution, warn_of_other_n
 from swaw_async.planner.params.values import ParamValues
 from swaw_async.planner.plan import PlanNode, PlanRequest
 from swaw_async.planner.search_path import search_path
+from swaw_async.planner.services import check_service
 from swaw_async.protocol.errors import Problem, Refusal, Severity, quoted, refuse
 from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, Settings
 from swaw_async.protocol.skill import SKILL_FILE, ExecCall
@@ -66,6 +67,8 @@ class Callables:
         release = self.release_of(node) if step.needs_release else None
         if will_run and contract is not NO_CONTRACT:
             self.contracts.check_sources(node, may_be_generated=step.has_prerequisites)
+        if contract.ready is not None:
+            check_service(self._maps, node, has_values=will_run)
         if will_run and node.task_view:
             self._check_task(node, settings, step)
         return PlanNode(
@@ -84,6 +87,7 @@ class Callables:
             step.suppliers,
             step.collected_upstream,
             values,
+            self.complete(step.probe) if step.probe else None,
         )
 
     def _with_params(

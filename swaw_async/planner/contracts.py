@@ -42,7 +42,8 @@ class Contracts:
         """The contract with ids for references, and normalised paths."""
         contract = node.flow.contract
         reads_project = node.skill is not None and node.skill.reads_project
-        if contract.cache is not None and reads_project and not contract.sources:
+        is_cached = contract.cache is not None and contract.ready is None
+        if is_cached and reads_project and not contract.sources:
             reader = "a task" if node.task_view else "exec -C"
             message = (
                 f"{reader} reads project files that the cache cannot see; list them in sources"
@@ -56,9 +57,12 @@ class Contracts:
                 message = f"sources {quoted(pattern)} is not valid: {fault}"
                 self._report(node, "invalid-path", message, "sources")
         self._check_exports(node, will_run)
-        cleanup = contract.cleanup
+        cleanup, ready = contract.cleanup, contract.ready
+        if ready is not None and ready.node is not None:
+            ready = ready._replace(node=resolve_reference(node.id, ready.node))
         return contract._replace(
             cleanup=None if cleanup is None else resolve_reference(node.id, cleanup),
+            ready=ready,
             outputs={name: self._output(node, name) for name in contract.outputs},
             inputs={name: self._input(node, name, will_run) for name in contract.inputs},
         )

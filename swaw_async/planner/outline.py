@@ -29,6 +29,7 @@ class Step(NamedTuple):
     has_prerequisites: bool = False
     suppliers: tuple[str, ...] = ()
     collected_upstream: tuple[str, ...] = ()
+    probe: "Step | None" = None
 
 
 class Confirmation(NamedTuple):

@@ -20,7 +20,7 @@ from swaw_async.protocol.wording import some_of
 
 MAX_SELECTION = 250_000
 PULLING = frozenset(("requires", "inputs", "validates-with", "cleanup"))
-_ORDERING = PULLING | {"enhances", "supplies-to"}
+_ORDERING = PULLING | {"enhances", "supplies-to", "ready"}
 _AFFECT_THE_PLAN = _ORDERING | {*EXCLUSION_CODES}
 # A reference that bears on the plan, and the node it names.
 Declared = tuple[Reference, Node]

@@ -69,6 +69,8 @@ class PlanNode(NamedTuple):
     # For a node that runs alone: the project paths that its absent prerequisites collect.
     collected_upstream: tuple[str, ...] = ()
     params: Mapping[str, str] = EMPTY
+    # For a service: the node that is called until it succeeds.
+    probe: "PlanNode | None" = None
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -101,6 +103,8 @@ class PlanNode(NamedTuple):
             shown["params"] = dict(self.params)
         if self.settings is not DEFAULTS or self.contract is not NO_CONTRACT:
             shown["settings"] = self.settings.to_json() | self.contract.to_json()
+        if self.probe:
+            shown["probe"] = self.probe.to_json()
         if self.skipped:
             shown["skipped"] = self.skipped
         return shown
@@ -150,6 +154,11 @@ class Plan:
         """Whether the call names one callable, and nothing else takes part. This is not public."""
         is_named_alone = len(self.nodes) == 1 and self.request.names == (self.nodes[0].id,)
         return self.mode == "node" or is_named_alone
+
+    @property
+    def nodes_and_probes(self) -> list[PlanNode]:
+        """All whose modules the Run may call. This is not public."""
+        return [*self.nodes, *(node.probe for node in self.nodes if node.probe)]
 
     def _head(self) -> dict[str, Any]:
         head: dict[str, Any] = {"schema": PLAN_SCHEMA, "target": self.target, "mode": self.mode}

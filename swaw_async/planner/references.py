@@ -12,7 +12,7 @@ from swaw_async.protocol.settings import NO_CONTRACT
 # Each edge has one, and a frozen class or a named tuple would take twice as long to create.
 @dataclass(slots=True, unsafe_hash=True)
 class Reference:
-    """One mention of a node in a `flow.toml`. `key` is a verb, `inputs`, `cleanup` or `steps`."""
+    """One mention of a node in a `flow.toml`. `key` is a verb, or such a key as `inputs`."""
 
     source: Node
     key: str
@@ -47,6 +47,8 @@ def references_of(node: Node) -> list[Reference]:
                 found.append(Reference(node, "inputs", source.producer))
         if contract.cleanup is not None:
             found.append(Reference(node, "cleanup", contract.cleanup))
+        if contract.ready is not None and contract.ready.node is not None:
+            found.append(Reference(node, "ready", contract.ready.node))
     return found
 
 

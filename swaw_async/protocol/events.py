@@ -168,6 +168,25 @@ class NodeEnded(NodeEvent):
 
 
 @dataclass
+class NodeReady(Event):
+    """A service has shown its sign, so its dependents may start."""
+
+    kind = "node-ready"
+    node: str
+
+
+@dataclass
+class NodeWaiting(Event):
+    """A node could start, but another has one of its locks."""
+
+    kind = "node-waiting"
+    node: str
+    lock: str
+    holder_run_id: str
+    holder_node: str
+
+
+@dataclass
 class ReuseDeclined(Event):
     """The earlier result of the node `id` no longer holds, so the node runs."""
 
@@ -197,7 +216,7 @@ class RunEnded(Event):
 
 # What a Run has had to tell its reader since the last time.
 Updates = Sequence[Event | NodeOutput]
-_NODE_KINDS = (NodeStarted, NodeRetrying, NodeEnded, ReuseDeclined)
+_NODE_KINDS = (NodeWaiting, NodeStarted, NodeReady, NodeRetrying, NodeEnded, ReuseDeclined)
 _KINDS = {one.kind: one for one in (RunStarted, RunStopping, RunEnded, Notice, *_NODE_KINDS)}
 
 

@@ -9,6 +9,9 @@ Reason = NewType("Reason", str)
 RESUMED = Reason("resumed")
 CACHED = Reason("cached")
 UP_TO_DATE = Reason("up-to-date")
+# A service succeeded: it was ready until it was stopped, or an earlier round has left it up.
+STOPPED = Reason("stopped")
+KEPT = Reason("kept")
 # A node failed.
 EXIT = Reason("exit")
 SIGNAL = Reason("signal")
@@ -17,6 +20,8 @@ SPAWN = Reason("spawn")
 CHANGED = Reason("changed")
 MISSING_OUTPUT = Reason("missing-output")
 LOST = Reason("lost")
+ENDED_EARLY = Reason("ended-early")
+DEADLOCK = Reason("deadlock")
 # The Run was cut short. A node that had begun failed, and any other was skipped.
 CANCELLED = Reason("cancelled")
 INTERRUPTED = Reason("interrupted")
@@ -27,4 +32,4 @@ UNNEEDED = Reason("unneeded")
 FAIL_FAST = Reason("fail-fast")
 
 # The failures that another attempt may cure.
-RETRIED = frozenset((EXIT, SIGNAL, TIMEOUT, LOST))
+RETRIED = frozenset((EXIT, SIGNAL, TIMEOUT, LOST, ENDED_EARLY))

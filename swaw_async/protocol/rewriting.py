@@ -29,7 +29,7 @@ def table_of(raw: bytes) -> Table:
 
 
 def change_references(table: Table, change: Change) -> Table:
-    """Edits a valid flow's table. An input, a step and a clean-up must keep one reference."""
+    """Edits a valid flow's table. An input, a step, a clean-up and a probe keep one reference."""
 
     def changed(key: str, value: Any) -> Any:
         if isinstance(value, dict):
@@ -45,6 +45,8 @@ def change_references(table: Table, change: Change) -> Table:
     for source in table.get("inputs", {}).values():
         if "from" in source:
             source["from"] = changed("inputs", source["from"])
+    if "node" in table.get("ready", {}):
+        table["ready"]["node"] = changed("ready", table["ready"]["node"])
     return table
 
 

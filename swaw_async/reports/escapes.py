@@ -1,24 +1,14 @@
-"""Deals with the escape sequences in a module's output."""
+"""Makes a module's output safe to show beside the live view."""
 
 import re
 
 from swaw_async.protocol.errors import printable
+from swaw_async.protocol.escape_sequences import COLOUR, OTHER_SEQUENCE, without_sequences
 
-_COLOUR = re.compile(r"(\x1b\[[0-9;:]{0,64}m)")
-_OTHER_SEQUENCE = re.compile(
-    r"\x1b(?:\[(?![0-9;:]{0,64}m)[0-?]{0,64}[ -/]{0,4}[@-~]"  # cursor, erasing, modes
-    r"|[\]PX^_][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)"  # titles, links, the clipboard
-    r"|[ -/]{1,4}[0-~]|[0-?A-OQ-WYZ`-~])"  # character sets, saving, resetting
-)
 _RESET = "\x1b[0m"
 # A module's lines begin with a node id, which has no capitals.
-_TAG = re.compile(r"^\[(OK|FAILED|RETRY|STOPPING|KILLING)\]", re.MULTILINE)
-_TAG_COLOURS = {"OK": 32, "FAILED": 31, "KILLING": 31, "RETRY": 33, "STOPPING": 33}
-
-
-def without_sequences(text: str) -> str:
-    """The text without its escape sequences, colours included."""
-    return _COLOUR.sub("", _OTHER_SEQUENCE.sub("", text))
+_TAG = re.compile(r"^\[(OK|READY|FAILED|RETRY|STOPPING|KILLING)\]", re.MULTILINE)
+_TAG_COLOURS = {"OK": 32, "READY": 32, "FAILED": 31, "KILLING": 31, "RETRY": 33, "STOPPING": 33}
 
 
 def safe_for_terminal(lines: bytes, *, colour: bool) -> bytes:
@@ -27,7 +17,7 @@ def safe_for_terminal(lines: bytes, *, colour: bool) -> bytes:
     if "\x1b" not in text:
         text = printable(text)
     elif colour:
-        text = "\n".join(map(_coloured_line, _OTHER_SEQUENCE.sub("", text).split("\n")))
+        text = "\n".join(map(_coloured_line, OTHER_SEQUENCE.sub("", text).split("\n")))
     else:
         text = printable(without_sequences(text))
     if colour:
@@ -36,6 +26,6 @@ def safe_for_terminal(lines: bytes, *, colour: bool) -> bytes:
 
 
 def _coloured_line(line: str) -> str:
-    parts = _COLOUR.split(line)
+    parts = COLOUR.split(line)
     parts[::2] = map(printable, parts[::2])
     return "".join(parts) + (_RESET if len(parts) > 1 else "")

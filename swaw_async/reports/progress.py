@@ -4,7 +4,15 @@ import time
 from typing import NamedTuple
 
 from swaw_async import Plan
-from swaw_async.protocol.events import NodeEnded, NodeRetrying, NodeStarted, RunStopping, Updates
+from swaw_async.protocol.events import (
+    NodeEnded,
+    NodeReady,
+    NodeRetrying,
+    NodeStarted,
+    NodeWaiting,
+    RunStopping,
+    Updates,
+)
 from swaw_async.protocol.records import STATES
 
 
@@ -35,6 +43,11 @@ class Progress:
                 self.running[event.node] = Activity(time.monotonic(), note)
             elif isinstance(event, NodeRetrying):
                 self.running[event.node] = Activity(time.monotonic(), "will retry")
+            elif isinstance(event, NodeReady):
+                self.running[event.node] = self.running[event.node]._replace(note="ready")
+            elif isinstance(event, NodeWaiting):
+                note = f"waits for {event.lock}, held by {event.holder_node}"
+                self.running[event.node] = Activity(time.monotonic(), note)
             elif isinstance(event, NodeEnded):
                 self.running.pop(event.node, None)
                 self.counts[event.result.state] += 1

@@ -6,9 +6,9 @@ import os
 from swaw_async import Plan, RunRecord
 from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
+from swaw_async.protocol.escape_sequences import without_sequences
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
-from swaw_async.reports.escapes import without_sequences
 from swaw_async.system.clock import now_ms
 
 _SHOWN_LINES = 10
@@ -58,6 +58,8 @@ def progress_line(event: events.Event) -> str | None:
     if isinstance(event, events.NodeEnded) and event.result.state in ("succeeded", "failed"):
         tag = "OK" if event.result.state == "succeeded" else "FAILED"
         return f"[{tag}] {event.node} ({outcome_of(event.result)})"
+    if isinstance(event, events.NodeReady):
+        return f"[READY] {event.node}"
     if isinstance(event, events.NodeRetrying):
         cause = cause_of(event.reason, event.exit_code, event.message)
         delay = format_duration(event.delay_seconds)
@@ -84,6 +86,9 @@ def notice_line(event: events.Event) -> str | None:
     """What is shown whatever `--output` says."""
     if isinstance(event, events.Notice):
         return f"[NOTE] {event.message}"
+    if isinstance(event, events.NodeWaiting):
+        holder = f"{event.holder_node} has it, in Run {event.holder_run_id}"
+        return f"[WAITING] {event.node} needs the lock {event.lock}; {holder}"
     if isinstance(event, events.RunStopping):
         return f"[{'KILLING' if event.force else 'STOPPING'}] {event.message}"
     return None

@@ -4,6 +4,7 @@ import errno
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import BinaryIO
 
 import anyio.to_thread
@@ -64,10 +65,16 @@ class Outcome:
 
 class Attempts:
     def __init__(
-        self, context: RunContext, emit: Callable[[Event], None], halt: ErrorHandler
+        self,
+        context: RunContext,
+        emit: Callable[[Event], None],
+        halt: ErrorHandler,
+        on_ready: Callable[[PlanNode, Provenance], None],
+        lock_variables: Callable[[PlanNode], Mapping[str, str]],
     ) -> None:
         """`halt` is called when the Run's directory cannot be written."""
         self._context, self._emit, self._halt = context, emit, halt
+        self._on_ready, self._lock_variables = on_ready, lock_variables
         self._verified: dict[str, Release] = {}
         self._secrets = secret_values(context.plan)
         self._run_variables = {
@@ -100,7 +107,7 @@ class Attempts:
                 if data is not None and not outcome.succeeded:
                     await data.note_failure(outcome.reason)
         except (NodeFailure, OSError) as error:
-            outcome = self._failure(error, exit_code=None)
+            outcome = self.failure(error, exit_code=None)
         if data is not None:
             outcome.provenance = data.close()
             outcome.outputs = data.outputs.recorded if outcome.succeeded else {}
@@ -117,7 +124,7 @@ class Attempts:
         declares_files = node.contract._replace(pass_arguments=None) != NO_CONTRACT
         return not (declares_files or node.id in self._context.state.earlier.reusable)
 
-    def _failure(self, error: NodeFailure | OSError, exit_code: int | None) -> Outcome:
+    def failure(self, error: NodeFailure | OSError, exit_code: int | None) -> Outcome:
         if isinstance(error, NodeFailure):
             return Outcome(False, error.reason, exit_code, str(error) or None)
         if error.errno in _STORAGE_ERRORS:
@@ -135,9 +142,8 @@ class Attempts:
         stem = log_stem(self._context.recorder.directory, node.id, number)
         inputs = data.inputs if data else EMPTY
         variables = {
-            **own_variables(self._context.layout.project, self._context.plan, node),
-            **self._run_variables,
-            "SWAW_NODE": node.id,
+            **self._own_variables(node),
+            **self._lock_variables(node),
             "SWAW_NODE_DIR": directory,
             "SWAW_ATTEMPT": str(number),
             "SWAW_LOG": stem + ".jsonl",
@@ -146,13 +152,9 @@ class Attempts:
             variables[input_variable(name)] = bound.path
 
         async def call(arguments: tuple[str, ...], log: str, feed: Feed | None) -> Exit:
-            await self._verify_release(node)
-            with closing(Capture(node.id, log, self._secrets, feed, self._halt)) as capture:
-                attempt = Attempt(node, arguments, directory, variables, inputs, capture, stop)
-                ended = await self._context.executor.run(attempt)
-            if capture.error is not None:
-                return Exit(reasons.CANCELLED, ended.code, storage_error(capture.error))
-            return ended
+            capture = Capture(node.id, log, self._secrets, feed, self._halt)
+            attempt = Attempt(node, arguments, directory, variables, inputs, capture, stop)
+            return await self._call(attempt, capture)
 
         timeout, status = node.settings.timeout, node.contract.status
         stop.set_timeout(timeout)
@@ -166,12 +168,21 @@ class Attempts:
                 if not checked.failure and await data.accept_as_done():
                     return Outcome(True, reasons.UP_TO_DATE, 0)
                 await data.forget_status_call()
-            failure, exit_code, message = await call(node.arguments, stem, self._context.feed)
+            module = partial(call, node.arguments, stem, self._context.feed)
+            if node.contract.ready is None:
+                failure, exit_code, message = await module()
+            else:
+                from swaw_async.supervisor.services.attempt import ServiceAttempt
+
+                call_probe = partial(self._call_probe, variables, stem + "-ready")
+                service = ServiceAttempt(node, stem, stop, call_probe)
+                on_ready = partial(self._note_ready, node, data)
+                failure, exit_code, message = await service.run(module, on_ready)
         finally:
             stop.set_timeout(None)
             if masked_log is not None:
                 await masked_log.close()
-        if failure == reasons.TIMEOUT and timeout is not None:
+        if failure == reasons.TIMEOUT and timeout is not None and not node.contract.ready:
             message = f"timed out after {format_duration(timeout)}"
         if failure:
             return Outcome(False, failure, exit_code, message)
@@ -179,8 +190,37 @@ class Attempts:
             try:
                 await data.finish()
             except (NodeFailure, OSError) as error:
-                return self._failure(error, exit_code)
+                return self.failure(error, exit_code)
         return Outcome(True, None, exit_code)
+
+    def _own_variables(self, node: PlanNode) -> dict[str, str]:
+        own = own_variables(self._context.layout.project, self._context.plan, node)
+        return {**own, **self._run_variables, "SWAW_NODE": node.id}
+
+    async def _call(self, attempt: Attempt, capture: Capture) -> Exit:
+        with closing(capture):
+            await self._verify_release(attempt.node)
+            ended = await self._context.executor.run(attempt)
+        if capture.error is not None:
+            return Exit(reasons.CANCELLED, ended.code, storage_error(capture.error))
+        return ended
+
+    async def _call_probe(
+        self, of_service: Mapping[str, str], log: str, probe: PlanNode, stop: StopRequest
+    ) -> Exit:
+        """A probe works in its service's directory, and its last output is stored but not shown."""
+        variables = {name: one for name, one in of_service.items() if name.startswith("SWAW_")}
+        variables |= self._own_variables(probe)
+        capture = Capture(probe.id, log, self._secrets, None, self._halt)
+        directory = variables["SWAW_NODE_DIR"]
+        attempt = Attempt(probe, probe.arguments, directory, variables, EMPTY, capture, stop)
+        attempt.is_probe = True
+        return await self._call(attempt, capture)
+
+    async def _note_ready(self, node: PlanNode, data: NodeData | None) -> None:
+        if data is not None:
+            await data.finish()
+        self._on_ready(node, data.provenance if data else Provenance())
 
     async def _verify_release(self, node: PlanNode) -> None:
         planned = node.release

@@ -55,7 +55,8 @@ def _recorded_values(layout: Layout, node: PlanNode) -> dict[str, str]:
 def describe_call(layout: Layout, plan: Plan, options: RunOptions) -> dict[str, Any]:
     """The call as JSON, without the environment."""
     request = plan.request
-    values = {node.id: _recorded_values(layout, node) for node in plan.nodes if node.params}
+    nodes = plan.nodes_and_probes
+    values = {node.id: _recorded_values(layout, node) for node in nodes if node.params}
     return {
         "arguments": list(request.arguments),
         "skip": list(request.skip),
@@ -90,6 +91,7 @@ def recorded_call(
 
 def recorded_versions(record: RunRecord) -> dict[str, str]:
     nodes = record.plan["nodes"]
+    nodes = [*(one["probe"] for one in nodes if "probe" in one), *nodes]
     return {one["id"]: one["moduleRelease"]["version"] for one in nodes if one.get("moduleRelease")}
 
 

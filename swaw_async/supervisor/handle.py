@@ -1,10 +1,10 @@
 """A Run as the one who started it sees it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from swaw_async.home.runs.record import RunRecord
-from swaw_async.protocol.events import Event
+from swaw_async.protocol.events import Event, Provenance
 from swaw_async.protocol.records import NodeOutput
 from swaw_async.supervisor.attempts import RunContext
 from swaw_async.supervisor.run import Supervisor
@@ -39,6 +39,18 @@ class Run:
     def cancel(self, why: str = "cancelled", *, force: bool = False) -> None:
         """Stops new starts and ends the modules: after the grace time, or with `force` at once."""
         self._supervisor.cancel(why, force=force)
+
+    async def until_idle(self) -> None:
+        """Waits until only ready services are left, or the Run has ended. This is not public."""
+        await self._supervisor.until_idle()
+
+    def services_up(self) -> dict[str, Provenance]:
+        """The services of this Run that are ready, as `kept_services`. This is not public."""
+        return self._supervisor.services_up()
+
+    async def stop_nodes(self, ids: Iterable[str], why: str) -> None:
+        """Ends these nodes, their dependents and their clean-ups. This is not public."""
+        await self._supervisor.stop_nodes(ids, why)
 
     def time_left(self) -> float | None:
         """Seconds, judged by earlier Runs; None if there were none."""

@@ -1,8 +1,10 @@
 """How a plan is to be run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.events import Provenance
 from swaw_async.supervisor.scheduling.workload import Policy, critical_path
 
 
@@ -26,6 +28,8 @@ class RunOptions:
     dask: str | None = None
     show: str | None = None
     confirmed: bool = False
+    # Not public. In a round of a watch, services stay up, and these are up already.
+    kept_services: Mapping[str, Provenance] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.shared_cache, str | None):

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anyio
 import anyio.lowlevel
@@ -12,14 +12,18 @@ import anyio.to_thread
 
 from swaw_async.home.cache.durations import store_durations
 from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
+from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.attempts import Attempts, Outcome, RunContext
 from swaw_async.supervisor.data.lost_outputs import lost_output
-from swaw_async.supervisor.executors.base import StopRequest
+from swaw_async.supervisor.executors.base import NodeFailure, StopRequest
+from swaw_async.supervisor.locks.admission import Obstacle
+from swaw_async.supervisor.locks.nesting import Nesting
+from swaw_async.supervisor.locks.run_locks import RunLocks
 from swaw_async.supervisor.recorder import storage_error
-from swaw_async.supervisor.scheduling import scheduler
+from swaw_async.supervisor.scheduling.instructions import Delay, Instruction, Settle, Start
 from swaw_async.system.clock import now_ms
 from swaw_async.system.timers import Timer, call_later, call_soon
 
@@ -40,6 +44,8 @@ class _StartedNode:
     attempt: int
     stop: StopRequest
     outcome: Outcome | None = None
+    # Why the attempt cannot have its locks.
+    refusal: NodeFailure | OSError | None = None
 
 
 class Supervisor:
@@ -50,8 +56,23 @@ class Supervisor:
         self.record: RunRecord | None = None
         self._context = context
         self._nodes = context.plan.nodes
-        self._scheduler = context.forecast.scheduler(context.options.fail_fast)
-        self._attempts = Attempts(context, self.emit, self._halt_soon)
+        self._place = {node.id: index for index, node in enumerate(self._nodes)}
+        kept, caller = context.options.kept_services, context.plan.request.caller
+        self._scheduler = context.forecast.scheduler(context.options.fail_fast, kept)
+        nesting = Nesting(context.recorder.id, context.forecast.tasks, caller.environment, kept)
+        self._locks = RunLocks(context.layout, nesting, context.executor, self._note_waiting)
+        self._attempts = Attempts(
+            context,
+            self.emit,
+            self._halt_soon,
+            self._note_ready,
+            lambda node: nesting.variables(self._place[node.id]),
+        )
+        self._services_up: dict[str, events.Provenance] = {}
+        # Why each node that was withdrawn from the Run had to end.
+        self._withdrawn: dict[int, str] = {}
+        # It is there while somebody waits for the scheduler's next step.
+        self._next_step: anyio.Event | None = None
         self._tasks = anyio.create_task_group()
         self._all_settled = anyio.Event()
         # This follows once the results have also been sent to the shared cache.
@@ -61,7 +82,7 @@ class Supervisor:
         self._results: dict[str, NodeResult] = {}
         self._durations: dict[str, float] = {}
         self._error: str | None = None
-        self._is_halted = self._has_begun = False
+        self._is_halted = self._has_begun = self._ends_as_meant = False
         self._loop_turned_at = 0.0
         # Work that is left when the last node has settled, and that a cancel cuts short.
         self._afterwork = StopRequest(grace=0)
@@ -91,11 +112,42 @@ class Supervisor:
     def cancel(self, why: str, force: bool = False) -> None:
         self._afterwork.request(reasons.CANCELLED, force=True)
         if self._has_begun and not self._scheduler.finished:
-            self._error = self._error or why
+            # That is the one way to end a Run in which only services are left.
+            self._ends_as_meant |= self._scheduler.is_idle and self._error is None
+            if force or not self._ends_as_meant:
+                self._error = self._error or why
             self.emit(events.RunStopping(now_ms(), why, force))
             self._carry_out(self._scheduler.cancel(force=force, spare_cleanups=not self._is_halted))
 
+    async def until_idle(self) -> None:
+        await self._wait_until(lambda: self._scheduler.is_idle)
+        if self._scheduler.finished:
+            await self.ended.wait()
+
+    def services_up(self) -> dict[str, events.Provenance]:
+        run_id = self._context.recorder.id
+        return {name: replace(one, executed_in=run_id) for name, one in self._services_up.items()}
+
+    async def stop_nodes(self, ids: Iterable[str], why: str) -> None:
+        named = (self._place[one] for one in ids if one in self._place)
+        ending = self._scheduler.with_dependents(named)
+        self._withdrawn |= dict.fromkeys(ending, why)
+        names = {self._nodes[one].id for one in ending if self._nodes[one].callable}
+        if names.difference(self._results, self._services_up):  # Some work is left undone.
+            self._error = self._error or why
+        if not self._scheduler.finished:
+            self._carry_out(self._scheduler.withdraw(ending))
+        names |= {one.id for one in self._nodes if one.cleans and names.issuperset(one.cleans)}
+        await self._wait_until(lambda: names <= self._results.keys() or self._scheduler.is_idle)
+
+    async def _wait_until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._next_step = self._next_step or anyio.Event()
+            await self._next_step.wait()
+
     def time_left(self) -> float | None:
+        if self._services_up and self._scheduler.is_idle:
+            return None
         running = {index: one for index, one in self._started.items() if one.outcome is None}
         elapsed = {index: (now_ms() - one.started_at_ms) / 1000 for index, one in running.items()}
         return self._context.forecast.time_left(self._results, elapsed)
@@ -119,17 +171,23 @@ class Supervisor:
         if options.timeout is not None:
             why = f"the Run timed out after {format_duration(options.timeout)}"
             force_after = options.timeout + options.grace + CLEANUP_SECONDS
-            self._timers.append(call_later(options.timeout, self.cancel, why))
+            self._timers.append(call_later(options.timeout, self._time_out, why))
             self._timers.append(call_later(force_after, lambda: self.cancel(why, force=True)))
 
+    def _time_out(self, why: str) -> None:
+        if not (self._scheduler.finished or self._ends_as_meant):
+            self._error = self._error or why
+        self.cancel(why)
+
     async def _poll_until_done(self) -> None:
-        """Looks for cancels from other processes, and syncs the journal."""
+        """Looks for cancels from other processes and for freed locks, and syncs the journal."""
         cancel_file = os.path.join(self._context.recorder.directory, CANCEL_FILE)
         cancels_seen = 0
         synced_at = time.monotonic()
         while not self._done.is_set():
             with anyio.move_on_after(_TICK_SECONDS):
                 await self._done.wait()
+            self._wake_lock_waiters()
             # `swaw runs cancel` appends a byte each time.
             with contextlib.suppress(OSError):
                 if (cancels := os.stat(cancel_file).st_size) > cancels_seen:
@@ -142,27 +200,33 @@ class Supervisor:
                     self._halt_soon(error)
                 synced_at = time.monotonic()
 
-    def _carry_out(
-        self, instructions: Iterable[scheduler.Instruction], keep_one: bool = False
-    ) -> int | None:
+    def _carry_out(self, instructions: list[Instruction], keep_one: bool = False) -> int | None:
         """Follows the scheduler. `keep_one` returns the first start instead, which saves a task."""
         kept = None
         for instruction in instructions:
-            if isinstance(instruction, scheduler.Start):
-                self._note_start(instruction.task, instruction.attempt)
-                if keep_one and kept is None:
+            if isinstance(instruction, Start):
+                if not self._begin_attempt(instruction.task, instruction.attempt):
+                    instructions += self._scheduler.locked_out(instruction.task)
+                elif keep_one and kept is None:
                     kept = instruction.task
                 else:
                     self._tasks.start_soon(self._run_attempts, instruction.task)
-            elif isinstance(instruction, scheduler.Settle):
+            elif isinstance(instruction, Settle):
                 self._note_result(instruction)
-            elif isinstance(instruction, scheduler.Delay):
+            elif isinstance(instruction, Delay):
                 self._retry_later(instruction.task, instruction.seconds)
             else:
                 self._started[instruction.task].stop.request(reasons.CANCELLED, instruction.force)
         if self._scheduler.finished:
             self._all_settled.set()
+        if self._next_step is not None:
+            self._next_step.set()
+            self._next_step = None
         return kept
+
+    def _wake_lock_waiters(self) -> None:
+        for index in self._locks.due():
+            self._carry_out(self._scheduler.retry_due(index))
 
     async def _run_attempts(self, index: int | None) -> None:
         """Runs one attempt, and goes on for as long as the end of one lets another start."""
@@ -171,15 +235,25 @@ class Supervisor:
             began = time.monotonic()
             if self._is_halted:
                 started.stop.request(reasons.CANCELLED)
-            outcome = await self._attempts.run(node, started.attempt, started.stop)
+            if started.refusal is None:
+                outcome = await self._attempts.run(node, started.attempt, started.stop)
+            else:
+                outcome = self._attempts.failure(started.refusal, exit_code=None)
             if outcome.exit_code is None or outcome.reason in _WITHOUT_A_PROCESS:
                 await self._let_others_run()  # It may have ended without ever waiting.
             elif outcome.succeeded and outcome.reason is None:  # The work was really done.
                 self._durations[node.id] = time.monotonic() - began
             started.stop.close()
             started.outcome = outcome
+            if self._services_up.pop(node.id, None) and outcome.reason != reasons.CANCELLED:
+                dependents = self._scheduler.with_dependents([index])
+                self._withdrawn |= dict.fromkeys(dependents, f"the service {node.id} failed")
+            if node.settings.locks:
+                self._locks.release(index)
             instructions = self._scheduler.ended(index, outcome.succeeded, outcome.reason)
             index = self._carry_out(instructions, keep_one=True)
+            if node.settings.locks:
+                self._wake_lock_waiters()
 
     async def _let_others_run(self) -> None:
         """Gives the loop a turn now and then. One after each cache hit would slow them."""
@@ -187,13 +261,35 @@ class Supervisor:
             await anyio.lowlevel.checkpoint()
             self._loop_turned_at = time.monotonic()
 
-    def _note_start(self, index: int, attempt: int) -> None:
+    def _begin_attempt(self, index: int, attempt: int) -> bool:
+        """Records a start, unless the node must wait for a lock."""
+        refusal = None
+        try:
+            if self._nodes[index].settings.locks and not self._locks.take(index):
+                return False
+        except (NodeFailure, OSError) as error:
+            refusal = error
         node_id, now = self._nodes[index].id, now_ms()
         stop = StopRequest(self._context.options.grace)
         first_start = now if attempt == 1 else self._started[index].started_at_ms
-        self._started[index] = _StartedNode(first_start, attempt, stop)
+        self._started[index] = _StartedNode(first_start, attempt, stop, refusal=refusal)
         reusing = attempt == 1 and node_id in self._context.state.earlier.reusable
         self.emit(events.NodeStarted(now, node_id, attempt, reusing))
+        return True
+
+    def _note_waiting(self, index: int, obstacle: Obstacle) -> None:
+        run_id, _, holder = obstacle.holder.partition("/")
+        waiter = self._nodes[index].id
+        self.emit(events.NodeWaiting(now_ms(), waiter, obstacle.lock, run_id, holder))
+
+    def _note_ready(self, node: PlanNode, provenance: events.Provenance) -> None:
+        index, now = self._place[node.id], now_ms()
+        if self._started[index].stop.reason is None:
+            self._services_up[node.id] = provenance
+            self._durations[node.id] = (now - self._started[index].started_at_ms) / 1000
+            self._context.state.settled(node, NodeResult("succeeded"), provenance)
+            self.emit(events.NodeReady(now, node.id))
+            self._carry_out(self._scheduler.became_ready(index))
 
     def _retry_later(self, index: int, seconds: float) -> None:
         attempt, outcome = self._started[index].attempt, self._started[index].outcome
@@ -203,7 +299,7 @@ class Supervisor:
         timer = call_later(seconds, lambda: self._carry_out(self._scheduler.retry_due(index)))
         self._timers.append(timer)
 
-    def _note_result(self, settle: scheduler.Settle) -> None:
+    def _note_result(self, settle: Settle) -> None:
         node, now = self._nodes[settle.task], now_ms()
         result = NodeResult(settle.state, settle.reason, blocked_by=settle.blocked_by)
         provenance = events.Provenance()
@@ -214,6 +310,14 @@ class Supervisor:
             result.exit_code, result.message = started.outcome.exit_code, started.outcome.message
             result.outputs = started.outcome.outputs
             provenance = started.outcome.provenance
+            if settle.reason == reasons.STOPPED:
+                result.exit_code = None
+            elif settle.reason == reasons.CANCELLED:
+                result.message = result.message or self._withdrawn.get(settle.task)
+        elif settle.reason == reasons.KEPT:
+            provenance = (self._context.options.kept_services or {})[node.id]
+        if node.settings.locks:
+            self._locks.release(settle.task)
         self._results[node.id] = result
         self._context.state.settled(node, result, provenance)
         self.emit(events.NodeEnded(now, node.id, result, provenance))
@@ -232,10 +336,10 @@ class Supervisor:
         exit_code: int | None = 1 if has_failures else 0
         if self._context.plan.mode == "node":
             (only,) = nodes.values()
-            exit_code = only.exit_code
+            exit_code = 0 if only.state == "succeeded" else only.exit_code
             if only.state != "succeeded" and only.reason not in (reasons.EXIT, reasons.SIGNAL):
                 error = error or only.message or str(only.reason)
-            elif not self._is_halted:
+            elif not (self._is_halted or only.reason == reasons.STOPPED):
                 error = None  # The module had exited by itself before the cancel reached it.
         else:
             error = error or lost_output(self._context.layout.project, self._context.plan, nodes)

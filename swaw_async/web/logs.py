@@ -4,7 +4,7 @@ import os
 from typing import Any, BinaryIO
 
 from swaw_async.protocol.errors import printable
-from swaw_async.reports.escapes import without_sequences
+from swaw_async.protocol.escape_sequences import without_sequences
 
 PAGE_BYTES = 64 * 1024
 _LONGEST_LINE = 4096

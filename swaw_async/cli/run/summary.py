@@ -49,6 +49,7 @@ def summary_lines(
         yield ""
     if len(cancelled) > _CANCELLED_SHOWN_IN_FULL:
         yield f"Cancelled {len(cancelled):,}: {some_of(cancelled)}"
+    grouped.pop(("succeeded", reasons.STOPPED), None)
     for (state, reason), ids in grouped.items():
         if state in ("succeeded", "skipped") and reason:
             title = "Reused" if state == "succeeded" else "Skipped"

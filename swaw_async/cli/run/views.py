@@ -11,7 +11,9 @@ from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import (
     NodeEnded,
+    NodeReady,
     NodeRetrying,
+    NodeWaiting,
     Notice,
     ReuseDeclined,
     Updates,
@@ -35,7 +37,7 @@ async def show_node(console: Console, batch: Updates) -> None:
     for item in batch:
         if isinstance(item, NodeOutput):
             console.write(item.stream, item.data)
-        elif isinstance(item, NodeRetrying):
+        elif isinstance(item, NodeRetrying | NodeReady):
             console.err(progress_line(item) or "")
         elif isinstance(item, NodeEnded):
             if item.result.reason in _NOTED_REUSE:
@@ -44,7 +46,7 @@ async def show_node(console: Console, batch: Updates) -> None:
                 console.err(remark)
         elif isinstance(item, ReuseDeclined):
             console.err(f"[NOTE] {item.id} runs again: {item.why}")
-        elif isinstance(item, Notice):
+        elif isinstance(item, Notice | NodeWaiting):
             console.err(notice_line(item) or "")
 
 

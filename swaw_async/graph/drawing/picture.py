@@ -33,6 +33,7 @@ class Stroke(NamedTuple):
 STROKES = {
     "structure": Stroke("#8c959f"),
     "cleanup": Stroke("#9a6700", dashed=True),
+    "ready": Stroke("#9a6700"),
     "requires": Stroke("#0969da"),
     "enhances": Stroke("#1b7c83", dashed=True),
     "validates-with": Stroke("#1a7f37"),

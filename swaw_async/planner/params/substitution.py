@@ -12,7 +12,7 @@ from swaw_async.protocol.errors import nearest, quoted
 from swaw_async.protocol.flow_values import declared_output
 from swaw_async.protocol.names import relative_path_fault
 from swaw_async.protocol.params import NAME, Param
-from swaw_async.protocol.settings import NO_CONTRACT, Output, Settings
+from swaw_async.protocol.settings import NO_CONTRACT, Output, Ready, Settings
 from swaw_async.protocol.skill import ExecCall
 from swaw_async.system.files import is_spelt_inside
 
@@ -60,8 +60,16 @@ class Substitution:
         if contract is not NO_CONTRACT:
             outputs = {name: self._output(name, one) for name, one in contract.outputs.items()}
             sources = tuple(map(self._source, contract.sources))
-            contract = contract._replace(outputs=outputs, sources=sources)
+            ready = self._ready(contract.ready) if contract.ready else None
+            contract = contract._replace(outputs=outputs, sources=sources, ready=ready)
         return replace(node, skill=skill, flow=node.flow._replace(contract=contract))
+
+    def _ready(self, ready: Ready) -> Ready:
+        port, http, log = (
+            _filled(text, self._values.get) if isinstance(text, str) else None
+            for text in (ready.port, ready.http, ready.log)
+        )
+        return ready._replace(port=ready.port if port is None else port, http=http, log=log)
 
     def _directory(self, template: str) -> str:
         """A path that the caller names may be anywhere. Any other value stays within its place."""

@@ -39,7 +39,7 @@ class NodeData:
         self._state, self._node, self._attempt, self._stop = state, node, attempt, stop
         self._work = FileWork(state.hashes, state.threads, stop)
         self._barred = state.barred_for(node)
-        self._provenance = Provenance()
+        self.provenance = Provenance()
         self._steadiness: Steadiness | None = None
         # The key, if the node is cached.
         self._key: str | None = None
@@ -66,7 +66,7 @@ class NodeData:
 
     async def _take_fingerprint(self, kept: Reading | None = None) -> Fingerprint:
         fingerprint = await self._read(kept)
-        provenance = self._provenance
+        provenance = self.provenance
         provenance.basis, provenance.key = fingerprint.basis, fingerprint.key
         provenance.facts = shortened(fingerprint.facts)
         if self._node.contract.cache is not None:
@@ -97,7 +97,7 @@ class NodeData:
         if self.outputs.is_exporting:
             with self._state.readings.writing():
                 await self._work.write(lambda hasher: self.outputs.export(hasher, if_changed=True))
-        self._provenance.restored = self.outputs.restored
+        self.provenance.restored = self.outputs.restored
         self._remember(fingerprint)
         return reason
 
@@ -126,13 +126,17 @@ class NodeData:
         except NoReuse as why:
             self.declined = str(why)
             return False
-        self._provenance.executed_in = earlier.executed_in
-        self._provenance.written = earlier.provenance.written
-        self._provenance.limits = earlier.provenance.limits
+        self.provenance.executed_in = earlier.executed_in
+        self.provenance.written = earlier.provenance.written
+        self.provenance.limits = earlier.provenance.limits
         return True
 
     def _why_not_cached(self, fingerprint: Fingerprint) -> str | None:
         """What keeps the node from both taking and storing a result."""
+        if self._node.contract.ready:
+            return "a service is never cached"
+        if service := self._state.upstream.service_prepared_by(self._node):
+            return f"it has no outputs, so its dependents may need what it does in {service}"
         if self._node.contract.cleanup or self._node.cleans:
             return "a node with a clean-up, or that is one, is never cached"
         return fingerprint.unfit or self._state.upstream.why_unfit(self._node.id)
@@ -150,9 +154,9 @@ class NodeData:
             except NoReuse as why:
                 miss = str(why) or self._explain_miss(fingerprint)
             else:
-                self._provenance.limits = self.hit.limits.to_json() or None
-                self._provenance.from_shared_cache = self.hit.is_shared
-        self._provenance.cache_miss = miss
+                self.provenance.limits = self.hit.limits.to_json() or None
+                self.provenance.from_shared_cache = self.hit.is_shared
+        self.provenance.cache_miss = miss
         return miss is None
 
     def _explain_miss(self, fingerprint: Fingerprint) -> str:
@@ -165,7 +169,7 @@ class NodeData:
     def _remember(self, fingerprint: Fingerprint) -> None:
         """Keeps the details of a success's fingerprint, to say later what has changed."""
         if self._key is not None or self._node.contract.sources:
-            label = note_label(self._provenance)
+            label = note_label(self.provenance)
             if not self._state.latest.has_label(self._node.id, label):
                 self._state.latest.write(self._node.id, label, shortened(fingerprint.details()))
 
@@ -194,29 +198,29 @@ class NodeData:
     async def _publish(self) -> Limits:
         """Publishes the outputs, and finds out whether the result is fit to be used again."""
         limits = await self._work.write(self.outputs.publish) if self.outputs.places else Limits()
-        self._provenance.limits = limits.to_json() or None
+        self.provenance.limits = limits.to_json() or None
         steadiness = self._steadiness
         assert steadiness is not None
         # The work is done and exported, so nothing that goes wrong from here on fails the node.
         try:
             after = await self._read()
             is_cached = self._key is not None
-            self._provenance.unfit, written = await self._work.write(
+            self.provenance.unfit, written = await self._work.write(
                 lambda _: steadiness.verdict(after, is_cached=is_cached),
                 is_small=not after.contents.walks,
             )
-            self._provenance.unfit = self.outputs.unfit or self._provenance.unfit
-            self._provenance.written = written or None
+            self.provenance.unfit = self.outputs.unfit or self.provenance.unfit
+            self.provenance.written = written or None
         except (NodeFailure, OSError) as error:
             changed = f"what it reads changed while it ran ({error})"
-            self._provenance.unfit = changed if str(error) else "it was stopped as it ended"
+            self.provenance.unfit = changed if str(error) else "it was stopped as it ended"
         return limits
 
     async def finish(self) -> None:
         """Publishes the outputs of a module that exited with 0, and caches them if it may."""
         limits = await self._publish()
         assert self._steadiness is not None
-        before, provenance = self._steadiness.before, self._provenance
+        before, provenance = self._steadiness.before, self.provenance
         if self._key is not None and not self._state.cache_options.is_written:
             return
         if provenance.unfit is None:
@@ -252,4 +256,4 @@ class NodeData:
             if bound.gathered is not None:  # It holds absolute paths, which a DataHome must not.
                 with contextlib.suppress(OSError):
                     os.unlink(bound.path)
-        return self._provenance
+        return self.provenance

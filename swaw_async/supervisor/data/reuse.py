@@ -63,6 +63,8 @@ def _children_in(record: RunRecord) -> dict[str, set[str]]:
 
 
 def _why_never_reused(node: PlanNode, reuse_all: bool) -> str | None:
+    if node.contract.ready:
+        return "it is a service"
     if node.contract.cleanup or node.cleans:
         return "it has or is a clean-up"
     if node.exec_directory is not None and not (node.contract.sources or reuse_all):

@@ -98,6 +98,8 @@ class Attempt:
     inputs: Mapping[str, BoundInput]
     output: OutputSink
     stop: StopRequest
+    # It only asks whether a service is ready.
+    is_probe: bool = False
 
 
 class Exit(NamedTuple):

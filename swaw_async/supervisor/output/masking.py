@@ -27,7 +27,7 @@ def secret_forms(names: Collection[str], environments: Iterable[Mapping[str, str
 
 def secret_values(plan: Plan) -> Secrets:
     """The secrets of a whole Run. Every module gets the caller's environment, so all are masked."""
-    distinct = {id(node.settings): node.settings for node in plan.nodes}.values()
+    distinct = {id(node.settings): node.settings for node in plan.nodes_and_probes}.values()
     names = {name for settings in distinct for name in settings.secrets}
     if not names:
         return ()

@@ -1,5 +1,7 @@
 """What earlier Runs suggest about this one: who goes first, and how long it will take."""
 
+from collections.abc import Collection
+
 from swaw_async.home.cache.durations import read_durations
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
@@ -12,24 +14,27 @@ from swaw_async.supervisor.scheduling.scheduler import Scheduler
 class Forecast:
     def __init__(self, layout: Layout, plan: Plan, jobs: int, policy: workload.Policy) -> None:
         self._jobs = jobs
-        self._tasks = workload.tasks_of(plan)
-        ids = [task.id for task in self._tasks]
+        self.tasks = workload.tasks_of(plan)
+        ids = [task.id for task in self.tasks]
         known = {} if plan.is_one_node else read_durations(layout, ids)
         self._has_history = bool(known)
-        self._durations = workload.expected_durations(self._tasks, known)
-        self._priorities = workload.priorities(self._tasks, self._durations, policy)
+        self._durations = workload.expected_durations(self.tasks, known)
+        self._priorities = workload.priorities(self.tasks, self._durations, policy)
 
-    def scheduler(self, fail_fast: bool) -> Scheduler:
-        return Scheduler(self._tasks, self._priorities, self._jobs, fail_fast)
+    def scheduler(self, fail_fast: bool, kept: Collection[str] | None) -> Scheduler:
+        places = None
+        if kept is not None:
+            places = {at for at, task in enumerate(self.tasks) if task.service and task.id in kept}
+        return Scheduler(self.tasks, self._priorities, self._jobs, fail_fast, places)
 
     def time_left(self, ended: dict[str, NodeResult], elapsed: dict[int, float]) -> float | None:
         """The seconds that the Run still needs, or None without history. It walks the plan."""
         if not self._has_history:
             return None
-        edges = ((task.id, self._tasks[one].id) for task in self._tasks for one in task.hard)
+        edges = ((task.id, self.tasks[one].id) for task in self.tasks for one in task.hard)
         decided = spread(ended, edges)
         left = [
             0.0 if task.id in decided else max(0.0, seconds - elapsed.get(index, 0.0))
-            for index, (task, seconds) in enumerate(zip(self._tasks, self._durations, strict=True))
+            for index, (task, seconds) in enumerate(zip(self.tasks, self._durations, strict=True))
         ]
-        return workload.lower_bound(self._tasks, left, self._jobs)
+        return workload.lower_bound(self.tasks, left, self._jobs)

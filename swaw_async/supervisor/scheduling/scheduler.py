@@ -1,89 +1,62 @@
 """Decides what starts and how each node ends. Events in, instructions out; no clock, no I/O."""
 
-import heapq
-import itertools
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
 
 from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import MAX_SECONDS
 from swaw_async.protocol.reasons import Reason
-from swaw_async.protocol.records import NodeResult, State
+from swaw_async.protocol.records import NodeResult
 from swaw_async.protocol.spreading import pass_down
+from swaw_async.supervisor.scheduling.instructions import Delay, Instruction, Settle, Start, Stop
+from swaw_async.supervisor.scheduling.service_users import ServiceUsers, reached_from
+from swaw_async.supervisor.scheduling.slots import Slots
 from swaw_async.supervisor.scheduling.workload import Task
-
-# A task in a queue: its negated priority, its number of arrival, and its index.
-_Entry = tuple[float, int, int]
 
 
 class _Phase(Enum):
     WAITING = auto()
     READY = auto()
     RUNNING = auto()
+    # It waits for its next attempt, or for a lock.
     DELAYED = auto()
+    # A service that is ready. It holds no slot.
+    SERVING = auto()
     SETTLED = auto()
 
 
-class Start(NamedTuple):
-    task: int
-    attempt: int
-
-
-class Delay(NamedTuple):
-    """Call `retry_due` after so many seconds."""
-
-    task: int
-    seconds: float
-
-
-class Stop(NamedTuple):
-    """End a running attempt. It is then reported through `ended`, like any other."""
-
-    task: int
-    force: bool
-
-
-class Settle(NamedTuple):
-    """A callable's one final state. It precedes the Start of anything that waited for it."""
-
-    task: int
-    state: State
-    reason: Reason | None = None
-    blocked_by: str | None = None
-
-
-Instruction = Start | Delay | Stop | Settle
-
-
 class Scheduler:
+    """With `kept`, services stay up when their users have ended, and those in it are up already."""
+
     def __init__(
-        self, tasks: Sequence[Task], priorities: Sequence[float], jobs: int, fail_fast: bool = False
+        self,
+        tasks: Sequence[Task],
+        priorities: Sequence[float],
+        jobs: int,
+        fail_fast: bool = False,
+        kept: Collection[int] | None = None,
     ) -> None:
         self._tasks = tasks
-        self._priorities = priorities
-        self._jobs = jobs
         self._fail_fast = fail_fast
+        self._kept = kept
         self._phase = [_Phase.WAITING] * len(tasks)
         self._attempts = [0] * len(tasks)
         self._unsettled = len(tasks)
         self._awaited = [0] * len(tasks)
-        self._room: dict[str, int] = {}
         for task in tasks:
             for successor in (*task.hard, *task.soft):
                 self._awaited[successor] += 1
-            for pool, size in task.settings.pools.items():
-                self._room[pool] = min(size, self._room.get(pool, size))
         # The results that have come down hard edges, for tasks that therefore cannot run.
         self._inherited: dict[int, NodeResult] = {}
         self._last_failure: dict[int, Reason] = {}
-        self._ready: list[_Entry] = []
-        # These are ready too, but wait for room in a pool.
-        self._parked: dict[str, list[_Entry]] = {pool: [] for pool in self._room}
-        self._arrival = itertools.count()
-        self._running: dict[int, None] = {}
+        self._slots = Slots(tasks, priorities, jobs)
+        self._services = ServiceUsers(tasks)
         self._delayed: set[int] = set()
+        self._serving: set[int] = set()
+        self._told_to_stop: set[int] = set()
+        # These may not start or go on, though the Run does.
+        self._withdrawn: set[int] = set()
         self._undecided: deque[int] = deque()
         self._stopping: Reason | None = None
         self._spares_cleanups = True
@@ -93,6 +66,11 @@ class Scheduler:
     def finished(self) -> bool:
         return self._unsettled == 0
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether nothing is left but services that stay up, and what waits for their end."""
+        return not (self._slots.holders or self._delayed or self._serving & self._told_to_stop)
+
     def begin(self) -> list[Instruction]:
         self._undecided += (index for index, count in enumerate(self._awaited) if count == 0)
         for index, task in enumerate(self._tasks):
@@ -100,18 +78,41 @@ class Scheduler:
                 self._settle(Settle(index, "skipped", task.skipped))
         return self._advance()
 
+    def became_ready(self, index: int) -> list[Instruction]:
+        """A running service shows its sign. That comes too late if it was told to stop."""
+        task = self._tasks[index]
+        assert task.service is not None
+        if index not in self._told_to_stop:
+            self._set_phase(index, _Phase.SERVING)
+            after_end = task.service.after_end
+            self._release(one for one in (*task.hard, *task.soft) if one not in after_end)
+        return self._advance()
+
+    def locked_out(self, index: int) -> list[Instruction]:
+        """Takes a Start back, as another node has a lock. `retry_due` lets the task try again."""
+        self._attempts[index] -= 1
+        self._set_phase(index, _Phase.DELAYED)
+        return self._advance()
+
     def ended(self, index: int, succeeded: bool, reason: Reason | None) -> list[Instruction]:
         settings = self._tasks[index].settings
         attempts = self._attempts[index]
+        was_serving = index in self._serving
+        may_retry = reason in reasons.RETRIED and attempts <= settings.retries and not was_serving
         if succeeded:
             self._settle(Settle(index, "succeeded", reason))
-        elif reason in reasons.RETRIED and attempts <= settings.retries and self._may_start(index):
+        elif was_serving and reason == reasons.CANCELLED:
+            self._settle(Settle(index, "succeeded", reasons.STOPPED))
+        elif may_retry and reason is not None and self._may_start(index):
             self._set_phase(index, _Phase.DELAYED)
             self._last_failure[index] = reason
             seconds = min(settings.retry_delay * 2.0 ** (attempts - 1), MAX_SECONDS)
             self._instructions.append(Delay(index, seconds))
         else:
             self._settle(Settle(index, "failed", reason))
+            if was_serving:
+                blocked = NodeResult("blocked", blocked_by=self._tasks[index].id)
+                self._withdraw(self._tasks[index].hard, blocked)
             if self._fail_fast and self._stopping is None:
                 self._stop_starting(reasons.FAIL_FAST)
         return self._advance()
@@ -125,67 +126,110 @@ class Scheduler:
         if force or not spare_cleanups:
             self._spares_cleanups = False
         self._stop_starting(reasons.CANCELLED)
-        unwanted = [index for index in self._running if not self._may_start(index)]
-        self._instructions += [Stop(index, force) for index in unwanted]
+        for index in (*self._slots.holders, *(sorted(self._serving) if force else ())):
+            if index in self._serving or not self._may_start(index):
+                self._stop(index, force)
         return self._advance()
 
+    def withdraw(self, indices: Iterable[int]) -> list[Instruction]:
+        """Cancels these tasks and their dependents, while the others go on."""
+        self._withdraw(indices, NodeResult("skipped", reasons.CANCELLED))
+        return self._advance()
+
+    def with_dependents(self, indices: Iterable[int]) -> set[int]:
+        return reached_from(indices, lambda one: self._tasks[one].hard)
+
+    def _withdraw(self, indices: Iterable[int], unstarted: NodeResult) -> None:
+        """`unstarted` is the result of those that have not begun."""
+        withdrawn = sorted(self.with_dependents(indices) - self._withdrawn)
+        self._withdrawn.update(withdrawn)
+        for index in withdrawn:
+            phase = self._phase[index]
+            if phase is _Phase.RUNNING:
+                self._stop(index, force=False)
+            elif phase in (_Phase.SERVING, _Phase.SETTLED):
+                continue
+            elif self._attempts[index]:
+                self._settle(Settle(index, "failed", reasons.CANCELLED))
+            else:
+                result = pass_down("", unstarted, self._inherited.pop(index, None))
+                self._settle(Settle(index, result.state, result.reason, result.blocked_by))
+        self._queue_anew()
+
     def _may_start(self, index: int) -> bool:
+        if index in self._withdrawn:
+            return False
         return self._stopping is None or (self._spares_cleanups and bool(self._tasks[index].cleans))
+
+    def _stop(self, index: int, force: bool) -> None:
+        self._told_to_stop.add(index)
+        self._instructions.append(Stop(index, force))
 
     def _stop_starting(self, reason: Reason) -> None:
         self._stopping = reason
-        self._ready = []
-        self._parked = {pool: [] for pool in self._room}
         for index, phase in enumerate(self._phase):
-            if phase not in (_Phase.READY, _Phase.DELAYED):
+            if phase not in (_Phase.READY, _Phase.DELAYED) or self._may_start(index):
                 continue
-            if self._may_start(index):
-                self._set_phase(index, phase)  # A ready one goes back into the emptied queue.
-            elif self._attempts[index] == 0:
+            if self._attempts[index] == 0:
                 self._settle(Settle(index, "skipped", reason))
             else:
                 failure = reason if reason == reasons.CANCELLED else self._last_failure[index]
                 self._settle(Settle(index, "failed", failure))
+        self._queue_anew()
+
+    def _queue_anew(self) -> None:
+        """Rids the queue of the tasks that were settled while they stood in it."""
+        self._slots.empty_queue()
+        for index, phase in enumerate(self._phase):
+            if phase is _Phase.READY:
+                self._slots.queue(index)
 
     def _set_phase(self, index: int, phase: _Phase) -> None:
-        """The only place where a phase changes, so that queues, pools and counts stay right."""
-        self._phase[index] = phase
-        self._delayed.discard(index)
-        if index in self._running:
-            del self._running[index]
-            for pool in self._tasks[index].settings.pools:
-                self._room[pool] += 1
-                self._unpark(pool)
+        """The only place where a phase changes, so that queues, slots and counts stay right."""
+        former, self._phase[index] = self._phase[index], phase
+        if former is _Phase.RUNNING:
+            self._slots.give_back(index)
+        elif former is _Phase.DELAYED:
+            self._delayed.remove(index)
+        elif former is _Phase.SERVING:
+            self._serving.remove(index)
         if phase is _Phase.SETTLED:
             self._unsettled -= 1
+            self._services.settled(index)
         elif phase is _Phase.READY:
-            heapq.heappush(self._ready, (-self._priorities[index], next(self._arrival), index))
+            self._slots.queue(index)
         elif phase is _Phase.RUNNING:
-            self._running[index] = None
             self._attempts[index] += 1
-            for pool in self._tasks[index].settings.pools:
-                self._room[pool] -= 1
-        else:
+        elif phase is _Phase.DELAYED:
             self._delayed.add(index)
+        else:
+            self._serving.add(index)
 
     def _settle(self, settle: Settle) -> None:
         index, state, reason, blocked_by = settle
         task = self._tasks[index]
+        was_serving = index in self._serving
         self._set_phase(index, _Phase.SETTLED)
         if not task.is_join:
             self._instructions.append(settle)
+        if was_serving and task.service:
+            self._release(task.service.after_end)
+            return
         if state != "succeeded":
             result = NodeResult(state, reason, blocked_by=blocked_by)
             for successor in task.hard:
                 present = self._inherited.get(successor)
                 self._inherited[successor] = pass_down(task.id, result, present)
-        for successor in (*task.hard, *task.soft):
+        self._release((*task.hard, *task.soft))
+
+    def _release(self, successors: Iterable[int]) -> None:
+        for successor in successors:
             self._awaited[successor] -= 1
             if self._awaited[successor] == 0:
                 self._undecided.append(successor)
 
     def _decide(self, index: int) -> None:
-        """Makes a task ready, or settles it unrun, once all its prerequisites have settled."""
+        """Makes a task ready, or settles it unrun, once it has nothing left to wait for."""
         task = self._tasks[index]
         if inherited := self._inherited.pop(index, None):
             self._settle(Settle(index, inherited.state, inherited.reason, inherited.blocked_by))
@@ -193,37 +237,37 @@ class Scheduler:
             self._settle(Settle(index, "succeeded"))
         elif task.cleans and not any(self._attempts[owner] for owner in task.cleans):
             self._settle(Settle(index, "skipped", reasons.UNNEEDED))
-        elif self._may_start(index):
-            self._set_phase(index, _Phase.READY)
-        else:
+        elif not self._may_start(index):
             self._settle(Settle(index, "skipped", self._stopping))
+        elif self._kept and index in self._kept:
+            self._settle(Settle(index, "succeeded", reasons.KEPT))
+        else:
+            self._set_phase(index, _Phase.READY)
 
     def _advance(self) -> list[Instruction]:
         while self._undecided:
             index = self._undecided.popleft()
             if self._phase[index] is _Phase.WAITING:
                 self._decide(index)
-        while self._ready and len(self._running) < self._jobs:
-            self._try_to_start(heapq.heappop(self._ready))
-        if self._unsettled and not self._running and not self._delayed:
+        while (next_task := self._slots.take_next()) is not None:
+            self._set_phase(next_task, _Phase.RUNNING)
+            self._instructions.append(Start(next_task, self._attempts[next_task]))
+        if self._serving:
+            self._stop_unneeded_services()
+        elif self._unsettled and not self._slots.holders and not self._delayed:
             raise AssertionError("the scheduler is unfinished but idle")
         instructions, self._instructions = self._instructions, []
         return instructions
 
-    def _try_to_start(self, entry: _Entry) -> None:
-        index = entry[2]
-        pools = self._tasks[index].settings.pools
-        for pool in pools:
-            if not self._room[pool]:
-                heapq.heappush(self._parked[pool], entry)
-                break
-        else:
-            self._set_phase(index, _Phase.RUNNING)
-            self._instructions.append(Start(index, self._attempts[index]))
-        # A pool with room always has one of its waiters among the ready.
-        for pool in pools:
-            self._unpark(pool)
+    def _stays(self, service: int) -> bool:
+        """Whether a service is wanted even without users."""
+        is_lasting = self._kept is not None or service in self._services.lasting
+        return is_lasting and self._stopping is None and service not in self._withdrawn
 
-    def _unpark(self, pool: str) -> None:
-        if self._room[pool] and self._parked[pool]:
-            heapq.heappush(self._ready, heapq.heappop(self._parked[pool]))
+    def _stop_unneeded_services(self) -> None:
+        for service in sorted(self._serving - self._told_to_stop, reverse=True):
+            if not (self._services.left[service] or self._stays(service)):
+                self._stop(service, force=False)
+        # A user may wait for the clean-up of a service that in turn waits for that user.
+        if self.is_idle and not any(map(self._stays, self._serving)):
+            self._stop(max(self._services.before_cleanups & self._serving), force=False)

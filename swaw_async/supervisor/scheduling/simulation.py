@@ -10,7 +10,8 @@ from swaw_async.protocol import reasons
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.scheduling import workload
-from swaw_async.supervisor.scheduling.scheduler import Delay, Scheduler, Settle, Start
+from swaw_async.supervisor.scheduling.instructions import Delay, Settle, Start, Stop
+from swaw_async.supervisor.scheduling.scheduler import Scheduler
 from swaw_async.supervisor.scheduling.workload import Policy, Task
 
 
@@ -79,7 +80,11 @@ def simulate_tasks(
     failing: Collection[str] = (),
     fail_fast: bool = False,
 ) -> Simulation:
-    """Simulates a Run. Every attempt of a `failing` node takes its whole time, and then fails."""
+    """Simulates a Run. Every attempt of a `failing` node takes its whole time, and then fails.
+
+    A service's time is that until it is ready, and the Run ends when only services are left.
+    """
+    tasks = [_with_locks_as_pools(task) for task in tasks]
     expected = workload.expected_durations(tasks, known)
     scheduler = Scheduler(tasks, workload.priorities(tasks, expected, policy), jobs, fail_fast)
     now = 0.0
@@ -88,7 +93,7 @@ def simulate_tasks(
     results: dict[int, NodeResult] = {}
     tries = [0] * len(tasks)
     # What falls due at the same time happens in the order in which it began.
-    pending: list[tuple[float, int, Start | Delay]] = []
+    pending: list[tuple[float, int, Start | Delay | Stop]] = []
     sequence = itertools.count()
     instructions = scheduler.begin()
     while True:
@@ -102,17 +107,26 @@ def simulate_tasks(
                 heapq.heappush(pending, (now + seconds, next(sequence), instruction))
             elif isinstance(instruction, Delay):
                 heapq.heappush(pending, (now + instruction.seconds, next(sequence), instruction))
+            elif isinstance(instruction, Stop):
+                heapq.heappush(pending, (now, next(sequence), instruction))
             elif isinstance(instruction, Settle):
                 _, state, reason, blocker = instruction
                 result = NodeResult(state, reason, blocked_by=blocker, attempts=tries[index])
                 results[index] = result
         if scheduler.finished:
             break
+        if not pending:
+            instructions = scheduler.cancel()
+            continue
         now, _, due = heapq.heappop(pending)
+        failure = _failure(tasks[due.task], known, failing)
         if isinstance(due, Delay):
             instructions = scheduler.retry_due(due.task)
+        elif isinstance(due, Stop):
+            instructions = scheduler.ended(due.task, False, reasons.CANCELLED)
+        elif tasks[due.task].service and failure is None:
+            instructions = scheduler.became_ready(due.task)
         else:
-            failure = _failure(tasks[due.task], known, failing)
             instructions = scheduler.ended(due.task, failure is None, failure)
     path = workload.longest_path(tasks, worked)
     return Simulation(
@@ -126,6 +140,13 @@ def simulate_tasks(
         tuple(attempts),
         {tasks[index].id: results[index] for index in sorted(results)},
     )
+
+
+def _with_locks_as_pools(task: Task) -> Task:
+    """With no other Run, a lock is a pool of one."""
+    if not task.settings.locks:
+        return task
+    return task._replace(settings=workload.with_pools_of_one(task.settings, task.settings.locks))
 
 
 def _failure(task: Task, known: Mapping[str, float], failing: Collection[str]) -> Reason | None:

@@ -1,11 +1,23 @@
 """A plan reduced to what scheduling needs, and the priorities worked out from it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import DEFAULTS, Settings
+
+# The pool of the interactive nodes. No lock can have this name.
+_TERMINAL = "the terminal"
+
+
+class Service(NamedTuple):
+    """What only a service has. Its successors wait for its readiness, but for `after_end`."""
+
+    is_selected: bool = False
+    after_end: Sequence[int] = ()
+    # The task that is also called to see whether the service is ready.
+    probe: int | None = None
 
 
 class Task(NamedTuple):
@@ -18,6 +30,7 @@ class Task(NamedTuple):
     skipped: Reason | None = None
     settings: Settings = DEFAULTS
     cleans: Sequence[int] = ()
+    service: Service | None = None
 
 
 class Candidate(NamedTuple):
@@ -43,6 +56,24 @@ def first_come(node: Candidate) -> float:
     return 0.0
 
 
+def with_pools_of_one(settings: Settings, names: Iterable[str]) -> Settings:
+    """Settings with further pools, whose names no `pools` can have."""
+    return settings._replace(pools={**settings.pools, **{f"\0{name}": 1 for name in names}})
+
+
+def _services_of(plan: Plan, place: Mapping[str, int]) -> dict[str, Service]:
+    after_end: dict[str, list[int]] = {node.id: [] for node in plan.nodes if node.contract.ready}
+    for before, after, kind, _ in plan.edges if after_end else ():
+        if before in after_end and (kind == "cleanup" or before in plan.nodes[place[after]].cleans):
+            after_end[before].append(place[after])
+    services = {}
+    for node_id, cleanups in after_end.items():
+        node = plan.nodes[place[node_id]]
+        probe = place.get(node.probe.id) if node.probe else None
+        services[node_id] = Service(node.role == "selected", cleanups, probe)
+    return services
+
+
 def tasks_of(plan: Plan) -> list[Task]:
     place = {node.id: index for index, node in enumerate(plan.nodes)}
     hard: list[list[int]] = [[] for _ in plan.nodes]
@@ -50,6 +81,7 @@ def tasks_of(plan: Plan) -> list[Task]:
     for before, after, _, is_hard in plan.edges:
         successors = hard[place[before]] if is_hard else soft.setdefault(before, [])
         successors.append(place[after])
+    services = _services_of(plan, place)
     return [
         Task(
             node.id,
@@ -57,8 +89,11 @@ def tasks_of(plan: Plan) -> list[Task]:
             soft.get(node.id, ()),
             not node.callable,
             node.skipped,
-            node.settings,
+            with_pools_of_one(node.settings, [_TERMINAL])
+            if node.contract.interactive
+            else node.settings,
             [place[owner] for owner in node.cleans] if node.cleans else (),
+            services.get(node.id),
         )
         for node, successors in zip(plan.nodes, hard, strict=True)
     ]

@@ -11,7 +11,8 @@ from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.planner.build import make_plan
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.protocol.names import Target
-from swaw_async.supervisor.scheduling.scheduler import Scheduler, Settle, Start
+from swaw_async.supervisor.scheduling.instructions import Settle, Start
+from swaw_async.supervisor.scheduling.scheduler import Scheduler
 from swaw_async.supervisor.scheduling.workload import tasks_of
 from tests.support.oracle import MODES, check_history, check_states, expect, random_world
 

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from swaw_async.protocol.settings import Settings
-from swaw_async.supervisor.scheduling.scheduler import Delay, Scheduler, Settle, Start, Stop
+from swaw_async.supervisor.scheduling.instructions import Delay, Settle, Start, Stop
+from swaw_async.supervisor.scheduling.scheduler import Scheduler
 from swaw_async.supervisor.scheduling.workload import Task, critical_path, priorities
 
 

@@ -25,6 +25,9 @@ class Upstream:
         self.keyed = {node.id for node in plan.nodes if node.contract.cache is not None}
         self._before: dict[str, list[str]] = defaultdict(list)
         self._joins: set[str] = set()
+        self._services = {node.id for node in plan.nodes if node.contract.ready}
+        edges = plan.edges if self._services else ()
+        self._with_dependents = {edge.before for edge in edges if edge.hard}
         if self.keyed or is_resume:
             self._joins = {node.id for node in plan.nodes if not node.callable}
             suppliers = {node.id: set(node.suppliers) for node in plan.nodes if node.suppliers}
@@ -46,7 +49,9 @@ class Upstream:
         if node.id in self.keyed and node.callable:
             self._digests[node.id] = digest_of([result.state, provenance.key, result.outputs])
             own = f"{node.id} ({provenance.unfit})" if provenance.unfit else ""
-            self._unfit[node.id] = own or self._first_unfit(node.id)
+            # A node that never started may be settled before its prerequisites are.
+            has_run = result.state in ("succeeded", "failed")
+            self._unfit[node.id] = own or (self._first_unfit(node.id) if has_run else "")
         if self._is_resume and node.callable:
             run_id = "" if node.skipped else provenance.executed_in or _THIS_RUN
             self._executed[node.id] = run_id, node.id
@@ -72,6 +77,19 @@ class Upstream:
         """A key does not tell what a prerequisite did if that one's own result is unfit."""
         unfit = self._first_unfit(node_id)
         return f"it requires {unfit}" if unfit else None
+
+    def service_prepared_by(self, node: PlanNode) -> str | None:
+        """A service in which the node may leave its whole result, as a migration does."""
+        if node.contract.outputs or node.id not in self._with_dependents:
+            return None
+        pending = [node.id]
+        seen = set(pending)
+        for node_id in pending:
+            if node_id in self._services:
+                return node_id
+            pending += [one for one in self._before[node_id] if one not in seen]
+            seen.update(self._before[node_id])
+        return None
 
     def _newest(self, node_id: str) -> tuple[str, str]:
         return max(self._values(node_id, self._executed, self._newest), default=("", ""))

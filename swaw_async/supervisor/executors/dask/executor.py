@@ -34,6 +34,8 @@ class ClusterExecutor:
         return self._local.guard(lock_descriptor)
 
     async def run(self, attempt: Attempt) -> Exit:
+        if attempt.is_probe or attempt.node.contract.ready:  # They would keep a CPU from others.
+            return await self._local.run(attempt)
         if attempt.node.id in self._placement.remote:
             return await RemoteAttempt(self._workers, self._stager, attempt).run()
         waiting = anyio.CancelScope()

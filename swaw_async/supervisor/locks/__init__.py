@@ -1,0 +1,1 @@
+"""Locks that admit one node at a time, across all Runs of a DataHome."""

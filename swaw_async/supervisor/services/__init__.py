@@ -1,0 +1,1 @@
+"""Services: nodes that stay up for their dependents."""
