@@ -13,6 +13,7 @@ from swaw_async.home.tasks.source import task_file_path
 from swaw_async.planner.build import Planner
 from swaw_async.planner.check.compositions import ExclusionFinder
 from swaw_async.planner.check.ignored import ignored_by_git
+from swaw_async.planner.check.source_order import unordered_in_calls
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.questions import questions
 from swaw_async.planner.references import follow, references_of
@@ -56,7 +57,8 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
 
     planner = Planner(maps, PlanRequest(Target(node_id or "", "tree"), caller), is_check=True)
     outline = planner.outline_tree(roots, as_one_run=False)
-    questions(maps, outline.confirmations, planner.complete_nodes(outline))
+    completed = planner.complete_nodes(outline)
+    questions(maps, outline.confirmations, completed)
     for node in nodes:
         read_help(maps, node)
         when = planner.inheritance.settings(node).when
@@ -70,6 +72,7 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
         findings += _new(faults_of_edges("tree"), findings)
     for group in (node for node in nodes if node.flow.steps):
         findings += _new(_cycles_of_steps(maps, caller, group), findings)
+    findings += unordered_in_calls(maps, caller, nodes, completed, outline.edges)
     forced = [one for one in faults_of_edges("tree.parent-success") if one.code == "cycle"]
     findings += [replace(one, severity="warning") for one in _new(forced, findings)]
     others = [edge for edge in edges if edge.verb not in EXCLUSION_CODES]
