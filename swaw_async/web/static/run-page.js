@@ -187,6 +187,8 @@ export class RunPage {
         node.from && h("span", { class: "quiet" }, duration((node.to ?? Date.now()) - node.from)),
         h("span", { class: "spring" }),
         canRerun && this.#button("Run again from here", "Resume, but do not reuse this node", "", "resume", { rerun: [nodeId] })),
+      node.state === "waiting" && node.lock && h("p", { class: "message" },
+        "Held by ", h("a", { href: link("run", node.lock.runId, { node: node.lock.node }) }, `${node.lock.node} in ${shortId(node.lock.runId)}`)),
       node.message && h("p", { class: "message" }, node.message),
       facts(Object.entries(node.outputs ?? {}).map(([name, value]) => [name, h("code", {}, JSON.stringify(value))])),
     ];

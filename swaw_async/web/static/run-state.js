@@ -42,7 +42,10 @@ export class RunState {
     else if (event.event === "notice") this.notices.push(message);
     else if (event.event === "node-started") {
       const from = this.nodes.get(node)?.from ?? at;
-      this.#set(node, { state: "running", attempt, from, reason: null, exitCode: null, message: null });
+      this.#set(node, { state: "running", attempt, from, reason: null, exitCode: null, message: null, lock: null, isReady: false });
+    } else if (event.event === "node-ready") this.#set(node, { state: "running", isReady: true });
+    else if (event.event === "node-waiting") {
+      this.#set(node, { state: "waiting", lock: { name: event.lock, runId: event.holderRunId, node: event.holderNode } });
     } else if (event.event === "node-retrying") this.#set(node, { state: "retrying", reason, exitCode, message });
     else if (event.event === "node-ended") {
       const { blockedBy, outputs, attempts, startedAtUnixMs: from, completedAtUnixMs: to } = event;
@@ -85,7 +88,9 @@ export class RunState {
 }
 
 /** What there is to say of a node beyond its state. */
-export function why({ state, reason, exitCode, blockedBy, attempt }) {
+export function why({ state, reason, exitCode, blockedBy, attempt, lock, isReady }) {
+  if (state === "waiting" && lock) return `for the lock ${lock.name}`;
+  if (state === "running" && isReady) return "ready";
   if (blockedBy) return `by ${blockedBy.split("/").pop()}`;
   if (reason === "exit") return `exit ${exitCode}`;
   return reason ?? (attempt > 1 ? `attempt ${attempt}` : state === "succeeded" ? "" : state);
