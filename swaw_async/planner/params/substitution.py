@@ -66,7 +66,7 @@ class Substitution:
 
     def _ready(self, ready: Ready) -> Ready:
         port, http, log = (
-            _filled(text, self._values.get) if isinstance(text, str) else None
+            filled(text, self._values.get) if isinstance(text, str) else None
             for text in (ready.port, ready.http, ready.log)
         )
         return ready._replace(port=ready.port if port is None else port, http=http, log=log)
