@@ -17,6 +17,7 @@ from benchmarks.projects import SWAW, Project
 from benchmarks.report import MIB
 from benchmarks.reuse_rows import hit_disk, hits, input_reads, unchanged
 from benchmarks.timing import Entrant, time_once
+from benchmarks.watch import watch
 from swaw_async.home.runs.store import new_run_id
 
 NO_HOST = "swaw --no-host"
@@ -222,6 +223,7 @@ ROWS: dict[str, Callable[[Bench], None]] = {
         hits,
         input_reads,
         hit_disk,
+        watch,
         scale,
     )
 }

@@ -17,6 +17,10 @@ async def run_target(call: Invocation) -> int:
     if target.method == "plan":
         return await _show_plan(call, target)
     home = call.open_home()
+    if call.options.watch:
+        from swaw_async.cli.watch import watch
+
+        return await watch(call, home, lambda: _plan(call, home, target))
     return await run_plan(call, home, await _plan(call, home, target))
 
 

@@ -1,23 +1,49 @@
-"""Learns from Linux what happens to files: which names leave a directory, and what is read."""
+"""Learns from Linux what happens to files: what changes, what leaves, and what is read."""
 
 import contextlib
+import errno
 import functools
 import os
 import struct
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 _ACCESS, _MODIFY, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x1, 0x2, 0x40, 0x80, 0x100, 0x200
 _OVERFLOW, _ADD_TO_MASK, _IS_DIRECTORY = 0x4000, 0x20000000, 0x40000000
+_ATTRIBUTES, _CLOSE_WRITE, _MOVE_SELF = 0x4, 0x8, 0x800
 _HEADER = struct.Struct("iIII")
 _EMPTYING_SECONDS = 0.05
 
 
+def _open_queue() -> tuple[Any, int]:
+    """The C library, and the descriptor of a new queue."""
+    if sys.platform == "linux":
+        import ctypes
+
+        library = ctypes.CDLL(None, use_errno=True)
+        descriptor = library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        if descriptor < 0:
+            raise OSError("no inotify queue is left; raise fs.inotify.max_user_instances")
+        return library, descriptor
+    raise OSError("there is no inotify")
+
+
+def _read_events(descriptor: int) -> Iterator[tuple[int, int, int, str]]:
+    """The watch number, mask, number of the move and name of each event that is queued."""
+    with contextlib.suppress(BlockingIOError):
+        while events := os.read(descriptor, 64 * 1024):
+            start = 0
+            while start < len(events):
+                number, mask, move, length = _HEADER.unpack_from(events, start)
+                start += _HEADER.size + length
+                yield number, mask, move, os.fsdecode(events[start - length : start].rstrip(b"\0"))
+
+
 class _Queue:
-    """The one inotify queue of this process. A user may have few, and closing one is slow."""
+    """The inotify queue that all Runs of this process share. A user has few; closing is slow."""
 
     library: Any
     descriptor: int
@@ -26,14 +52,7 @@ class _Queue:
     is_being_emptied: bool
 
     def __init__(self) -> None:
-        if sys.platform != "linux":
-            raise OSError("there is no inotify")
-        import ctypes
-
-        self.library = ctypes.CDLL(None)
-        self.descriptor = self.library.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-        if self.descriptor < 0:
-            raise OSError("no inotify queue is left")
+        self.library, self.descriptor = _open_queue()
         self.watchers, self.is_being_emptied = {}, False
 
     def keep_empty(self) -> None:
@@ -48,14 +67,8 @@ class _Queue:
 
     def deliver(self) -> None:
         """Hands the queued events to their watchers."""
-        with contextlib.suppress(BlockingIOError):
-            while events := os.read(self.descriptor, 64 * 1024):
-                start = 0
-                while start < len(events):
-                    number, mask, move, length = _HEADER.unpack_from(events, start)
-                    start += _HEADER.size + length
-                    name = os.fsdecode(events[start - length : start].rstrip(b"\0"))
-                    self._deliver_one(number, mask, move, name)
+        for event in _read_events(self.descriptor):
+            self._deliver_one(*event)
 
     def _deliver_one(self, number: int, mask: int, move: int, name: str) -> None:
         if mask & _OVERFLOW:
@@ -166,3 +179,53 @@ class ReadWatch(_Watch):
             place for place, mask in self._first_events.items() if mask & (_ACCESS | _MOVED_FROM)
         )
         return {os.path.join(path, name) if name else path for path, name in read}
+
+
+class ChangeQueue:
+    """Says where to look for changes. Its `descriptor` is readable while there is such a place."""
+
+    _EVENTS = (
+        _MODIFY | _CLOSE_WRITE | _ATTRIBUTES | _CREATE | _DELETE | _MOVED_FROM | _MOVED_TO
+    ) | _MOVE_SELF
+
+    def __init__(self) -> None:
+        self._library, self.descriptor = _open_queue()
+        self._paths: dict[int, set[str]] = {}
+        self._numbers: dict[str, int] = {}
+
+    def add(self, path: str) -> None:
+        """Watches a file, or the names in a directory. What is gone or closed to us is left out."""
+        import ctypes
+
+        number = self._library.inotify_add_watch(self.descriptor, os.fsencode(path), self._EVENTS)
+        if number < 0 and ctypes.get_errno() in (errno.ENOSPC, errno.ENOMEM):
+            raise OSError("no inotify watch is left; raise fs.inotify.max_user_watches")
+        if number >= 0 and self._numbers.get(path) != number:
+            self.remove(path)
+            self._numbers[path] = number
+            self._paths.setdefault(number, set()).add(path)
+
+    def remove(self, path: str) -> None:
+        if (number := self._numbers.pop(path, None)) is not None:
+            self._paths[number].remove(path)
+            if not self._paths[number]:
+                del self._paths[number]
+                self._library.inotify_rm_watch(self.descriptor, number)
+
+    def remove_all(self) -> None:
+        for path in list(self._numbers):
+            self.remove(path)
+
+    def take(self) -> set[str] | None:
+        """The paths that may have changed, or None if there were too many to keep."""
+        events = list(_read_events(self.descriptor))
+        if any(mask & _OVERFLOW for _, mask, _, _ in events):
+            return None
+        return {
+            os.path.join(path, name) if name else path
+            for number, _, _, name in events
+            for path in self._paths.get(number, ())
+        }
+
+    def close(self) -> None:
+        os.close(self.descriptor)

@@ -1,6 +1,7 @@
 """`swaw run NAME...`, which is also `swaw NAME...`."""
 
 import os
+from functools import partial
 
 import anyio.to_thread
 
@@ -26,7 +27,12 @@ async def run(call: Invocation) -> int:
     try:
         home = call.open_home()
         _note_another_project(call, home)
-        plan = await home.plan(names, call.options.passed, params=params, **selection)
+        make_plan = partial(home.plan, names, call.options.passed, params=params, **selection)
+        if call.options.watch and not call.options.dry_run:
+            from swaw_async.cli.watch import watch
+
+            return await watch(call, home, make_plan)
+        plan = await make_plan()
     except Refusal as refusal:
         # Without `run`, the first word may as well be a mistyped command.
         is_first = refusal.code == "no-home" or refusal.nodes == [names[0]]

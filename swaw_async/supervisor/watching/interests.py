@@ -1,0 +1,95 @@
+"""Which files matter to a plan, and to which of its nodes."""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterable, Iterator
+
+from swaw_async.home.layout import Layout
+from swaw_async.home.sources.followed import UNIGNORED, FileSet
+from swaw_async.home.sources.patterns import as_literal
+from swaw_async.home.sources.walk import Barred
+from swaw_async.home.tasks.source import task_file_path
+from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.supervisor.data.reading.named_files import NamedFiles
+from swaw_async.system.files import is_inside
+
+
+class Interests:
+    """Without a plan, only the declarations matter. Making it blocks."""
+
+    def __init__(self, layout: Layout, plan: Plan | None = None) -> None:
+        self._layout = layout
+        self._barred = Barred(os.path.realpath(layout.root))
+        # The declared outputs of all nodes.
+        self.outputs = self._barred
+        self.readers: dict[FileSet, set[str]] = {}
+        # Services that no change to a file restarts.
+        self.lasting_services: list[str] = []
+        declarations = [task_file_path(layout), layout.modules]
+        declarations += [layout.path("map"), layout.path("author")]
+        if plan is not None:
+            names = {name for names in plan.env_files for name in names}
+            declarations += [os.path.join(layout.project, name) for name in names]
+            self._add_nodes(plan)
+        self.declarations = self._set_of(declarations)
+
+    @property
+    def sets(self) -> frozenset[FileSet]:
+        return frozenset((self.declarations, *self.readers))
+
+    def readers_of(self, sets: Collection[FileSet]) -> set[str]:
+        return {node_id for one in sets for node_id in self.readers.get(one, ())}
+
+    def _add_nodes(self, plan: Plan) -> None:
+        cleanups = {node.id for node in plan.nodes if node.cleans}
+        awaited = {edge.before for edge in plan.edges if edge.after not in cleanups}
+        outputs: list[str] = []
+        for node in plan.nodes:
+            if not node.callable or node.skipped:
+                continue
+            barred = self._barred.with_outputs(self._layout.project, node.contract)
+            outputs += barred.outputs
+            if named := self._set_of(self._named_paths(plan, node, barred)):
+                self.readers.setdefault(named, set()).add(node.id)
+            if node.contract.ready and not node.contract.sources and node.id in awaited:
+                self.lasting_services.append(node.id)
+            elif node.contract.sources or not node.cleans:
+                self.readers.setdefault(node.contract.sources or UNIGNORED, set()).add(node.id)
+        self.outputs = self._barred._replace(outputs=tuple(outputs))
+
+    def _named_paths(self, plan: Plan, node: PlanNode, barred: Barred) -> Iterator[str]:
+        """What a node reads beside its sources: Resources, and the files that its command names."""
+        for source in node.contract.inputs.values():
+            if source.space is not None and source.path is not None:
+                yield plan.resources[source.space, source.path]
+        if node.contract.sources:
+            project = self._layout.project
+            named = NamedFiles(self._layout, plan, node, self._layout.scratch)
+            paths = [path for _, path in named.in_script(barred)]
+            paths += [path for _, found in named.files(barred) for path in found]
+            yield from (path for path in paths if is_inside(project, path))
+            yield from named.paths.values()
+
+    def _set_of(self, paths: Iterable[str]) -> FileSet:
+        patterns = set()
+        for path in paths:
+            with contextlib.suppress(ValueError):  # It lies on another drive.
+                relative = os.path.relpath(path, self._layout.project)
+                patterns.add(as_literal(relative.replace(os.sep, "/")))
+        return tuple(sorted(patterns))
+
+
+def redefined_nodes(old: Plan, new: Plan) -> set[str]:
+    """The nodes of `old` that `new` lacks, or declares in another way."""
+    then, now = _definitions(old), _definitions(new)
+    return {node_id for node_id in then if then[node_id] != now.get(node_id)}
+
+
+def _definitions(plan: Plan) -> dict[str, object]:
+    before: dict[str, set[str]] = {}
+    for edge in plan.edges:
+        before.setdefault(edge.after, set()).add(edge.before)
+    return {
+        node.id: (node, before.get(node.id), plan.env_files.get(node.settings.env_file))
+        for node in plan.nodes
+    }

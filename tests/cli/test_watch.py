@@ -1,0 +1,133 @@
+"""`--watch`, as a process whose project is edited."""
+
+import os
+import signal
+import sys
+
+import pytest
+
+from tests.support import wait_until
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs sh and signals")
+
+
+class Watching:
+    """Its output goes to a file in the project that git does not ignore."""
+
+    def __init__(self, project, tasks, words):
+        self.project = project
+        project.write(".gitignore", "*.ran\nnode_modules/\n")
+        project.write("swaw.toml", tasks)
+        self._log = project.write("watch.log", "")
+        with open(self._log, "ab") as log:
+            self.process = project.popen(*words, stdout=log, stderr=log)
+
+    @property
+    def text(self):
+        return self._log.read_text()
+
+    def settles(self, times):
+        wait_until(lambda: self.text.count("waiting for changes") >= times)
+
+    def changes(self):
+        lines = self.text.splitlines()
+        return [line.partition("changed: ")[2] for line in lines if "[WATCH] changed" in line]
+
+    def end(self):
+        self.process.send_signal(signal.SIGINT)
+        assert self.process.wait(60) == 130, self.text
+
+
+def watch(project, tasks, *names):
+    return Watching(project, tasks, ("run", "--watch", *names))
+
+
+def test_a_round_runs_what_a_change_affects_and_what_depends_on_it(project):
+    project.write("a/x", "1")
+    project.write("b/x", "1")
+    tasks = """
+        [tasks]
+        a = { run = "echo >> a.ran", sources = ["a"] }
+        b = { run = "echo >> b.ran", sources = ["b"] }
+        c = { run = "echo >> c.ran", sources = ["b"], requires = ["a"] }
+    """
+    watching = watch(project, tasks, "b", "c")
+    watching.settles(1)
+    project.write("a/new/deep/y", "2")
+    watching.settles(2)
+    watching.end()
+    assert [len(project.lines(f"{name}.ran")) for name in "abc"] == [2, 1, 2]
+    assert len(project.run_ids()) == 2
+
+
+def test_a_task_without_sources_follows_what_git_does_not_ignore(project):
+    project.write("sub/.gitignore", "*.tmp\n")
+    watching = watch(project, '[tasks]\nt = "date +%N > report.txt"', "t")
+    watching.settles(1)
+    for ignored in ("node_modules/p/i.js", "sub/x.tmp", ".main.py.swp"):
+        project.write(ignored, "1")
+    saved = project.write("main.py~", "1")
+    os.rename(saved, saved.with_name("main.py"))
+    watching.settles(2)
+    project.write("sub/.gitignore", "")
+    watching.settles(3)
+    saved.with_name("main.py").unlink()
+    watching.settles(4)
+    watching.end()
+    assert watching.changes() == ["main.py", "sub/.gitignore, sub/x.tmp", "main.py"]
+
+
+def test_a_save_during_a_round_cancels_it_and_is_not_lost(project):
+    project.write("in", "slow\n")
+    script = "cat in >> t.ran; if grep -q slow t.ran && ! grep -q fast t.ran; then sleep 600; fi"
+    watching = watch(project, f'[tasks]\nt = "{script}"', "t")
+    wait_until(lambda: project.lines("t.ran"))
+    project.write("in", "fast\n")
+    watching.settles(1)
+    watching.end()
+    assert project.lines("t.ran") == ["slow", "fast"]
+
+
+def test_a_broken_declaration_is_reported_and_watching_goes_on(project):
+    watching = watch(project, "[tasks", "t")
+    watching.settles(1)
+    assert "[ERROR]" in watching.text
+    project.write("swaw.toml", '[tasks]\nt = "echo mended >> t.ran"')
+    watching.settles(2)
+    watching.end()
+    assert project.lines("t.ran") == ["mended"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", ["date +%N > made", "date +%N >> old", "sed -i s/a/b/ old"])
+def test_undeclared_writes_give_no_endless_loop(project, script):
+    project.write("old", "a\n")
+    project.write("tool.sh", script)
+    watching = watch(project, '[tasks]\nt = "sh tool.sh"', "t")
+    watching.settles(1)
+    rounds = len(project.run_ids())
+    project.write("saved", "1")
+    watching.settles(2)
+    watching.end()
+    assert watching.changes()[-1] == "saved"
+    assert len(project.run_ids()) == rounds + 1
+
+
+@pytest.mark.slow
+def test_an_ignored_env_file_and_ignored_sources_count(project):
+    project.write("node_modules/x", "1")
+    project.write("env.ran", "V=1\n")
+    task = 'run = "echo $V >> t.ran"\nsources = ["node_modules"]\nenv-file = "env.ran"'
+    watching = watch(project, f"[tasks.t]\n{task}", "t")
+    watching.settles(1)
+    project.write("env.ran", "V=2\n")
+    watching.settles(2)
+    project.write("node_modules/x", "2")
+    watching.settles(3)
+    watching.end()
+    assert project.lines("t.ran") == ["1", "2", "2"]
+
+
+def test_detach_is_refused(project):
+    project.sh("core/t")
+    project.refused("--watch", "--detach", "core/t/.tree", code="usage", says=["--detach"])
