@@ -49,7 +49,7 @@ class Run:
         return self._supervisor.services_up()
 
     async def stop_nodes(self, ids: Iterable[str], why: str) -> None:
-        """Ends these nodes, their dependents and their clean-ups. This is not public."""
+        """Ends these nodes and their dependents. Clean-ups still run. This is not public."""
         await self._supervisor.stop_nodes(ids, why)
 
     def time_left(self) -> float | None:

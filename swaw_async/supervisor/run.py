@@ -130,7 +130,7 @@ class Supervisor:
 
     async def stop_nodes(self, ids: Iterable[str], why: str) -> None:
         named = (self._place[one] for one in ids if one in self._place)
-        ending = self._scheduler.with_dependents(named)
+        ending = self._scheduler.with_dependents(at for at in named if not self._nodes[at].cleans)
         self._withdrawn |= dict.fromkeys(ending, why)
         names = {self._nodes[one].id for one in ending if self._nodes[one].callable}
         if names.difference(self._results, self._services_up):  # Some work is left undone.

@@ -26,7 +26,7 @@ def users_of_services(tasks: Sequence[Task]) -> dict[int, set[int]]:
     cleanups = {one for service in services.values() for one in service.after_end}
 
     def successors(index: int) -> set[int]:
-        return {*tasks[index].hard, *tasks[index].soft}
+        return {one for one in (*tasks[index].hard, *tasks[index].soft) if not tasks[one].skipped}
 
     def past_a_join(index: int) -> set[int]:
         return successors(index) if tasks[index].is_join else set()
@@ -35,8 +35,8 @@ def users_of_services(tasks: Sequence[Task]) -> dict[int, set[int]]:
     for index, service in services.items():
         direct = reached_from(successors(index), past_a_join)
         later = reached_from(direct, lambda one: successors(one) - cleanups)
-        later -= reached_from(service.after_end, successors)
-        users[index] = {one for one in later if not (tasks[one].is_join or tasks[one].skipped)}
+        later -= reached_from(successors(index).intersection(service.after_end), successors)
+        users[index] = {one for one in later if not tasks[one].is_join}
     return users
 
 

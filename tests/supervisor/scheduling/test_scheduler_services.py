@@ -28,6 +28,7 @@ class ServiceRuleChecker(RuleChecker):
 
     def dependents(self, index, kinds=("hard",)):
         found = {one for kind in kinds for one in getattr(self.tasks[index], kind)}
+        found = {one for one in found if not self.tasks[one].skipped}
         found = found.union(*(self.dependents(one, kinds) for one in found))
         return {one for one in found if not self.tasks[one].is_join}
 
@@ -39,9 +40,9 @@ class ServiceRuleChecker(RuleChecker):
     def stays(self, index):
         later = self.dependents(index, ("hard", "soft"))
         for cleanup in self.tasks[index].service.after_end:
-            later -= {cleanup, *self.dependents(cleanup, ("hard", "soft"))}
-        is_alone = all(self.tasks[one].skipped for one in later)
-        is_wanted = self.keeps or (self.tasks[index].service.is_selected and is_alone)
+            if not self.tasks[cleanup].skipped:
+                later -= {cleanup, *self.dependents(cleanup, ("hard", "soft"))}
+        is_wanted = self.keeps or (self.tasks[index].service.is_selected and not later)
         return is_wanted and not self.stopping and index not in self.withdrawn
 
     def follow(self, instructions):
@@ -125,7 +126,7 @@ def take_a_step(scheduler, checker, chance):
         checker.stopping = True
         return scheduler.cancel(force=checker.forced)
     if chance.random() < 0.03:
-        index = chance.randrange(len(tasks))
+        index = chance.choice([at for at, task in enumerate(tasks) if not task.cleans])
         checker.withdrawn |= {index, *checker.dependents(index)}
         return scheduler.withdraw([index])
     index = chance.choice(sorted(pending | (checker.serving if chance.random() < 0.2 else set())))
