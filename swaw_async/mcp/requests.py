@@ -76,8 +76,9 @@ class ShowPlan(TargetRequest):
 class Execution(ToolRequest):
     wait: bool = Field(
         True,
-        description="False returns the runId at once, for work that may take minutes; follow it "
-        "with `status`. The Run lasts only as long as this server.",
+        description="False returns the runId at once, for work that may take minutes and for a "
+        "service, which never ends; follow it with `status`. The Run lasts "
+        "only as long as this server.",
     )
     jobs: int | None = Field(None, ge=1, description="Modules at once. Default: the CPUs.")
     fail_fast: bool | None = Field(None, description="Start nothing after the first failure.")
@@ -117,7 +118,8 @@ class Resume(Execution):
 class Status(ToolRequest):
     """Show a Run, going or ended, with its `nodes`: failed ones first, then running ones.
 
-    `ok` is null while it is going. Without `run`, lists the `runs`, newest first.
+    `ok` is null while it is going. A service that is up has `ready`, and a node that waits for a
+    lock has `waitsFor`. Without `run`, lists the `runs`, newest first.
     """
 
     run: RunName | None = None

@@ -8,6 +8,7 @@ from swaw_async.api.tasks import params_of_task
 from swaw_async.mcp import requests
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, log_page, paged, text_page
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
+from swaw_async.protocol.events import NodeEnded, NodeReady, NodeRetrying, NodeStarted, NodeWaiting
 from swaw_async.reports.text import state_of
 
 _PAGE = 100
@@ -75,9 +76,29 @@ def run_head(record: RunRecord) -> Document:
     }
 
 
+def _activities(record: RunRecord) -> dict[str, Document]:
+    """The services that are ready now, and the nodes that wait for a lock."""
+    latest = {
+        event.node: event
+        for event in (record.journal if record.state == "running" else ())
+        if isinstance(event, NodeWaiting | NodeStarted | NodeReady | NodeRetrying | NodeEnded)
+    }
+    found: dict[str, Document] = {}
+    for node_id, event in latest.items():
+        if isinstance(event, NodeReady):
+            found[node_id] = {"ready": True}
+        elif isinstance(event, NodeWaiting):
+            holder = {"lock": event.lock, "runId": event.holder_run_id, "node": event.holder_node}
+            found[node_id] = {"state": "waiting", "waitsFor": holder}
+    return found
+
+
 def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
+    activities = _activities(record)
+
     def item(node_id: str) -> Document:
         shown: Document = {"id": node_id, "state": state_of(record, node_id)}
+        shown |= activities.get(node_id, {})
         if result := record.nodes.get(node_id):
             shown |= {
                 "reason": result.reason,

@@ -13,13 +13,14 @@ from swaw_async.protocol.errors import nearest, printable
 from swaw_async.protocol.tasks.task_file import task_name
 
 
-def confirmations(participants: Participants, steps: Iterable[Step]) -> tuple[Confirmation, ...]:
+def confirmations(participants: Participants, steps: Sequence[Step]) -> tuple[Confirmation, ...]:
     """Each `confirm` that stands before a callable that will run.
 
     It is the callable's own, or that of a category above it or of a group that brings it in.
     """
     maps = participants.maps
-    running = {step.id: step.node for step in steps if step.node and not step.skipped}
+    called = (*steps, *(step.probe for step in steps if step.probe))
+    running = {step.id: step.node for step in called if step.node and not step.skipped}
     guarded: dict[Node, list[str]] = {}
     # Siblings share their categories, which are looked at once.
     above: dict[Node | None, list[Node]] = {}
@@ -75,7 +76,7 @@ def questions(
     maps: SkillMaps, found: Sequence[Confirmation], nodes: Iterable[PlanNode]
 ) -> tuple[str, ...]:
     """The texts, each once. A `$name` that is no parameter adds a warning to the maps' problems."""
-    by_id = {node.id: node for node in nodes} if found else {}
+    by_id = {one.id: one for node in nodes for one in (node, node.probe) if one} if found else {}
     texts = (_question(maps, one, [by_id[each] for each in one.guarded]) for one in found)
     return tuple(dict.fromkeys(texts))
 

@@ -119,3 +119,24 @@ async def test_a_question_needs_an_explicit_yes_each_time(project):
         assert (await agent.refused("resume", run="last"))["code"] == "unconfirmed"
         await agent("resume", run="last", confirmed=True)
         assert len((await agent("status"))["runs"]) == 2
+
+
+@pytest.mark.asyncio
+async def test_the_status_has_a_ready_service_and_who_holds_a_lock(project):
+    serve = 'serve = { run = "echo up; exec sleep 600", ready = { log = "up" }, locks = ["port"] }'
+    project.write("swaw.toml", f'[tasks]\n{serve}\nother = {{ run = "true", locks = ["port"] }}')
+
+    async def node_with(key, run):
+        while key not in (node := (await agent("status", run=run, waitSeconds=0.05))["nodes"][0]):
+            pass
+        return node
+
+    async with connect(project) as agent:
+        holder = (await agent("run", target=["serve"], wait=False))["runId"]
+        assert (await node_with("ready", holder))["state"] == "running"
+        waiter = (await agent("run", target=["other"], wait=False))["runId"]
+        node = await node_with("waitsFor", waiter)
+        assert node["state"] == "waiting"
+        assert node["waitsFor"] == {"lock": "port", "runId": holder, "node": "core/serve"}
+        assert "ready" not in (await agent("cancel", run=holder))["nodes"][0]
+        assert (await agent("status", run=waiter, waitSeconds=60))["ok"]

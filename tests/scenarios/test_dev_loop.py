@@ -56,9 +56,9 @@ def test_the_tests_get_a_migrated_database_that_is_stopped_afterwards(shop, port
     assert result.code == 0, result.out + result.err
     assert "Ran 2 tests" in result.out + result.err
     assert states(shop.record()["nodes"]) == {
-        "core/db": "succeeded/stopped",
-        "core/migrate": "succeeded",
-        "core/test": "succeeded",
+        "db": "succeeded/stopped",
+        "migrate": "succeeded",
+        "test": "succeeded",
     }
     assert not is_open(ports[0])
 

@@ -24,6 +24,7 @@ announce = { run = "true", requires = "release" }
 db = { confirm = "Change the database?" }
 "db/drop" = "true"
 "db/fill" = "true"
+serve = { run = "true", ready = { node = "db/fill" } }
 
 [tasks.deploy]
 run = "true"
@@ -49,6 +50,7 @@ async def test_a_plan_has_the_questions_of_what_will_run(tmp_path):
         "both": (),
         "release": release,
         "announce": release,
+        "serve": ("Change the database?",),
         "db": ("Change the database?",),
         "db/drop": ("Change the database?",),
     }

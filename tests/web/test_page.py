@@ -270,3 +270,26 @@ def test_a_question_needs_a_click_of_its_own_also_for_a_replay(ui, page):
     yes.click()
     expect(page.locator(".meta")).to_contain_text("from")
     assert first.name not in page.url
+
+
+def test_a_ready_service_and_the_holder_of_a_lock_are_shown(ui, page):
+    project = ui.project
+    project.sh("core/held/serve", "echo up; exec sleep 600", ready={"log": "up"}, locks=["port"])
+    project.sh("core/held/other", locks=["port"])
+    status = page.locator(".status")
+    page.goto(f"{ui.url}#/plan/core/held/serve")
+    press(page, "Run")
+    expect(status).to_contain_text("ready")
+    holder = page.url.partition("?")[0]
+    page.goto(f"{ui.url}#/plan/core/held/other")
+    press(page, "Run")
+    expect(status).to_contain_text("for the lock port")
+    waiter = page.url
+    status.get_by_role("link", name="core/held/serve").click()
+    expect(status).to_contain_text("ready")
+    assert page.url.startswith(holder)
+    press(page, "Cancel")
+    expect(status).not_to_contain_text("running")
+    page.goto(waiter)
+    expect(status).to_contain_text("succeeded")
+    expect(status).not_to_contain_text("lock")
