@@ -31,6 +31,7 @@ def run_row(tmp_path, capsys):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("row", "line"),
     [
@@ -43,6 +44,7 @@ def test_a_row_shows_its_figure_and_target(run_row, row, line):
     assert re.search(line, run_row(row))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what a process read")
 def test_the_bytes_read_include_the_hashing_of_a_new_output(run_row):
     without_cache, miss, _hit = map(float, re.findall(r"([\d.]+) GB +at", run_row("input-reads")))
@@ -50,6 +52,7 @@ def test_the_bytes_read_include_the_hashing_of_a_new_output(run_row):
     assert min(without_cache, miss) >= quick_size_gb
 
 
+@pytest.mark.slow
 def test_without_turbo_only_swaw_is_timed(run_row, monkeypatch):
     which = shutil.which
     monkeypatch.setattr(shutil, "which", lambda name: None if name == "turbo" else which(name))
@@ -58,6 +61,7 @@ def test_without_turbo_only_swaw_is_timed(run_row, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_run_with_other_hits_than_expected_has_no_time(tmp_path):
     steps = [Step("cached", "all", flow="cache = true\n"), Step("plain", "all")]
     project = Project(tmp_path, Graph("pair", "true", steps))

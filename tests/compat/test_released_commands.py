@@ -77,6 +77,7 @@ def test_a_command_takes_its_released_flags(project, is_understood, call, comman
             assert refusal(flag[:-1], *value), f"{flag[:-1]} passes for {flag}"
 
 
+@pytest.mark.slow
 def test_the_servers_take_their_released_flags(release, project, is_understood):
     """Each call is a process, so it gets all its flags at once, and the calls run side by side."""
     started = {}

@@ -114,6 +114,7 @@ def small_disk(either):
     subprocess.run(["umount", "--lazy", either.runs], check=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_leaves_it_resumable(small_disk):
     project = small_disk
     earlier = project.swaw("core/helloworld").run_id

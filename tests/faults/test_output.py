@@ -71,6 +71,7 @@ def is_full(pipe):
     return struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, b"    "))[0] > 32 * 1024
 
 
+@pytest.mark.slow
 def test_a_slow_reader_gets_every_byte(either):
     either.sh("core/t", 'seq 3000000; touch "$P/done"')
     process = either.popen("core/t")
@@ -89,6 +90,7 @@ def test_a_closed_stdout_leaves_no_orphan(either, target):
     assert either.record()["result"]["error"] == "the output was closed"
 
 
+@pytest.mark.slow
 def test_a_stuck_reader_holds_up_neither_a_timeout_nor_an_interrupt(either):
     either.sh("core/t/sleep", "sleep 300")
     for seconds in growing_limits(0.3):
@@ -104,6 +106,7 @@ def test_a_stuck_reader_holds_up_neither_a_timeout_nor_an_interrupt(either):
             break
 
 
+@pytest.mark.slow
 def test_an_awkward_path_works_in_the_c_locale(via, tmp_path):
     root = tmp_path / ("数据 目录 it's $here " + "长" * 60) / ("a b" * 45)
     with contextlib.closing(Project(root, via, create=False)) as project:

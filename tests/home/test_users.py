@@ -146,6 +146,7 @@ def test_repeating_a_complete_creation_changes_nothing(project, alice):
     assert snapshot(project.home, with_times=True) == before
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_creation_killed_at_any_step_is_finished_by_repeating_it(project, monkeypatch):
     project.write(project.home / "admin" / POINTER, "1.2.3\n")

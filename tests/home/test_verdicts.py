@@ -56,6 +56,7 @@ def test_a_verdict_holds_for_one_kind_of_document(project):
     assert "only skill.toml chooses what runs" in call(project)[0].err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", [b"", b"\xff\0" * 50, b"0" * 1_000_000, None], ids=range(4))
 def test_a_damaged_file_costs_only_time(project, content):
     project.sh("core/say", "echo one")

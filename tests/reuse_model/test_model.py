@@ -30,12 +30,14 @@ def first_failure(fault, features, seeds):
     pytest.fail(f"no history showed the fault {fault}")
 
 
+@pytest.mark.slow
 def test_runs_that_reuse_results_agree_with_the_oracle():
     totals = passing_totals(SEEDS, 25, Options())
     assert reuses_enough(totals), totals
     assert totals["repeated Runs"] > 0, totals
 
 
+@pytest.mark.slow
 def test_the_oracle_agrees_with_runs_that_reuse_nothing():
     passing_totals(SEEDS[:1], 10, Options(reuse_nothing=True))
 
@@ -45,6 +47,7 @@ def test_a_hit_that_leaves_another_branchs_files_is_noticed():
     assert "the project does not hold the output" in failure
 
 
+@pytest.mark.slow
 def test_a_resume_that_ignores_a_changed_variable_is_noticed():
     features = {"cache-env", "variable", "resume"}
     failure = first_failure("resume-ignores-variables", features, seeds=(2, 3, 4))

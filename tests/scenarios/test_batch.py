@@ -2,10 +2,13 @@ import contextlib
 import runpy
 import shutil
 
+import pytest
+
 from tests.scenarios.runner import copy_scenario
 from tests.support import states
 
 
+@pytest.mark.slow
 def test_one_changed_file_of_500_redoes_only_its_branch(tmp_path):
     with contextlib.closing(copy_scenario("batch", tmp_path / "batch")) as project:
         readme = (project.root / "README.md").read_text()

@@ -5,8 +5,18 @@ import pytest
 
 from tests.scenarios.runner import NAMES, copy_scenario, run_step, steps_of
 
+LONG = ("database", "release")
 
-@pytest.mark.parametrize("name", NAMES)
+
+def case(via, name):
+    """By default, each short scenario runs without the host, and one of them also with it."""
+    is_quick = name == "flaky" if via == "host" else name not in LONG
+    return pytest.param(via, name, marks=() if is_quick else pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("via", "name"), [case(via, name) for via in ("no-host", "host") for name in NAMES]
+)
 def test_a_scenario_gives_its_expected_outcome(name, via, tmp_path):
     with contextlib.closing(copy_scenario(name, tmp_path / name, via)) as project:
         for step in steps_of(project):

@@ -269,6 +269,7 @@ def test_a_replay_refuses_to_leave_out_what_ran(project):
     project.refused("runs", "replay", "last", code="replay-mismatch", says="would be skipped")
 
 
+@pytest.mark.slow
 def test_a_crash_is_dated_by_the_supervisors_last_sign_of_life(project):
     project.sh("core/t", 'echo > "$P/ready"; exec sleep 300')
     process = project.popen("core/t/.tree")

@@ -80,6 +80,7 @@ def test_a_second_clone_gets_only_hits_from_s3(s3, clone):  # noqa: F811
     assert_complete(second)
 
 
+@pytest.mark.slow
 def test_a_directory_is_filled_with_earlier_results_and_may_be_read_only(clone, shared):
     first, second = clone("first"), clone("second")
     variables = {"SWAW_SHARED_CACHE": "../shared"}
@@ -167,6 +168,7 @@ def silent():
         yield server, f"http://someone:made-up@127.0.0.1:{server.getsockname()[1]}/cache"
 
 
+@pytest.mark.slow
 def test_a_cache_that_is_slow_or_down_or_unknown_costs_one_notice(clone, silent):
     server, with_password = silent
     url, project = with_password.replace("someone:made-up@", ""), clone("first")

@@ -34,6 +34,7 @@ def test_jobs_default_to_the_clusters_threads_and_all_are_used(project, dask):
     assert project.events()[0]["jobs"] == 4
 
 
+@pytest.mark.slow
 def test_local_nodes_are_bounded_by_the_cpus_and_do_not_time_out_waiting(
     project, cluster, dask, monkeypatch
 ):
@@ -49,6 +50,7 @@ def test_local_nodes_are_bounded_by_the_cpus_and_do_not_time_out_waiting(
     assert set(ended.values()) == {"succeeded"}
 
 
+@pytest.mark.slow
 def test_resources_choose_the_worker_and_waiting_for_them_uses_no_timeout(project, cluster, dask):
     began, gpu = 'echo "$WORKER"; touch "$NOTES/held"; ', {"gpu": 1}
     project.sh("core/a/gate", until_noted("held"))
@@ -156,6 +158,7 @@ def test_large_artifacts_and_output_do_not_become_memory(project, cluster, dask)
     project.call("runs", "prune", "--keep", "0")
 
 
+@pytest.mark.slow
 def test_a_stuck_reader_pauses_the_module_and_does_not_hold_up_its_timeout(project, cluster, dask):
     for seconds in growing_limits(1):
         cluster.clear_notes()
@@ -170,6 +173,7 @@ def test_a_stuck_reader_pauses_the_module_and_does_not_hold_up_its_timeout(proje
     assert len(result.stdout) < 16 * MIB
 
 
+@pytest.mark.slow
 def test_dask_local_is_private_and_ends_with_its_supervisor(project):
     notes = {"NOTES": str(project.root)}
     script = 'echo "$$ ${PRIVATE-unset}" > "$NOTES/seen"; exec sleep 60'

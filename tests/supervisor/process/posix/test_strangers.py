@@ -151,7 +151,7 @@ async def test_a_number_that_the_embedding_program_frees_is_spared(moment, keeps
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
-@pytest.mark.parametrize("sigchld", ["default", "ignored"])
+@pytest.mark.parametrize("sigchld", ["default", pytest.param("ignored", marks=pytest.mark.slow)])
 @in_own_namespace
 async def test_a_group_dies_with_its_node_and_a_session_with_its_run(system, sigchld):
     imitate(system)
@@ -320,6 +320,7 @@ def test_a_late_guardian_tells_its_sessions_from_later_ones(keeps_leader):
     assert not any(is_alive(pid_in(name)) for name in ("left", "running", "late"))
 
 
+@pytest.mark.slow
 @in_own_namespace
 def test_a_process_that_will_not_die_neither_keeps_the_guardian_nor_endangers_others():
     # The guardian's signals to one process have no effect, as if it were stuck in the kernel.
