@@ -113,7 +113,7 @@ class Scheduler:
             if was_serving:
                 blocked = NodeResult("blocked", blocked_by=self._tasks[index].id)
                 self._withdraw(self._tasks[index].hard, blocked)
-            if self._fail_fast and self._stopping is None:
+            if self._fail_fast and self._stopping is None and reason != reasons.CANCELLED:
                 self._stop_starting(reasons.FAIL_FAST)
         return self._advance()
 
@@ -261,8 +261,10 @@ class Scheduler:
 
     def _stays(self, service: int) -> bool:
         """Whether a service is wanted even without users."""
-        is_lasting = self._kept is not None or service in self._services.lasting
-        return is_lasting and self._stopping is None and service not in self._withdrawn
+        if service in self._withdrawn or self._stopping == reasons.CANCELLED:
+            return False
+        is_lasting = service in self._services.lasting and self._stopping is None
+        return is_lasting or self._kept is not None
 
     def _stop_unneeded_services(self) -> None:
         for service in sorted(self._serving - self._told_to_stop, reverse=True):

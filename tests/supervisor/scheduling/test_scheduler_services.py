@@ -21,7 +21,7 @@ def with_services(tasks, chance):
 class ServiceRuleChecker(RuleChecker):
     def __init__(self, tasks, jobs, fail_fast, keeps):
         super().__init__(tasks, jobs, fail_fast)
-        self.keeps = keeps
+        self.keeps, self.cancelled = keeps, False
         self.serving, self.were_ready, self.withdrawn = set(), set(), set()
         self.has_late_cleanups = any(task.service and task.service.after_end for task in tasks)
         self.seen = collections.Counter()
@@ -42,8 +42,8 @@ class ServiceRuleChecker(RuleChecker):
         for cleanup in self.tasks[index].service.after_end:
             if not self.tasks[cleanup].skipped:
                 later -= {cleanup, *self.dependents(cleanup, ("hard", "soft"))}
-        is_wanted = self.keeps or (self.tasks[index].service.is_selected and not later)
-        return is_wanted and not self.stopping and index not in self.withdrawn
+        is_lasting = self.tasks[index].service.is_selected and not (later or self.stopping)
+        return (self.keeps or is_lasting) and not self.cancelled and index not in self.withdrawn
 
     def follow(self, instructions):
         for instruction in instructions:
@@ -107,7 +107,8 @@ class ServiceRuleChecker(RuleChecker):
             (cause,) = (i for i, task in enumerate(self.tasks) if task.id == settle.blocked_by)
             assert self.settled[cause].state == "failed" and index in self.dependents(cause)
             self.seen["blocked by a ready service"] += cause in self.were_ready
-        self.stopping |= self.fail_fast and settle.state == "failed"
+        has_failed = settle.state == "failed" and settle.reason != "cancelled"
+        self.stopping |= self.fail_fast and has_failed
         self.delayed.discard(index)
         self.settled[index] = settle
         self.seen[settle.reason] += 1
@@ -123,7 +124,7 @@ def take_a_step(scheduler, checker, chance):
         checker.seen["idle"] += 1
     if not pending or chance.random() < 0.03:
         checker.forced |= checker.stopping and chance.random() < 0.5
-        checker.stopping = True
+        checker.stopping = checker.cancelled = True
         return scheduler.cancel(force=checker.forced)
     if chance.random() < 0.03:
         index = chance.choice([at for at, task in enumerate(tasks) if not task.cleans])
