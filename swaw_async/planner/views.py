@@ -51,6 +51,11 @@ def _text(plan: Plan) -> str:
         lines.append(line)
         for name, value in node.params.items():
             lines.append(printable(f"    with {name}={shlex.quote(value)}").replace("\n", "\\n"))
+        if ready := node.contract.ready:
+            sign, value = next(iter(ready.to_json().items()))
+            lines.append(printable(f"    a service, ready by {sign} {value!r}"))
+        if node.settings.locks:
+            lines.append(f"    locks {', '.join(node.settings.locks)}")
         lines += waits[node.id]
     lines += (f"asks first: {question}" for question in plan.questions)
     return "\n".join([*lines, ""])

@@ -4,7 +4,6 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 
 import anyio
 import anyio.lowlevel
@@ -15,13 +14,12 @@ from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.records import NodeResult
-from swaw_async.supervisor.attempts import Attempts, Outcome, RunContext
+from swaw_async.supervisor.attempts import Attempts, RunContext
 from swaw_async.supervisor.data.lost_outputs import lost_output
 from swaw_async.supervisor.executors.base import NodeFailure, StopRequest
-from swaw_async.supervisor.locks.admission import Obstacle
 from swaw_async.supervisor.locks.nesting import Nesting
 from swaw_async.supervisor.locks.run_locks import RunLocks
+from swaw_async.supervisor.node_states import WITHOUT_A_PROCESS, NodeStates
 from swaw_async.supervisor.recorder import storage_error
 from swaw_async.supervisor.scheduling.instructions import Delay, Instruction, Settle, Start
 from swaw_async.system.clock import now_ms
@@ -33,19 +31,6 @@ _TURN_SECONDS = 0.002
 _SHORT_SECONDS = 0.1
 # How long clean-ups may go on after the whole Run has timed out.
 CLEANUP_SECONDS = 60.0
-_WITHOUT_A_PROCESS = (reasons.RESUMED, reasons.CACHED)
-
-
-@dataclass(slots=True)
-class _StartedNode:
-    """A node from its first start until it settles. `outcome` is None while an attempt runs."""
-
-    started_at_ms: int
-    attempt: int
-    stop: StopRequest
-    outcome: Outcome | None = None
-    # Why the attempt cannot have its locks.
-    refusal: NodeFailure | OSError | None = None
 
 
 class Supervisor:
@@ -59,18 +44,17 @@ class Supervisor:
         self._place = {node.id: index for index, node in enumerate(self._nodes)}
         kept, caller = context.options.kept_services, context.plan.request.caller
         self._scheduler = context.forecast.scheduler(context.options.fail_fast, kept)
+        self._states = NodeStates(context, self.emit)
         nesting = Nesting(context.recorder.id, context.forecast.tasks, caller.environment, kept)
-        self._locks = RunLocks(context.layout, nesting, context.executor, self._note_waiting)
+        self._locks = RunLocks(context.layout, nesting, context.executor, self._states.note_waiting)
         self._attempts = Attempts(
             context,
             self.emit,
             self._halt_soon,
-            self._note_ready,
+            self._service_is_ready,
             lambda node: nesting.variables(self._place[node.id]),
         )
-        self._services_up: dict[str, events.Provenance] = {}
-        # Why each node that was withdrawn from the Run had to end.
-        self._withdrawn: dict[int, str] = {}
+        self._lock_errors: dict[int, NodeFailure | OSError] = {}
         # It is there while somebody waits for the scheduler's next step.
         self._next_step: anyio.Event | None = None
         self._tasks = anyio.create_task_group()
@@ -78,9 +62,6 @@ class Supervisor:
         # This follows once the results have also been sent to the shared cache.
         self._done = anyio.Event()
         self._timers: list[Timer] = []
-        self._started: dict[int, _StartedNode] = {}
-        self._results: dict[str, NodeResult] = {}
-        self._durations: dict[str, float] = {}
         self._error: str | None = None
         self._is_halted = self._has_begun = self._ends_as_meant = False
         self._loop_turned_at = 0.0
@@ -125,20 +106,23 @@ class Supervisor:
             await self.ended.wait()
 
     def services_up(self) -> dict[str, events.Provenance]:
-        run_id = self._context.recorder.id
-        return {name: replace(one, executed_in=run_id) for name, one in self._services_up.items()}
+        return dict(self._states.services_up)
 
     async def stop_nodes(self, ids: Iterable[str], why: str) -> None:
         named = (self._place[one] for one in ids if one in self._place)
         ending = self._scheduler.with_dependents(at for at in named if not self._nodes[at].cleans)
-        self._withdrawn |= dict.fromkeys(ending, why)
+        self._states.withdrawn |= dict.fromkeys(ending, why)
         names = {self._nodes[one].id for one in ending if self._nodes[one].callable}
-        if names.difference(self._results, self._services_up):  # Some work is left undone.
+        if names.difference(
+            self._states.results, self._states.services_up
+        ):  # Some work is left undone.
             self._error = self._error or why
         if not self._scheduler.finished:
             self._carry_out(self._scheduler.withdraw(ending))
         names |= {one.id for one in self._nodes if one.cleans and names.issuperset(one.cleans)}
-        await self._wait_until(lambda: names <= self._results.keys() or self._scheduler.is_idle)
+        await self._wait_until(
+            lambda: names <= self._states.results.keys() or self._scheduler.is_idle
+        )
 
     async def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
@@ -146,11 +130,9 @@ class Supervisor:
             await self._next_step.wait()
 
     def time_left(self) -> float | None:
-        if self._services_up and self._scheduler.is_idle:
+        if self._states.services_up and self._scheduler.is_idle:
             return None
-        running = {index: one for index, one in self._started.items() if one.outcome is None}
-        elapsed = {index: (now_ms() - one.started_at_ms) / 1000 for index, one in running.items()}
-        return self._context.forecast.time_left(self._results, elapsed)
+        return self._context.forecast.time_left(self._states.results, self._states.elapsed())
 
     def emit(self, event: events.Event) -> None:
         try:
@@ -204,19 +186,25 @@ class Supervisor:
         """Follows the scheduler. `keep_one` returns the first start instead, which saves a task."""
         kept = None
         for instruction in instructions:
+            index = instruction.task
             if isinstance(instruction, Start):
-                if not self._begin_attempt(instruction.task, instruction.attempt):
-                    instructions += self._scheduler.locked_out(instruction.task)
-                elif keep_one and kept is None:
-                    kept = instruction.task
+                if not self._take_locks(index):
+                    instructions += self._scheduler.locked_out(index)
+                    continue
+                self._states.note_start(index, instruction.attempt)
+                if keep_one and kept is None:
+                    kept = index
                 else:
-                    self._tasks.start_soon(self._run_attempts, instruction.task)
+                    self._tasks.start_soon(self._run_attempts, index)
             elif isinstance(instruction, Settle):
-                self._note_result(instruction)
+                if self._nodes[index].settings.locks:
+                    self._locks.release(index)  # It may have been waiting for them.
+                self._states.note_result(instruction)
             elif isinstance(instruction, Delay):
-                self._retry_later(instruction.task, instruction.seconds)
+                self._states.note_retry(index, instruction.seconds)
+                self._timers.append(call_later(instruction.seconds, self._try_again, index))
             else:
-                self._started[instruction.task].stop.request(reasons.CANCELLED, instruction.force)
+                self._states.started[index].stop.request(reasons.CANCELLED, instruction.force)
         if self._scheduler.finished:
             self._all_settled.set()
         if self._next_step is not None:
@@ -224,30 +212,48 @@ class Supervisor:
             self._next_step = None
         return kept
 
+    def _try_again(self, index: int) -> None:
+        self._carry_out(self._scheduler.retry_due(index))
+
+    def _take_locks(self, index: int) -> bool:
+        """False if the node must wait for one. If it can never have them, its attempt fails."""
+        try:
+            return not self._nodes[index].settings.locks or self._locks.take(index)
+        except (NodeFailure, OSError) as error:
+            self._lock_errors[index] = error
+            return True
+
     def _wake_lock_waiters(self) -> None:
         for index in self._locks.due():
-            self._carry_out(self._scheduler.retry_due(index))
+            self._try_again(index)
+
+    def _service_is_ready(self, node: PlanNode, provenance: events.Provenance) -> None:
+        index = self._place[node.id]
+        if self._states.started[index].stop.reason is None:
+            self._states.note_ready(index, provenance)
+            self._carry_out(self._scheduler.became_ready(index))
 
     async def _run_attempts(self, index: int | None) -> None:
         """Runs one attempt, and goes on for as long as the end of one lets another start."""
         while index is not None:
-            node, started = self._nodes[index], self._started[index]
+            node, started = self._nodes[index], self._states.started[index]
             began = time.monotonic()
             if self._is_halted:
                 started.stop.request(reasons.CANCELLED)
-            if started.refusal is None:
-                outcome = await self._attempts.run(node, started.attempt, started.stop)
+            if index in self._lock_errors:
+                outcome = self._attempts.failure(self._lock_errors.pop(index), exit_code=None)
             else:
-                outcome = self._attempts.failure(started.refusal, exit_code=None)
-            if outcome.exit_code is None or outcome.reason in _WITHOUT_A_PROCESS:
+                outcome = await self._attempts.run(node, started.attempt, started.stop)
+            if outcome.exit_code is None or outcome.reason in WITHOUT_A_PROCESS:
                 await self._let_others_run()  # It may have ended without ever waiting.
             elif outcome.succeeded and outcome.reason is None:  # The work was really done.
-                self._durations[node.id] = time.monotonic() - began
+                self._states.durations[node.id] = time.monotonic() - began
             started.stop.close()
             started.outcome = outcome
-            if self._services_up.pop(node.id, None) and outcome.reason != reasons.CANCELLED:
+            was_ready = self._states.services_up.pop(node.id, None) is not None
+            if was_ready and outcome.reason != reasons.CANCELLED:
                 dependents = self._scheduler.with_dependents([index])
-                self._withdrawn |= dict.fromkeys(dependents, f"the service {node.id} failed")
+                self._states.withdrawn |= dict.fromkeys(dependents, f"the service {node.id} failed")
             if node.settings.locks:
                 self._locks.release(index)
             instructions = self._scheduler.ended(index, outcome.succeeded, outcome.reason)
@@ -261,76 +267,15 @@ class Supervisor:
             await anyio.lowlevel.checkpoint()
             self._loop_turned_at = time.monotonic()
 
-    def _begin_attempt(self, index: int, attempt: int) -> bool:
-        """Records a start, unless the node must wait for a lock."""
-        refusal = None
-        try:
-            if self._nodes[index].settings.locks and not self._locks.take(index):
-                return False
-        except (NodeFailure, OSError) as error:
-            refusal = error
-        node_id, now = self._nodes[index].id, now_ms()
-        stop = StopRequest(self._context.options.grace)
-        first_start = now if attempt == 1 else self._started[index].started_at_ms
-        self._started[index] = _StartedNode(first_start, attempt, stop, refusal=refusal)
-        reusing = attempt == 1 and node_id in self._context.state.earlier.reusable
-        self.emit(events.NodeStarted(now, node_id, attempt, reusing))
-        return True
-
-    def _note_waiting(self, index: int, obstacle: Obstacle) -> None:
-        run_id, _, holder = obstacle.holder.partition("/")
-        waiter = self._nodes[index].id
-        self.emit(events.NodeWaiting(now_ms(), waiter, obstacle.lock, run_id, holder))
-
-    def _note_ready(self, node: PlanNode, provenance: events.Provenance) -> None:
-        index, now = self._place[node.id], now_ms()
-        if self._started[index].stop.reason is None:
-            self._services_up[node.id] = provenance
-            self._durations[node.id] = (now - self._started[index].started_at_ms) / 1000
-            self._context.state.settled(node, NodeResult("succeeded"), provenance)
-            self.emit(events.NodeReady(now, node.id))
-            self._carry_out(self._scheduler.became_ready(index))
-
-    def _retry_later(self, index: int, seconds: float) -> None:
-        attempt, outcome = self._started[index].attempt, self._started[index].outcome
-        assert outcome is not None and outcome.reason is not None
-        failure = outcome.reason, outcome.exit_code, outcome.message
-        self.emit(events.NodeRetrying(now_ms(), self._nodes[index].id, attempt, *failure, seconds))
-        timer = call_later(seconds, lambda: self._carry_out(self._scheduler.retry_due(index)))
-        self._timers.append(timer)
-
-    def _note_result(self, settle: Settle) -> None:
-        node, now = self._nodes[settle.task], now_ms()
-        result = NodeResult(settle.state, settle.reason, blocked_by=settle.blocked_by)
-        provenance = events.Provenance()
-        if started := self._started.pop(settle.task, None):
-            assert started.outcome is not None
-            result.started_at_ms, result.completed_at_ms = started.started_at_ms, now
-            result.attempts = 0 if settle.reason in _WITHOUT_A_PROCESS else started.attempt
-            result.exit_code, result.message = started.outcome.exit_code, started.outcome.message
-            result.outputs = started.outcome.outputs
-            provenance = started.outcome.provenance
-            if settle.reason == reasons.STOPPED:
-                result.exit_code = None
-            elif settle.reason == reasons.CANCELLED:
-                result.message = result.message or self._withdrawn.get(settle.task)
-        elif settle.reason == reasons.KEPT:
-            provenance = (self._context.options.kept_services or {})[node.id]
-        if node.settings.locks:
-            self._locks.release(settle.task)
-        self._results[node.id] = result
-        self._context.state.settled(node, result, provenance)
-        self.emit(events.NodeEnded(now, node.id, result, provenance))
-
     def _has_durations_to_keep(self) -> bool:
         """For one short task, keeping its time would be a good part of that time."""
         least = _SHORT_SECONDS if self._context.plan.is_one_node else 0.0
-        return any(seconds >= least for seconds in self._durations.values())
+        return any(seconds >= least for seconds in self._states.durations.values())
 
     def write_record(self) -> events.Event:
         """Writes the final record, and returns the last event. It blocks."""
         self._context.state.close(self._afterwork.check)
-        nodes = {node.id: self._results[node.id] for node in self._nodes if node.callable}
+        nodes = {node.id: self._states.results[node.id] for node in self._nodes if node.callable}
         error = self._error
         has_failures = any(node.state in ("failed", "blocked") for node in nodes.values())
         exit_code: int | None = 1 if has_failures else 0
@@ -344,6 +289,6 @@ class Supervisor:
         else:
             error = error or lost_output(self._context.layout.project, self._context.plan, nodes)
             if self._has_durations_to_keep():
-                store_durations(self._context.layout, self._durations)
+                store_durations(self._context.layout, self._states.durations)
         self.record, last_event = self._context.recorder.complete(nodes, exit_code, error)
         return last_event

@@ -12,6 +12,14 @@ class Obstacle(NamedTuple):
     lock: str
     holder: str
 
+    @property
+    def holder_run_id(self) -> str:
+        return self.holder.partition("/")[0]
+
+    @property
+    def holder_node(self) -> str:
+        return self.holder.partition("/")[2]
+
 
 def obstacles(claim: Claim, claims: Sequence[Claim]) -> list[Obstacle]:
     return [

@@ -23,8 +23,8 @@ class _Waiters:
 def _deadlock(claim: Claim, claims: Sequence[Claim]) -> NodeFailure | None:
     for obstacle in obstacles(claim, claims):
         if lasts_for_ever(obstacle, claim, claims):
-            run_id, _, node_id = obstacle.holder.partition("/")
-            cause = f"{node_id} (Run {run_id}) has the lock {obstacle.lock}, and cannot end first"
+            holder = f"{obstacle.holder_node} (Run {obstacle.holder_run_id})"
+            cause = f"{holder} has the lock {obstacle.lock}, and cannot end first"
             step = "let the outer node or service name every lock that is needed beneath it"
             return NodeFailure(reasons.DEADLOCK, f"{cause}; {step}")
     return None

@@ -1,0 +1,93 @@
+"""How far each node of a Run has come. Every change becomes an event."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol import events, reasons
+from swaw_async.protocol.records import NodeResult
+from swaw_async.supervisor.attempts import Outcome, RunContext
+from swaw_async.supervisor.executors.base import StopRequest
+from swaw_async.supervisor.locks.admission import Obstacle
+from swaw_async.supervisor.scheduling.instructions import Settle
+from swaw_async.system.clock import now_ms
+
+WITHOUT_A_PROCESS = (reasons.RESUMED, reasons.CACHED)
+
+
+@dataclass(slots=True)
+class StartedNode:
+    """A node from its first start until it settles. `outcome` is None while an attempt runs."""
+
+    started_at_ms: int
+    attempt: int
+    stop: StopRequest
+    outcome: Outcome | None = None
+
+
+class NodeStates:
+    """Nodes are named by their index in the plan, as the scheduler names them."""
+
+    def __init__(self, context: RunContext, emit: Callable[[events.Event], None]) -> None:
+        self._context, self._emit = context, emit
+        self._nodes = context.plan.nodes
+        self.started: dict[int, StartedNode] = {}
+        self.results: dict[str, NodeResult] = {}
+        self.durations: dict[str, float] = {}
+        self.services_up: dict[str, events.Provenance] = {}
+        # Why each node that was withdrawn from the Run had to end.
+        self.withdrawn: dict[int, str] = {}
+
+    def elapsed(self) -> dict[int, float]:
+        """The seconds since each running node began."""
+        running = {index: one for index, one in self.started.items() if one.outcome is None}
+        return {index: (now_ms() - one.started_at_ms) / 1000 for index, one in running.items()}
+
+    def note_waiting(self, index: int, obstacle: Obstacle) -> None:
+        holder = obstacle.holder_run_id, obstacle.holder_node
+        self._emit(events.NodeWaiting(now_ms(), self._nodes[index].id, obstacle.lock, *holder))
+
+    def note_start(self, index: int, attempt: int) -> None:
+        node_id, now = self._nodes[index].id, now_ms()
+        stop = StopRequest(self._context.options.grace)
+        first_start = now if attempt == 1 else self.started[index].started_at_ms
+        self.started[index] = StartedNode(first_start, attempt, stop)
+        reusing = attempt == 1 and node_id in self._context.state.earlier.reusable
+        self._emit(events.NodeStarted(now, node_id, attempt, reusing))
+
+    def note_ready(self, index: int, provenance: events.Provenance) -> None:
+        node, now = self._nodes[index], now_ms()
+        self.services_up[node.id] = replace(provenance, executed_in=self._context.recorder.id)
+        self.durations[node.id] = (now - self.started[index].started_at_ms) / 1000
+        # The fingerprints of its dependents need this before it has ended.
+        self._context.state.settled(node, NodeResult("succeeded"), provenance)
+        self._emit(events.NodeReady(now, node.id))
+
+    def note_retry(self, index: int, seconds: float) -> None:
+        attempt, outcome = self.started[index].attempt, self.started[index].outcome
+        assert outcome is not None and outcome.reason is not None
+        failure = outcome.reason, outcome.exit_code, outcome.message
+        self._emit(events.NodeRetrying(now_ms(), self._nodes[index].id, attempt, *failure, seconds))
+
+    def note_result(self, settle: Settle) -> None:
+        node, now = self._nodes[settle.task], now_ms()
+        result = NodeResult(settle.state, settle.reason, blocked_by=settle.blocked_by)
+        provenance = self._kept(node) if settle.reason == reasons.KEPT else events.Provenance()
+        if started := self.started.pop(settle.task, None):
+            assert started.outcome is not None
+            result.started_at_ms, result.completed_at_ms = started.started_at_ms, now
+            result.attempts = 0 if settle.reason in WITHOUT_A_PROCESS else started.attempt
+            result.exit_code, result.message = started.outcome.exit_code, started.outcome.message
+            result.outputs = started.outcome.outputs
+            provenance = started.outcome.provenance
+            if settle.reason == reasons.STOPPED:
+                result.exit_code = None
+            elif settle.reason == reasons.CANCELLED:
+                result.message = result.message or self.withdrawn.get(settle.task)
+        self.results[node.id] = result
+        self._context.state.settled(node, result, provenance)
+        self._emit(events.NodeEnded(now, node.id, result, provenance))
+
+    def _kept(self, service: PlanNode) -> events.Provenance:
+        assert self._context.options.kept_services is not None
+        return self._context.options.kept_services[service.id]
