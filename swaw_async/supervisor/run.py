@@ -113,16 +113,14 @@ class Supervisor:
         ending = self._scheduler.with_dependents(at for at in named if not self._nodes[at].cleans)
         self._states.withdrawn |= dict.fromkeys(ending, why)
         names = {self._nodes[one].id for one in ending if self._nodes[one].callable}
-        if names.difference(
-            self._states.results, self._states.services_up
-        ):  # Some work is left undone.
+        settled = self._states.results.keys()
+        leaves_work_undone = names.difference(settled, self._states.services_up)
+        if leaves_work_undone:
             self._error = self._error or why
         if not self._scheduler.finished:
             self._carry_out(self._scheduler.withdraw(ending))
         names |= {one.id for one in self._nodes if one.cleans and names.issuperset(one.cleans)}
-        await self._wait_until(
-            lambda: names <= self._states.results.keys() or self._scheduler.is_idle
-        )
+        await self._wait_until(lambda: names <= settled or self._scheduler.is_idle)
 
     async def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():

@@ -24,7 +24,8 @@ def port():
 
 
 def await_event(project, kind, node):
-    wait_until(project.run_ids)
+    newest = project.runs / wait_until(project.run_ids)[-1]
+    wait_until((newest / "run.json").exists)
     wanted = kind, node
     wait_until(lambda: wanted in ((one["event"], one.get("node")) for one in project.events()))
 
