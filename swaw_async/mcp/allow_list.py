@@ -26,7 +26,7 @@ class AllowList:
 
     def check_plan(self, plan: Plan) -> None:
         """Checks all that the plan would run, by whatever edge it came to take part."""
-        running = [node.id for node in plan.nodes if node.callable and not node.skipped]
+        running = [node.id for node in plan.nodes_and_probes if node.callable and not node.skipped]
         self.check_nodes([plan.target, *plan.request.names, *running])
 
     def covers_run(self, record: RunRecord) -> bool:
@@ -36,7 +36,8 @@ class AllowList:
         if not all(map(self.covers, (record.call.node, *record.names))):
             return False
         nodes = record.plan["nodes"]  # There are none if the plan is lost.
-        ran = (node["id"] for node in nodes if node["callable"] and not node.get("skipped"))
+        called = [*nodes, *(node["probe"] for node in nodes if "probe" in node)]
+        ran = (node["id"] for node in called if node["callable"] and not node.get("skipped"))
         return bool(nodes) and all(map(self.covers, ran))
 
     def check_run(self, record: RunRecord) -> None:

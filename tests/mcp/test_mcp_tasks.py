@@ -140,3 +140,12 @@ async def test_the_status_has_a_ready_service_and_who_holds_a_lock(project):
         assert node["waitsFor"] == {"lock": "port", "runId": holder, "node": "core/serve"}
         assert "ready" not in (await agent("cancel", run=holder))["nodes"][0]
         assert (await agent("status", run=waiter, waitSeconds=60))["ok"]
+
+
+@pytest.mark.asyncio
+async def test_the_probe_of_a_service_must_be_allowed_too(project):
+    serve = 'serve = { run = "exec sleep 600", ready = { node = "ping" } }'
+    project.write("swaw.toml", f'[tasks]\nping = "true"\n{serve}')
+    async with connect(project, "core/serve") as agent:
+        refusal = await agent.refused("run", target=["serve"], wait=False)
+        assert (refusal["code"], refusal["nodes"]) == ("not-allowed", ["core/ping"])
