@@ -63,6 +63,7 @@ class Interrupts:
 
     def __init__(self) -> None:
         self.received: list[int] = []
+        self.on_each: Callable[[], None] | None = None
         self._last_at = 0.0
         self._handlers: list[Callable[[], None]] = []
 
@@ -72,6 +73,8 @@ class Interrupts:
             return
         self._last_at = now
         self.received.append(signal_number)
+        if self.on_each is not None:
+            self.on_each()
         if self._handlers:
             self._handlers[-1]()
 

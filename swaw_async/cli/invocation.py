@@ -8,6 +8,7 @@ from typing import Any
 
 import swaw_async
 from swaw_async.cli.console import Console, Interrupts
+from swaw_async.cli.terminal.job import Job
 from swaw_async.client.options import CommandLine
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem
@@ -23,6 +24,7 @@ class Invocation:
     detach: Callable[[], None] | None = None
     # The line as the grammar reads it, from the moment that its command or method is called.
     options: argparse.Namespace = field(default_factory=argparse.Namespace)
+    job: Job = field(default_factory=Job)
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these options that the command takes and that have a value."""

@@ -15,12 +15,14 @@ import anyio
 from swaw_async.cli.console import Console, Interrupts, Terminal
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.main import Handler, run_command_line
+from swaw_async.cli.terminal.job import Job
 from swaw_async.client import streams
 from swaw_async.client.environment import given_environment
 from swaw_async.client.options import CommandLine
 from swaw_async.protocol.caller import Caller
 from swaw_async.system.collector import allow_pauses
 from swaw_async.system.lifetime import declare_one_call
+from swaw_async.system.pausing import current_pause
 
 
 class ThreadedOutlet:
@@ -69,6 +71,28 @@ def _deliver_signals(interrupts: Interrupts) -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
+def _open_job() -> Job:
+    """This process as the shell's job."""
+    if sys.platform == "win32":
+        return Job()
+    from swaw_async.client import lending
+
+    async def lend() -> list[int]:
+        return lending.open_descriptors()
+
+    def suspend(*_: object) -> None:
+        job.pause.set(True)
+        job.go_on(lending.suspend())
+
+    job = Job(lend, lending.stdin_is_a_stream(), lending.stdout_is_a_pipe())
+    current_pause.set(job.pause)
+    loop = asyncio.get_running_loop()
+    if lending.can_be_suspended():
+        loop.add_signal_handler(signal.SIGTSTP, suspend)
+    loop.add_signal_handler(signal.SIGWINCH, job.resized)
+    return job
+
+
 async def _run(line: CommandLine, caller: Caller, handler: Handler | None) -> int:
     interrupts = Interrupts()
 
@@ -80,8 +104,9 @@ async def _run(line: CommandLine, caller: Caller, handler: Handler | None) -> in
             interrupts.deliver(streams.CLOSED_OUTPUT)
 
     console = Console(ThreadedOutlet(on_failure), Terminal(*streams.measure_terminal()))
+    job = _open_job()
     _deliver_signals(interrupts)
-    code = await run_command_line(Invocation(line, caller, console, interrupts), handler)
+    code = await run_command_line(Invocation(line, caller, console, interrupts, job=job), handler)
     with anyio.move_on_after(0.5):  # After an interrupt, a stuck reader is not waited for.
         await console.drain()
     if interrupts.received and handler is None:

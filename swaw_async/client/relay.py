@@ -7,6 +7,9 @@ from swaw_async.client import wire
 from swaw_async.client.endpoint import Connection, receive_exactly
 from swaw_async.client.streams import CLOSED_OUTPUT, interrupting_signals, signals, write_fully
 
+if sys.platform != "win32":
+    from swaw_async.client.job import ClientJob
+
 _DESCRIPTORS = {wire.STDOUT: 1, wire.TEXT: 1, wire.STDERR: 2, wire.ERROR: 2}
 # After an interrupt, a reader that takes two seconds over a mebibyte is no longer written to.
 _TICK_SECONDS = 0.1
@@ -33,12 +36,18 @@ class Relay:
         self._closed: set[int] = set()
         self._writing: int | None = None
         self._blocked_ticks = self._silent_ticks = self._written = 0
+        if sys.platform != "win32":
+            self._job = ClientJob(self._send)
 
     def run(self, request: bytes, *, detaches: bool) -> int:
         """Sends the request, and returns the call's exit code."""
         for number in interrupting_signals():
             signals.signal(number, self._on_signal)
-        self._send(request)
+        if sys.platform == "win32":
+            self._send(request)
+        else:
+            self._send(request + self._job.announcement())
+            self._job.report_signals()
         self._has_sent_request = True
         for frame in self._held_back:
             self._send(frame)
@@ -116,6 +125,9 @@ class Relay:
                 kind, length = wire.read_header(receive_exactly(connection, wire.HEADER_SIZE))
                 if kind == wire.RESULT:
                     return wire.read_u32(receive_exactly(connection, length))
+                if sys.platform != "win32" and kind == wire.BORROW:
+                    self._job.lend(receive_exactly(connection, length))
+                    continue
                 while length:  # Each piece is passed on as it comes, so nothing is joined.
                     if not (data := connection.recv(length)):
                         raise ConnectionResetError
@@ -124,6 +136,8 @@ class Relay:
                     if kind in _DESCRIPTORS:
                         self._write(_DESCRIPTORS[kind], data)
         except (OSError, wire.WireError):
+            if sys.platform != "win32":
+                self._job.restore_terminal()
             self._write(2, _HOST_ENDED)
             return 1
 

@@ -13,14 +13,18 @@ from swaw_async.cli.console import Console, Terminal
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.main import run_command_line
 from swaw_async.cli.parsing import HelpShown, read_command_options
+from swaw_async.cli.terminal.job import Job
 from swaw_async.client import wire
+from swaw_async.client.endpoint import endpoint_of
 from swaw_async.client.options import CommandLine
 from swaw_async.host.admission import descriptors_needed, runs_again
+from swaw_async.host.borrowing import borrow_descriptors
 from swaw_async.host.decoding import Decoder, decode_offer, decode_request
 from swaw_async.host.output import FrameOutlet, PlainOutlet
 from swaw_async.host.server import Host, HostedCall
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, printable, quoted
+from swaw_async.system.pausing import current_pause
 
 _REQUEST_SECONDS = 10.0
 # How long a stopping host waits for a client to take the rest of its output.
@@ -38,6 +42,7 @@ class Session:
         self._writer = writer
         self._decoder = Decoder()
         self._outlet = FrameOutlet(writer)
+        self._job = Job()
 
     async def serve(self) -> None:
         """Serves the connection. Whatever goes wrong ends this one and no other."""
@@ -133,6 +138,9 @@ class Session:
             if kind != wire.REQUEST:
                 raise wire.WireError(f"a request must follow the offer, not kind {kind}")
             self._words_of(payload)
+            # The client says what it can lend in the same write as the request.
+            while frame := self._decoder.take():
+                self._obey(call, *frame)
             caller = Caller(offer.directory, offer.environment, offer.umask)
             await self._run(call, line, caller, Terminal(*offer.terminal))
 
@@ -164,8 +172,11 @@ class Session:
             if not self._writer.transport.get_write_buffer_size():
                 self._writer.close()
 
+        # A paused Run could not end, so an interrupt lets it go on.
+        call.interrupts.on_each = self._end_pause
         console = Console(self._outlet, terminal)
-        invocation = Invocation(line, caller, console, call.interrupts, detach)
+        invocation = Invocation(line, caller, console, call.interrupts, detach, job=self._job)
+        current_pause.set(self._job.pause)
         watching = asyncio.create_task(self._watch_client(call))
         try:
             code = await run_command_line(invocation)
@@ -185,6 +196,31 @@ class Session:
         await self._host.stopping.wait()
         scope.deadline = anyio.current_time() + _LAST_OUTPUT_SECONDS
 
+    def _end_pause(self) -> None:
+        if self._job.pause.is_paused:
+            self._job.go_on(is_in_foreground=False)
+
+    def _obey(self, call: HostedCall, kind: int, payload: bytes) -> None:
+        """Acts on a frame that follows the request."""
+        job = self._job
+        if call.is_detached:
+            return
+        if kind == wire.INTERRUPT:
+            call.interrupts.deliver(wire.read_u32(payload) % 128)
+        elif kind == wire.CAN_LEND and len(payload) == 2:
+            job.stdin_is_a_stream, job.stdout_is_a_pipe = map(bool, payload)
+            job.lender = self._borrow
+        elif kind == wire.PAUSED:
+            job.pause.set(True)
+        elif kind == wire.CONTINUED:
+            job.go_on(is_in_foreground=bool(wire.read_u32(payload)))
+        elif kind == wire.RESIZED:
+            job.resized()
+
+    async def _borrow(self) -> list[int]:
+        endpoint = endpoint_of(self._host.layout.root, self._host.layout.user)
+        return await borrow_descriptors(self._outlet, os.path.dirname(endpoint))
+
     async def _watch_client(self, call: HostedCall) -> None:
         """Delivers the client's interrupts to its call, and a last one when it has gone."""
         with contextlib.suppress(OSError, EOFError, wire.WireError):
@@ -194,10 +230,12 @@ class Session:
                 await self._host.listener.wait_until_gone(self._writer)
             else:
                 while True:
-                    kind, payload = await self._read_frame()
-                    if kind == wire.INTERRUPT and not call.is_detached:
-                        call.interrupts.deliver(wire.read_u32(payload) % 128)
+                    self._obey(call, *await self._read_frame())
         self._writer.transport.abort()
+        self._job.lender = None
+        if not call.is_detached:
+            self._job.pause.set(True)  # This gives the keyboard back at once.
+        self._job.go_on(is_in_foreground=False)
         if not call.is_detached:
             call.interrupt_once(_SIGHUP)
 

@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import BinaryIO
@@ -32,6 +32,7 @@ from swaw_async.supervisor.output.structured_log import MaskedLog
 from swaw_async.supervisor.recorder import Recorder, storage_error
 from swaw_async.supervisor.scheduling.forecast import Forecast
 from swaw_async.system.clock import now_ms
+from swaw_async.system.streams import PLAIN
 
 _LOG_CHUNK = 256 * 1024
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EROFS, errno.EIO, getattr(errno, "EDQUOT", 0))
@@ -88,6 +89,9 @@ class Attempts:
 
     async def run(self, node: PlanNode, number: int, stop: StopRequest) -> Outcome:
         data = None
+        streams = self._context.options.streams
+        if streams and node.contract.cache is not None and streams.gives_input(node.id):
+            node = node._replace(contract=node.contract._replace(cache=None))
         try:
             await self._wait_for_reader(stop)
             directory = self._context.recorder.make_directory(node.id)
@@ -152,9 +156,15 @@ class Attempts:
             variables[input_variable(name)] = bound.path
 
         async def call(arguments: tuple[str, ...], log: str, feed: Feed | None) -> Exit:
-            capture = Capture(node.id, log, self._secrets, feed, self._halt)
-            attempt = Attempt(node, arguments, directory, variables, inputs, capture, stop)
-            return await self._call(attempt, capture)
+            source = self._context.options.streams if feed else None
+            with source.open(node.id) if source else nullcontext(PLAIN) as streams:
+                capture = Capture(node.id, log, self._secrets, feed, self._halt)
+                attempt = Attempt(node, arguments, directory, variables, inputs, capture, stop)
+                attempt.streams = streams
+                ended = await self._call(attempt, capture)
+            if streams.controlling and ended.failure and stop.reason == reasons.CANCELLED:
+                return Exit(stop.reason, ended.code)  # Ctrl-C reached the module before the Run.
+            return ended
 
         timeout, status = node.settings.timeout, node.contract.status
         stop.set_timeout(timeout)

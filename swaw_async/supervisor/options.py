@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.events import Provenance
 from swaw_async.supervisor.scheduling.workload import Policy, critical_path
+from swaw_async.system.streams import StreamSource
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,6 +31,8 @@ class RunOptions:
     confirmed: bool = False
     # Not public. In a round of a watch, services stay up, and these are up already.
     kept_services: Mapping[str, Provenance] | None = field(default=None, repr=False)
+    # The command line lends its stdin and terminal through this. It is no part of the public API.
+    streams: StreamSource | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.shared_cache, str | None):

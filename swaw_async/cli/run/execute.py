@@ -10,6 +10,7 @@ from swaw_async import DataHome, Plan, Rerun, Run, RunRecord
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.summary import summary_lines
 from swaw_async.cli.run.views import TreeView, View, show_events, show_node
+from swaw_async.cli.terminal.access import ask, note_unread_stdin, streams_for
 from swaw_async.client.streams import CLOSED_OUTPUT
 from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
@@ -18,6 +19,7 @@ from swaw_async.protocol.events import Notice
 from swaw_async.protocol.records import STDERR, NodeOutput
 from swaw_async.reports.text import notice_line, path_hint
 from swaw_async.system.clock import now_ms
+from swaw_async.system.streams import StreamSource
 
 _JSON_TAIL = 64 * 1024
 # After an interrupt, how long a reader may stand still before output is no longer shown.
@@ -90,11 +92,14 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
     run_options |= call.given("cache", "refresh_cache", "shared_cache")
     if call.options.refresh_cache:
         run_options["cache"] = True  # The Run that is resumed may have had --no-cache.
-    if call.options.yes:
-        run_options["confirmed"] = True
+    run_options["confirmed"] = await ask(call, plan.questions)
     if call.options.no_dask:
         run_options["dask"] = None
-    async with home.start(work, output=streams_output, **run_options) as run:
+    owner = _owner_of_the_output(plan)
+    async with (
+        streams_for(call, plan, owner, streams_output) as streams,
+        home.start(work, output=streams_output, streams=streams, **run_options) as run,
+    ):
         call.console.err(f"[RUN] {run.id}")
         show_warnings(call, plan)
         if call.options.detach and call.detach:
@@ -104,10 +109,11 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
                     call.console.err(notice_line(item) or "")
             call.console.out(run.id)
             call.detach()
-        record = await _watch(call, run, mode)
+        record = await _watch(call, run, mode, streams)
     if plan.mode == "node":
+        if streams is None and not call.interrupts.received:
+            await note_unread_stdin(call)
         return _report_node(call, plan, record)
-    owner = _owner_of_the_output(plan)
     # The line that says how a lone task ended is summary enough.
     if not (plan.is_one_node and record.ok and record.counts["succeeded"]):
         just_shown = owner if streams_output else None
@@ -131,7 +137,7 @@ def _is_for_programs(call: Invocation) -> bool:
     return bool(call.options.json or call.options.events or call.options.detach)
 
 
-async def _watch(call: Invocation, run: Run, mode: str) -> RunRecord:
+async def _watch(call: Invocation, run: Run, mode: str, streams: StreamSource | None) -> RunRecord:
     watcher = RunWatcher(call, run)
     views: list[View] = [partial(show_events, call.console)] if call.options.events else []
     if run.plan.mode == "node":
@@ -139,16 +145,22 @@ async def _watch(call: Invocation, run: Run, mode: str) -> RunRecord:
     from swaw_async.cli.live.view import LiveView, can_show_live
 
     owner = _owner_of_the_output(run.plan)
+    interactive = {
+        node.id: node.contract.ready is None
+        for node in run.plan.nodes
+        if streams and streams.gives_input(node.id) and call.console.terminal.stderr
+    }
     # Events are for a program, which may well print to the same terminal. An owner's unlabelled
     # output may end within a line, where the live view would draw over it.
     is_live = can_show_live(call) and not (call.options.events or call.options.detach or owner)
+    is_live = is_live and not interactive
     live = LiveView(call, run, watcher.write) if is_live else None
     stdout_is_taken = _is_for_programs(call)
 
     def write(stream: int, lines: bytes) -> None:
         (live or watcher).write(STDERR if stdout_is_taken else stream, lines)
 
-    views.append(TreeView(run.directory, mode, write, watcher.drain, owner).show)
+    views.append(TreeView(run.directory, mode, write, watcher.drain, owner, interactive).show)
     if live is None:
         return await watcher.watch(views)
     async with live.shown():

@@ -10,9 +10,11 @@ from swaw_async.cli.run.labelled_output import LineLabeller, Unlabelled
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import (
+    Event,
     NodeEnded,
     NodeReady,
     NodeRetrying,
+    NodeStarted,
     NodeWaiting,
     Notice,
     ReuseDeclined,
@@ -54,7 +56,8 @@ async def show_node(console: Console, batch: Updates) -> None:
 class TreeView:
     """Shows a subtree's Run as plain lines. `write` is given whole lines, but for `owner`'s.
 
-    If there is an `owner`, its output has no labels, and stdout carries nothing else.
+    If there is an `owner`, its output has no labels, and stdout carries nothing else. The
+    `interactive` nodes have none either, and each says whether all else waits while it runs.
     """
 
     run_directory: str
@@ -62,12 +65,15 @@ class TreeView:
     write: Callable[[int, bytes], None]
     drain: Callable[[], Awaitable[None]]
     owner: str | None = None
+    interactive: dict[str, bool] = field(default_factory=dict)
+    _holder: str | None = None
+    _waiting: list[Event | NodeOutput] = field(default_factory=list)
     _labellers: dict[tuple[str, int], LineLabeller | Unlabelled] = field(default_factory=dict)
     _shown: dict[str, int] = field(default_factory=dict)
     _pending: list[tuple[int, bytes]] = field(default_factory=list)
 
     async def show(self, batch: Updates) -> None:
-        for item in batch:
+        for item in self._in_turn(batch) if self.interactive else batch:
             if isinstance(item, NodeOutput):
                 key = item.node, item.stream
                 labeller = self._labellers.get(key) or self._labeller(item.node)
@@ -82,8 +88,26 @@ class TreeView:
                 self._pending.append((STDERR, printable(text).encode() + b"\n"))
         self._flush()
 
+    def _in_turn(self, batch: Updates) -> Updates:
+        """The items to show now. Those of other nodes wait while one holds the terminal."""
+        due: list[Event | NodeOutput] = []
+        for item in batch:
+            if self._holder is None:
+                due.append(item)
+                if isinstance(item, NodeStarted) and self.interactive.get(item.node):
+                    self._holder = item.node
+            elif isinstance(item, NodeEnded | NodeRetrying) and item.node == self._holder:
+                due += [item, *self._waiting]
+                self._holder, self._waiting = None, []
+            elif isinstance(item, NodeOutput) and item.node == self._holder:
+                due.append(item)
+            else:
+                self._waiting.append(item)
+        return due
+
     def _labeller(self, node_id: str) -> LineLabeller | Unlabelled:
-        return Unlabelled() if node_id == self.owner else LineLabeller(node_id)
+        is_unlabelled = node_id == self.owner or node_id in self.interactive
+        return Unlabelled() if is_unlabelled else LineLabeller(node_id)
 
     def _add(self, node_id: str, stream: int, data: bytes) -> None:
         self._pending.append((stream if self.owner in (None, node_id) else STDERR, data))

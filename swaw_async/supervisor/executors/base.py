@@ -11,6 +11,7 @@ from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
 from swaw_async.protocol.reasons import Reason
 from swaw_async.supervisor.process.base import OutputSink
+from swaw_async.system.streams import PLAIN, ModuleStreams
 from swaw_async.system.timers import Timer, call_later
 
 
@@ -100,6 +101,7 @@ class Attempt:
     stop: StopRequest
     # It only asks whether a service is ready.
     is_probe: bool = False
+    streams: ModuleStreams = PLAIN
 
 
 class Exit(NamedTuple):

@@ -17,6 +17,7 @@ from swaw_async.protocol.caller import Caller, as_system_reads
 from swaw_async.protocol.skill import EXEC_MODULE
 from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
+from swaw_async.supervisor.executors.jobserver import without_lost_jobserver
 from swaw_async.supervisor.executors.windows_shells import for_windows_shell
 from swaw_async.supervisor.process.base import Command, LayeredEnvironment, OutputSink, Spawner
 from swaw_async.supervisor.process.spawning import open_spawner
@@ -52,7 +53,7 @@ class LocalExecutor:
         self._umask = umask
         self._prefix = functools.cache(self._find_prefix)
         # Every other variable of an outer Run is overwritten by this Run's own.
-        given = as_system_reads(environment)
+        given = as_system_reads(without_lost_jobserver(environment))
         inherited = [name for name in given if not name.startswith("SWAW_INPUT_")]
         self._environment = {name: given[name] for name in inherited}
         # These errors did not pass in time, so no other node waits for them until a spawn works.
@@ -77,7 +78,7 @@ class LocalExecutor:
             arguments, added = for_windows_shell(arguments)
             variables = {**variables, **added}
         argv = (attempt.node.release.path, *arguments)
-        module = Command(argv, attempt.directory, variables, self._umask)
+        module = Command(argv, attempt.directory, variables, self._umask, attempt.streams)
         return await self.launch(module, attempt.output, attempt.stop)
 
     def _find_prefix(self, path: str, search_path: str | None) -> tuple[str, ...] | str:
@@ -89,7 +90,9 @@ class LocalExecutor:
 
     async def launch(self, module: Command, output: OutputSink, stop: StopRequest) -> Exit:
         """Runs a module, adding its interpreter and the base environment to the command."""
-        (path, *arguments), directory, variables, umask = module
+        (path, *arguments), directory, variables, umask, streams = module
+        if streams.variables:
+            variables = {**streams.variables, **variables}
         if "PWD" in self._environment or "PWD" in variables:
             variables = {**variables, "PWD": directory}
         environment = LayeredEnvironment(self._environment, variables)
@@ -103,7 +106,7 @@ class LocalExecutor:
                     return _cannot_start(path, prefix)
                 if self._has_odd_names or _has_odd_name(variables):
                     prefix = interpreters.prefix_keeping_variables(path) or prefix
-                command = Command((*prefix, *arguments), directory, environment, umask)
+                command = Command((*prefix, *arguments), directory, environment, umask, streams)
                 child = self._spawner.spawn(command, output)
                 self._lasting_errors.clear()
                 break

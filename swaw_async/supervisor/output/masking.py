@@ -21,6 +21,7 @@ def secret_forms(names: Collection[str], environments: Iterable[Mapping[str, str
     for value in filter(str.strip, values):
         # Shells drop a trailing newline, and structured logs hold the value as JSON.
         forms |= {value, value.strip(), json.dumps(value)[1:-1]}
+        forms.add(value.strip().replace("\n", "\r\n"))  # As a terminal may write it.
         forms.add(json.dumps(value, ensure_ascii=False)[1:-1])
     return tuple(sorted(map(os.fsencode, forms), key=lambda form: (-len(form), form)))
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from swaw_async.system.streams import PLAIN, ModuleStreams
+
 # How long a child's pipes may stay open after its exit, held by something that has escaped it.
 DRAIN_SECONDS = 0.1
 KILL_SECONDS = 5.0
@@ -35,6 +37,7 @@ class Command(NamedTuple):
     directory: str
     environment: Mapping[str, str]
     umask: int | None = None
+    streams: ModuleStreams = PLAIN
 
 
 class Ended(NamedTuple):

@@ -23,6 +23,8 @@ def _why_project_is_needed(layout: Layout, node: PlanNode) -> str | None:
             return "exec -C"
     if any(output.collect is not None for output in node.contract.outputs.values()):
         return "collect"
+    if node.contract.interactive:
+        return "interactive"
     if node.contract.sources:
         return "sources"
     if node.contract.tools:

@@ -16,9 +16,12 @@ from swaw_async.supervisor.process import base
 from swaw_async.supervisor.process.posix import sessions
 from swaw_async.supervisor.process.posix.starter import Leader
 from swaw_async.supervisor.process.posix.watchers import PortableWatcher
+from swaw_async.system.pausing import current_pause
 
 _SMALL_READ = 64 * 1024
 _LARGE_READ = 1024 * 1024
+# A terminal gives its contents in small pieces, and this many empty it.
+_TERMINAL_READS = 256
 
 
 @dataclass(eq=False)
@@ -35,12 +38,21 @@ class PosixChild:
     def __post_init__(self) -> None:
         self._read_size = _SMALL_READ
         self._exited = asyncio.Event()
-        self._stopped = self._killed = False
+        self._stopped = self._killed = self._is_draining = False
+        self._pause = current_pause.get()
 
     def start_watching(self) -> None:
         self._watcher.watch_exit(self.leader, self._exited.set)
         for pipe in self._pipes:
             self._watcher.watch(pipe, self._read)
+        if self._pause is not None:
+            self._pause.follow(self._on_pause)
+
+    def _on_pause(self, is_paused: bool) -> None:
+        number = signal.SIGSTOP if is_paused else signal.SIGCONT
+        self._signal_group(number)  # This also reaches a process that is just being forked.
+        with contextlib.suppress(OSError):
+            sessions.signal_sessions([self.session], number)
 
     def stop(self, force: bool) -> None:
         if self._exited.is_set() and not self._stopped:
@@ -74,6 +86,8 @@ class PosixChild:
             if self._stopped:
                 await self._wait_for_empty_session()
         finally:
+            if self._pause is not None:
+                self._pause.unfollow(self._on_pause)
             self._signal_group(signal.SIGKILL)
             status = self.leader.wait()
             if self.leader.pidfd is not None:
@@ -104,9 +118,12 @@ class PosixChild:
     async def _drain(self) -> None:
         """Delivers the last output. One read empties a pipe, so the last round loses nothing."""
         deadline = time.monotonic() + base.DRAIN_SECONDS
-        for pipe in self._pipes:
+        self._is_draining = True
+        for pipe in list(self._pipes):
             self._watcher.unwatch(pipe)
             os.set_blocking(pipe, False)
+            if os.isatty(pipe):
+                self._drain_terminal(pipe)
         while True:
             for pipe in list(self._pipes):
                 with contextlib.suppress(BlockingIOError):
@@ -119,8 +136,18 @@ class PosixChild:
                 return
             await asyncio.sleep(base.POLL_SECONDS)
 
+    def _drain_terminal(self, master: int) -> None:
+        """Takes what a terminal holds. It never reads as ended, since its maker keeps it open."""
+        with contextlib.suppress(OSError):
+            for _ in range(_TERMINAL_READS):
+                self._output.write(self._pipes[master], os.read(master, _SMALL_READ))
+        self._close(master)
+
     def _read(self, pipe: int) -> None:
-        data = os.read(pipe, self._read_size)
+        try:
+            data = os.read(pipe, self._read_size)
+        except BlockingIOError:  # Ctrl-C has emptied the terminal.
+            return
         if not data:
             self._close(pipe)
             return
@@ -133,7 +160,7 @@ class PosixChild:
             self._output.when_ready(lambda: self._resume(pipe))
 
     def _resume(self, pipe: int) -> None:
-        if pipe in self._pipes and os.get_blocking(pipe):
+        if pipe in self._pipes and not self._is_draining:
             self._watcher.watch(pipe, self._read)
 
     def _close(self, pipe: int) -> None:

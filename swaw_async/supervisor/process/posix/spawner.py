@@ -87,18 +87,25 @@ class PosixSpawner:
         self._shared.guardian.release(key)
 
     def spawn(self, command: Command, output: OutputSink) -> PosixChild:
-        guardian = self._shared.guardian
+        guardian, streams = self._shared.guardian, command.streams
+        stdin = self._shared.null if streams.stdin is None else streams.stdin
         reading_ends: dict[int, int] = {}
         writing_ends: list[int] = []
         try:
-            for stream in (STDOUT, STDERR):
-                reader, writer = os.pipe()
-                reading_ends[reader] = stream
-                writing_ends.append(writer)
+            for stream, pty in ((STDOUT, streams.stdout), (STDERR, streams.stderr)):
+                if pty is None:
+                    reader, writer = os.pipe()
+                    reading_ends[reader] = stream
+                    writing_ends.append(writer)
+                    continue
+                # One terminal for both streams is read once, as stdout.
+                if stream == STDOUT or pty != streams.stdout:
+                    reading_ends[os.dup(pty.master)] = stream
+                writing_ends.append(os.dup(pty.slave))
             # SWAW_LOG differs for every attempt, so it tells this child from all others.
             variable = os.fsencode(f"SWAW_LOG={command.environment.get('SWAW_LOG')}")
             marks = guardian.about_to_spawn(writing_ends[0], variable)
-            leader = self._starter.start(command, self._shared.null, *writing_ends)
+            leader = self._starter.start(command, stdin, *writing_ends)
         except BaseException:
             for reader in reading_ends:
                 os.close(reader)

@@ -2,9 +2,12 @@
 
 import contextlib
 import errno
+import fcntl
+import functools
 import os
 import subprocess
 import sys
+import termios
 import time
 from collections.abc import Mapping
 
@@ -80,6 +83,9 @@ class Leader:
 
 class Starter:
     def start(self, command: Command, stdin: int, stdout: int, stderr: int) -> Leader:
+        take_terminal = None
+        if terminal := command.streams.controlling:
+            take_terminal = functools.partial(fcntl.ioctl, terminal.slave, termios.TIOCSCTTY, 0)
         # Without a preexec_fn, Popen uses vfork, whose cost does not grow with our memory.
         process = subprocess.Popen(
             command.argv,
@@ -89,6 +95,7 @@ class Starter:
             cwd=command.directory,
             env=command.environment,
             start_new_session=True,
+            preexec_fn=take_terminal,
             umask=-1 if command.umask is None else command.umask,
         )
         process.returncode = 0  # A Popen without one reaps its child once it is dropped.
@@ -126,7 +133,9 @@ class QuickStarter(Starter):
         return super().start(command, stdin, stdout, stderr)
 
     def _fork_and_exec(self, command: Command, stdin: int, out: int, err: int) -> Leader | None:
-        argv, directory, environment, umask = command
+        argv, directory, environment, umask, streams = command
+        if streams.controlling:
+            return None
         variables = self._encode(environment)
         sys.audit("subprocess.Popen", argv[0], argv, directory, environment)
         # This pipe closes at the exec. Bytes in it mean that the child never got there.

@@ -1,0 +1,1 @@
+"""Gives modules the stdin and the terminal of the caller."""

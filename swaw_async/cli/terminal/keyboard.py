@@ -1,0 +1,151 @@
+"""Passes the caller's keys and window size to the pseudo-terminal of one module."""
+
+import contextlib
+import os
+import sys
+import termios
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from swaw_async.cli.terminal.job import Job
+from swaw_async.system.streams import Pty
+from swaw_async.system.timers import stop_watching, watch_readable, watch_writable
+
+assert sys.platform != "win32"
+
+_IFLAG, _OFLAG, _LFLAG, _KEYS = 0, 1, 3, 6
+# So many Ctrl-C in a row interrupt the Run, whatever the module makes of them.
+_INSISTING_PRESSES = 3
+
+
+@contextlib.contextmanager
+def open_pty(columns: int, rows: int, modes: list[Any] | None = None) -> Iterator[Pty]:
+    """A pseudo-terminal with these modes. Without any it has no keyboard, and reads as empty."""
+    pty = Pty(*os.openpty())
+    try:
+        if modes is None:
+            modes = termios.tcgetattr(pty.slave)
+            modes[_LFLAG] &= ~termios.ICANON
+            modes[_KEYS][termios.VMIN] = modes[_KEYS][termios.VTIME] = 0
+        # The caller's terminal adds the carriage returns, so logs hold what the module wrote.
+        modes[_OFLAG] &= ~termios.ONLCR
+        termios.tcsetattr(pty.slave, termios.TCSANOW, modes)
+        termios.tcsetwinsize(pty.slave, (rows, columns))
+        os.set_blocking(pty.master, False)
+        yield pty
+    finally:
+        os.close(pty.master)
+        os.close(pty.slave)
+
+
+def _passing_modes(keyboard: int) -> list[Any]:
+    """Modes in which every key is read as it is, but for Ctrl-Z, which still stops the job."""
+    modes = termios.tcgetattr(keyboard)
+    modes[_IFLAG] &= ~(termios.ICRNL | termios.INLCR | termios.IGNCR | termios.IXON)
+    modes[_LFLAG] &= ~(termios.ICANON | termios.ECHO | termios.IEXTEN)
+    keys = modes[_KEYS]
+    keys[termios.VINTR] = keys[termios.VQUIT] = os.fpathconf(keyboard, "PC_VDISABLE")
+    keys[termios.VMIN], keys[termios.VTIME] = 1, 0
+    return modes
+
+
+class KeyRelay:
+    """Holds the caller's keyboard for one module, whenever the job is in the foreground."""
+
+    def __init__(
+        self, job: Job, keyboard: int, pty: Pty, interrupt: Callable[[], None], is_service: bool
+    ) -> None:
+        self._job, self._keyboard, self._pty, self._interrupt = job, keyboard, pty, interrupt
+        self._presses_to_interrupt = 1 if is_service else _INSISTING_PRESSES
+        # How often Ctrl-C was pressed since the last other key.
+        self._presses = 0
+        self._unsent = b""
+        # While the keyboard is held: the modes that it had, and those that we gave it.
+        self._modes: tuple[list[Any], list[Any]] | None = None
+
+    def __enter__(self) -> None:
+        self._job.on_resize = self._resize
+        self._on_pause(self._job.pause.is_paused)
+        self._job.pause.follow(self._on_pause)
+
+    def __exit__(self, *_: object) -> None:
+        self._job.on_resize = None
+        self._job.pause.unfollow(self._on_pause)
+        self._release()
+        stop_watching(self._pty.master)
+        if 0 < self._presses < self._presses_to_interrupt:  # Ctrl-C has ended the module.
+            self._interrupt()
+
+    def _on_pause(self, is_paused: bool) -> None:
+        if is_paused:
+            self._release()
+        elif self._job.is_in_foreground:
+            self._hold()
+
+    def _hold(self) -> None:
+        with contextlib.suppress(termios.error, OSError):  # The terminal has hung up.
+            before = termios.tcgetattr(self._keyboard)
+            termios.tcsetattr(self._keyboard, termios.TCSANOW, _passing_modes(self._keyboard))
+            self._modes = before, termios.tcgetattr(self._keyboard)
+            watch_readable(self._keyboard, self._read)
+            self._resize()
+
+    def _release(self) -> None:
+        if self._modes is None:
+            return
+        (before, ours), self._modes = self._modes, None
+        stop_watching(self._keyboard)
+        with contextlib.suppress(termios.error):
+            # A shell that has the terminal back already has set modes of its own.
+            if termios.tcgetattr(self._keyboard) == ours:
+                termios.tcsetattr(self._keyboard, termios.TCSANOW, before)
+
+    def _resize(self) -> None:
+        with contextlib.suppress(termios.error):
+            termios.tcsetwinsize(self._pty.master, termios.tcgetwinsize(self._keyboard))
+
+    def _read(self) -> None:
+        try:
+            keys = os.read(self._keyboard, 4096)
+        except BlockingIOError:
+            return
+        except OSError:
+            keys = b""
+        if not keys:
+            self._release()
+            return
+        self._count_presses(keys)
+        self._unsent += keys
+        watch_writable(self._pty.master, self._send)
+
+    def _send(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._unsent = self._unsent[os.write(self._pty.master, self._unsent) :]
+        if not self._unsent:
+            stop_watching(self._pty.master)
+
+    def _count_presses(self, keys: bytes) -> None:
+        modes = termios.tcgetattr(self._pty.slave)
+        # For a program that reads raw keys, such as an editor, Ctrl-C is a key like any other.
+        ctrl_c = ord(modes[_KEYS][termios.VINTR]) if modes[_LFLAG] & termios.ISIG else None
+        for key in keys:
+            if key == ctrl_c:
+                self._presses += 1
+                if self._presses >= self._presses_to_interrupt:
+                    self._interrupt()
+            elif key not in b"\r\n":
+                self._presses = 0
+
+
+@contextlib.contextmanager
+def open_module_terminal(
+    job: Job, keyboard: int, interrupt: Callable[[], None], is_service: bool
+) -> Iterator[Pty]:
+    """A pseudo-terminal like the caller's, which gets the caller's keys."""
+    try:
+        rows, columns = termios.tcgetwinsize(keyboard)
+        modes = termios.tcgetattr(keyboard)
+    except termios.error as error:
+        raise OSError(*error.args, "the terminal") from None
+    with open_pty(columns, rows, modes) as pty, KeyRelay(job, keyboard, pty, interrupt, is_service):
+        yield pty

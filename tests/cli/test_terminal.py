@@ -1,0 +1,190 @@
+"""Tasks get the caller's stdin and terminal, with the host and without it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.support import SWAW, has_whole_line, wait_until
+from tests.support.terminal import Pty, fcntl, termios
+
+WAIT = "echo $$ > pid; echo waiting; until [ -e go ]; do sleep 0.02; done"
+
+
+def declare(project, **tasks):
+    lines = []
+    for name, keys in tasks.items():
+        keys = {"run": keys} if isinstance(keys, str) else keys
+        lines += [f"[tasks.{name}]", *(f"{key} = {json.dumps(one)}" for key, one in keys.items())]
+    project.write("swaw.toml", "\n".join(lines) + "\n")
+
+
+class Shell(Pty):
+    """A shell with job control that, unlike bash, never repairs the terminal's modes."""
+
+    def __init__(self, project):
+        super().__init__(100, 40)
+        self.modes = termios.tcgetattr(self.slave)
+        environment = project.env | {"PS1": "$ ", "TERM": "xterm", "NO_COLOR": "", "ENV": ""}
+        self.process = subprocess.Popen(
+            ["sh", "-i"],
+            **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave),
+            cwd=project.root,
+            env=environment,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+
+    def swaw(self, words):
+        self.type(f"{' '.join(SWAW)} {words}; echo code=$?\n")
+
+    def has_its_modes(self):
+        return termios.tcgetattr(self.slave) == self.modes
+
+    def ends_with(self, code):
+        self.shows(f"code={code}")
+        assert self.has_its_modes()
+
+
+@pytest.fixture
+def shell(either):
+    made = Shell(either)
+    yield made
+    made.close()
+    made.process.kill()
+    made.process.wait()
+
+
+def module_of(project):
+    wait_until(lambda: has_whole_line(project.root / "pid"))
+    return psutil.Process(int((project.root / "pid").read_text()))
+
+
+def test_piped_data_reaches_a_named_task_and_a_node_with_the_option(either):
+    declare(either, count="wc -l")
+    either.sh("core/wc", "wc -l")
+
+    def piped(*words):
+        with either.write("data", "a\nb\n").open() as data:
+            return either.swaw(*words, stdin=data)
+
+    assert piped("count").out.strip() == "2"
+    assert piped("--stdin", "core/wc").out.strip() == "2"
+    closed = piped("core/wc")
+    assert closed.out.strip() == "0" and "--stdin" in closed.err
+
+
+@pytest.mark.slow
+def test_a_cached_task_with_piped_data_neither_takes_nor_stores_a_result(either):
+    declare(either, show={"run": "cat", "cache": True, "sources": ["swaw.toml"]})
+    for text in ("one", "", "two", ""):
+        with either.write("data", text).open() as data:
+            assert either.swaw("show", stdin=data).out == text
+
+
+def test_pdb_takes_commands_and_survives_ctrl_c(either, shell):
+    either.write("bug.py", "x = 6\nbreakpoint()\nprint('went', 'on')\n")
+    declare(either, debug=f"exec {sys.executable} bug.py")
+    shell.swaw("debug")
+    shell.shows("(Pdb)")
+    shell.type("\x03")
+    shell.shows("KeyboardInterrupt")
+    shell.type("p x * 1111\n")
+    shell.shows("6666")
+    shell.type("c\n")
+    shell.ends_with(0)
+    assert "went on" in shell.text
+
+
+@pytest.mark.slow
+def test_a_password_is_not_echoed_and_a_secret_is_masked(either, shell):
+    either.write("ask.py", "import getpass\nprint('got', getpass.getpass('Word: '), 'end')\n")
+    run = f"{sys.executable} ask.py"
+    declare(either, ask={"run": run, "secrets": ["KEY"]})
+    shell.type("export KEY=hunter$((1+1))\n")
+    shell.swaw("ask")
+    shell.shows("Word:")
+    shell.type("hunter2\n")
+    shell.ends_with(0)
+    stored = either.swaw("runs", "logs", "last").out
+    assert "got *** end" in shell.text and "got *** end\n" in stored
+    assert "hunter2" not in shell.text + stored
+
+
+@pytest.mark.slow
+def test_a_resize_reaches_the_task(either, shell):
+    declare(either, size=f"trap 'stty size' WINCH; stty size; {WAIT}")
+    shell.swaw("size")
+    shell.shows("40 100")
+    termios.tcsetwinsize(shell.slave, (30, 90))
+    shell.shows("30 90")
+    either.write("go", "")
+    shell.ends_with(0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("start", "presses"), [(":", 1), ("trap 'echo caught' INT", 3)])
+def test_ctrl_c_interrupts_the_run_without_a_retry(either, shell, start, presses):
+    declare(either, wait={"run": f"set +e; {start}; echo >> tries; {WAIT}", "retries": 2})
+    shell.swaw("wait")
+    shell.shows("waiting")
+    shell.type("\x03" * presses)
+    shell.ends_with(130)
+    assert (either.root / "tries").read_text() == "\n"
+
+
+def test_ctrl_z_stops_the_task_and_fg_gives_it_the_keyboard_again(either, shell):
+    declare(either, ask='echo $$ > pid; echo waiting; read word; echo "got $word"')
+    shell.swaw("ask")
+    shell.shows("waiting")
+    module = module_of(either)
+    shell.type("\x1a")
+    shell.shows(f"code={128 + signal.SIGTSTP}")
+    shell.until(lambda: module.status() == psutil.STATUS_STOPPED and shell.has_its_modes())
+    shell.type("fg; echo code=$?\n")
+    shell.until(lambda: not shell.has_its_modes())
+    shell.type("this\n")
+    shell.ends_with(0)
+    assert "got this" in shell.text
+
+
+@pytest.mark.slow
+def test_parallel_tasks_write_to_terminals_and_redirected_output_stays_exact(either, shell):
+    probe = "if [ -t 1 ]; then echo screen; else echo plain; fi"
+    declare(either, a=probe, b=probe)
+    shell.swaw("a b")
+    shell.ends_with(0)
+    assert shell.text.count("] screen") == 2
+    shell.swaw("a > out; (exit 7)")
+    shell.ends_with(7)
+    assert (either.root / "out").read_bytes() == b"plain\n"
+
+
+@pytest.mark.slow
+def test_other_output_waits_for_an_interactive_node(either, shell):
+    ask = {"run": 'touch asked; printf "Name: "; read name; echo "hi $name"', "interactive": True}
+    other = "until [ -e asked ]; do sleep 0.02; done; echo noise; echo $$ > pid"
+    declare(either, ask=ask, other=other)
+    shell.swaw("ask other -j2")
+    shell.shows("Name:")
+    module_of(either)
+    shell.type("Ada\n")
+    shell.ends_with(0)
+    assert shell.text.index("hi Ada") < shell.text.index("noise")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["client", "host"])
+@pytest.mark.parametrize("via", ["host"])
+def test_the_modes_are_restored_after_a_kill(either, shell, victim):
+    declare(either, wait=WAIT)
+    shell.swaw("wait")
+    shell.shows("waiting")
+    assert not shell.has_its_modes()
+    (client,) = psutil.Process(shell.process.pid).children()
+    os.kill(client.pid if victim == "client" else module_of(either).ppid(), signal.SIGKILL)
+    shell.until(shell.has_its_modes)
