@@ -5,6 +5,7 @@ from swaw_async.api.datahome import off_loop
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.parsing import read_target_options
 from swaw_async.cli.run.execute import run_plan, show_warnings
+from swaw_async.cli.values import one_value_each
 from swaw_async.protocol.names import MODE_NAMES, Target, parse_target
 from swaw_async.protocol.records import STDOUT
 
@@ -27,7 +28,7 @@ async def run_target(call: Invocation) -> int:
 async def _plan(call: Invocation, home: DataHome, target: Target) -> Plan:
     selection = call.given("skip", "closed", "from_run")
     return await home.plan(
-        str(target), call.options.passed, params=dict(call.options.params), **selection
+        str(target), call.options.passed, params=one_value_each(call.options.params), **selection
     )
 
 

@@ -1,40 +1,78 @@
 """`--watch`: shows each round as any other Run, and ends them all at an interrupt."""
 
+import argparse
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from swaw_async import DataHome, Plan
-from swaw_async.api.watching import Watch
-from swaw_async.cli.console import Interrupts
+from swaw_async.api.watching.loop import Watch
+from swaw_async.cli.console import Console, Interrupts
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import run_plan
 from swaw_async.protocol.errors import Refusal, refuse
+from swaw_async.protocol.records import STDERR
 from swaw_async.protocol.wording import some_of
+
+
+class _RoundOutlet:
+    """For a Run that may outlast its round. By then its summary would tell of outdated results."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self.is_superseded = False
+
+    def write(self, stream: int, data: bytes, *, is_text: bool) -> None:
+        if not (self.is_superseded and is_text and stream == STDERR):
+            self._console.write(stream, data)
+
+    async def drain(self) -> None:
+        await self._console.drain()
 
 
 class _CommandLineFront:
     def __init__(self, call: Invocation) -> None:
         self._call = call
-        # Each Run under way has its own, as several may have to hear of one interrupt.
+        # Those of each Run under way, the oldest first.
         self._interrupts: list[Interrupts] = []
+        self._outlet: _RoundOutlet | None = None
 
-    def interrupt(self) -> None:
-        for interrupts in self._interrupts:
-            interrupts.deliver(self._call.interrupts.received[-1])
+    def pass_on_interrupts(self) -> None:
+        """The first ends the Runs in turn from the newest, which may use older ones' services."""
+        received = self._call.interrupts.received
+        for interrupts in self._interrupts if len(received) > 1 else self._interrupts[-1:]:
+            if len(interrupts.received) < len(received):
+                interrupts.deliver(received[-1])
 
-    async def carry_out(self, home: DataHome, plan: Plan, changed: Sequence[str]) -> None:
+    async def carry_out(
+        self, home: DataHome, plan: Plan, changed: Sequence[str], is_confirmed: bool
+    ) -> None:
         if self._call.interrupts.received:
             return
         if changed:
             self._call.console.err(f"\n[WATCH] changed: {some_of(changed)}")
-        self._interrupts.append(interrupts := Interrupts())
+        call = replace(self._call, interrupts=Interrupts(), console=self._console_for(plan))
+        if is_confirmed:
+            call.options = argparse.Namespace(**vars(call.options) | {"yes": True})
+        self._interrupts.append(call.interrupts)
         try:
-            await run_plan(replace(self._call, interrupts=interrupts), home, plan)
+            await run_plan(call, home, plan)
         finally:
-            self._interrupts.remove(interrupts)
+            self._interrupts.remove(call.interrupts)
+            self.pass_on_interrupts()
 
-    def waiting(self) -> None:
-        self._call.console.err("[WATCH] waiting for changes; Ctrl-C ends")
+    def _console_for(self, plan: Plan) -> Console:
+        console = self._call.console
+        if self._outlet is not None:
+            self._outlet.is_superseded = True
+        if not any(node.contract.ready for node in plan.nodes):
+            return console
+        self._outlet = _RoundOutlet(console)
+        return Console(self._outlet, console.terminal)
+
+    def waiting(self, failed: Sequence[str], services: Sequence[str]) -> None:
+        lists = (("failed", failed), ("up", services))
+        state = "".join(f"{title}: {some_of(ids)}; " for title, ids in lists if ids)
+        self._call.console.err(f"[WATCH] {state}waiting for changes; Ctrl-C ends")
 
     def refused(self, refusal: Refusal) -> None:
         for line in refusal.lines():
@@ -56,7 +94,7 @@ async def watch(call: Invocation, home: DataHome, make_plan: Callable[[], Awaita
 
     def interrupt() -> None:
         watching.stop()
-        front.interrupt()
+        front.pass_on_interrupts()
 
     with call.interrupts.handled_by(interrupt):
         await watching.run()

@@ -131,3 +131,95 @@ def test_an_ignored_env_file_and_ignored_sources_count(project):
 def test_detach_is_refused(project):
     project.sh("core/t")
     project.refused("--watch", "--detach", "core/t/.tree", code="usage", says=["--detach"])
+
+
+def test_services_stay_up_until_their_sources_or_prerequisites_change(project):
+    for name in ("web.py", "schema", "test.py"):
+        project.write(name, "1")
+    serve = (
+        "echo $$ >> {0}.ran; trap 'echo {0} >> stopped.ran; exit' TERM; echo up; sleep 600 & wait"
+    )
+    tasks = f"""
+        [tasks.db]
+        run = "{serve.format("db")}"
+        ready = {{ log = "up" }}
+        [tasks.migrate]
+        run = "echo >> migrate.ran"
+        sources = ["schema"]
+        requires = ["db"]
+        [tasks.web]
+        run = "{serve.format("web")}"
+        ready = {{ log = "up" }}
+        sources = ["web.py"]
+        requires = ["migrate"]
+        [tasks.test]
+        run = "echo >> test.ran"
+        sources = ["test.py"]
+        requires = ["web"]
+    """
+    watching = watch(project, tasks, "test")
+    watching.settles(1)
+    saves = {"test.py": [1, 1, 1, 2], "web.py": [1, 1, 2, 3], "schema": [1, 2, 3, 4]}
+    for number, (name, starts) in enumerate(saves.items(), 2):
+        project.write(name, "2")
+        watching.settles(number)
+        assert [
+            len(project.lines(f"{one}.ran")) for one in ("db", "migrate", "web", "test")
+        ] == starts
+    watching.end()
+    assert project.lines("stopped.ran") == ["web", "web", "web", "db"]
+    assert watching.text.count("db has no sources") == 1
+
+
+@pytest.mark.slow
+def test_a_borrowed_service_that_dies_stops_its_dependents_and_starts_anew(project):
+    project.write("in", "true")
+    tasks = """
+        [tasks]
+        db = { run = "echo $$ >> db.ran; echo up; exec sleep 600", ready = { log = "up" } }
+        t = { run = "echo >> t.ran; sh in", sources = ["in"], requires = ["db"] }
+    """
+    watching = watch(project, tasks, "t")
+    watching.settles(1)
+    project.write("in", "sleep 600")
+    wait_until(lambda: len(project.lines("t.ran")) == 2)
+    os.kill(int(project.lines("db.ran")[0]), signal.SIGKILL)
+    watching.settles(2)
+    project.write("in", "true")
+    watching.settles(3)
+    watching.end()
+    assert len(project.lines("db.ran")) == 2
+
+
+@pytest.mark.slow
+def test_a_lone_service_follows_the_project_but_not_the_file_that_it_keeps_writing(project):
+    project.write("serve.sh", "exec 3>> state; echo up; while :; do date >&3; sleep 0.01; done")
+    tasks = '[tasks]\nserve = { run = "echo >> t.ran; sh serve.sh", ready = { log = "up" } }'
+    watching = watch(project, tasks, "serve")
+    for number in range(1, 6):
+        watching.settles(number)
+        project.write("page", str(number))
+    watching.settles(6)
+    watching.end()
+    assert len(project.lines("t.ran")) == 6
+
+
+@pytest.mark.slow
+def test_a_running_node_that_a_change_does_not_concern_finishes_and_is_reused(project):
+    project.write("a", "1")
+    project.write("b", "1")
+    wait = "until test -e go.ran; do sleep 0.01; done"
+    tasks = f"""
+        [tasks.a]
+        run = "trap 'touch go.ran; exit 1' TERM; echo >> a.ran; {wait}"
+        sources = ["a"]
+        [tasks.b]
+        run = "echo >> b.ran; {wait}"
+        sources = ["b"]
+    """
+    watching = watch(project, tasks, "-j", "2", "a", "b")
+    wait_until(lambda: project.lines("a.ran") and project.lines("b.ran"))
+    project.write("a", "2")
+    watching.settles(1)
+    watching.end()
+    assert [len(project.lines(f"{name}.ran")) for name in "ab"] == [2, 1]

@@ -9,7 +9,7 @@ from swaw_async import DataHome
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import run_plan
 from swaw_async.cli.targets import show_plan
-from swaw_async.cli.values import split_names
+from swaw_async.cli.values import one_value_each, split_names
 from swaw_async.client.locate import TASK_FILE, has_task_file, locate_home
 from swaw_async.protocol.errors import Refusal, quoted, refuse
 
@@ -23,7 +23,7 @@ async def run(call: Invocation) -> int:
 
         return await show_tasks(call)
     selection = call.given("skip", "closed")
-    params = dict(call.options.params) | params
+    params = one_value_each([*call.options.params, *params.items()])
     try:
         home = call.open_home()
         _note_another_project(call, home)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import anyio
@@ -11,6 +11,7 @@ import anyio.to_thread
 from swaw_async.home.layout import Layout
 from swaw_async.home.sources.followed import UNIGNORED, Change
 from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.watching.interests import Interests
 from swaw_async.supervisor.watching.monitor import Monitor
 from swaw_async.supervisor.watching.own_writes import Activity, OwnWrites, Writer
@@ -55,13 +56,12 @@ class Changes:
         """Takes in all that has happened until now."""
         await self._take_in(self._monitor.look)
 
-    async def follow(self, interests: Interests) -> bool:
-        """Returns whether these are other files than before."""
+    async def follow(self, interests: Interests) -> None:
+        if interests.sets != self._monitor.sets:
+            await self.look()
         self.interests = interests
-        if interests.sets == self._monitor.sets:
-            return False
-        await self._take_in(lambda: self._monitor.follow(interests.sets))
-        return True
+        if interests.sets != self._monitor.sets:
+            await self._take_in(lambda: self._monitor.follow(interests.sets))
 
     def wake(self) -> None:
         self._arrived.set()
@@ -83,6 +83,23 @@ class Changes:
     def readers(self, *writers: Writer) -> set[str]:
         found = (one.readers for one in self.pending.values() if one.writer in writers)
         return set().union(*found)
+
+    def causes(self, *writers: Writer) -> dict[str, str]:
+        """For each reader, which of its files changed."""
+        paths: dict[frozenset[str], list[str]] = {}
+        for path, one in self.pending.items():
+            if one.writer in writers:
+                paths.setdefault(one.readers, []).append(self._shown(path))
+        causes: dict[str, str] = {}
+        for readers, found in paths.items():
+            causes |= dict.fromkeys(readers, f"{some_of(sorted(found), 3)} changed")
+        return causes
+
+    def forget(self, answered: Mapping[str, Pending]) -> None:
+        """Drops these changes, but for those of files that have changed again since."""
+        self.pending = {
+            key: one for key, one in self.pending.items() if answered.get(key) is not one
+        }
 
     def _shown(self, path: str) -> str:
         return os.path.relpath(path, self._project)
@@ -110,7 +127,7 @@ class Changes:
                 is_idle = self.own_writes.activity is Activity.NOTHING
                 sets = sets - {UNIGNORED} if is_idle else frozenset()
             if self.interests.readers_of(sets):
-                read.append(change._replace(sets=sets))
+                read.append(change._replace(sets=sets - {self.interests.declarations}))
         return list(zip(read, self.own_writes.judge(read), strict=True))
 
     def _add(self, change: Change, writer: Writer) -> None:

@@ -11,6 +11,7 @@ from swaw_async.home.sources.walk import Barred
 from swaw_async.home.tasks.source import task_file_path
 from swaw_async.planner.plan import Plan, PlanNode
 from swaw_async.supervisor.data.reading.named_files import NamedFiles
+from swaw_async.supervisor.watching.staleness import has_dependents
 from swaw_async.system.files import is_inside
 
 
@@ -41,8 +42,7 @@ class Interests:
         return {node_id for one in sets for node_id in self.readers.get(one, ())}
 
     def _add_nodes(self, plan: Plan) -> None:
-        cleanups = {node.id for node in plan.nodes if node.cleans}
-        awaited = {edge.before for edge in plan.edges if edge.after not in cleanups}
+        probes = {node.contract.ready.node for node in plan.nodes if node.contract.ready}
         outputs: list[str] = []
         for node in plan.nodes:
             if not node.callable or node.skipped:
@@ -51,9 +51,10 @@ class Interests:
             outputs += barred.outputs
             if named := self._set_of(self._named_paths(plan, node, barred)):
                 self.readers.setdefault(named, set()).add(node.id)
-            if node.contract.ready and not node.contract.sources and node.id in awaited:
+            ready = node.contract.ready
+            if ready and not node.contract.sources and has_dependents(plan, node.id, ready.node):
                 self.lasting_services.append(node.id)
-            elif node.contract.sources or not node.cleans:
+            elif node.contract.sources or not (node.cleans or node.id in probes):
                 self.readers.setdefault(node.contract.sources or UNIGNORED, set()).add(node.id)
         self.outputs = self._barred._replace(outputs=tuple(outputs))
 
@@ -77,19 +78,3 @@ class Interests:
                 relative = os.path.relpath(path, self._layout.project)
                 patterns.add(as_literal(relative.replace(os.sep, "/")))
         return tuple(sorted(patterns))
-
-
-def redefined_nodes(old: Plan, new: Plan) -> set[str]:
-    """The nodes of `old` that `new` lacks, or declares in another way."""
-    then, now = _definitions(old), _definitions(new)
-    return {node_id for node_id in then if then[node_id] != now.get(node_id)}
-
-
-def _definitions(plan: Plan) -> dict[str, object]:
-    before: dict[str, set[str]] = {}
-    for edge in plan.edges:
-        before.setdefault(edge.after, set()).add(edge.before)
-    return {
-        node.id: (node, before.get(node.id), plan.env_files.get(node.settings.env_file))
-        for node in plan.nodes
-    }

@@ -16,16 +16,19 @@ from dataclasses import dataclass
 
 import psutil
 
-from swaw_async.home.sources.followed import Change
+from swaw_async.home.sources.followed import UNIGNORED, Change
 from swaw_async.planner.plan import Plan
 
 _LARGEST_COMPARED = 4 * 1024 * 1024
 _REDIRECTION = re.compile(r"""(?:>|\btee\s+(?:-a\s+)?)\s*["']?([^\s"';&|<>()]+)""")
 _WORD = re.compile(r"[\w.@+-]+")
+_LOG_OR_DATABASE = re.compile(r".*\.(log|pid|db|sqlite3?|rdb|aof)(-wal|-shm|-journal)?")
 # A file gains suspicion with each round in a row in which it changes, and much more if it does
 # so at the same moment of the round, as programs do and people do not.
-_FOR_ANY_MOMENT, _FOR_THE_SAME_MOMENT = 1, 4
-_DOUBTFUL_FROM, _PRESUMED_FROM = 8, 12
+_FOR_AN_UNLIKELY_FILE, _FOR_ANY_MOMENT, _FOR_THE_SAME_MOMENT = 1, 2, 8
+_DOUBTFUL_FROM, _PRESUMED_FROM = 16, 24
+# Between rounds, a file counts as held open for this long after it was seen so.
+_HELD_SECONDS = 1.0
 
 
 class Writer(enum.Enum):
@@ -65,7 +68,10 @@ class OwnWrites:
         self._contents: dict[str, bytes | None] = {}
         self._suspicions: dict[str, _Suspicion] = {}
         self._saved_by_user: set[str] = set()
-        self._written_by_runs: set[str] = set()
+        self._made_by_runs: set[str] = set()
+        self._seen: set[str] = set()
+        # When each file was last seen open for writing in a process of the Runs, in this round.
+        self._held_at: dict[str, float] = {}
         # Where this call's own output goes, as with `> log` or `| tee log`.
         self._logs = set(_open_for_writing(_pipeline()))
 
@@ -73,7 +79,7 @@ class OwnWrites:
         self.activity = Activity.ROUND
         self._round_number += 1
         self._round_began = time.monotonic()
-        self._redirected, self._words = set(), set()
+        self._redirected, self._words, self._held_at = set(), set(), {}
         for node in plan.nodes:
             command = " ".join(node.arguments)
             self._words.update(_WORD.findall(command))
@@ -84,53 +90,72 @@ class OwnWrites:
 
     def judge(self, changes: list[Change]) -> list[Writer]:
         paths = [os.path.realpath(change.path) for change in changes]
-        is_running = self.activity is not Activity.NOTHING
-        if is_running and not (self._written_by_runs | self._logs).issuperset(paths):
+        if self.activity is Activity.SERVICES:
+            since = time.monotonic() - _HELD_SECONDS
+            self._held_at = {path: at for path, at in self._held_at.items() if at > since}
+        if self.activity is not Activity.NOTHING and set(paths).difference(
+            self._held_at, self._logs
+        ):
             held = _open_for_writing(psutil.Process().children(recursive=True))
-            self._written_by_runs.update(set(held).intersection(paths) - self._saved_by_user)
-        return [self._writer_of(one, path) for one, path in zip(changes, paths, strict=True)]
+            self._held_at |= dict.fromkeys(set(held) - self._saved_by_user, time.monotonic())
+        writers = [self._writer_of(one, path) for one, path in zip(changes, paths, strict=True)]
+        self._seen.update(paths)
+        return writers
+
+    def is_suspected(self, path: str) -> bool:
+        """Whether its rhythm is what speaks for the Run as a file's writer."""
+        found = self._suspicions.get(os.path.realpath(path))
+        return found is not None and found.points >= _PRESUMED_FROM
 
     def _writer_of(self, change: Change, path: str) -> Writer:
         if path in self._logs:
             return Writer.THE_RUN
         if self.activity is Activity.NOTHING:
-            self._written_by_runs.discard(path)
             self._suspicions.pop(path, None)
             self._saved_by_user.add(path)
             self._contents[path] = _digest(path)
             return Writer.USER
-        is_new = not change.was_there and path not in self._saved_by_user
-        is_named = self.activity is Activity.ROUND and os.path.basename(path) in self._words
-        if path not in self._saved_by_user and (path in self._redirected or (is_new and is_named)):
-            self._written_by_runs.add(path)
-        if path in self._written_by_runs:
+        # An editor may move a file away before it writes it anew.
+        is_new = not change.was_there and path not in self._seen
+        is_source = change.sets != {UNIGNORED}
+        if path not in self._saved_by_user and self._has_signs_of_a_task(path, is_new, is_source):
             return Writer.PRESUMABLY_THE_RUN
         before, self._contents[path] = self._contents.get(path), _digest(path)
         if before is not None and before == self._contents[path]:
             return Writer.THE_RUN
-        points = self._suspect(path, is_new)
+        points = self._suspect(path, is_new, is_source or path in self._saved_by_user)
         if points >= _PRESUMED_FROM:
             return Writer.PRESUMABLY_THE_RUN
         return Writer.DOUBTFUL if points >= _DOUBTFUL_FROM else Writer.USER
 
-    def is_suspected(self, path: str) -> bool:
-        """Whether only its rhythm speaks for the Run as a file's writer."""
-        return os.path.realpath(path) in self._suspicions
+    def _has_signs_of_a_task(self, path: str, is_new: bool, is_source: bool) -> bool:
+        name = os.path.basename(path)
+        if self.activity is Activity.ROUND:
+            if is_new and name in self._words:
+                self._made_by_runs.add(path)
+            if path in self._made_by_runs:
+                return True
+        is_data = not is_source and _LOG_OR_DATABASE.fullmatch(name) is not None
+        return is_data or path in self._held_at or path in self._redirected
 
-    def _suspect(self, path: str, is_new: bool) -> int:
-        seconds = time.monotonic() - self._round_began
-        points = _DOUBTFUL_FROM if is_new and self.activity is Activity.ROUND else _FOR_ANY_MOMENT
+    def _suspect(self, path: str, is_new: bool, is_edited: bool) -> int:
+        """`is_edited` says that the user is known to work on the file, or likely to."""
+        seconds, is_round = time.monotonic() - self._round_began, self.activity is Activity.ROUND
         last = self._suspicions.get(path)
         if last and last.activity is Activity.SERVICES and last.points >= _PRESUMED_FROM:
             return last.points
         if last and last.round_number == self._round_number and last.activity is self.activity:
             return last.points
+        points = _DOUBTFUL_FROM if is_new and is_round else _FOR_ANY_MOMENT
         if last and last.round_number == self._round_number - 1:
-            is_users = path in self._saved_by_user
             if abs(seconds - last.seconds_into_round) < 0.1 + seconds * 0.03:
-                points = last.points + (_FOR_ANY_MOMENT if is_users else _FOR_THE_SAME_MOMENT)
-            elif self.activity is Activity.ROUND:
-                points = last.points + (0 if is_users else _FOR_ANY_MOMENT)
+                # Between rounds is when people save, so that takes the most proof.
+                is_likely = is_round and not is_edited
+                points = last.points + (
+                    _FOR_THE_SAME_MOMENT if is_likely else _FOR_AN_UNLIKELY_FILE
+                )
+            elif is_round:
+                points = last.points + (0 if is_edited else _FOR_ANY_MOMENT)
         self._suspicions[path] = _Suspicion(self._round_number, seconds, self.activity, points)
         return points
 

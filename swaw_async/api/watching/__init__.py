@@ -1,0 +1,1 @@
+"""`--watch`: a call that runs again whenever what it reads changes."""
