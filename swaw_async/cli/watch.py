@@ -3,6 +3,8 @@
 import argparse
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from swaw_async import DataHome, Plan
 from swaw_async.api.watching.loop import Watch
@@ -10,23 +12,22 @@ from swaw_async.cli.console import Console, Interrupts
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import run_plan
 from swaw_async.protocol.errors import Refusal, refuse
-from swaw_async.protocol.records import STDERR
 from swaw_async.protocol.wording import some_of
 
 
-class _RoundOutlet:
-    """For a Run that may outlast its round. By then its summary would tell of outdated results."""
+class _RoundConsole(Console):
+    """For a Run that outlasts its round. By its end, its summary would tell of outdated results."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
         self.is_superseded = False
 
-    def write(self, stream: int, data: bytes, *, is_text: bool) -> None:
-        if not (self.is_superseded and is_text and stream == STDERR):
-            self._console.write(stream, data)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._console, name)
 
-    async def drain(self) -> None:
-        await self._console.drain()
+    def err(self, text: str) -> None:
+        if not self.is_superseded:
+            self._console.err(text)
 
 
 class _CommandLineFront:
@@ -34,7 +35,7 @@ class _CommandLineFront:
         self._call = call
         # Those of each Run under way, the oldest first.
         self._interrupts: list[Interrupts] = []
-        self._outlet: _RoundOutlet | None = None
+        self._console = _RoundConsole(call.console)
 
     def pass_on_interrupts(self) -> None:
         """The first ends the Runs in turn from the newest, which may use older ones' services."""
@@ -50,7 +51,10 @@ class _CommandLineFront:
             return
         if changed:
             self._call.console.err(f"\n[WATCH] changed: {some_of(changed)}")
-        call = replace(self._call, interrupts=Interrupts(), console=self._console_for(plan))
+        self._console.is_superseded = True
+        self._console = _RoundConsole(self._call.console)
+        call = replace(self._call, interrupts=Interrupts(), console=self._console)
+        call.interrupts.on_each = partial(self._pass_up, call.interrupts)
         if is_confirmed:
             call.options = argparse.Namespace(**vars(call.options) | {"yes": True})
         self._interrupts.append(call.interrupts)
@@ -60,14 +64,10 @@ class _CommandLineFront:
             self._interrupts.remove(call.interrupts)
             self.pass_on_interrupts()
 
-    def _console_for(self, plan: Plan) -> Console:
-        console = self._call.console
-        if self._outlet is not None:
-            self._outlet.is_superseded = True
-        if not any(node.contract.ready for node in plan.nodes):
-            return console
-        self._outlet = _RoundOutlet(console)
-        return Console(self._outlet, console.terminal)
+    def _pass_up(self, interrupts: Interrupts) -> None:
+        """Ctrl-C at a task that has the keyboard comes to its Run first."""
+        if len(interrupts.received) > len(self._call.interrupts.received):
+            self._call.interrupts.deliver(interrupts.received[-1])
 
     def waiting(self, failed: Sequence[str], services: Sequence[str]) -> None:
         lists = (("failed", failed), ("up", services))

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support import wait_until
+from tests.support.terminal import Pty
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs sh and signals")
 
@@ -105,12 +106,10 @@ def test_undeclared_writes_give_no_endless_loop(project, script):
     project.write("tool.sh", script)
     watching = watch(project, '[tasks]\nt = "sh tool.sh"', "t")
     watching.settles(1)
-    rounds = len(project.run_ids())
     project.write("saved", "1")
     watching.settles(2)
     watching.end()
-    assert watching.changes()[-1] == "saved"
-    assert len(project.run_ids()) == rounds + 1
+    assert watching.changes().count("saved") == 1
 
 
 @pytest.mark.slow

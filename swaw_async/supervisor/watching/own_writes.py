@@ -119,6 +119,8 @@ class OwnWrites:
         is_new = not change.was_there and path not in self._seen
         is_source = change.sets != {UNIGNORED}
         if path not in self._saved_by_user and self._has_signs_of_a_task(path, is_new, is_source):
+            if suspicion := self._suspicions.get(path):
+                suspicion.round_number = self._round_number
             return Writer.PRESUMABLY_THE_RUN
         before, self._contents[path] = self._contents.get(path), _digest(path)
         if before is not None and before == self._contents[path]:
