@@ -8,7 +8,7 @@ from typing import Any
 
 import swaw_async
 from swaw_async.cli.console import Console, Interrupts
-from swaw_async.cli.terminal.job import Job
+from swaw_async.cli.job import Job
 from swaw_async.client.options import CommandLine
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem

@@ -14,8 +14,8 @@ import anyio
 
 from swaw_async.cli.console import Console, Interrupts, Terminal
 from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.job import Job
 from swaw_async.cli.main import Handler, run_command_line
-from swaw_async.cli.terminal.job import Job
 from swaw_async.client import streams
 from swaw_async.client.environment import given_environment
 from swaw_async.client.options import CommandLine
@@ -82,9 +82,12 @@ def _open_job() -> Job:
 
     def suspend(*_: object) -> None:
         job.pause.set(True)
-        job.go_on(lending.suspend())
+        lending.suspend(
+            lambda is_in_foreground: loop.call_soon_threadsafe(job.go_on, is_in_foreground)
+        )
 
     job = Job(lend, lending.stdin_is_a_stream(), lending.stdout_is_a_pipe())
+    job.give_back = lending.give_back
     current_pause.set(job.pause)
     loop = asyncio.get_running_loop()
     if lending.can_be_suspended():

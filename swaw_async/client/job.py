@@ -33,10 +33,18 @@ class ClientJob:
 
     def _suspend(self, *_: object) -> None:
         self._send(wire.frame(wire.PAUSED))
-        is_in_foreground = lending.suspend()
+        lending.suspend(self._report_going_on)
+
+    def _report_going_on(self, is_in_foreground: bool) -> None:
         self._send(wire.frame(wire.CONTINUED, wire.u32(is_in_foreground)))
 
-    def lend(self, address: bytes) -> None:
+    def obey(self, kind: int, payload: bytes) -> None:
+        if kind == wire.BORROW:
+            self._lend(payload)
+        else:
+            lending.give_back(payload)
+
+    def _lend(self, address: bytes) -> None:
         """Sends the descriptors to the socket on which the host waits for them."""
         descriptors = lending.open_descriptors()
         if len(descriptors) > 1:
@@ -59,6 +67,5 @@ class ClientJob:
 
     def restore_terminal(self) -> None:
         """Puts back the modes that a host which died may have left changed."""
-        if self._restore_modes and (keyboard := lending.open_keyboard()) is not None:
-            os.close(keyboard)
+        if self._restore_modes and lending.has_keyboard():
             self._restore_modes()

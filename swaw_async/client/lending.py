@@ -3,10 +3,17 @@
 import os
 import stat
 import sys
+import time
 
 from swaw_async.client.streams import signals
 
 assert sys.platform != "win32"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_FOREGROUND_POLL_SECONDS = 0.1
 
 
 def stdin_is_a_stream() -> bool:
@@ -46,11 +53,40 @@ def can_be_suspended() -> bool:
     return signals.getsignal(signals.SIGTSTP) != signals.SIG_IGN
 
 
-def suspend() -> bool:
-    """Stops this process as Ctrl-Z would. Says whether it goes on in the foreground."""
-    handler = signals.signal(signals.SIGTSTP, signals.SIG_DFL)
-    signals.raise_signal(signals.SIGTSTP)
-    signals.signal(signals.SIGTSTP, handler)
+def has_keyboard() -> bool:
     if (keyboard := open_keyboard()) is not None:
         os.close(keyboard)
     return keyboard is not None
+
+
+def suspend(go_on: "Callable[[bool], object]") -> None:
+    """Stops this process as Ctrl-Z would, and then says whether it goes on in the foreground.
+
+    After `bg`, a later `fg` sends no signal. So a thread looks for it, and calls `go_on` again.
+    """
+    import threading
+
+    def wait_for_foreground() -> None:
+        while not has_keyboard():
+            time.sleep(_FOREGROUND_POLL_SECONDS)
+        go_on(True)
+
+    handler = signals.signal(signals.SIGTSTP, signals.SIG_DFL)
+    signals.raise_signal(signals.SIGTSTP)
+    signals.signal(signals.SIGTSTP, handler)
+    go_on(is_in_foreground := has_keyboard())
+    if not is_in_foreground:
+        threading.Thread(target=wait_for_foreground, daemon=True).start()
+
+
+def give_back(keys: bytes) -> None:
+    """Puts keys that no module has read back into the terminal's input, if the system allows it."""
+    import contextlib
+    import fcntl
+    import termios
+
+    if (keyboard := open_keyboard()) is not None:
+        with contextlib.suppress(OSError):
+            for key in keys:
+                fcntl.ioctl(keyboard, termios.TIOCSTI, bytes([key]))
+        os.close(keyboard)

@@ -125,8 +125,8 @@ class Relay:
                 kind, length = wire.read_header(receive_exactly(connection, wire.HEADER_SIZE))
                 if kind == wire.RESULT:
                     return wire.read_u32(receive_exactly(connection, length))
-                if sys.platform != "win32" and kind == wire.BORROW:
-                    self._job.lend(receive_exactly(connection, length))
+                if sys.platform != "win32" and kind in (wire.BORROW, wire.UNREAD_KEYS):
+                    self._job.obey(kind, receive_exactly(connection, length))
                     continue
                 while length:  # Each piece is passed on as it comes, so nothing is joined.
                     if not (data := connection.recv(length)):

@@ -5,7 +5,7 @@ from codecs import utf_16_le_encode
 REQUEST, STDOUT, STDERR, RESULT, ERROR, RUN_ID, TEXT = range(1, 8)
 # Our own kinds. A client that sends none of them gets none of them.
 OFFER_PART, OFFER, READY, AGAIN, DECLINED, INTERRUPT, CONTROL, STATUS = range(256, 264)
-CAN_LEND, BORROW, PAUSED, CONTINUED, RESIZED = range(264, 269)
+CAN_LEND, BORROW, PAUSED, CONTINUED, RESIZED, UNREAD_KEYS = range(264, 270)
 
 HEADER_SIZE = 12
 MOST_PAYLOAD = 256 * 1024

@@ -11,9 +11,9 @@ import anyio.to_thread
 from swaw_async.api.history import used_dask
 from swaw_async.cli.console import Console, Terminal
 from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.job import Job
 from swaw_async.cli.main import run_command_line
 from swaw_async.cli.parsing import HelpShown, read_command_options
-from swaw_async.cli.terminal.job import Job
 from swaw_async.client import wire
 from swaw_async.client.endpoint import endpoint_of
 from swaw_async.client.options import CommandLine
@@ -210,6 +210,7 @@ class Session:
         elif kind == wire.CAN_LEND and len(payload) == 2:
             job.stdin_is_a_stream, job.stdout_is_a_pipe = map(bool, payload)
             job.lender = self._borrow
+            job.give_back = lambda keys: self._outlet.send(wire.UNREAD_KEYS, keys)
         elif kind == wire.PAUSED:
             job.pause.set(True)
         elif kind == wire.CONTINUED:
@@ -234,9 +235,7 @@ class Session:
         self._writer.transport.abort()
         self._job.lender = None
         if not call.is_detached:
-            self._job.pause.set(True)  # This gives the keyboard back at once.
-        self._job.go_on(is_in_foreground=False)
-        if not call.is_detached:
+            self._job.go_on(is_in_foreground=False)
             call.interrupt_once(_SIGHUP)
 
 

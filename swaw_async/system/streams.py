@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+# Moves a terminal's cursor down and keeps its column.
+LINE_DOWN = "\x1bD"
+
 
 class Pty(NamedTuple):
     """The descriptors of a pseudo-terminal. The module gets `slave`."""

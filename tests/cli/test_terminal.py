@@ -1,6 +1,5 @@
 """Tasks get the caller's stdin and terminal, with the host and without it."""
 
-import json
 import os
 import signal
 import subprocess
@@ -8,6 +7,7 @@ import sys
 
 import psutil
 import pytest
+import tomlkit
 
 from tests.support import SWAW, has_whole_line, wait_until
 from tests.support.terminal import Pty, fcntl, termios
@@ -16,11 +16,7 @@ WAIT = "echo $$ > pid; echo waiting; until [ -e go ]; do sleep 0.02; done"
 
 
 def declare(project, **tasks):
-    lines = []
-    for name, keys in tasks.items():
-        keys = {"run": keys} if isinstance(keys, str) else keys
-        lines += [f"[tasks.{name}]", *(f"{key} = {json.dumps(one)}" for key, one in keys.items())]
-    project.write("swaw.toml", "\n".join(lines) + "\n")
+    project.write("swaw.toml", tomlkit.dumps({"tasks": tasks}))
 
 
 class Shell(Pty):
@@ -188,3 +184,86 @@ def test_the_modes_are_restored_after_a_kill(either, shell, victim):
     (client,) = psutil.Process(shell.process.pid).children()
     os.kill(client.pid if victim == "client" else module_of(either).ppid(), signal.SIGKILL)
     shell.until(shell.has_its_modes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("answer", "code"), [("y", 0), ("", 1)])
+def test_a_question_is_asked_before_the_run_starts(either, shell, answer, code):
+    declare(either, ship={"run": "touch shipped", "confirm": "Ship it?"})
+    shell.swaw("ship")
+    shell.shows("Ship it? [y/N]")
+    assert not either.run_ids()
+    shell.type(answer + "\n")
+    shell.ends_with(code)
+    assert (either.root / "shipped").exists() == (code == 0)
+
+
+@pytest.mark.slow
+def test_ctrl_c_on_a_service_is_an_interrupt_though_it_exits_with_0(either, shell):
+    declare(either, web={"run": f"trap 'exit 0' INT; {WAIT}", "ready": {"log": "waiting"}})
+    shell.swaw("web")
+    shell.shows("waiting")
+    shell.type("\x03")
+    shell.ends_with(130)
+
+
+@pytest.mark.slow
+def test_fg_after_bg_gives_the_task_the_keyboard(either, shell):
+    declare(either, ask='echo $$ > pid; echo waiting; read word; echo "got $word"')
+    shell.swaw("ask")
+    shell.shows("waiting")
+    module = module_of(either)
+    shell.type("\x1a")
+    shell.until(lambda: module.status() == psutil.STATUS_STOPPED and shell.has_its_modes())
+    shell.type("bg\n")
+    shell.until(lambda: module.status() != psutil.STATUS_STOPPED)
+    shell.type("fg; echo code=$?\n")
+    shell.until(lambda: not shell.has_its_modes())
+    shell.type("this\n")
+    shell.ends_with(0)
+    assert "got this" in shell.text
+
+
+@pytest.mark.slow
+def test_a_job_in_the_background_leaves_the_keyboard_alone(either, shell):
+    declare(either, eat=f"cat; {WAIT}")
+    shell.type(f"{' '.join(SWAW)} eat &\n")
+    shell.shows("waiting")
+    assert shell.has_its_modes()
+    shell.type("touch go; wait $!; echo code=$?\n")
+    shell.ends_with(0)
+
+
+@pytest.mark.slow
+def test_keys_that_the_task_did_not_read_go_to_the_shell(either, shell):
+    shell.type(
+        f"{sys.executable} -c 'import fcntl as f, termios as t; f.ioctl(0, t.TIOCSTI, b\" \")'"
+    )
+    shell.type("; echo allowed=$?.\n")
+    shell.until(lambda: "allowed=0." in shell.text or "allowed=1." in shell.text)
+    if "allowed=1." in shell.text:
+        pytest.skip("this system lets no program put keys back")
+    declare(either, wait=WAIT)
+    shell.swaw("wait")
+    shell.shows("waiting")
+    shell.type("echo next=$((3+4))\n")
+    shell.shows("next=$")
+    either.write("go", "")
+    shell.shows("next=7")
+
+
+@pytest.mark.slow
+def test_a_line_feed_of_a_full_screen_program_keeps_its_column(either, shell):
+    declare(either, draw=r"stty -onlcr; printf 'ab\ncd\r\n'")
+    shell.swaw("draw")
+    shell.ends_with(0)
+    assert "ab\n  cd" in shell.text
+
+
+@pytest.mark.slow
+def test_much_output_on_a_terminal_is_stored_exactly(either, shell):
+    declare(either, many="seq 3000")
+    shell.swaw("many")
+    shell.ends_with(0)
+    (log,) = either.runs.rglob("*.stdout")
+    assert log.read_bytes() == "".join(f"{number + 1}\n" for number in range(3000)).encode()

@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from tests.support import wait_until
-from tests.support.terminal import Pty
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs sh and signals")
 

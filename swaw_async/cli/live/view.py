@@ -51,7 +51,7 @@ class LiveView:
     """Shows a Run's progress at the foot of the terminal. All lines must go through `write`."""
 
     def __init__(self, call: Invocation, run: Run, write: Callable[[int, bytes], None]) -> None:
-        self._console = call.console
+        self._console, self._job = call.console, call.job
         self._environment = call.caller.environment
         self._run, self._write = run, write
         self._colour = not self._environment.get("NO_COLOR")
@@ -112,6 +112,10 @@ class LiveView:
 
         painter = Painter(colour=self._colour, unicode=_uses_utf8(self._environment))
         for number in itertools.count():
+            while self._job.pause.is_paused or not self._job.is_in_foreground:
+                self._is_drawn = False  # The shell has written over it.
+                self._write_held_output()
+                await anyio.sleep(_FRAME_SECONDS)
             if self._held and number % _FRAMES_PER_BURST == 0:
                 self._write_held_output()
                 await self._console.drain()

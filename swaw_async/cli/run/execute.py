@@ -146,7 +146,7 @@ async def _watch(call: Invocation, run: Run, mode: str, streams: StreamSource | 
 
     owner = _owner_of_the_output(run.plan)
     interactive = {
-        node.id: node.contract.ready is None
+        node.id: bool(node.contract.interactive) and node.contract.ready is None
         for node in run.plan.nodes
         if streams and streams.gives_input(node.id) and call.console.terminal.stderr
     }

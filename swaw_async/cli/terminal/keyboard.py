@@ -7,7 +7,7 @@ import termios
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from swaw_async.cli.terminal.job import Job
+from swaw_async.cli.job import Job
 from swaw_async.system.streams import Pty
 from swaw_async.system.timers import stop_watching, watch_readable, watch_writable
 
@@ -18,17 +18,22 @@ _IFLAG, _OFLAG, _LFLAG, _KEYS = 0, 1, 3, 6
 _INSISTING_PRESSES = 3
 
 
+def _never_waiting(terminal: int) -> list[Any]:
+    """Modes in which a read gives what is there, even half a line, or else nothing."""
+    modes = termios.tcgetattr(terminal)
+    modes[_LFLAG] &= ~termios.ICANON
+    modes[_KEYS][termios.VMIN] = modes[_KEYS][termios.VTIME] = 0
+    return modes
+
+
 @contextlib.contextmanager
 def open_pty(columns: int, rows: int, modes: list[Any] | None = None) -> Iterator[Pty]:
     """A pseudo-terminal with these modes. Without any it has no keyboard, and reads as empty."""
     pty = Pty(*os.openpty())
     try:
         if modes is None:
-            modes = termios.tcgetattr(pty.slave)
-            modes[_LFLAG] &= ~termios.ICANON
-            modes[_KEYS][termios.VMIN] = modes[_KEYS][termios.VTIME] = 0
-        # The caller's terminal adds the carriage returns, so logs hold what the module wrote.
-        modes[_OFLAG] &= ~termios.ONLCR
+            modes = _never_waiting(pty.slave)
+        modes[_OFLAG] |= termios.OPOST | termios.ONLCR
         termios.tcsetattr(pty.slave, termios.TCSANOW, modes)
         termios.tcsetwinsize(pty.slave, (rows, columns))
         os.set_blocking(pty.master, False)
@@ -73,8 +78,19 @@ class KeyRelay:
         self._job.pause.unfollow(self._on_pause)
         self._release()
         stop_watching(self._pty.master)
+        if self._job.give_back and (keys := self._unread_keys()):
+            self._job.give_back(keys)
         if 0 < self._presses < self._presses_to_interrupt:  # Ctrl-C has ended the module.
             self._interrupt()
+
+    def _unread_keys(self) -> bytes:
+        """What was typed ahead, and so was meant for whatever comes after the module."""
+        try:
+            termios.tcsetattr(self._pty.slave, termios.TCSANOW, _never_waiting(self._pty.slave))
+            os.set_blocking(self._pty.slave, False)
+            return os.read(self._pty.slave, 4096).replace(b"\0", b"")  # Ctrl-D is kept as NUL.
+        except (termios.error, OSError):
+            return b""
 
     def _on_pause(self, is_paused: bool) -> None:
         if is_paused:
@@ -129,7 +145,7 @@ class KeyRelay:
         # For a program that reads raw keys, such as an editor, Ctrl-C is a key like any other.
         ctrl_c = ord(modes[_KEYS][termios.VINTR]) if modes[_LFLAG] & termios.ISIG else None
         for key in keys:
-            if key == ctrl_c:
+            if ctrl_c and key == ctrl_c:  # A key that is turned off is 0.
                 self._presses += 1
                 if self._presses >= self._presses_to_interrupt:
                     self._interrupt()
@@ -144,8 +160,30 @@ def open_module_terminal(
     """A pseudo-terminal like the caller's, which gets the caller's keys."""
     try:
         rows, columns = termios.tcgetwinsize(keyboard)
-        modes = termios.tcgetattr(keyboard)
     except termios.error as error:
         raise OSError(*error.args, "the terminal") from None
-    with open_pty(columns, rows, modes) as pty, KeyRelay(job, keyboard, pty, interrupt, is_service):
+    with (
+        open_pty(columns, rows, job.terminal_modes) as pty,
+        KeyRelay(job, keyboard, pty, interrupt, is_service),
+    ):
         yield pty
+
+
+def remember_modes(job: Job, keyboard: int) -> None:
+    """Notes the modes now, since a module may start while the shell or another module has them."""
+    with contextlib.suppress(termios.error):
+        job.terminal_modes = job.terminal_modes or termios.tcgetattr(keyboard)
+
+
+@contextlib.contextmanager
+def echo_restored(job: Job, terminal: int) -> Iterator[None]:
+    """Undoes a password prompt that was cut short. Other modes may be those of a pager."""
+    try:
+        yield
+    finally:
+        with contextlib.suppress(termios.error):
+            modes = termios.tcgetattr(terminal)
+            is_hidden = modes[_LFLAG] & (termios.ICANON | termios.ECHO) == termios.ICANON
+            if is_hidden and job.terminal_modes and job.is_in_foreground:
+                modes[_LFLAG] |= job.terminal_modes[_LFLAG] & termios.ECHO
+                termios.tcsetattr(terminal, termios.TCSANOW, modes)

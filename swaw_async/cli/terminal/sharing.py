@@ -9,9 +9,9 @@ from functools import partial
 
 from swaw_async import Plan
 from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.job import Borrowed
 from swaw_async.cli.terminal import keyboard as keys
 from swaw_async.cli.terminal import stdin as piped
-from swaw_async.cli.terminal.job import Borrowed
 from swaw_async.system.streams import PLAIN, ModuleStreams
 
 assert sys.platform != "win32"
@@ -47,7 +47,8 @@ class SharedStreams:
             and not piped.has_ended(self._stdin)
         )
         self._readers = {one for one in readers if self._is_piped or self._may_be_typed_to(one)}
-        self._is_taken = False
+        if borrowed.keyboard is not None:
+            keys.remember_modes(call.job, borrowed.keyboard)
 
     def _may_be_typed_to(self, node_id: str) -> bool:
         """A cached node gives up its cache for a terminal only if it was asked to."""
@@ -61,13 +62,13 @@ class SharedStreams:
 
     @contextlib.contextmanager
     def open(self, node_id: str) -> Iterator[ModuleStreams]:
-        if node_id in self._readers and not self._is_taken:
-            self._is_taken = True
+        if node_id in self._readers and not self._call.job.is_stdin_taken:
+            self._call.job.is_stdin_taken = True
             try:
                 with self._open_for_reader(node_id) as streams:
                     yield streams
             finally:
-                self._is_taken = False
+                self._call.job.is_stdin_taken = False
         # A cached node's output may be shown again where there is no terminal.
         elif self._keeps_colours and self._contracts[node_id].cache is None:
             size = self._call.console.terminal.columns, self._call.console.terminal.rows
@@ -80,8 +81,11 @@ class SharedStreams:
     def _open_for_reader(self, node_id: str) -> Iterator[ModuleStreams]:
         call, keyboard = self._call, self._borrowed.keyboard
         if keyboard is None or not self._has_terminal:
-            is_for_the_shell = self._is_typed and not call.job.is_in_foreground
-            yield ModuleStreams(None if is_for_the_shell else self._stdin)
+            if keyboard is None or not self._is_typed:
+                yield ModuleStreams(self._stdin)
+            else:
+                with keys.echo_restored(call.job, keyboard):
+                    yield ModuleStreams(self._stdin if call.job.is_in_foreground else None)
             return
         interrupt = partial(call.interrupts.deliver, signal.SIGINT)
         is_service = self._contracts[node_id].ready is not None

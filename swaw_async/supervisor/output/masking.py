@@ -9,6 +9,7 @@ from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.settings import MASK
 from swaw_async.system.files import replace, scratch_name
+from swaw_async.system.streams import LINE_DOWN
 
 Secrets = tuple[bytes, ...]
 _MASK = MASK.encode()
@@ -21,7 +22,7 @@ def secret_forms(names: Collection[str], environments: Iterable[Mapping[str, str
     for value in filter(str.strip, values):
         # Shells drop a trailing newline, and structured logs hold the value as JSON.
         forms |= {value, value.strip(), json.dumps(value)[1:-1]}
-        forms.add(value.strip().replace("\n", "\r\n"))  # As a terminal may write it.
+        forms.add(value.strip().replace("\n", LINE_DOWN))  # As a raw terminal gives it.
         forms.add(json.dumps(value, ensure_ascii=False)[1:-1])
     return tuple(sorted(map(os.fsencode, forms), key=lambda form: (-len(form), form)))
 

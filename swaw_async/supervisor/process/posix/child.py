@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 assert sys.platform != "win32"
@@ -15,6 +15,7 @@ assert sys.platform != "win32"
 from swaw_async.supervisor.process import base
 from swaw_async.supervisor.process.posix import sessions
 from swaw_async.supervisor.process.posix.starter import Leader
+from swaw_async.supervisor.process.posix.terminals import read_terminal
 from swaw_async.supervisor.process.posix.watchers import PortableWatcher
 from swaw_async.system.pausing import current_pause
 
@@ -34,6 +35,7 @@ class PosixChild:
     _output: base.OutputSink
     _watcher: PortableWatcher
     _on_ended: Callable[["PosixChild"], None]
+    _terminals: Collection[int] = ()  # Those of the descriptors that are no pipes.
 
     def __post_init__(self) -> None:
         self._read_size = _SMALL_READ
@@ -122,7 +124,7 @@ class PosixChild:
         for pipe in list(self._pipes):
             self._watcher.unwatch(pipe)
             os.set_blocking(pipe, False)
-            if os.isatty(pipe):
+            if pipe in self._terminals:
                 self._drain_terminal(pipe)
         while True:
             for pipe in list(self._pipes):
@@ -140,12 +142,14 @@ class PosixChild:
         """Takes what a terminal holds. It never reads as ended, since its maker keeps it open."""
         with contextlib.suppress(OSError):
             for _ in range(_TERMINAL_READS):
-                self._output.write(self._pipes[master], os.read(master, _SMALL_READ))
+                self._output.write(self._pipes[master], read_terminal(master))
         self._close(master)
 
     def _read(self, pipe: int) -> None:
         try:
-            data = os.read(pipe, self._read_size)
+            data = (
+                read_terminal(pipe) if pipe in self._terminals else os.read(pipe, self._read_size)
+            )
         except BlockingIOError:  # Ctrl-C has emptied the terminal.
             return
         if not data:

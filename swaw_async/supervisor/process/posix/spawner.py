@@ -91,6 +91,7 @@ class PosixSpawner:
         stdin = self._shared.null if streams.stdin is None else streams.stdin
         reading_ends: dict[int, int] = {}
         writing_ends: list[int] = []
+        terminals: list[int] = []
         try:
             for stream, pty in ((STDOUT, streams.stdout), (STDERR, streams.stderr)):
                 if pty is None:
@@ -100,7 +101,8 @@ class PosixSpawner:
                     continue
                 # One terminal for both streams is read once, as stdout.
                 if stream == STDOUT or pty != streams.stdout:
-                    reading_ends[os.dup(pty.master)] = stream
+                    terminals.append(os.dup(pty.master))
+                    reading_ends[terminals[-1]] = stream
                 writing_ends.append(os.dup(pty.slave))
             # SWAW_LOG differs for every attempt, so it tells this child from all others.
             variable = os.fsencode(f"SWAW_LOG={command.environment.get('SWAW_LOG')}")
@@ -116,7 +118,9 @@ class PosixSpawner:
                 os.close(writer)
         session = sessions.OwnedSession(leader.pid, sessions.clock_ticks(), marks)
         watcher = self._shared.watcher
-        child = PosixChild(leader, session, reading_ends, output, watcher, self._note_end)
+        child = PosixChild(
+            leader, session, reading_ends, output, watcher, self._note_end, terminals
+        )
         self._unreaped.add(child)  # Whatever fails from here on, `close` kills it.
         self._schedule_review()
         # An error would have the module started twice. The next guardian hears of it anyway.

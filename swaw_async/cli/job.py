@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from swaw_async.system.pausing import Pause
 
@@ -24,10 +24,18 @@ class Job:
     stdout_is_a_pipe: bool = False
     pause: Pause = field(default_factory=Pause)
     is_in_foreground: bool = True
+    # Puts keys back into the terminal's input, for the shell to read.
+    give_back: Callable[[bytes], None] | None = None
+    # The terminal's modes before any module had it.
+    terminal_modes: list[Any] | None = None
+    # Whether a module has stdin now. The Runs of a watch share it.
+    is_stdin_taken: bool = False
     # Set by the one module that has the keyboard.
     on_resize: Callable[[], None] | None = None
 
     def go_on(self, is_in_foreground: bool) -> None:
+        if is_in_foreground != self.is_in_foreground:
+            self.pause.set(True)  # The keyboard changes hands only around a pause.
         self.is_in_foreground = is_in_foreground
         self.pause.set(False)
 
