@@ -39,15 +39,14 @@ def test_a_fifo_that_is_there_stays(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="there is no make on PATH")
-@pytest.mark.parametrize(
-    "options", ["", pytest.param("--dask local", marks=pytest.mark.slow)], ids=["here", "dask"]
-)
-def test_a_modules_make_runs_in_parallel_under_make(project, options):
+@pytest.mark.parametrize("via", ["no-host", pytest.param("host", marks=pytest.mark.slow)])
+def test_a_modules_make_runs_in_parallel_under_make(either):
+    project = either
     # Each recipe waits for the other, so a make that runs them in turn times out.
     rules = "all: a b\na b:\n\t@touch $@; until [ -e a -a -e b ]; do sleep 0.02; done\n"
     project.write("inner.mk", rules)
     project.sh("core/inner", f"make -f {project.root}/inner.mk", timeout="20s")
-    project.write("Makefile", f"all:\n\t+@{shlex.join(SWAW)} run inner {options}\n")
+    project.write("Makefile", f"all:\n\t+@{shlex.join(SWAW)} run inner\n")
     done = subprocess.run(
         ["make", "-j2"], cwd=project.root, env=project.env, capture_output=True, text=True
     )

@@ -12,6 +12,7 @@ collect_ignore_glob = ["test_dask_*.py"] if sys.platform == "win32" else []
 def shared_cluster(tmp_path_factory):
     with contextlib.closing(Cluster(tmp_path_factory.getbasetemp())) as cluster:
         own = {"WORKERS_KEY": "only-workers-know-this", "CC": "workers-cc"}
+        own["MAKEFLAGS"] = "k -j2 --jobserver-auth=3,4"
         cluster.add_worker("plain", env=own)
         cluster.add_worker("gpu", "--resources", "gpu=1", env=own)
         yield cluster.wait()

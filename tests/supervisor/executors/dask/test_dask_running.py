@@ -80,6 +80,7 @@ def test_a_worker_gets_its_own_environment_and_only_what_is_named(project, dask)
     assert seen["WORKER"] in ("plain", "gpu")
     assert (seen["MODE"], seen["FLAGS"]) == ("fast", "-O2")
     assert seen["TOKEN"] == seen["WORKERS_KEY"] == other["WORKERS_KEY"] == "***"
+    assert other["MAKEFLAGS"] == "k -j2"
     assert not {"PRIVATE", "P", "CC"} & seen.keys()
     assert not {"TOKEN", "FLAGS", "MODE"} & other.keys() and other["CC"] == "workers-cc"
     assert (seen["SWAW_RUN_ID"], seen["SWAW_NODE"]) == (project.run_ids()[-1], "core/a/env")
