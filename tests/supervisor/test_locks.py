@@ -55,6 +55,16 @@ def test_a_kill_frees_the_lock_only_once_the_holder_is_dead(project):
     assert finish(second).code == 0 and not is_alive(holder)
 
 
+def test_the_next_holder_meets_no_process_of_the_last(project):
+    leave_one = f"""import subprocess
+child = subprocess.Popen(["sleep", "60"], process_group=0)
+open("{project.root}/left.pid", "w").write(str(child.pid))"""
+    project.python("core/first", leave_one, locks=["prod"])
+    is_gone = '! ps -o stat= -p "$(cat "$P/left.pid")" | grep -v Z'
+    project.sh("core/second", is_gone, locks=["prod"], requires="../first")
+    assert project.call("core/second/.tree").code == 0
+
+
 def test_a_cancelled_waiter_never_starts(project):
     project.sh("core/first", HOLD, locks=["prod"])
     project.sh("core/second", HOLD, locks=["prod"])

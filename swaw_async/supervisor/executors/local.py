@@ -79,7 +79,9 @@ class LocalExecutor:
             variables = {**variables, **added}
         argv = (attempt.node.release.path, *arguments)
         module = Command(argv, attempt.directory, variables, self._umask, attempt.streams)
-        return await self.launch(module, attempt.output, attempt.stop)
+        # What it holds, a lock or a port, goes to the next node as soon as this returns.
+        for_all = bool(attempt.node.settings.locks or attempt.node.contract.ready)
+        return await self.launch(module, attempt.output, attempt.stop, waits_for_all=for_all)
 
     def _find_prefix(self, path: str, search_path: str | None) -> tuple[str, ...] | str:
         """The start of the command line, or why there can be none."""
@@ -88,7 +90,9 @@ class LocalExecutor:
             return fault
         return prefix
 
-    async def launch(self, module: Command, output: OutputSink, stop: StopRequest) -> Exit:
+    async def launch(
+        self, module: Command, output: OutputSink, stop: StopRequest, *, waits_for_all: bool = False
+    ) -> Exit:
         """Runs a module, adding its interpreter and the base environment to the command."""
         (path, *arguments), directory, variables, umask, streams = module
         if streams.variables:
@@ -121,7 +125,7 @@ class LocalExecutor:
             await anyio.sleep(0.02)
         try:
             stop.watch(child.stop)
-            code, number, was_stopped = await child.wait()
+            code, number, was_stopped = await child.wait(for_all=waits_for_all)
         finally:
             stop.watch(None)
         if was_stopped:

@@ -60,9 +60,10 @@ class Child(Protocol):
     def stop(self, force: bool) -> None:
         """Asks the process and all it started to end, or kills them."""
 
-    async def wait(self) -> Ended:
+    async def wait(self, *, for_all: bool = False) -> Ended:
         """Waits for the exit, kills what is left and delivers the rest of the output.
 
+        With `for_all`, it returns only when all that the process started is dead, which costs time.
         If it is cancelled, it kills the process.
         """
 

@@ -82,10 +82,10 @@ class PosixChild:
                     if os.getpgid(pid) == self.leader.pid:
                         self.session.signal_member(pid, number)
 
-    async def wait(self) -> base.Ended:
+    async def wait(self, *, for_all: bool = False) -> base.Ended:
         try:
             await self._exited.wait()
-            if self._stopped:
+            if self._stopped or for_all:
                 await self._wait_for_empty_session()
         finally:
             if self._pause is not None:
@@ -108,10 +108,10 @@ class PosixChild:
         return base.Ended(status, None, self._stopped)
 
     async def _wait_for_empty_session(self) -> None:
-        """Waits for the whole session, whose members keep their grace time if the leader dies."""
+        """Waits for the whole session, whose members keep the grace time of a stop."""
         ours = [self.session]
         with contextlib.suppress(OSError):
-            while not self._killed and sessions.signal_sessions(ours, 0):
+            while self._stopped and not self._killed and sessions.signal_sessions(ours, 0):
                 await asyncio.sleep(4 * base.POLL_SECONDS)
             deadline = time.monotonic() + base.KILL_SECONDS
             while sessions.signal_sessions(ours, signal.SIGKILL) and time.monotonic() < deadline:

@@ -57,7 +57,8 @@ class WindowsChild:
         self._killed = True
         self._job.kill(_KILLED_CODE)
 
-    async def wait(self) -> base.Ended:
+    async def wait(self, *, for_all: bool = False) -> base.Ended:
+        """It always waits for the whole job, which costs nothing here."""
         try:
             while not self._has_exited():
                 await self._pass_output([self._process], _winapi.INFINITE)
