@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import anyio
+
 from swaw_async import DataHome, Plan
 from swaw_async.api.watching.loop import Watch
 from swaw_async.cli.console import Console, Interrupts
@@ -59,7 +61,9 @@ class _CommandLineFront:
             call.options = argparse.Namespace(**vars(call.options) | {"yes": True})
         self._interrupts.append(call.interrupts)
         try:
-            await run_plan(call, home, plan)
+            # Until a Run has started, as at a question, an interrupt ends the round at once.
+            with anyio.CancelScope() as scope, call.interrupts.handled_by(scope.cancel):
+                await run_plan(call, home, plan)
         finally:
             self._interrupts.remove(call.interrupts)
             self.pass_on_interrupts()

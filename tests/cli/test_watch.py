@@ -221,3 +221,35 @@ def test_a_running_node_that_a_change_does_not_concern_finishes_and_is_reused(pr
     watching.settles(1)
     watching.end()
     assert [len(project.lines(f"{name}.ran")) for name in "ab"] == [2, 1]
+
+
+@pytest.mark.slow
+def test_sources_count_outside_the_project_through_links(project, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside")
+    (outside / "lib").mkdir()
+    for name in ("lib/a", "target"):
+        (outside / name).write_text("1")
+    (project.root / "link").symlink_to(outside / "target")
+    (outside / "lib/circle").symlink_to(outside / "lib")
+    (project.root / "lib").symlink_to(outside / "lib")
+    tasks = '[tasks]\nt = { run = "echo >> t.ran", sources = ["link", "lib"] }'
+    watching = watch(project, tasks, "t")
+    for number, name in enumerate(("lib/a", "target", "target"), 1):
+        watching.settles(number)
+        (outside / "new").write_text(f"save {number}")
+        (outside / "new").replace(outside / name)
+    watching.settles(4)
+    watching.end()
+    assert len(project.lines("t.ran")) == 4
+
+
+@pytest.mark.slow
+def test_a_service_that_opens_a_file_for_each_write_gives_no_endless_loop(project):
+    project.write("state", "")
+    project.write("serve.sh", "echo >> state; echo up; while sleep 0.2; do echo >> state; done")
+    tasks = '[tasks]\nserve = { run = "sh serve.sh", ready = { log = "up" } }'
+    watching = watch(project, tasks, "serve")
+    wait_until(lambda: "state changes in every round" in watching.text)
+    project.write("page", "1")
+    wait_until(lambda: any("page" in one for one in watching.changes()))
+    watching.end()

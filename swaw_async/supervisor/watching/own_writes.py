@@ -146,7 +146,7 @@ class OwnWrites:
         last = self._suspicions.get(path)
         if last and last.activity is Activity.SERVICES and last.points >= _PRESUMED_FROM:
             return last.points
-        if last and last.round_number == self._round_number and last.activity is self.activity:
+        if last and last.round_number == self._round_number:
             return last.points
         points = _DOUBTFUL_FROM if is_new and is_round else _FOR_ANY_MOMENT
         if last and last.round_number == self._round_number - 1:
@@ -156,7 +156,7 @@ class OwnWrites:
                 points = last.points + (
                     _FOR_THE_SAME_MOMENT if is_likely else _FOR_AN_UNLIKELY_FILE
                 )
-            elif is_round:
+            elif is_round or last.points >= _PRESUMED_FROM:
                 points = last.points + (0 if is_edited else _FOR_ANY_MOMENT)
         self._suspicions[path] = _Suspicion(self._round_number, seconds, self.activity, points)
         return points
