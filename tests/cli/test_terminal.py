@@ -84,7 +84,7 @@ def test_a_cached_task_with_piped_data_neither_takes_nor_stores_a_result(either)
 
 def test_pdb_takes_commands_and_survives_ctrl_c(either, shell):
     either.write("bug.py", "x = 6\nbreakpoint()\nprint('went', 'on')\n")
-    declare(either, debug=f"exec {sys.executable} bug.py")
+    declare(either, debug=f"{sys.executable} bug.py")
     shell.swaw("debug")
     shell.shows("(Pdb)")
     shell.type("\x03")
@@ -267,3 +267,13 @@ def test_much_output_on_a_terminal_is_stored_exactly(either, shell):
     shell.ends_with(0)
     (log,) = either.runs.rglob("*.stdout")
     assert log.read_bytes() == "".join(f"{number + 1}\n" for number in range(3000)).encode()
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_a_task_of_one_command_and_its_watch(either, shell):
+    either.write("wait.sh", WAIT)
+    declare(either, wait={"run": "sh wait.sh", "sources": ["wait.sh"]})
+    shell.swaw("wait --watch")
+    shell.shows("waiting")
+    shell.type("\x03")
+    shell.ends_with(130)

@@ -153,7 +153,10 @@ async def _watch(call: Invocation, run: Run, mode: str, streams: StreamSource | 
     # Events are for a program, which may well print to the same terminal. An owner's unlabelled
     # output may end within a line, where the live view would draw over it.
     is_live = can_show_live(call) and not (call.options.events or call.options.detach or owner)
-    is_live = is_live and not interactive
+    # Under --watch, a Run with a service goes on beside later ones.
+    is_watched = call.given("watch").get("watch")
+    if interactive or (is_watched and any(node.contract.ready for node in run.plan.nodes)):
+        is_live = False
     live = LiveView(call, run, watcher.write) if is_live else None
     stdout_is_taken = _is_for_programs(call)
 

@@ -18,6 +18,7 @@ from swaw_async.protocol.skill import EXEC_MODULE
 from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
 from swaw_async.supervisor.executors.jobserver import without_lost_jobserver
+from swaw_async.supervisor.executors.terminal_shell import for_terminal_shell
 from swaw_async.supervisor.executors.windows_shells import for_windows_shell
 from swaw_async.supervisor.process.base import Command, LayeredEnvironment, OutputSink, Spawner
 from swaw_async.supervisor.process.spawning import open_spawner
@@ -77,6 +78,8 @@ class LocalExecutor:
         if sys.platform == "win32" and attempt.node.release.module == EXEC_MODULE:
             arguments, added = for_windows_shell(arguments)
             variables = {**variables, **added}
+        elif attempt.streams.controlling and attempt.node.release.module == EXEC_MODULE:
+            arguments = for_terminal_shell(arguments)
         argv = (attempt.node.release.path, *arguments)
         module = Command(argv, attempt.directory, variables, self._umask, attempt.streams)
         # What it holds, a lock or a port, goes to the next node as soon as this returns.

@@ -7,6 +7,7 @@ from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.settings import input_variable
 from swaw_async.supervisor.executors.base import Attempt
+from swaw_async.supervisor.executors.jobserver import without_lost_jobserver
 from swaw_async.supervisor.executors.transfer import chunks
 from swaw_async.supervisor.executors.transfer.chunks import BadChunk, Chunk, Source, Unpacker
 from swaw_async.supervisor.executors.transfer.release_cache import ReleaseName
@@ -54,7 +55,7 @@ class CallStager:
         # A cache key holds the caller's values, so those must be what the module sees.
         keyed = node.contract.cache or ()
         sent = variables_named((*node.settings.secrets, *keyed), given)
-        named = {name: given[name] for name in sent}
+        named = without_lost_jobserver({name: given[name] for name in sent})
         call = ModuleCall(
             ReleaseName(release.module, release.version, release.platform, release.sha256),
             attempt.arguments,
