@@ -24,6 +24,7 @@ _PRELOADED = (
         for name in ("targets", "tasks", "mistyped", "live.frame", "live.view")
     ),
     *(f"swaw_async.api.{name}" for name in ("search", "names", "tasks")),
+    *(() if sys.platform == "win32" else ("swaw_async.cli.terminal.sharing",)),
     "swaw_async.planner.check.maps",
     "swaw_async.planner.views",
     "swaw_async.graph.drawing.svg",
