@@ -8,8 +8,8 @@ from swaw_async.api.tasks import params_of_task
 from swaw_async.mcp import requests
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, log_page, paged, text_page
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
-from swaw_async.protocol.events import NodeEnded, NodeReady, NodeRetrying, NodeStarted, NodeWaiting
-from swaw_async.reports.text import state_of
+from swaw_async.protocol.events import NodeReady
+from swaw_async.reports.text import standing_events, state_of
 
 _PAGE = 100
 _HELP_BYTES = 12 * 1024
@@ -78,16 +78,11 @@ def run_head(record: RunRecord) -> Document:
 
 def _activities(record: RunRecord) -> dict[str, Document]:
     """The services that are ready now, and the nodes that wait for a lock."""
-    latest = {
-        event.node: event
-        for event in (record.journal if record.state == "running" else ())
-        if isinstance(event, NodeWaiting | NodeStarted | NodeReady | NodeRetrying | NodeEnded)
-    }
     found: dict[str, Document] = {}
-    for node_id, event in latest.items():
+    for node_id, event in standing_events(record).items():
         if isinstance(event, NodeReady):
             found[node_id] = {"ready": True}
-        elif isinstance(event, NodeWaiting):
+        else:
             holder = {"lock": event.lock, "runId": event.holder_run_id, "node": event.holder_node}
             found[node_id] = {"state": "waiting", "waitsFor": holder}
     return found

@@ -5,7 +5,7 @@ import json
 from swaw_async import RunRecord
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import printable
-from swaw_async.protocol.events import NodeEnded
+from swaw_async.protocol.events import NodeEnded, NodeWaiting
 from swaw_async.reports.junit import as_junit
 from swaw_async.reports.text import (
     counts_line,
@@ -13,8 +13,10 @@ from swaw_async.reports.text import (
     ran_again,
     remarks_on,
     seconds_taken,
+    standing_events,
     start_time,
     state_of,
+    wait_of,
 )
 from swaw_async.reports.trace import as_trace
 
@@ -42,12 +44,18 @@ def as_text(record: RunRecord) -> str:
     lines.append("")
     misses, repeated = _cache_misses(record), ran_again(record)
     ended = {event.node: event for event in record.events_of(NodeEnded)}
+    standing = standing_events(record)
     # Without a journal, as in Swaw Harness's Runs, nothing is known of the nodes.
     shown = record.callables if record.journal else []
     for node_id in shown:
         node = record.nodes.get(node_id)
         if node is None:
-            lines.append(f"{state_of(record, node_id):<10} {node_id}")
+            state, detail = state_of(record, node_id), ""
+            if isinstance(event := standing.get(node_id), NodeWaiting):
+                state, detail = "waiting", f" ({wait_of(event)})"
+            elif event is not None:
+                detail = " (ready)"
+            lines.append(f"{state:<10} {node_id}{detail}")
             continue
         lines.append(f"{node.state:<10} {node_id} ({outcome_of(node)})")
         if node_id in repeated:

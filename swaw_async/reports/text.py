@@ -29,6 +29,21 @@ def state_of(record: RunRecord, node_id: str) -> str:
     return "running" if node_id in record.attempts else "waiting"
 
 
+def standing_events(record: RunRecord) -> dict[str, events.NodeReady | events.NodeWaiting]:
+    """The services that are ready now, and the nodes that wait for a lock."""
+    standing: dict[str, events.NodeReady | events.NodeWaiting] = {}
+    for event in record.journal:
+        if isinstance(event, events.NodeReady | events.NodeWaiting):
+            standing[event.node] = event
+        elif isinstance(event, events.NodeEvent):
+            standing.pop(event.node, None)
+    return standing
+
+
+def wait_of(event: events.NodeWaiting) -> str:
+    return f"needs the lock {event.lock}; {event.holder_node} has it, in Run {event.holder_run_id}"
+
+
 def log_text(record: RunRecord, node_id: str, kind: str, limit: int, attempt: int | None) -> str:
     return record.log_tail(node_id, kind, limit, attempt).decode(errors="backslashreplace")
 
@@ -87,8 +102,7 @@ def notice_line(event: events.Event) -> str | None:
     if isinstance(event, events.Notice):
         return f"[NOTE] {event.message}"
     if isinstance(event, events.NodeWaiting):
-        holder = f"{event.holder_node} has it, in Run {event.holder_run_id}"
-        return f"[WAITING] {event.node} needs the lock {event.lock}; {holder}"
+        return f"[WAITING] {event.node} {wait_of(event)}"
     if isinstance(event, events.RunStopping):
         return f"[{'KILLING' if event.force else 'STOPPING'}] {event.message}"
     return None

@@ -42,10 +42,10 @@ class Supervisor:
         self._context = context
         self._nodes = context.plan.nodes
         self._place = {node.id: index for index, node in enumerate(self._nodes)}
-        kept, caller = context.options.kept_services, context.plan.request.caller
+        kept = context.options.kept_services
         self._scheduler = context.forecast.scheduler(context.options.fail_fast, kept)
         self._states = NodeStates(context, self.emit)
-        nesting = Nesting(context.recorder.id, context.forecast.tasks, caller.environment, kept)
+        nesting = Nesting(context.recorder.id, context.plan, context.forecast.tasks, kept)
         self._locks = RunLocks(context.layout, nesting, context.executor, self._states.note_waiting)
         self._attempts = Attempts(
             context,
@@ -195,8 +195,8 @@ class Supervisor:
                 else:
                     self._tasks.start_soon(self._run_attempts, index)
             elif isinstance(instruction, Settle):
-                if self._nodes[index].settings.locks:
-                    self._locks.release(index)  # It may have been waiting for them.
+                if self._locks.has_any(index):
+                    self._locks.settled(index)
                 self._states.note_result(instruction)
             elif isinstance(instruction, Delay):
                 self._states.note_retry(index, instruction.seconds)
@@ -216,7 +216,7 @@ class Supervisor:
     def _take_locks(self, index: int) -> bool:
         """False if the node must wait for one. If it can never have them, its attempt fails."""
         try:
-            return not self._nodes[index].settings.locks or self._locks.take(index)
+            return not self._locks.has_any(index) or self._locks.take(index)
         except (NodeFailure, OSError) as error:
             self._lock_errors[index] = error
             return True
@@ -252,11 +252,12 @@ class Supervisor:
             if was_ready and outcome.reason != reasons.CANCELLED:
                 dependents = self._scheduler.with_dependents([index])
                 self._states.withdrawn |= dict.fromkeys(dependents, f"the service {node.id} failed")
-            if node.settings.locks:
+            has_locks = self._locks.has_any(index)
+            if has_locks:
                 self._locks.release(index)
             instructions = self._scheduler.ended(index, outcome.succeeded, outcome.reason)
             index = self._carry_out(instructions, keep_one=True)
-            if node.settings.locks:
+            if has_locks:
                 self._wake_lock_waiters()
 
     async def _let_others_run(self) -> None:

@@ -72,6 +72,7 @@ def test_a_cancelled_waiter_never_starts(project):
     project.wait_for("first.pid")
     second = project.popen("core/second/.tree")
     waiting_line(second)
+    assert "core/second (needs the lock prod" in project.call("runs", "show", "last").out
     second.send_signal(signal.SIGINT)
     assert finish(second).code == 130
     assert states(project.record()["nodes"]) == {"second": "skipped/cancelled"}
@@ -95,6 +96,14 @@ def test_of_two_nested_calls_that_wait_for_each_other_one_fails(project):
     project.write("go", "")
     passed, failed = sorted(map(finish, processes), key=lambda result: result.code)
     assert (passed.code, failed.code) == (0, 1) and "cannot end first" in failed.err
+
+
+def test_a_service_lets_the_node_go_first_that_its_dependent_needs(project):
+    project.sh("core/db", "echo up; exec sleep 60", ready={"log": "up"}, locks=["db"])
+    project.sh("core/prepare")
+    project.sh("core/other", locks=["db"], requires="../prepare")
+    project.sh("core/last", requires=["../db", "../other"])
+    assert project.call("core/last/.tree", "-j", 4).code == 0
 
 
 def test_a_service_has_its_lock_until_it_stops_and_shares_it_with_its_dependents(project):

@@ -67,6 +67,14 @@ def test_a_port_that_was_open_is_a_failure(project):
     assert project.lines("trace") == []
 
 
+def test_a_port_on_which_another_run_is_starting_is_a_failure(project, port):
+    project.sh("core/db", SERVE, ready={"port": port})
+    project.popen("core/db")
+    project.wait_for("db.pid")
+    result = project.call("core/db")
+    assert result.code == 1 and f"for core/db (Run {project.run_ids()[0]})" in result.err
+
+
 def test_a_probe_is_called_until_it_succeeds_and_is_no_dependent(project):
     project.sh("core/s/db", SERVE, ready={"node": "../ping"})
     project.sh("core/s/ping", 'echo >> "$P/pings"; test "$(wc -l < "$P/pings")" -ge 3')
@@ -134,7 +142,7 @@ def test_selected_services_stay_until_the_end_of_the_supervisor(project, number)
 
 def test_what_lives_in_a_service_is_done_again_by_the_cache_and_by_a_resume(project):
     project.sh("core/db", SERVE, ready=UP)
-    project.sh("core/migrate", WORK, requires="../db", cache=True)
+    project.sh("core/migrate", f"{WORK}; : > a", requires="../db", cache=True, outputs={"a": "a"})
     project.sh("core/test", WORK, requires="../migrate", cache=True)
     project.tree("core/test/.tree")
     assert states(project.tree("core/test/.tree")) == {

@@ -136,7 +136,7 @@ class NodeData:
         if self._node.contract.ready:
             return "a service is never cached"
         if service := self._state.upstream.service_prepared_by(self._node):
-            return f"it has no outputs, so its dependents may need what it does in {service}"
+            return f"its dependents may need what it does in {service}"
         if self._node.contract.cleanup or self._node.cleans:
             return "a node with a clean-up, or that is one, is never cached"
         return fingerprint.unfit or self._state.upstream.why_unfit(self._node.id)

@@ -9,7 +9,7 @@ from swaw_async.home.lock_claims import Claim, ClaimStore, StoredClaim
 from swaw_async.protocol import reasons
 from swaw_async.supervisor.executors.base import Executor, NodeFailure
 from swaw_async.supervisor.locks.admission import Obstacle, lasts_for_ever, obstacles
-from swaw_async.supervisor.locks.nesting import Nesting
+from swaw_async.supervisor.locks.nesting import ADDRESS, Nesting
 
 
 @dataclass(slots=True)
@@ -20,12 +20,17 @@ class _Waiters:
     stored: StoredClaim | None = None
 
 
-def _deadlock(claim: Claim, claims: Sequence[Claim]) -> NodeFailure | None:
-    for obstacle in obstacles(claim, claims):
+def _refusal(claim: Claim, claims: Sequence[Claim]) -> NodeFailure | None:
+    """Why a claim fails rather than waits."""
+    found = obstacles(claim, claims)
+    for obstacle in found:
+        holder = f"{obstacle.holder_node} (Run {obstacle.holder_run_id})"
+        if all(one.lock.startswith(ADDRESS) for one in found):
+            cause = f"{obstacle.lock} is already open, or about to be, for {holder}"
+            return NodeFailure(reasons.SPAWN, f"{cause}; stop that, or choose another port")
         if lasts_for_ever(obstacle, claim, claims):
-            holder = f"{obstacle.holder_node} (Run {obstacle.holder_run_id})"
             cause = f"{holder} has the lock {obstacle.lock}, and cannot end first"
-            step = "let the outer node or service name every lock that is needed beneath it"
+            step = "let an outer node take all the locks at once, or take the lock from one of them"
             return NodeFailure(reasons.DEADLOCK, f"{cause}; {step}")
     return None
 
@@ -44,27 +49,34 @@ class RunLocks:
         self._nesting, self._executor, self._on_wait = nesting, executor, on_wait
         self._held: dict[int, contextlib.ExitStack] = {}
         self._waiting: dict[Claim, _Waiters] = {}
+        self._settled: set[int] = set()
+
+    def has_any(self, index: int) -> bool:
+        return index in self._nesting.locks
 
     def take(self, index: int) -> bool:
-        """Gives a task its locks, or has it wait. Raises NodeFailure if that would be for ever."""
+        """Gives a task its locks, or has it wait. Raises NodeFailure if it must do neither."""
         claim = self._nesting.claim(index)
         waiters = self._waiting.setdefault(claim, _Waiters())
         told = waiters.tasks.setdefault(index, None)
+        if not self._settled.issuperset(self._nesting.goes_after.get(index, ())):
+            return False
         with contextlib.suppress(TimeoutError), self._store.alone():
             claims = self._store.read()
             found = obstacles(claim, claims)
             if not found:
                 self._hold(index, claim)
                 return True
-            if failure := _deadlock(claim, claims):
+            if failure := _refusal(claim, claims):
                 self._stop_waiting(index, claim)
                 raise failure
             # Only a waiter that others wait for can be part of their deadlock.
             if claim.delays and waiters.stored is None:
                 waiters.stored = self._store.add(claim)
             if told not in found:
-                waiters.tasks[index] = found[0]
-                self._on_wait(index, found[0])
+                named = next(one for one in found if not one.lock.startswith(ADDRESS))
+                waiters.tasks[index] = named
+                self._on_wait(index, named)
         return False
 
     def _hold(self, index: int, claim: Claim) -> None:
@@ -89,8 +101,12 @@ class RunLocks:
         return [
             index
             for claim, (index, told) in firsts.items()
-            if told not in obstacles(claim, claims) or _deadlock(claim, claims)
+            if told not in obstacles(claim, claims) or _refusal(claim, claims)
         ]
+
+    def settled(self, index: int) -> None:
+        self._settled.add(index)
+        self.release(index)
 
     def release(self, index: int) -> None:
         """Ends whatever a task holds or waits for."""

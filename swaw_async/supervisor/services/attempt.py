@@ -49,7 +49,7 @@ class ServiceAttempt:
         if node.probe is not None:
             self._sign = _ProbeSign(node.probe, call_probe)
         elif self._ready.http is not None:
-            self._sign = HttpSign(self._ready.http, self._seconds)
+            self._sign = HttpSign(self._ready.http, self._seconds / 2)
         elif self._ready.log is not None:
             self._sign = LogSign(self._ready.log, log_stem)
         else:

@@ -51,7 +51,7 @@ class HttpSign:
         try:
             status = await on_a_thread(self._status)
         except (OSError, http.client.HTTPException) as error:
-            return f"{self._url} does not answer: {getattr(error, 'strerror', None) or error!r}"
+            return f"{self._url} does not answer: {getattr(error, 'strerror', None) or error}"
         return None if status < 400 else f"{self._url} answers with {status}"
 
     def _status(self) -> int:

@@ -26,14 +26,13 @@ class Upstream:
         self._before: dict[str, list[str]] = defaultdict(list)
         self._joins: set[str] = set()
         self._services = {node.id for node in plan.nodes if node.contract.ready}
-        edges = plan.edges if self._services else ()
-        self._with_dependents = {edge.before for edge in edges if edge.hard}
         if self.keyed or is_resume:
             self._joins = {node.id for node in plan.nodes if not node.callable}
             suppliers = {node.id: set(node.suppliers) for node in plan.nodes if node.suppliers}
             for before, after, _, _ in plan.edges:
                 if after not in suppliers or before not in suppliers[after]:
                     self._before[after].append(before)
+        self._required = set().union(*self._before.values()) if self._services else set()
         unvisited = list(self.keyed)
         while unvisited:
             fresh = set(self._before[unvisited.pop()]) - self.keyed
@@ -79,8 +78,8 @@ class Upstream:
         return f"it requires {unfit}" if unfit else None
 
     def service_prepared_by(self, node: PlanNode) -> str | None:
-        """A service in which the node may leave its whole result, as a migration does."""
-        if node.contract.outputs or node.id not in self._with_dependents:
+        """A service in which the node may leave work for its dependents, as a migration does."""
+        if node.id not in self._required:
             return None
         pending = [node.id]
         seen = set(pending)
