@@ -197,8 +197,14 @@ class Attempts:
         if failure:
             return Outcome(False, failure, exit_code, message)
         if data is not None:
+            source = self._context.options.streams
+            was_typed_to = source is not None and source.has_read_keys(node.id)
             try:
-                await data.finish()
+                await data.finish(
+                    "it read from the keyboard"
+                    if was_typed_to and node.contract.cache is not None
+                    else None
+                )
             except (NodeFailure, OSError) as error:
                 return self.failure(error, exit_code)
         return Outcome(True, None, exit_code)

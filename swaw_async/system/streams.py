@@ -32,7 +32,10 @@ class StreamSource(Protocol):
     """Decides on the streams of each module of a Run."""
 
     def gives_input(self, node_id: str) -> bool:
-        """Whether the node may read what the caller sends, which no cache key covers."""
+        """Whether the node is meant to read what the caller sends, which no cache key covers."""
+
+    def has_read_keys(self, node_id: str) -> bool:
+        """Whether the node's last process read anything that was typed."""
 
     def open(self, node_id: str) -> AbstractContextManager[ModuleStreams]:
         """The streams for one process of the node."""

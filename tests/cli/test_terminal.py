@@ -277,3 +277,20 @@ def test_ctrl_c_ends_a_task_of_one_command_and_its_watch(either, shell):
     shell.shows("waiting")
     shell.type("\x03")
     shell.ends_with(130)
+
+
+@pytest.mark.slow
+def test_a_cached_task_can_prompt_and_is_stored_only_if_it_read_no_key(either, shell):
+    run = 'echo >> runs; if [ -e ask ]; then echo Word: >/dev/tty; read word; echo "got $word"; fi'
+    declare(either, test={"run": run, "cache": True, "sources": ["swaw.toml"]})
+    either.write("ask", "")
+    shell.swaw("test")
+    shell.shows("Word:")
+    shell.type("this\n")
+    shell.ends_with(0)
+    assert "got this" in shell.text
+    (either.root / "ask").unlink()
+    for code in (7, 8):
+        shell.swaw(f"test; (exit {code})")
+        shell.ends_with(code)
+    assert (either.root / "runs").read_text() == "\n\n"

@@ -60,25 +60,30 @@ class KeyRelay:
     def __init__(
         self, job: Job, keyboard: int, pty: Pty, interrupt: Callable[[], None], is_service: bool
     ) -> None:
-        self._job, self._keyboard, self._pty, self._interrupt = job, keyboard, pty, interrupt
+        self._job, self._keyboard, self.pty, self._interrupt = job, keyboard, pty, interrupt
         self._presses_to_interrupt = 1 if is_service else _INSISTING_PRESSES
         # How often Ctrl-C was pressed since the last other key.
         self._presses = 0
         self._unsent = b""
+        # How many keys the module has taken. Until its end, this counts all that were typed.
+        self.keys_read = 0
         # While the keyboard is held: the modes that it had, and those that we gave it.
         self._modes: tuple[list[Any], list[Any]] | None = None
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> "KeyRelay":
         self._job.on_resize = self._resize
         self._on_pause(self._job.pause.is_paused)
         self._job.pause.follow(self._on_pause)
+        return self
 
     def __exit__(self, *_: object) -> None:
         self._job.on_resize = None
         self._job.pause.unfollow(self._on_pause)
         self._release()
-        stop_watching(self._pty.master)
-        if self._job.give_back and (keys := self._unread_keys()):
+        stop_watching(self.pty.master)
+        keys = self._unread_keys()
+        self.keys_read -= len(keys)
+        if self._job.give_back and keys:
             self._job.give_back(keys)
         if 0 < self._presses < self._presses_to_interrupt:  # Ctrl-C has ended the module.
             self._interrupt()
@@ -86,9 +91,9 @@ class KeyRelay:
     def _unread_keys(self) -> bytes:
         """What was typed ahead, and so was meant for whatever comes after the module."""
         try:
-            termios.tcsetattr(self._pty.slave, termios.TCSANOW, _never_waiting(self._pty.slave))
-            os.set_blocking(self._pty.slave, False)
-            return os.read(self._pty.slave, 4096).replace(b"\0", b"")  # Ctrl-D is kept as NUL.
+            termios.tcsetattr(self.pty.slave, termios.TCSANOW, _never_waiting(self.pty.slave))
+            os.set_blocking(self.pty.slave, False)
+            return os.read(self.pty.slave, 4096).replace(b"\0", b"")  # Ctrl-D is kept as NUL.
         except (termios.error, OSError):
             return b""
 
@@ -118,7 +123,7 @@ class KeyRelay:
 
     def _resize(self) -> None:
         with contextlib.suppress(termios.error):
-            termios.tcsetwinsize(self._pty.master, termios.tcgetwinsize(self._keyboard))
+            termios.tcsetwinsize(self.pty.master, termios.tcgetwinsize(self._keyboard))
 
     def _read(self) -> None:
         try:
@@ -131,17 +136,18 @@ class KeyRelay:
             self._release()
             return
         self._count_presses(keys)
+        self.keys_read += len(keys)
         self._unsent += keys
-        watch_writable(self._pty.master, self._send)
+        watch_writable(self.pty.master, self._send)
 
     def _send(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            self._unsent = self._unsent[os.write(self._pty.master, self._unsent) :]
+            self._unsent = self._unsent[os.write(self.pty.master, self._unsent) :]
         if not self._unsent:
-            stop_watching(self._pty.master)
+            stop_watching(self.pty.master)
 
     def _count_presses(self, keys: bytes) -> None:
-        modes = termios.tcgetattr(self._pty.slave)
+        modes = termios.tcgetattr(self.pty.slave)
         # For a program that reads raw keys, such as an editor, Ctrl-C is a key like any other.
         ctrl_c = ord(modes[_KEYS][termios.VINTR]) if modes[_LFLAG] & termios.ISIG else None
         for key in keys:
@@ -156,7 +162,7 @@ class KeyRelay:
 @contextlib.contextmanager
 def open_module_terminal(
     job: Job, keyboard: int, interrupt: Callable[[], None], is_service: bool
-) -> Iterator[Pty]:
+) -> Iterator[KeyRelay]:
     """A pseudo-terminal like the caller's, which gets the caller's keys."""
     try:
         rows, columns = termios.tcgetwinsize(keyboard)
@@ -164,9 +170,9 @@ def open_module_terminal(
         raise OSError(*error.args, "the terminal") from None
     with (
         open_pty(columns, rows, job.terminal_modes) as pty,
-        KeyRelay(job, keyboard, pty, interrupt, is_service),
+        KeyRelay(job, keyboard, pty, interrupt, is_service) as relay,
     ):
-        yield pty
+        yield relay
 
 
 def remember_modes(job: Job, keyboard: int) -> None:

@@ -47,6 +47,9 @@ class SharedStreams:
             and not piped.has_ended(self._stdin)
         )
         self._readers = {one for one in readers if self._is_piped or self._may_be_typed_to(one)}
+        # These may still take a result from the cache. If they run, they can be typed to.
+        self._cached_readers = readers - self._readers if self._has_terminal else set()
+        self._relays: dict[str, keys.KeyRelay] = {}
         if borrowed.keyboard is not None:
             keys.remember_modes(call.job, borrowed.keyboard)
 
@@ -60,9 +63,13 @@ class SharedStreams:
     def gives_input(self, node_id: str) -> bool:
         return node_id in self._readers
 
+    def has_read_keys(self, node_id: str) -> bool:
+        return node_id in self._relays and self._relays[node_id].keys_read > 0
+
     @contextlib.contextmanager
     def open(self, node_id: str) -> Iterator[ModuleStreams]:
-        if node_id in self._readers and not self._call.job.is_stdin_taken:
+        is_reader = node_id in self._readers or node_id in self._cached_readers
+        if is_reader and not self._call.job.is_stdin_taken:
             self._call.job.is_stdin_taken = True
             try:
                 with self._open_for_reader(node_id) as streams:
@@ -90,7 +97,10 @@ class SharedStreams:
         interrupt = partial(call.interrupts.deliver, signal.SIGINT)
         is_service = self._contracts[node_id].ready is not None
         screen = call.console.terminal
-        with keys.open_module_terminal(call.job, keyboard, interrupt, is_service) as pty:
+        with keys.open_module_terminal(call.job, keyboard, interrupt, is_service) as relay:
+            self._relays[node_id], pty = relay, relay.pty
             stdin = pty.slave if self._is_typed else self._stdin
             stdout, stderr = (pty if is_one else None for is_one in (screen.stdout, screen.stderr))
+            if node_id in self._cached_readers:
+                stdout = stderr = None
             yield ModuleStreams(stdin, stdout, stderr, pty)

@@ -104,6 +104,10 @@ class PosixSpawner:
                     terminals.append(os.dup(pty.master))
                     reading_ends[terminals[-1]] = stream
                 writing_ends.append(os.dup(pty.slave))
+            if (own := streams.controlling) and own not in (streams.stdout, streams.stderr):
+                # It still carries the echo of keys, and what is written to /dev/tty.
+                terminals.append(os.dup(own.master))
+                reading_ends[terminals[-1]] = STDERR
             # SWAW_LOG differs for every attempt, so it tells this child from all others.
             variable = os.fsencode(f"SWAW_LOG={command.environment.get('SWAW_LOG')}")
             marks = guardian.about_to_spawn(writing_ends[0], variable)
