@@ -26,6 +26,8 @@ class Job:
     is_in_foreground: bool = True
     # Puts keys back into the terminal's input, for the shell to read.
     give_back: Callable[[bytes], None] | None = None
+    # Whether Ctrl-C has interrupted the call by way of a module's terminal.
+    took_ctrl_c: bool = False
     # The terminal's modes before any module had it.
     terminal_modes: list[Any] | None = None
     # Whether a module has stdin now. The Runs of a watch share it.

@@ -19,6 +19,7 @@ from swaw_async.cli.main import Handler, run_command_line
 from swaw_async.client import streams
 from swaw_async.client.environment import given_environment
 from swaw_async.client.options import CommandLine
+from swaw_async.client.screen import Screen
 from swaw_async.protocol.caller import Caller
 from swaw_async.system.collector import allow_pauses
 from swaw_async.system.lifetime import declare_one_call
@@ -28,7 +29,8 @@ from swaw_async.system.pausing import current_pause
 class ThreadedOutlet:
     """Writes on a thread, so that a slow reader never holds up timeouts or interrupts."""
 
-    def __init__(self, on_failure: Callable[[OSError], None]) -> None:
+    def __init__(self, on_failure: Callable[[OSError], None], screen: Screen | None = None) -> None:
+        self._screen = screen
         self._loop = asyncio.get_running_loop()
         self._on_failure = on_failure
         self._queue: queue.SimpleQueue[tuple[int, bytes] | asyncio.Event] = queue.SimpleQueue()
@@ -52,6 +54,8 @@ class ThreadedOutlet:
                     self._write(*item)
 
     def _write(self, stream: int, data: bytes) -> None:
+        if stream == 1 and self._screen is not None:
+            self._screen.note(data)
         try:
             streams.write_fully(stream, data)
         except OSError as error:
@@ -71,7 +75,7 @@ def _deliver_signals(interrupts: Interrupts) -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
-def _open_job() -> Job:
+def _open_job(screen: Screen | None) -> Job:
     """This process as the shell's job."""
     if sys.platform == "win32":
         return Job()
@@ -83,7 +87,7 @@ def _open_job() -> Job:
     def suspend(*_: object) -> None:
         job.pause.set(True)
         lending.suspend(
-            lambda is_in_foreground: loop.call_soon_threadsafe(job.go_on, is_in_foreground)
+            screen, lambda is_in_foreground: loop.call_soon_threadsafe(job.go_on, is_in_foreground)
         )
 
     job = Job(lend, lending.stdin_is_a_stream(), lending.stdout_is_a_pipe())
@@ -106,13 +110,18 @@ async def _run(line: CommandLine, caller: Caller, handler: Handler | None) -> in
         if not interrupts.received:
             interrupts.deliver(streams.CLOSED_OUTPUT)
 
-    console = Console(ThreadedOutlet(on_failure), Terminal(*streams.measure_terminal()))
-    job = _open_job()
+    screen = Screen() if os.isatty(1) else None
+    console = Console(ThreadedOutlet(on_failure, screen), Terminal(*streams.measure_terminal()))
+    job = _open_job(screen)
     _deliver_signals(interrupts)
     code = await run_command_line(Invocation(line, caller, console, interrupts, job=job), handler)
     with anyio.move_on_after(0.5):  # After an interrupt, a stuck reader is not waited for.
         await console.drain()
     if interrupts.received and handler is None:
+        if sys.platform != "win32" and interrupts.received[0] == signal.SIGINT:
+            from swaw_async.client.lending import die_of_ctrl_c
+
+            die_of_ctrl_c(job.took_ctrl_c)
         os._exit(code)  # Python would wait for threads whose work was given up.
     return code
 

@@ -13,10 +13,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from swaw_async.client.screen import Screen
+
 
 class ClientJob:
+    KINDS = (wire.BORROW, wire.UNREAD_KEYS, wire.TOOK_CTRL_C)
+
     def __init__(self, send: "Callable[[bytes], None]") -> None:
         self._send = send
+        self.screen: Screen | None = None
+        self._took_ctrl_c = False
         self._restore_modes: Callable[[], None] | None = None
 
     def announcement(self) -> bytes:
@@ -33,7 +39,7 @@ class ClientJob:
 
     def _suspend(self, *_: object) -> None:
         self._send(wire.frame(wire.PAUSED))
-        lending.suspend(self._report_going_on)
+        lending.suspend(self.screen, self._report_going_on)
 
     def _report_going_on(self, is_in_foreground: bool) -> None:
         self._send(wire.frame(wire.CONTINUED, wire.u32(is_in_foreground)))
@@ -41,8 +47,15 @@ class ClientJob:
     def obey(self, kind: int, payload: bytes) -> None:
         if kind == wire.BORROW:
             self._lend(payload)
-        else:
+        elif kind == wire.UNREAD_KEYS:
             lending.give_back(payload)
+        else:
+            self._took_ctrl_c = True
+
+    def end(self, interrupts: list[int]) -> None:
+        """Dies of a Ctrl-C that has ended the call."""
+        if self._took_ctrl_c or interrupts[:1] == [signals.SIGINT]:
+            lending.die_of_ctrl_c(self._took_ctrl_c)
 
     def _lend(self, address: bytes) -> None:
         """Sends the descriptors to the socket on which the host waits for them."""
@@ -50,6 +63,9 @@ class ClientJob:
         if len(descriptors) > 1:
             import termios
 
+            from swaw_async.client.screen import Screen
+
+            self.screen = self.screen or (Screen() if os.isatty(1) else None)
             keyboard = os.dup(descriptors[1])
             modes = termios.tcgetattr(keyboard)
             self._restore_modes = lambda: termios.tcsetattr(keyboard, termios.TCSANOW, modes)

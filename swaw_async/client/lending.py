@@ -13,6 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from swaw_async.client.screen import Screen
+
 _FOREGROUND_POLL_SECONDS = 0.1
 
 
@@ -59,7 +61,7 @@ def has_keyboard() -> bool:
     return keyboard is not None
 
 
-def suspend(go_on: "Callable[[bool], object]") -> None:
+def suspend(screen: "Screen | None", go_on: "Callable[[bool], object]") -> None:
     """Stops this process as Ctrl-Z would, and then says whether it goes on in the foreground.
 
     After `bg`, a later `fg` sends no signal. So a thread looks for it, and calls `go_on` again.
@@ -69,14 +71,30 @@ def suspend(go_on: "Callable[[bool], object]") -> None:
     def wait_for_foreground() -> None:
         while not has_keyboard():
             time.sleep(_FOREGROUND_POLL_SECONDS)
+        if screen is not None:
+            screen.come_back()
         go_on(True)
 
+    if screen is not None:
+        screen.leave()
     handler = signals.signal(signals.SIGTSTP, signals.SIG_DFL)
     signals.raise_signal(signals.SIGTSTP)
     signals.signal(signals.SIGTSTP, handler)
-    go_on(is_in_foreground := has_keyboard())
-    if not is_in_foreground:
+    if has_keyboard():
+        wait_for_foreground()
+    else:
+        go_on(False)
         threading.Thread(target=wait_for_foreground, daemon=True).start()
+
+
+def die_of_ctrl_c(was_taken: bool) -> None:
+    """On a terminal, ends this process by SIGINT, which tells a shell to stop its loop or script.
+
+    `was_taken` says that the key went to a module, so that the rest of our job has not had it yet.
+    """
+    if has_keyboard():
+        signals.signal(signals.SIGINT, signals.SIG_DFL)
+        os.kill(0 if was_taken else os.getpid(), signals.SIGINT)
 
 
 def give_back(keys: bytes) -> None:

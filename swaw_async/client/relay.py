@@ -54,6 +54,8 @@ class Relay:
         code = self._copy_interruptibly()
         if detaches and code == 0:
             return 0  # The Run goes on, whatever came too late to stop it.
+        if sys.platform != "win32":
+            self._job.end(self._interrupts)
         return 128 + self._interrupts[0] if self._interrupts else code
 
     def _send(self, data: bytes) -> None:
@@ -125,7 +127,7 @@ class Relay:
                 kind, length = wire.read_header(receive_exactly(connection, wire.HEADER_SIZE))
                 if kind == wire.RESULT:
                     return wire.read_u32(receive_exactly(connection, length))
-                if sys.platform != "win32" and kind in (wire.BORROW, wire.UNREAD_KEYS):
+                if sys.platform != "win32" and kind in ClientJob.KINDS:
                     self._job.obey(kind, receive_exactly(connection, length))
                     continue
                 while length:  # Each piece is passed on as it comes, so nothing is joined.
@@ -145,6 +147,8 @@ class Relay:
         if descriptor in self._closed:
             return
         self._writing = descriptor
+        if sys.platform != "win32" and descriptor == 1 and self._job.screen:
+            self._job.screen.note(data)
         try:
             write_fully(descriptor, data)
         except OSError as error:

@@ -185,6 +185,8 @@ class Session:
             code = 1
         finally:
             watching.cancel()
+        if self._job.took_ctrl_c:
+            self._outlet.send(wire.TOOK_CTRL_C)
         self._outlet.end(code)
         if self._writer.transport.get_write_buffer_size():
             async with anyio.create_task_group() as flushing:

@@ -158,7 +158,8 @@ class Attempts:
         async def call(arguments: tuple[str, ...], log: str, feed: Feed | None) -> Exit:
             source = self._context.options.streams if feed else None
             with source.open(node.id) if source else nullcontext(PLAIN) as streams:
-                capture = Capture(node.id, log, self._secrets, feed, self._halt)
+                is_interactive = streams.controlling is not None
+                capture = Capture(node.id, log, self._secrets, feed, self._halt, is_interactive)
                 attempt = Attempt(node, arguments, directory, variables, inputs, capture, stop)
                 attempt.streams = streams
                 ended = await self._call(attempt, capture)
@@ -200,11 +201,11 @@ class Attempts:
             source = self._context.options.streams
             was_typed_to = source is not None and source.has_read_keys(node.id)
             try:
-                await data.finish(
-                    "it read from the keyboard"
-                    if was_typed_to and node.contract.cache is not None
-                    else None
-                )
+                # This publishes the outputs as `finish` does, but stores no result.
+                if was_typed_to and node.contract.cache is not None and await data.accept_as_done():
+                    data.provenance.unfit = "it read from the keyboard"
+                else:
+                    await data.finish()
             except (NodeFailure, OSError) as error:
                 return self.failure(error, exit_code)
         return Outcome(True, None, exit_code)

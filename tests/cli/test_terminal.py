@@ -25,7 +25,7 @@ class Shell(Pty):
     def __init__(self, project):
         super().__init__(100, 40)
         self.modes = termios.tcgetattr(self.slave)
-        environment = project.env | {"PS1": "$ ", "TERM": "xterm", "NO_COLOR": "", "ENV": ""}
+        environment = project.env | {"PS1": "last=$? ", "TERM": "xterm", "NO_COLOR": "", "ENV": ""}
         self.process = subprocess.Popen(
             ["sh", "-i"],
             **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave),
@@ -40,6 +40,11 @@ class Shell(Pty):
 
     def has_its_modes(self):
         return termios.tcgetattr(self.slave) == self.modes
+
+    def is_interrupted(self):
+        """The shell has dropped the rest of its line, as it does for any program."""
+        self.shows("last=130")
+        assert self.has_its_modes() and "code=130" not in self.text
 
     def ends_with(self, code):
         self.shows(f"code={code}")
@@ -129,7 +134,7 @@ def test_ctrl_c_interrupts_the_run_without_a_retry(either, shell, start, presses
     shell.swaw("wait")
     shell.shows("waiting")
     shell.type("\x03" * presses)
-    shell.ends_with(130)
+    shell.is_interrupted()
     assert (either.root / "tries").read_text() == "\n"
 
 
@@ -204,7 +209,7 @@ def test_ctrl_c_on_a_service_is_an_interrupt_though_it_exits_with_0(either, shel
     shell.swaw("web")
     shell.shows("waiting")
     shell.type("\x03")
-    shell.ends_with(130)
+    shell.is_interrupted()
 
 
 @pytest.mark.slow
@@ -276,7 +281,7 @@ def test_ctrl_c_ends_a_task_of_one_command_and_its_watch(either, shell):
     shell.swaw("wait --watch")
     shell.shows("waiting")
     shell.type("\x03")
-    shell.ends_with(130)
+    shell.is_interrupted()
 
 
 @pytest.mark.slow
@@ -294,3 +299,82 @@ def test_a_cached_task_can_prompt_and_is_stored_only_if_it_read_no_key(either, s
         shell.swaw(f"test; (exit {code})")
         shell.ends_with(code)
     assert (either.root / "runs").read_text() == "\n\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("names", ["a", "a b"])
+def test_ctrl_c_stops_the_script_that_called_swaw(either, shell, names):
+    declare(either, a=WAIT, b=WAIT)
+    shell.type(f"bash -c '{' '.join(SWAW)} {names}; touch next'\n")
+    shell.shows("waiting")
+    shell.type("\x03")
+    shell.is_interrupted()
+    assert not (either.root / "next").exists()
+
+
+@pytest.mark.slow
+def test_a_retry_gets_a_file_again_and_never_a_used_pipe(either):
+    declare(either, count={"run": "wc -l; test $SWAW_ATTEMPT = 2", "retries": 1})
+    with either.write("data", "a\nb\n").open() as data:
+        assert either.swaw("count", stdin=data).out.split() == ["2", "2"]
+    piped = either.swaw("count", prefix=("sh", "-c", 'cat data | "$@"', "sh"))
+    assert piped.code == 1 and "has read the pipe" in piped.err
+
+
+@pytest.mark.slow
+def test_data_for_several_tasks_gets_a_note(either):
+    declare(either, a="cat", b="cat")
+    with either.write("data", "x").open() as data:
+        assert "stdin was not read" in either.swaw("a", "b", stdin=data).err
+
+
+@pytest.mark.slow
+def test_half_a_password_is_not_given_to_the_shell(either, shell):
+    declare(either, ask=f"stty -echo; {WAIT}")
+    shell.swaw("ask")
+    shell.shows("waiting")
+    shell.type("hunter")
+    wait_until(lambda: not any(fcntl.ioctl(shell.slave, termios.FIONREAD, bytes(4))))
+    either.write("go", "")
+    shell.ends_with(0)
+    assert "hunter" not in shell.text
+
+
+@pytest.mark.slow
+def test_ctrl_z_leaves_the_alternate_screen_and_fg_has_it_drawn_again(either, shell):
+    declare(either, edit=rf"trap 'echo redrawn' WINCH; printf '\033[?1049h'; {WAIT}")
+    shell.swaw("edit")
+    shell.shows("waiting")
+    shell.type("\x1a")
+    shell.until(lambda: b"\x1b[?1049l" in shell.raw and shell.has_its_modes())
+    shell.type("fg; echo code=$?\n")
+    shell.shows("redrawn")
+    assert shell.raw.count(b"\x1b[?1049h") == 2
+    either.write("go", "")
+    shell.ends_with(0)
+
+
+@pytest.mark.slow
+def test_under_a_parallel_make_the_keyboard_is_left_to_whoever_reads_it(either, shell):
+    declare(either, ask='echo waiting; read word; echo "got $word"')
+    shell.type("export MAKEFLAGS='-j2 --jobserver-auth=3,4'\n")
+    shell.swaw("ask")
+    shell.shows("waiting")
+    assert shell.has_its_modes()
+    shell.type("this\n")
+    shell.shows("got this")
+
+
+@pytest.mark.slow
+def test_the_writer_of_a_pipe_has_the_keyboard_first_and_then_the_task(either, shell):
+    run = 'echo waiting; cat; echo Next:; read word </dev/tty; echo "then $word"'
+    declare(either, both=run)
+    shell.type('(read word; echo "first $word") | ')
+    shell.swaw("both")
+    shell.shows("waiting")
+    assert shell.has_its_modes()
+    shell.type("one\n")
+    shell.shows("Next:")
+    shell.type("two\n")
+    shell.ends_with(0)
+    assert "first one" in shell.text and "then two" in shell.text

@@ -110,9 +110,8 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
             call.console.out(run.id)
             call.detach()
         record = await _watch(call, run, mode, streams)
+    await note_unread_stdin(call, plan, owner)
     if plan.mode == "node":
-        if streams is None and not call.interrupts.received:
-            await note_unread_stdin(call)
         return _report_node(call, plan, record)
     # The line that says how a lone task ended is summary enough.
     if not (plan.is_one_node and record.ok and record.counts["succeeded"]):

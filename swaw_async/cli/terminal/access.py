@@ -23,7 +23,13 @@ async def ask(call: Invocation, questions: Sequence[str]) -> bool:
             return False
         for question in questions:
             call.console.write(STDERR, f"{printable(question)} [y/N] ".encode())
-            if (await _read_line(keyboard)).strip().lower() not in (b"y", b"yes"):
+            answer = b""
+            try:
+                answer = await _read_line(keyboard)
+            finally:
+                if not answer.endswith(b"\n"):  # Ctrl-C and Ctrl-D leave the line open.
+                    call.console.write(STDERR, b"\n")
+            if answer.strip().lower() not in (b"y", b"yes"):
                 raise refuse("unconfirmed", "nothing was started; answer y, or add --yes")
     return True
 
@@ -71,13 +77,16 @@ async def streams_for(
             yield streams
 
 
-async def note_unread_stdin(call: Invocation) -> None:
-    """Says so if data was sent to a single node that did not get it."""
-    is_unasked = call.given("stdin").get("stdin") is False and not call.options.detach
-    if sys.platform != "win32" and is_unasked and call.job.stdin_is_a_stream:
-        from swaw_async.cli.terminal.stdin import has_data
+async def note_unread_stdin(call: Invocation, plan: Plan, owner: str | None) -> None:
+    """Says so if data was sent to a call in which no node could get it."""
+    if not call.job.stdin_is_a_stream or call.options.detach or call.interrupts.received:
+        return
+    if sys.platform != "win32" and owner is None and not _readers(call, plan, owner):
+        from swaw_async.cli.terminal.stdin import bytes_waiting
 
+        step = "name one task, or give the one that needs it `interactive = true`"
+        if "stdin" in call.given("stdin"):
+            step = "put --stdin before the node to pass it on"
         async with call.job.borrowed() as (stdin, _):
-            if stdin is not None and has_data(stdin):
-                step = "put --stdin before the node to pass it on"
+            if stdin is not None and bytes_waiting(stdin):
                 call.console.err(f"[NOTE] the data on stdin was not read; {step}")

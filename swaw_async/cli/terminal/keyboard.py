@@ -9,13 +9,20 @@ from typing import Any
 
 from swaw_async.cli.job import Job
 from swaw_async.system.streams import Pty
-from swaw_async.system.timers import stop_watching, watch_readable, watch_writable
+from swaw_async.system.timers import (
+    Timer,
+    call_later,
+    stop_watching,
+    watch_readable,
+    watch_writable,
+)
 
 assert sys.platform != "win32"
 
 _IFLAG, _OFLAG, _LFLAG, _KEYS = 0, 1, 3, 6
 # So many Ctrl-C in a row interrupt the Run, whatever the module makes of them.
 _INSISTING_PRESSES = 3
+_TURN_POLL_SECONDS = 0.02
 
 
 def _never_waiting(terminal: int) -> list[Any]:
@@ -58,13 +65,26 @@ class KeyRelay:
     """Holds the caller's keyboard for one module, whenever the job is in the foreground."""
 
     def __init__(
-        self, job: Job, keyboard: int, pty: Pty, interrupt: Callable[[], None], is_service: bool
+        self,
+        job: Job,
+        keyboard: int,
+        pty: Pty,
+        interrupt: Callable[[], None],
+        is_service: bool,
+        is_shared: Callable[[], bool],
     ) -> None:
+        """`is_shared` says whether another program of the job may be using the keyboard."""
+        self._is_shared = is_shared
+        self._first_modes = termios.tcgetattr(pty.slave)
+        self._next_look: Timer | None = None
         self._job, self._keyboard, self.pty, self._interrupt = job, keyboard, pty, interrupt
         self._presses_to_interrupt = 1 if is_service else _INSISTING_PRESSES
         # How often Ctrl-C was pressed since the last other key.
         self._presses = 0
+        self._was_paused = False
         self._unsent = b""
+        # Whether the last keys were typed without an echo, as a password is.
+        self._is_hidden = False
         # How many keys the module has taken. Until its end, this counts all that were typed.
         self.keys_read = 0
         # While the keyboard is held: the modes that it had, and those that we gave it.
@@ -83,7 +103,7 @@ class KeyRelay:
         stop_watching(self.pty.master)
         keys = self._unread_keys()
         self.keys_read -= len(keys)
-        if self._job.give_back and keys:
+        if self._job.give_back and keys and not self._is_hidden:
             self._job.give_back(keys)
         if 0 < self._presses < self._presses_to_interrupt:  # Ctrl-C has ended the module.
             self._interrupt()
@@ -101,9 +121,18 @@ class KeyRelay:
         if is_paused:
             self._release()
         elif self._job.is_in_foreground:
+            if self._was_paused:
+                # A change of size has a full-screen program draw itself again.
+                rows, columns = termios.tcgetwinsize(self.pty.master)
+                termios.tcsetwinsize(self.pty.master, (rows + 1, columns))
             self._hold()
+        self._was_paused = is_paused
 
     def _hold(self) -> None:
+        # A module that has changed its terminal's modes, as for a password, needs keys now.
+        if self._is_shared() and termios.tcgetattr(self.pty.slave) == self._first_modes:
+            self._next_look = call_later(_TURN_POLL_SECONDS, self._hold)
+            return
         with contextlib.suppress(termios.error, OSError):  # The terminal has hung up.
             before = termios.tcgetattr(self._keyboard)
             termios.tcsetattr(self._keyboard, termios.TCSANOW, _passing_modes(self._keyboard))
@@ -112,6 +141,8 @@ class KeyRelay:
             self._resize()
 
     def _release(self) -> None:
+        if self._next_look is not None:
+            self._next_look.cancel()
         if self._modes is None:
             return
         (before, ours), self._modes = self._modes, None
@@ -135,7 +166,9 @@ class KeyRelay:
         if not keys:
             self._release()
             return
-        self._count_presses(keys)
+        modes = termios.tcgetattr(self.pty.slave)
+        self._is_hidden = not modes[_LFLAG] & termios.ECHO
+        self._count_presses(keys, modes)
         self.keys_read += len(keys)
         self._unsent += keys
         watch_writable(self.pty.master, self._send)
@@ -146,10 +179,13 @@ class KeyRelay:
         if not self._unsent:
             stop_watching(self.pty.master)
 
-    def _count_presses(self, keys: bytes) -> None:
-        modes = termios.tcgetattr(self.pty.slave)
+    def _count_presses(self, keys: bytes, modes: list[Any]) -> None:
         # For a program that reads raw keys, such as an editor, Ctrl-C is a key like any other.
-        ctrl_c = ord(modes[_KEYS][termios.VINTR]) if modes[_LFLAG] & termios.ISIG else None
+        ctrl_c = (
+            ord((self._job.terminal_modes or modes)[_KEYS][termios.VINTR])
+            if modes[_LFLAG] & termios.ISIG
+            else None
+        )
         for key in keys:
             if ctrl_c and key == ctrl_c:  # A key that is turned off is 0.
                 self._presses += 1
@@ -161,7 +197,11 @@ class KeyRelay:
 
 @contextlib.contextmanager
 def open_module_terminal(
-    job: Job, keyboard: int, interrupt: Callable[[], None], is_service: bool
+    job: Job,
+    keyboard: int,
+    interrupt: Callable[[], None],
+    is_service: bool,
+    is_shared: Callable[[], bool],
 ) -> Iterator[KeyRelay]:
     """A pseudo-terminal like the caller's, which gets the caller's keys."""
     try:
@@ -170,7 +210,7 @@ def open_module_terminal(
         raise OSError(*error.args, "the terminal") from None
     with (
         open_pty(columns, rows, job.terminal_modes) as pty,
-        KeyRelay(job, keyboard, pty, interrupt, is_service) as relay,
+        KeyRelay(job, keyboard, pty, interrupt, is_service, is_shared) as relay,
     ):
         yield relay
 

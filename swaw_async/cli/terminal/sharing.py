@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from functools import partial
 
 from swaw_async import Plan
 from swaw_async.cli.invocation import Invocation
@@ -35,9 +34,11 @@ class SharedStreams:
         if self._is_typed and not has_keyboard:
             self._stdin = None
         # The other end of a pipe may be a pager, which needs the keyboard itself.
-        self._has_terminal = has_keyboard and (
-            screen.stdout or (screen.stderr and not call.job.stdout_is_a_pipe)
-        )
+        is_shared = call.job.stdout_is_a_pipe and not screen.stdout
+        # So may other jobs of `make -j`, or a script that has started us with `&` and so /dev/null.
+        is_shared |= "--jobserver" in environment.get("MAKEFLAGS", "")
+        is_shared |= not (self._is_typed or call.job.stdin_is_a_stream)
+        self._has_terminal = has_keyboard and (screen.stdout or screen.stderr) and not is_shared
         wants_colours = not environment.get("NO_COLOR") and environment.get("TERM") != "dumb"
         is_on_screen = is_shown and screen.stdout and screen.stderr
         self._keeps_colours = bool(plan.request.names) and is_on_screen and wants_colours
@@ -49,6 +50,7 @@ class SharedStreams:
         self._readers = {one for one in readers if self._is_piped or self._may_be_typed_to(one)}
         # These may still take a result from the cache. If they run, they can be typed to.
         self._cached_readers = readers - self._readers if self._has_terminal else set()
+        self._starting_points: dict[str, piped.StartingPoint] = {}
         self._relays: dict[str, keys.KeyRelay] = {}
         if borrowed.keyboard is not None:
             keys.remember_modes(call.job, borrowed.keyboard)
@@ -87,6 +89,10 @@ class SharedStreams:
     @contextlib.contextmanager
     def _open_for_reader(self, node_id: str) -> Iterator[ModuleStreams]:
         call, keyboard = self._call, self._borrowed.keyboard
+        if node_id in self._starting_points:
+            self._starting_points[node_id].go_back()
+        elif self._is_piped and self._stdin is not None:
+            self._starting_points[node_id] = piped.StartingPoint(self._stdin)
         if keyboard is None or not self._has_terminal:
             if keyboard is None or not self._is_typed:
                 yield ModuleStreams(self._stdin)
@@ -94,13 +100,22 @@ class SharedStreams:
                 with keys.echo_restored(call.job, keyboard):
                     yield ModuleStreams(self._stdin if call.job.is_in_foreground else None)
             return
-        interrupt = partial(call.interrupts.deliver, signal.SIGINT)
         is_service = self._contracts[node_id].ready is not None
         screen = call.console.terminal
-        with keys.open_module_terminal(call.job, keyboard, interrupt, is_service) as relay:
+        with keys.open_module_terminal(
+            call.job, keyboard, self._interrupt, is_service, self._has_a_writer
+        ) as relay:
             self._relays[node_id], pty = relay, relay.pty
             stdin = pty.slave if self._is_typed else self._stdin
             stdout, stderr = (pty if is_one else None for is_one in (screen.stdout, screen.stderr))
             if node_id in self._cached_readers:
                 stdout = stderr = None
             yield ModuleStreams(stdin, stdout, stderr, pty)
+
+    def _has_a_writer(self) -> bool:
+        """The program before us in a pipeline may prompt, as `sudo` and `ssh` do."""
+        return self._is_piped and self._stdin is not None and piped.has_a_writer(self._stdin)
+
+    def _interrupt(self) -> None:
+        self._call.job.took_ctrl_c = True
+        self._call.interrupts.deliver(signal.SIGINT)

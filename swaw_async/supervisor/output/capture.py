@@ -17,14 +17,22 @@ class Capture:
     """Takes a module's output. Each log file is created at its first byte."""
 
     def __init__(
-        self, node_id: str, stem: str, secrets: Secrets, feed: Feed | None, on_error: ErrorHandler
+        self,
+        node_id: str,
+        stem: str,
+        secrets: Secrets,
+        feed: Feed | None,
+        on_error: ErrorHandler,
+        is_interactive: bool = False,
     ) -> None:
         self._node_id = node_id
         self._stem = stem
         self._feed = feed if feed and feed.with_output else None
         self._on_error = on_error
         self._files: dict[int, int] = {}
-        self._maskers = {stream: Masker(secrets) for stream in SUFFIXES} if secrets else {}
+        self._maskers = (
+            {stream: Masker(secrets, is_interactive) for stream in SUFFIXES} if secrets else {}
+        )
         self.error: OSError | None = None
 
     def write(self, stream: int, data: bytes) -> bool:

@@ -13,6 +13,7 @@ from swaw_async.system.streams import LINE_DOWN
 
 Secrets = tuple[bytes, ...]
 _MASK = MASK.encode()
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 
 
 def secret_forms(names: Collection[str], environments: Iterable[Mapping[str, str]]) -> Secrets:
@@ -37,29 +38,53 @@ def secret_values(plan: Plan) -> Secrets:
     return secret_forms(names, [*given, *(one.env for one in distinct)])
 
 
+def _colours_last(found: re.Match[bytes]) -> bytes:
+    return _COLOUR.sub(b"", found[0]) + b"".join(_COLOUR.findall(found[0]))
+
+
 class Masker:
-    def __init__(self, secrets: Secrets) -> None:
+    def __init__(self, secrets: Secrets, is_interactive: bool = False) -> None:
+        """`is_interactive` lets a possible secret's first bytes pass, or a prompt would be cut."""
+        self._lead = min(2, min(map(len, secrets)) // 4) if is_interactive else 0
+        # How many of the held bytes have been passed on.
+        self._passed = 0
         self._secrets = secrets
         self._pattern = re.compile(b"|".join(map(re.escape, secrets)))
         self._held = b""
 
     def feed(self, data: bytes) -> bytes:
         """The data with its secrets masked, but for an end that could be the beginning of one."""
-        data = self._held + data
+        data, passed = self._without_colours_in_secrets(self._held + data), self._passed
         pieces = []
         position = 0
         cut = self._possible_beginning(data, 0)
         while (found := self._pattern.search(data, position)) and found.start() < cut:
-            pieces += [data[position : found.start()], _MASK]
+            pieces += [data[max(position, passed) : found.start()], _MASK]
             position = found.end()
             if position > cut:
                 cut = self._possible_beginning(data, position)
         self._held = data[cut:]
-        return b"".join([*pieces, data[position:cut]])
+        end = max(passed, min(len(data), cut + self._lead))
+        self._passed = end - cut
+        return b"".join([*pieces, data[max(position, passed) : end]])
+
+    def _without_colours_in_secrets(self, data: bytes) -> bytes:
+        """Moves colour codes that split a secret, as those of grep do, to behind it."""
+        if b"\x1b" not in data:
+            return data
+        plain = _COLOUR.sub(b"", data)
+        for secret in self._secrets:
+            if secret in plain:
+                letters = [re.escape(bytes([one])) for one in secret]
+                split = (b"(?:" + _COLOUR.pattern + b")*").join(letters)
+                data = re.sub(split, _colours_last, data)
+        return data
 
     def finish(self) -> bytes:
         held, self._held = self._held, b""
-        return self._pattern.sub(_MASK, held)
+        passed, self._passed = self._passed, 0
+        found = self._pattern.search(held)
+        return self._pattern.sub(_MASK, held[min(passed, found.start()) if found else passed :])
 
     def _possible_beginning(self, data: bytes, earliest: int) -> int:
         cut = len(data)
