@@ -92,7 +92,7 @@ def die_of_ctrl_c(was_taken: bool) -> None:
 
     `was_taken` says that the key went to a module, so that the rest of our job has not had it yet.
     """
-    if has_keyboard():
+    if (was_taken or os.isatty(0) or os.isatty(2)) and has_keyboard():
         signals.signal(signals.SIGINT, signals.SIG_DFL)
         os.kill(0 if was_taken else os.getpid(), signals.SIGINT)
 
