@@ -1,6 +1,7 @@
 """`--watch`: shows each round as any other Run, and ends them all at an interrupt."""
 
 import argparse
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,27 +10,36 @@ from typing import Any
 import anyio
 
 from swaw_async import DataHome, Plan
-from swaw_async.api.watching.loop import Watch
+from swaw_async.api.watching.loop import Rest, Watch
 from swaw_async.cli.console import Console, Interrupts
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import run_plan
 from swaw_async.protocol.errors import Refusal, refuse
 from swaw_async.protocol.wording import some_of
 
+_NEEDLESS = re.compile(r"Resume with: |Skipped \S+ \(unneeded\)")
+
 
 class _RoundConsole(Console):
-    """For a Run that outlasts its round. By its end, its summary would tell of outdated results."""
+    """Leaves out of a Run's summary what is of no use in a watch.
+
+    That is all of it if the round is cancelled. Of a Run that outlasts its round, only an error
+    is still news by its end.
+    """
 
     def __init__(self, console: Console) -> None:
         self._console = console
-        self.is_superseded = False
+        self.is_cancelled = self.is_outlasting = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._console, name)
 
     def err(self, text: str) -> None:
-        if not self.is_superseded:
-            self._console.err(text)
+        lines = [line for line in text.split("\n") if not _NEEDLESS.match(line)]
+        if self.is_outlasting:
+            lines = [line for line in lines if line.startswith("[ERROR]")]
+        if lines and not self.is_cancelled:
+            self._console.err("\n".join(lines))
 
 
 class _CommandLineFront:
@@ -53,7 +63,6 @@ class _CommandLineFront:
             return
         if changed:
             self._call.console.err(f"\n[WATCH] changed: {some_of(changed)}")
-        self._console.is_superseded = True
         self._console = _RoundConsole(self._call.console)
         call = replace(self._call, interrupts=Interrupts(), console=self._console)
         call.interrupts.on_each = partial(self._pass_up, call.interrupts)
@@ -73,8 +82,22 @@ class _CommandLineFront:
         if len(interrupts.received) > len(self._call.interrupts.received):
             self._call.interrupts.deliver(interrupts.received[-1])
 
-    def waiting(self, failed: Sequence[str], services: Sequence[str]) -> None:
-        lists = (("failed", failed), ("up", services))
+    def cancelling(self, changed: Sequence[str]) -> None:
+        if not self._console.is_cancelled:
+            self._console.is_cancelled = True
+            cause = some_of(changed) if changed else "a declaration"
+            self._call.console.err(f"[WATCH] cancelling what a change to {cause} has made stale")
+
+    def outlasting(self) -> None:
+        self._console.is_outlasting = True
+
+    def waiting(self, rest: Rest) -> None:
+        lists = (
+            ("failed", rest.failed),
+            ("down until the next round", rest.down),
+            ("up", rest.up),
+            ("taken for a task's own writes", rest.passed_over),
+        )
         state = "".join(f"{title}: {some_of(ids)}; " for title, ids in lists if ids)
         self._call.console.err(f"[WATCH] {state}waiting for changes; Ctrl-C ends")
 

@@ -1,7 +1,10 @@
 """`--watch`, as a process whose project is edited."""
 
 import os
+import re
+import shutil
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -9,6 +12,8 @@ import pytest
 from tests.support import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs sh and signals")
+
+_REST = re.compile(r"(?:\A|\[RUN\]|\[ERROR\]).*?waiting for changes", re.DOTALL)
 
 
 class Watching:
@@ -27,7 +32,11 @@ class Watching:
         return self._log.read_text()
 
     def settles(self, times):
-        wait_until(lambda: self.text.count("waiting for changes") >= times)
+        """Waits for the nth rest. One rest may have several lines, as things change in it."""
+        wait_until(lambda: len(_REST.findall(self.text)) >= times)
+
+    def rests_with(self, words):
+        wait_until(lambda: re.search(rf"{words}.*waiting for changes.*\n\Z", self.text))
 
     def changes(self):
         lines = self.text.splitlines()
@@ -86,6 +95,8 @@ def test_a_save_during_a_round_cancels_it_and_is_not_lost(project):
     watching.settles(1)
     watching.end()
     assert project.lines("t.ran") == ["slow", "fast"]
+    assert watching.text.count("[WATCH] cancelling what a change to in has made stale") == 1
+    assert "Resume with" not in watching.text and "[ERROR]" not in watching.text
 
 
 def test_a_broken_declaration_is_reported_and_watching_goes_on(project):
@@ -253,3 +264,106 @@ def test_a_service_that_opens_a_file_for_each_write_gives_no_endless_loop(projec
     project.write("page", "1")
     wait_until(lambda: any("page" in one for one in watching.changes()))
     watching.end()
+
+
+def track(project):
+    for words in (("init", "-q"), ("add", "-A")):
+        subprocess.run(["git", *words], cwd=project.root, check=True)
+
+
+SERVE = '[tasks]\nserve = { run = "sh serve.sh", ready = { log = "up" } }\n'
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "script",
+    [
+        "while :; do date +%N > state.json; sleep 0.5; done",
+        "while :; do date +%N > tracked.txt; sleep 0.5; done",
+        "sleep 0.3; echo x > session-$$; sleep 600",
+        "rm -f session-*; touch session-$$.txt; sleep 600",
+    ],
+)
+def test_a_service_that_writes_comes_to_rest_and_a_save_still_counts(project, script):
+    project.write("serve.sh", f"echo up; {script}")
+    project.write("tracked.txt", "")
+    track(project)
+    watching = watch(project, SERVE, "serve")
+    wait_until(lambda: "in every round" in watching.text)
+    watching.rests_with("own writes")
+    rounds = len(project.run_ids())
+    project.write("serve.sh", f"echo up again; {script}")
+    wait_until(lambda: "up again" in watching.text)
+    watching.rests_with("own writes")
+    watching.end()
+    assert len(project.run_ids()) == rounds + 1 <= 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["held", "fixture.db"])
+def test_a_tracked_file_counts_whatever_its_name_and_whoever_holds_it(project, name):
+    project.write("serve.sh", "exec 3<> held; echo up; sleep 600")
+    project.write(name, "1")
+    track(project)
+    watching = watch(project, SERVE, "serve")
+    watching.settles(1)
+    project.write(name, "2")
+    watching.settles(2)
+    watching.end()
+    assert watching.changes() == [name]
+
+
+def test_a_service_without_sources_follows_its_script_and_its_end_is_told(project):
+    project.write("serve.sh", "echo 1 >> serve.ran; echo up; exec sleep 600")
+    watching = watch(project, SERVE + 't = { run = "true", requires = ["serve"] }', "t")
+    watching.settles(1)
+    project.write("serve.sh", "echo $$ >> serve.ran; echo up; exec sleep 600")
+    watching.settles(2)
+    os.kill(int(project.lines("serve.ran")[1]), signal.SIGKILL)
+    watching.rests_with("down until the next round: core/serve")
+    watching.end()
+    assert "succeeded" not in watching.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("output", ["out.ran", "out"])
+def test_a_removed_or_edited_output_is_made_again(project, output):
+    task = f'run = "echo made > {output}"\nsources = ["in"]\noutputs = ["{output}"]'
+    made = project.write("in", "1").with_name(output)
+    watching = watch(project, f"[tasks.t]\n{task}", "t")
+    watching.settles(1)
+    made.unlink()
+    watching.settles(2)
+    made.write_text("edited")
+    watching.settles(3)
+    watching.end()
+    assert watching.changes() == [output, output]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("names", [["t"], ["t", "serve"]])
+def test_watching_goes_on_when_the_datahome_is_removed(project, names):
+    project.write("serve.sh", "echo up; sleep 600")
+    project.write("in", "1\n")
+    watching = watch(project, SERVE + 't = "cat in >> t.ran"', *names)
+    watching.settles(1)
+    shutil.rmtree(project.home)
+    project.write("in", "2\n")
+    wait_until(lambda: "2" in project.lines("t.ran"))
+    watching.rests_with("")
+    watching.end()
+
+
+@pytest.mark.slow
+def test_a_node_that_started_after_a_formatter_is_not_cancelled(project):
+    project.write("src/a", "ugly\n")
+    tasks = """
+        [tasks]
+        fmt = { run = "! grep ugly src/a || sed -i s/ugly/neat/ src/a", sources = ["src"] }
+        t = { run = "sleep 1; cat src/a >> t.ran", sources = ["src"], requires = ["fmt"] }
+    """
+    watching = watch(project, tasks, "t")
+    watching.settles(1)
+    watching.end()
+    assert "cancel" not in watching.text
+    assert set(project.lines("t.ran")) == {"neat"}

@@ -1,8 +1,9 @@
 """Starts a round for each change, and stops what the change has made stale."""
 
 import contextlib
+import os
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import anyio
 import anyio.abc
@@ -10,14 +11,16 @@ import anyio.to_thread
 
 from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.api.watching.round import Round
+from swaw_async.home.layout import find_layout
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import Refusal
+from swaw_async.protocol.errors import Refusal, io_refusal
 from swaw_async.protocol.events import Provenance
 from swaw_async.supervisor.watching.changes import Changes
 from swaw_async.supervisor.watching.interests import Interests
 from swaw_async.supervisor.watching.own_writes import Activity, Writer
 from swaw_async.supervisor.watching.staleness import redefined_nodes, with_dependents
+from swaw_async.system.files import status_of
 
 # What a refused call lacks may be any file, so it is also planned again this often.
 _RETRY_SECONDS = 2.0
@@ -28,6 +31,18 @@ _PATIENCE_SECONDS = 10.0
 _OF_THE_CALL = ("usage", "invalid-target")
 _STALE = "a change made it stale"
 _SAVES = (Writer.USER, Writer.DOUBTFUL)
+_Version = tuple[int, ...] | None
+
+
+class Rest(NamedTuple):
+    """How things stand while a watch waits."""
+
+    failed: Sequence[str] = ()
+    # The services that have ended since the round began, and those that have not.
+    down: Sequence[str] = ()
+    up: Sequence[str] = ()
+    # Changed files that start no round, as a task seems to have written them.
+    passed_over: Sequence[str] = ()
 
 
 class Front(Protocol):
@@ -42,7 +57,13 @@ class Front(Protocol):
         got a yes in an earlier round.
         """
 
-    def waiting(self, failed: Sequence[str], services: Sequence[str]) -> None: ...
+    def cancelling(self, changed: Sequence[str]) -> None:
+        """The newest round is cut short, as these paths have changed."""
+
+    def outlasting(self) -> None:
+        """The newest round is over, but its Run goes on for the sake of its services."""
+
+    def waiting(self, rest: Rest) -> None: ...
 
     def refused(self, refusal: Refusal) -> None: ...
 
@@ -54,7 +75,11 @@ class Watch:
         self, home: DataHome, caller: Caller, make_plan: Callable[[], Awaitable[Plan]], front: Front
     ) -> None:
         self._home, self._make_plan, self._front = home, make_plan, front
+        self._caller = caller
         self._notes: set[str] = set()
+        # What the front was last told, unless something else was said since.
+        self._rest: Rest | None = None
+        self._is_beginning = False
         self._changes = Changes(home.layout, caller, self._note_once)
         self._last: Round | None = None
         # The rounds that are not closed, the oldest first.
@@ -76,6 +101,7 @@ class Watch:
         with contextlib.closing(self._changes):
             async with anyio.create_task_group() as rounds, anyio.create_task_group() as looking:
                 looking.start_soon(self._changes.keep_looking)
+                looking.start_soon(self._changes.keep_counting)
                 try:
                     with self._planning:
                         await self._start_rounds(rounds)
@@ -90,6 +116,7 @@ class Watch:
         if message not in self._notes:
             self._notes.add(message)
             self._front.note(message)
+            self._rest = None
 
     async def _start_rounds(self, rounds: anyio.abc.TaskGroup) -> None:
         changes = self._changes
@@ -115,6 +142,7 @@ class Watch:
         while True:
             self._changes.has_new_declarations = False
             try:
+                await off_loop(self._restore_home)
                 plan = await self._make_plan()
             except Refusal as refusal:
                 if refusal.code in _OF_THE_CALL and self._last is None and self._reported is None:
@@ -127,17 +155,22 @@ class Watch:
             if declarations == self._changes.interests.declarations:
                 return plan
 
+    def _restore_home(self) -> None:
+        """The DataHome of a `swaw.toml` is ignored by git, so `git clean` removes it."""
+        find_layout(self._caller, self._home.layout.root)
+
     async def _follow(self, plan: Plan) -> None:
         interests = await off_loop(lambda: Interests(self._home.layout, plan))
         await self._changes.follow(interests)
         for service in interests.lasting_services:
-            self._note_once(f"{service} has no sources, so it stays up when files change")
+            cause = f"{service} has no sources"
+            self._note_once(f"{cause}, so only a script that its command names restarts it")
 
     def _report(self, refusal: Refusal) -> None:
         if self._reported != (lines := list(refusal.lines())):
             self._reported = lines
             self._front.refused(refusal)
-            self._front.waiting((), list(self._services_up()))
+            self._front.waiting(Rest(up=list(self._services_up())))
 
     def _is_due(self, plan: Plan) -> bool:
         if self._last is None or self._reported is not None or self._last.outdated:
@@ -150,31 +183,51 @@ class Watch:
     async def _stop_stale(self, current: Round, plan: Plan) -> None:
         """Returns when the round is over, or there is another change."""
         await current.begun.wait()
-        stale = self._changes.readers(Writer.USER) | redefined_nodes(current.frozen_plan, plan)
-        if stale and current.started is not None:
-            await current.started.stop_nodes(stale, _STALE)
+        saves = [one for one in self._changes.pending.values() if one.writer is Writer.USER]
+        saves.sort(key=lambda one: one.last_at_ms)
+        times = {reader: one.last_at_ms for one in saves for reader in one.readers}
+        if current.started is not None:
+            stale = await anyio.to_thread.run_sync(current.overtaken, times)
+            await self._cancel(current, stale | redefined_nodes(current.frozen_plan, plan))
         with anyio.move_on_after(_PATIENCE_SECONDS) as waiting:
             await self._changes.wait()
-        if waiting.cancelled_caught:
+        if waiting.cancelled_caught and not await self._cancel(current, times.keys()):
             step = "a node that never ends needs `ready`, which makes it a service"
             self._note_once(f"the next round waits for the nodes that are still running; {step}")
 
+    async def _cancel(self, current: Round, stale: Collection[str]) -> bool:
+        """Returns whether any of these nodes, or of their dependents, had work left."""
+        if current.started is None or not stale:
+            return False
+        unfinished = await anyio.to_thread.run_sync(current.unfinished)
+        has_work = not unfinished.isdisjoint(with_dependents(current.frozen_plan, stale))
+        if has_work and not current.over.is_set():
+            self._front.cancelling(self._changed())
+        await current.started.stop_nodes(stale, _STALE)
+        return has_work
+
+    def _changed(self) -> list[str]:
+        return sorted({*self._changes.paths(*_SAVES), *self._changes.declared})
+
     async def _begin(self, plan: Plan, rounds: anyio.abc.TaskGroup) -> None:
         changes = self._changes
+        self._is_beginning = True
         # A service may write as it stops, and the user may save meanwhile.
         while True:
             await changes.look()
             answered = dict(changes.pending)
-            changed = changes.paths(*_SAVES)
+            changed = self._changed()
             new, stale_services = await self._prepare(plan)
             if not stale_services:
                 break
             await self._stop_services(stale_services)
         changes.forget(answered)
-        self._last, self._reported = new, None
+        changes.declared.clear()
+        self._last, self._reported, self._rest, self._is_beginning = new, None, None, False
         self._open.append(new)
-        changes.own_writes.begin_round(plan, self._home.layout.project)
+        changes.own_writes.begin_round(plan)
         rounds.start_soon(self._carry_out, new, changed)
+        rounds.start_soon(self._attend_rest, new)
 
     async def _prepare(self, plan: Plan) -> tuple[Round, set[str]]:
         """The next round, and the services that must be gone before it starts."""
@@ -216,6 +269,9 @@ class Watch:
                 else:
                     self._failure = refusal
                     self.stop()
+            except OSError as error:  # The DataHome may have been removed under the Run.
+                self._front.refused(io_refusal(error))
+                self._rest = None
             self._open.remove(current)
             current.begun.set()
             current.closed.set()
@@ -236,17 +292,44 @@ class Watch:
                 await run.until_idle()
             if run is None or run.has_ended:
                 await current.closed.wait()
+            else:
+                self._front.outlasting()
             await anyio.to_thread.run_sync(current.read_results)
             await self._changes.look()
+            if self._services_up():
+                await self._changes.count_writes()
             activity = Activity.SERVICES if self._services_up() else Activity.NOTHING
             self._changes.own_writes.activity = activity
             current.over.set()
             self._changes.wake()
-            with anyio.move_on_after(_SHOWING_SECONDS):
-                await current.closed.wait()
-            is_last = current is self._last and not self._planning.cancel_called
-            if is_last and not (current.outdated or self._changes.readers(*_SAVES)):
-                self._front.waiting(current.failed, list(self._services_up()))
+
+    async def _attend_rest(self, current: Round) -> None:
+        """From a round's end to the next, tells the front how things stand, and checks outputs."""
+        await current.over.wait()
+        changes, services = self._changes, {*current.borrowed, *self._services_up()}
+        versions = {path: _version_of(path) for path in changes.interests.makers}
+        with anyio.move_on_after(_SHOWING_SECONDS):
+            await current.closed.wait()
+        up = list(self._services_up())
+        while current is self._last and not self._planning.cancel_called:
+            self._check_outputs(versions)
+            # What a service has said as it ended is shown by the next turn.
+            was_up, up = up, list(self._services_up())
+            rest = Rest(current.failed, sorted(services.difference(up)), up, changes.passed_over())
+            is_due = self._is_beginning or current.outdated or changes.readers(*_SAVES)
+            if rest != self._rest and up == was_up and not (is_due or self._reported):
+                self._rest = rest
+                self._front.waiting(rest)
+            await anyio.sleep(_SERVICE_CHECK_SECONDS)
+
+    def _check_outputs(self, versions: dict[str, _Version]) -> None:
+        """Outputs are mostly ignored by git, and may be large, so only their roots are checked."""
+        is_idle = self._changes.own_writes.activity is Activity.NOTHING
+        for path, then in versions.items():
+            versions[path] = now = _version_of(path)
+            maker = self._changes.interests.makers.get(path)
+            if maker and then is not None and now != then and (is_idle or now is None):
+                self._changes.add_lost_output(path, maker)
 
     async def _check_borrowed(self, current: Round) -> None:
         """Stops what depends on a service of an earlier round, if that service ends."""
@@ -259,3 +342,10 @@ class Watch:
                 await current.started.stop_nodes(dependents, f"the service {service} ended")
             with anyio.move_on_after(_SERVICE_CHECK_SECONDS):
                 await current.closed.wait()
+
+
+def _version_of(path: str) -> _Version:
+    status = status_of(path)
+    if status is None:
+        return None
+    return () if os.path.isdir(path) else (status.st_size, status.st_mtime_ns)

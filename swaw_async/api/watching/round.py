@@ -12,7 +12,7 @@ from swaw_async.home.runs.store import RunStore
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Refusal
-from swaw_async.protocol.events import NodeEnded, Provenance
+from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance
 from swaw_async.supervisor.calls import Rerun
 from swaw_async.supervisor.data.reuse import EarlierResults, earlier_results
 from swaw_async.supervisor.handle import Run
@@ -59,9 +59,36 @@ class Round(DataHome):
             later = with_dependents(self.frozen_plan, [*ran, *self.services_up()])
             self.outdated = later.intersection(self.borrowed)
 
+    def overtaken(self, changed_at_ms: Mapping[str, int]) -> set[str]:
+        """Those of these nodes whose work a change at that time has made useless. It blocks.
+
+        A node that started later has seen the change. One that ended later may have made it.
+        """
+        assert self.started is not None
+        try:
+            record = RunStore(self.layout).find(self.started.id)
+            began = {one.node: one.at_unix_ms for one in record.events_of(NodeStarted)}
+            ended = {one.node: one.at_unix_ms for one in record.events_of(NodeEnded)}
+        except (Refusal, OSError):
+            return set(changed_at_ms)
+        times = began | ended
+        reached = {key for key, at in changed_at_ms.items() if key in times and times[key] < at}
+        return reached | (changed_at_ms.keys() & self.borrowed)
+
+    def unfinished(self) -> set[str]:
+        """The nodes that have not ended, and are no ready services. It blocks."""
+        assert self.started is not None
+        left = {node.id for node in self.frozen_plan.nodes if node.callable and not node.cleans}
+        with contextlib.suppress(Refusal, OSError):
+            record = RunStore(self.layout).find(self.started.id)
+            left -= {one.node for one in record.events_of(NodeEnded)}
+        return left.difference(self.services_up())
+
     def take_over(self, last: "Round", stale: Mapping[str, str]) -> None:
         """`stale` says of some nodes why they must run again. It blocks."""
-        if last._record is not None:
+        if last._record is None:
+            return
+        with contextlib.suppress(Refusal, OSError):  # All runs again if that Run was removed.
             found = earlier_results(self.frozen_plan, [last._record], (), reuse_all=True)
             reusable = {key: one for key, one in found.reusable.items() if key not in stale}
             declined = {key: why for key, why in stale.items() if key in found.reusable}

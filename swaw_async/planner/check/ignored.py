@@ -91,7 +91,7 @@ def _is_copy(node: Node, copies: set[str]) -> bool:
 
 def _ask_git(root: str, caller: Caller, paths: list[str]) -> dict[str, _Rule]:
     """The rule for each ignored one of these paths in the DataHome. Empty if git cannot say."""
-    directories, git = up_to_repository(os.path.realpath(root)), _find_git(caller)
+    directories, git = up_to_repository(os.path.realpath(root)), find_git(caller)
     if not directories or git is None:
         return {}
     top = directories[-1]  # git spells the files of its rules from there.
@@ -117,7 +117,7 @@ def _ask_git(root: str, caller: Caller, paths: list[str]) -> dict[str, _Rule]:
     return rules
 
 
-def _find_git(caller: Caller) -> str | None:
+def find_git(caller: Caller) -> str | None:
     """git on the caller's PATH. Windows would look in this process's directory first."""
     name = "git.exe" if sys.platform == "win32" else "git"
     for directory in caller.environment.get("PATH", os.defpath).split(os.pathsep):

@@ -1,6 +1,8 @@
 """Gathers the changes that the next round must answer."""
 
+import contextlib
 import os
+import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -9,18 +11,24 @@ import anyio
 import anyio.to_thread
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.sources.followed import UNIGNORED, Change
+from swaw_async.home.sources.followed import Change
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.watching.interests import Interests
 from swaw_async.supervisor.watching.monitor import Monitor
 from swaw_async.supervisor.watching.own_writes import Activity, OwnWrites, Writer
+from swaw_async.system.clock import now_ms
+from swaw_async.system.files import is_inside
 
 # A burst of saves has ended after this long without one. It is not waited for without end.
 _QUIET_SECONDS = 0.06
 _LONGEST_BURST_SECONDS = 2.0
 # A file that is written all the time is looked at no more often than this.
 _PAUSE_SECONDS = 0.02
+_COUNT_SECONDS = 1.0
+_MOST_NEW_FILES_NAMED = 10
+# Whatever removes the DataHome, such as `git clean`, gets this long before swaw writes there again.
+_REMOVAL_SECONDS = 1.0
 
 
 class Pending(NamedTuple):
@@ -29,19 +37,23 @@ class Pending(NamedTuple):
     readers: frozenset[str]
     writer: Writer
     was_there: bool
+    last_at_ms: int
 
 
 class Changes:
     def __init__(self, layout: Layout, caller: Caller, note: Callable[[str], None]) -> None:
-        self._project, self._note = layout.project, note
+        self._project, self._home, self._note = layout.project, layout.root, note
         self._monitor = Monitor(layout, caller)
         self._lock = anyio.Lock()
         self._arrived = anyio.Event()
         self._last_save_at = 0.0
+        self._has_noted_new_files = False
         self.interests = Interests(layout)
-        self.own_writes = OwnWrites()
+        self.own_writes = OwnWrites(layout.project, caller)
         self.pending: dict[str, Pending] = {}
         self.has_new_declarations = False
+        # The declarations that have changed since the last round began.
+        self.declared: set[str] = set()
 
     def close(self) -> None:
         self._monitor.close()
@@ -51,6 +63,16 @@ class Changes:
             await self._monitor.wait()
             await self.look()
             await anyio.sleep(_PAUSE_SECONDS)
+
+    async def keep_counting(self) -> None:
+        while True:
+            await anyio.sleep(_COUNT_SECONDS)
+            if self.own_writes.activity is not Activity.NOTHING:
+                await self.count_writes()
+
+    async def count_writes(self) -> None:
+        async with self._lock:
+            await anyio.to_thread.run_sync(self.own_writes.write_counts.read)
 
     async def look(self) -> None:
         """Takes in all that has happened until now."""
@@ -95,6 +117,20 @@ class Changes:
             causes |= dict.fromkeys(readers, f"{some_of(sorted(found), 3)} changed")
         return causes
 
+    def add_lost_output(self, path: str, node_id: str) -> None:
+        self.pending[path] = Pending(frozenset([node_id]), Writer.USER, True, now_ms())
+        self._count_save()
+
+    def passed_over(self) -> list[str]:
+        """The files whose changes were taken for the Runs' own."""
+        presumed = Writer.PRESUMABLY_THE_RUN
+        found = {path for path, one in self.pending.items() if one.writer is presumed}
+        new = set(filter(self.own_writes.is_new, found))
+        # A service may make new files without end, and each would be news.
+        if len(new) > _MOST_NEW_FILES_NAMED:
+            found -= new
+        return sorted(map(self._shown, found))
+
     def forget(self, answered: Mapping[str, Pending]) -> None:
         """Drops these changes, but for those of files that have changed again since."""
         self.pending = {
@@ -111,21 +147,31 @@ class Changes:
                 self._note(
                     f"{shortage}. Until then, swaw looks for changes itself, which is slower"
                 )
-            if any(self.interests.declarations in one.sets for one in changes):
-                self.has_new_declarations = True
-                self._count_save()
+            for change in changes:
+                if self.interests.declarations in change.sets:
+                    self._add_declaration(change)
             if changes:
-                for change, writer in await anyio.to_thread.run_sync(self._judged, changes):
+                judged = await anyio.to_thread.run_sync(self._judged, changes)
+                for change, writer in judged:
                     self._add(change, writer)
+                self._note_own([one for one, by in judged if by is Writer.PRESUMABLY_THE_RUN])
+
+    def _add_declaration(self, change: Change) -> None:
+        self.has_new_declarations = True
+        self._count_save()
+        if not is_inside(self._home, change.path):
+            self.declared.add(self._shown(change.path))
+        elif not change.is_there:
+            self._last_save_at = time.monotonic() + _REMOVAL_SECONDS
 
     def _judged(self, changes: list[Change]) -> list[tuple[Change, Writer]]:
         """The changes that some node reads, but for the writing of declared outputs."""
         read = []
         for change in changes:
             sets = change.sets
-            if self.interests.outputs.has_output(os.path.realpath(change.path)):
-                is_idle = self.own_writes.activity is Activity.NOTHING
-                sets = sets - {UNIGNORED} if is_idle else frozenset()
+            is_idle = self.own_writes.activity is Activity.NOTHING
+            if not is_idle and self.interests.outputs.has_output(os.path.realpath(change.path)):
+                continue
             if self.interests.readers_of(sets):
                 read.append(change._replace(sets=sets - {self.interests.declarations}))
         return list(zip(read, self.own_writes.judge(read), strict=True))
@@ -134,17 +180,35 @@ class Changes:
         if writer is Writer.THE_RUN:
             return
         readers = frozenset(self.interests.readers_of(change.sets))
-        earlier = self.pending.pop(change.path, Pending(readers, writer, change.was_there))
+        at_ms = _time_of(change)
+        earlier = self.pending.pop(change.path, Pending(readers, writer, change.was_there, at_ms))
         if not (earlier.was_there or change.is_there):
             return  # It came and went.
         likeliest = min(writer, earlier.writer, key=lambda one: one.value)
-        self.pending[change.path] = Pending(readers | earlier.readers, likeliest, earlier.was_there)
+        readers |= earlier.readers
+        self.pending[change.path] = Pending(readers, likeliest, earlier.was_there, at_ms)
         if writer is not Writer.PRESUMABLY_THE_RUN:
             self._count_save()
-        elif self.own_writes.is_suspected(change.path):
-            cause = f"{self._shown(change.path)} changes in every round, as if a task wrote it"
-            self._note(f"{cause}, so it starts none; name it in .gitignore or in `outputs`")
+
+    def _note_own(self, changes: list[Change]) -> None:
+        step = "if so, name such files in .gitignore or in `outputs`"
+        for path in (one.path for one in changes if self.own_writes.is_looping(one.path)):
+            shown = self._shown(path)
+            if not self.own_writes.is_new(path):
+                cause = f"{shown} changes in every round, as if a task wrote it"
+                self._note(f"{cause}, so it starts none; {step}")
+            elif not self._has_noted_new_files:
+                self._has_noted_new_files = True
+                cause = f"new files such as {shown} are written in every round, as if by a task"
+                self._note(f"{cause}, so they start none; {step}")
 
     def _count_save(self) -> None:
-        self._last_save_at = time.monotonic()
+        self._last_save_at = max(self._last_save_at, time.monotonic())
         self.wake()
+
+
+def _time_of(change: Change) -> int:
+    if sys.platform != "win32":  # There, this is the time at which the file was made.
+        with contextlib.suppress(OSError):
+            return max(one(change.path).st_ctime_ns for one in (os.stat, os.lstat)) // 1_000_000
+    return now_ms()

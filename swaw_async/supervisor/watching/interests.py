@@ -24,7 +24,9 @@ class Interests:
         # The declared outputs of all nodes.
         self.outputs = self._barred
         self.readers: dict[FileSet, set[str]] = {}
-        # Services that no change to a file restarts.
+        # The node that declares each output, but for the services, which may change theirs.
+        self.makers: dict[str, str] = {}
+        # Services that only a change to a file that their command names restarts.
         self.lasting_services: list[str] = []
         declarations = [task_file_path(layout), layout.modules]
         declarations += [layout.path("map"), layout.path("author")]
@@ -52,6 +54,8 @@ class Interests:
             if named := self._set_of(self._named_paths(plan, node, barred)):
                 self.readers.setdefault(named, set()).add(node.id)
             ready = node.contract.ready
+            if not ready:
+                self.makers |= dict.fromkeys(barred.outputs, node.id)
             if ready and not node.contract.sources and has_dependents(plan, node.id, ready.node):
                 self.lasting_services.append(node.id)
             elif node.contract.sources or not (node.cleans or node.id in probes):
@@ -63,7 +67,7 @@ class Interests:
         for source in node.contract.inputs.values():
             if source.space is not None and source.path is not None:
                 yield plan.resources[source.space, source.path]
-        if node.contract.sources:
+        if node.contract.sources or node.contract.ready:
             project = self._layout.project
             named = NamedFiles(self._layout, plan, node, self._layout.scratch)
             paths = [path for _, path in named.in_script(barred)]

@@ -1,34 +1,30 @@
 """Tells a Run's own writes from the user's saves.
 
-No system tells an ordinary user who wrote a file, so this goes by evidence. In doubt a change
-is a save, since a needless round does less harm than a missing one.
+No system tells an ordinary user who wrote a file. So a change is a save if the Runs cannot have
+made it, and theirs if it shows signs of that. Any other starts a round, but only a few times in a
+row for each file, which ends every loop.
 """
 
-import contextlib
 import enum
-import hashlib
 import os
 import re
-import sys
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-
-import psutil
+from dataclasses import dataclass, field
 
 from swaw_async.home.sources.followed import UNIGNORED, Change
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol.caller import Caller
+from swaw_async.supervisor.watching import evidence
 
-_LARGEST_COMPARED = 4 * 1024 * 1024
 _REDIRECTION = re.compile(r"""(?:>|\btee\s+(?:-a\s+)?)\s*["']?([^\s"';&|<>()]+)""")
 _WORD = re.compile(r"[\w.@+-]+")
 _LOG_OR_DATABASE = re.compile(r".*\.(log|pid|db|sqlite3?|rdb|aof)(-wal|-shm|-journal)?")
-# A file gains suspicion with each round in a row in which it changes, and much more if it does
-# so at the same moment of the round, as programs do and people do not.
-_FOR_AN_UNLIKELY_FILE, _FOR_ANY_MOMENT, _FOR_THE_SAME_MOMENT = 1, 2, 8
-_DOUBTFUL_FROM, _PRESUMED_FROM = 16, 24
-# Between rounds, a file counts as held open for this long after it was seen so.
-_HELD_SECONDS = 1.0
+# How many rounds a file may start with changes that the Runs could have made.
+_ROUNDS_FOR_A_USERS_FILE, _ROUNDS_FOR_ANOTHER_FILE = 6, 2
+_ROUNDS_THAT_CANCEL = 3
+# Changes to one file within this time are one write.
+_WRITE_SECONDS = 0.15
+_PAUSE_SECONDS = 5.0
 
 
 class Writer(enum.Enum):
@@ -49,142 +45,173 @@ class Activity(enum.Enum):
 
 
 @dataclass(slots=True)
-class _Suspicion:
-    round_number: int
-    seconds_into_round: float
-    activity: Activity
-    points: int
+class _History:
+    """The changes to one file while something ran."""
+
+    # The times of the last three writes.
+    times: list[float] = field(default_factory=list)
+    rounds: set[int] = field(default_factory=set)
+    is_looping: bool = False
+    has_looped_before: bool = False
+
+    def add_write(self, now: float) -> None:
+        if not self.times or now - self.times[-1] > _WRITE_SECONDS:
+            self.times = [*self.times[-2:], now]
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether the last two intervals were alike, as a program's are."""
+        if len(self.times) < 3:
+            return False
+        first, second, third = self.times
+        return abs((third - second) - (second - first)) < 0.2 * (third - second)
+
+    def follows_a_pause(self, round_began: float) -> bool:
+        return self.times[-1] - max([round_began, *self.times[:-1]]) >= _PAUSE_SECONDS
+
+    def accept_save(self) -> bool:
+        """Begins the count anew. For a looping file that is done once, since evidence can err."""
+        if self.is_looping and self.has_looped_before:
+            return False
+        self.has_looped_before |= self.is_looping
+        self.is_looping = False
+        self.rounds.clear()
+        return True
 
 
 class OwnWrites:
-    """`judge` blocks."""
+    """`judge` and `write_counts` block, and only one thread at a time may use them."""
 
-    def __init__(self) -> None:
+    def __init__(self, project: str, caller: Caller) -> None:
         self.activity = Activity.NOTHING
+        self.write_counts = evidence.WriteCounts()
+        self._project, self._caller = project, caller
+        self._logs = evidence.own_logs()
         self._round_number = 0
         self._round_began = time.monotonic()
         self._redirected: set[str] = set()
         self._words: set[str] = set()
+        # These are found out when they are first needed in a round.
+        self._tracked: set[str] | None = None
+        self._tracked_kinds: set[tuple[str, str]] = set()
+        self._held: set[str] = set()
         self._contents: dict[str, bytes | None] = {}
-        self._suspicions: dict[str, _Suspicion] = {}
         self._saved_by_user: set[str] = set()
-        self._made_by_runs: set[str] = set()
-        self._seen: set[str] = set()
-        # When each file was last seen open for writing in a process of the Runs, in this round.
-        self._held_at: dict[str, float] = {}
-        # Where this call's own output goes, as with `> log` or `| tee log`.
-        self._logs = set(_open_for_writing(_pipeline()))
+        self._histories: dict[str, _History] = {}
+        # Files that appear while something runs share a history, as their names may never recur.
+        # The user's kind of file, such as a source, has one, and all others have one.
+        self._new_files: set[str] = set()
+        self._of_new_files = {True: _History(), False: _History()}
 
-    def begin_round(self, plan: Plan, project: str) -> None:
+    def begin_round(self, plan: Plan) -> None:
         self.activity = Activity.ROUND
         self._round_number += 1
         self._round_began = time.monotonic()
-        self._redirected, self._words, self._held_at = set(), set(), {}
+        self._redirected, self._words, self._held, self._tracked = set(), set(), set(), None
         for node in plan.nodes:
             command = " ".join(node.arguments)
             self._words.update(_WORD.findall(command))
             if node.exec_directory is not None:
-                directory = os.path.join(project, node.exec_directory)
+                directory = os.path.join(self._project, node.exec_directory)
                 names = _REDIRECTION.findall(command)
                 self._redirected.update(os.path.realpath(os.path.join(directory, n)) for n in names)
 
     def judge(self, changes: list[Change]) -> list[Writer]:
         paths = [os.path.realpath(change.path) for change in changes]
-        if self.activity is Activity.SERVICES:
-            since = time.monotonic() - _HELD_SECONDS
-            self._held_at = {path: at for path, at in self._held_at.items() if at > since}
-        if self.activity is not Activity.NOTHING and set(paths).difference(
-            self._held_at, self._logs
-        ):
-            held = _open_for_writing(psutil.Process().children(recursive=True))
-            self._held_at |= dict.fromkeys(set(held) - self._saved_by_user, time.monotonic())
-        writers = [self._writer_of(one, path) for one, path in zip(changes, paths, strict=True)]
-        self._seen.update(paths)
-        return writers
+        if self.activity is not Activity.NOTHING and not self._logs.issuperset(paths):
+            self.write_counts.read()
+            if not self._held.issuperset(paths):
+                self._held |= evidence.held_by_runs()
+        return [self._writer_of(one, path) for one, path in zip(changes, paths, strict=True)]
 
-    def is_suspected(self, path: str) -> bool:
-        """Whether its rhythm is what speaks for the Run as a file's writer."""
-        found = self._suspicions.get(os.path.realpath(path))
-        return found is not None and found.points >= _PRESUMED_FROM
+    def is_looping(self, path: str) -> bool:
+        """Whether a file starts no round because it has started too many."""
+        history = self._histories.get(os.path.realpath(path))
+        return history is not None and history.is_looping
+
+    def is_new(self, path: str) -> bool:
+        """Whether a file appeared while something ran, with no sure save since."""
+        return os.path.realpath(path) in self._new_files
 
     def _writer_of(self, change: Change, path: str) -> Writer:
         if path in self._logs:
             return Writer.THE_RUN
+        is_known = change.was_there or path in self._contents
+        before, self._contents[path] = self._contents.get(path), evidence.digest_of(path)
         if self.activity is Activity.NOTHING:
-            self._suspicions.pop(path, None)
-            self._saved_by_user.add(path)
-            self._contents[path] = _digest(path)
+            self._note_save(path)
+            self._histories.pop(path, None)
             return Writer.USER
-        # An editor may move a file away before it writes it anew.
-        is_new = not change.was_there and path not in self._seen
-        is_source = change.sets != {UNIGNORED}
-        if path not in self._saved_by_user and self._has_signs_of_a_task(path, is_new, is_source):
-            if suspicion := self._suspicions.get(path):
-                suspicion.round_number = self._round_number
-            return Writer.PRESUMABLY_THE_RUN
-        before, self._contents[path] = self._contents.get(path), _digest(path)
         if before is not None and before == self._contents[path]:
             return Writer.THE_RUN
-        points = self._suspect(path, is_new, is_source or path in self._saved_by_user)
-        if points >= _PRESUMED_FROM:
+        if not is_known:
+            self._new_files.add(path)
+            self._histories[path] = self._of_new_files[self._is_of_the_users_kind(change, path)]
+        history = self._histories.setdefault(path, _History())
+        history.add_write(time.monotonic())
+        if self._is_a_save(change, path, history):
+            if path in self._new_files:
+                del self._histories[path]
+            if path in self._new_files or history.accept_save():
+                self._note_save(path)
+                return Writer.USER
+        if self._has_signs_of_a_task(change, path):
             return Writer.PRESUMABLY_THE_RUN
-        return Writer.DOUBTFUL if points >= _DOUBTFUL_FROM else Writer.USER
+        return self._count(history, path, self._is_of_the_users_kind(change, path))
 
-    def _has_signs_of_a_task(self, path: str, is_new: bool, is_source: bool) -> bool:
+    def _note_save(self, path: str) -> None:
+        self._saved_by_user.add(path)
+        self._new_files.discard(path)
+        if self.activity is Activity.NOTHING:  # The watch was at rest, so no loop is under way.
+            for history in (*self._histories.values(), *self._of_new_files.values()):
+                history.rounds.clear()
+
+    def _is_a_save(self, change: Change, path: str, history: _History) -> bool:
+        # A container, for one, writes without being a process of the Runs.
+        if history.is_regular:
+            return False
+        if self.write_counts.rule_out(path):
+            return True
+        if not history.follows_a_pause(self._round_began) or self._has_signs_of_a_task(
+            change, path
+        ):
+            return False
+        is_likely = not self.write_counts.is_available or self._is_of_the_users_kind(change, path)
+        return is_likely and change.was_there
+
+    def _is_of_the_users_kind(self, change: Change, path: str) -> bool:
+        """Whether a file is the user's, or has the ending of one that git tracks beside it."""
+        if self._is_users_file(change, path):
+            return True
+        return not self._tracked or _kind_of(path) in self._tracked_kinds
+
+    def _is_users_file(self, change: Change, path: str) -> bool:
+        if change.sets != {UNIGNORED} or path in self._saved_by_user:
+            return True
+        if self._tracked is None:
+            self._tracked = evidence.tracked_files(self._project, self._caller)
+            self._tracked_kinds = set(map(_kind_of, self._tracked))
+        return path in self._tracked
+
+    def _has_signs_of_a_task(self, change: Change, path: str) -> bool:
         name = os.path.basename(path)
-        if self.activity is Activity.ROUND:
-            if is_new and name in self._words:
-                self._made_by_runs.add(path)
-            if path in self._made_by_runs:
-                return True
-        is_data = not is_source and _LOG_OR_DATABASE.fullmatch(name) is not None
-        return is_data or path in self._held_at or path in self._redirected
+        is_named = path in self._redirected or (path in self._new_files and name in self._words)
+        if is_named and self.activity is Activity.ROUND and path not in self._saved_by_user:
+            return True
+        is_data = is_named or path in self._held or _LOG_OR_DATABASE.fullmatch(name) is not None
+        return is_data and not self._is_users_file(change, path)
 
-    def _suspect(self, path: str, is_new: bool, is_edited: bool) -> int:
-        """`is_edited` says that the user is known to work on the file, or likely to."""
-        seconds, is_round = time.monotonic() - self._round_began, self.activity is Activity.ROUND
-        last = self._suspicions.get(path)
-        if last and last.activity is Activity.SERVICES and last.points >= _PRESUMED_FROM:
-            return last.points
-        if last and last.round_number == self._round_number:
-            return last.points
-        points = _DOUBTFUL_FROM if is_new and is_round else _FOR_ANY_MOMENT
-        if last and last.round_number == self._round_number - 1:
-            if abs(seconds - last.seconds_into_round) < 0.1 + seconds * 0.03:
-                # Between rounds is when people save, so that takes the most proof.
-                is_likely = is_round and not is_edited
-                points = last.points + (
-                    _FOR_THE_SAME_MOMENT if is_likely else _FOR_AN_UNLIKELY_FILE
-                )
-            elif is_round or last.points >= _PRESUMED_FROM:
-                points = last.points + (0 if is_edited else _FOR_ANY_MOMENT)
-        self._suspicions[path] = _Suspicion(self._round_number, seconds, self.activity, points)
-        return points
+    def _count(self, history: _History, path: str, is_of_the_users_kind: bool) -> Writer:
+        history.rounds.add(self._round_number)
+        most = _ROUNDS_FOR_A_USERS_FILE if is_of_the_users_kind else _ROUNDS_FOR_ANOTHER_FILE
+        history.is_looping |= len(history.rounds) > most
+        if history.is_looping:
+            return Writer.PRESUMABLY_THE_RUN
+        is_made_by_a_task = path in self._new_files and self.activity is Activity.ROUND
+        if is_made_by_a_task or len(history.rounds) > _ROUNDS_THAT_CANCEL:
+            return Writer.DOUBTFUL
+        return Writer.USER
 
 
-def _digest(path: str) -> bytes | None:
-    with contextlib.suppress(OSError):
-        if os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_COMPARED:
-            with open(path, "rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
-    return None
-
-
-def _pipeline() -> list[psutil.Process]:
-    """This process, and each `tee` in its process group."""
-    found = [psutil.Process()]
-    if sys.platform != "win32":
-        for process in psutil.process_iter(["name"]):
-            with contextlib.suppress(OSError):
-                if process.info["name"] == "tee" and os.getpgid(process.pid) == os.getpgrp():
-                    found.append(process)
-    return found
-
-
-def _open_for_writing(processes: list[psutil.Process]) -> Iterator[str]:
-    for process in processes:
-        with contextlib.suppress(psutil.Error, OSError):
-            for file in process.open_files():
-                # Only Linux gives the mode. Elsewhere, only stdout and stderr are sure.
-                if getattr(file, "mode", "r") != "r" or file.fd in (1, 2):
-                    yield file.path
+def _kind_of(path: str) -> tuple[str, str]:
+    return os.path.dirname(path), os.path.splitext(path)[1]

@@ -1,0 +1,114 @@
+"""What the system and git can say about who wrote a file. All of it blocks."""
+
+import contextlib
+import hashlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+import psutil
+
+from swaw_async.planner.check.ignored import find_git
+from swaw_async.protocol.caller import Caller
+
+_LARGEST_COMPARED = 4 * 1024 * 1024
+# A file's time comes from a clock that is a little behind.
+_CLOCK_SECONDS = 0.02
+
+
+class WriteCounts:
+    """Knows since when no process of the Runs has written anything, even to a pipe."""
+
+    is_available = sys.platform == "linux"
+
+    def __init__(self) -> None:
+        self._counts: object = None
+        self._same_since = 0.0
+
+    def read(self) -> None:
+        counts = _write_counts()
+        if counts is None or counts != self._counts:
+            self._counts, self._same_since = counts, time.time()
+
+    def rule_out(self, path: str) -> bool:
+        """Whether the file got its content after the Runs' last write. Call `read` first."""
+        try:
+            status = os.stat(path)
+        except OSError:
+            return False
+        is_later = self._same_since + _CLOCK_SECONDS < status.st_mtime <= time.time()
+        return self._counts is not None and status.st_size > 0 and is_later
+
+
+def _write_counts() -> object:
+    """A value that changes with each write of the Runs' processes, or None if that is unknown."""
+    if sys.platform == "linux":
+        import resource
+
+        with contextlib.suppress(psutil.Error, OSError):
+            running = {}
+            for process in _processes_of_runs():
+                # The number of calls misses writes through a mapping, and the bytes miss appends.
+                counters = process.io_counters()
+                running[process.pid] = counters.write_count, counters.write_bytes
+            # This tells of a process that came and went between two readings.
+            return running, resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+    return None
+
+
+def tracked_files(project: str, caller: Caller) -> set[str]:
+    """The real paths in git's index. There are none without git or a repository."""
+    if (git := find_git(caller)) is None:
+        return set()
+    command = [git, "-c", "core.fsmonitor=false", "ls-files", "-z"]
+    try:
+        listed = subprocess.run(
+            command,
+            cwd=project,
+            env=caller.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except OSError:
+        return set()
+    root = os.path.realpath(project)
+    names = os.fsdecode(listed.stdout).replace("/", os.sep).split("\0")
+    return {root + os.sep + name for name in names if name}
+
+
+def digest_of(path: str) -> bytes | None:
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_COMPARED:
+            with open(path, "rb") as file:
+                return hashlib.file_digest(file, "sha256").digest()
+    return None
+
+
+def held_by_runs() -> set[str]:
+    return set(_open_for_writing(_processes_of_runs()))
+
+
+def own_logs() -> set[str]:
+    """Where this call's output goes, as with `> log` or `| tee log`."""
+    found = [psutil.Process()]
+    if sys.platform != "win32":
+        for process in psutil.process_iter(["name"]):
+            with contextlib.suppress(OSError):
+                if process.info["name"] == "tee" and os.getpgid(process.pid) == os.getpgrp():
+                    found.append(process)
+    return set(_open_for_writing(found))
+
+
+def _processes_of_runs() -> list[psutil.Process]:
+    return psutil.Process().children(recursive=True)
+
+
+def _open_for_writing(processes: list[psutil.Process]) -> Iterator[str]:
+    for process in processes:
+        with contextlib.suppress(psutil.Error, OSError):
+            for file in process.open_files():
+                # Only Linux gives the mode. Elsewhere, only stdout and stderr are sure.
+                if getattr(file, "mode", "r") != "r" or file.fd in (1, 2):
+                    yield file.path
