@@ -92,6 +92,9 @@ def die_of_ctrl_c(was_taken: bool) -> None:
 
     `was_taken` says that the key went to a module, so that the rest of our job has not had it yet.
     """
+    # A program that gives swaw a terminal of its own has no loop to stop, and expects 130.
+    if os.getsid(0) == os.getpid():
+        return
     if (was_taken or os.isatty(0) or os.isatty(2)) and has_keyboard():
         signals.signal(signals.SIGINT, signals.SIG_DFL)
         os.kill(0 if was_taken else os.getpid(), signals.SIGINT)

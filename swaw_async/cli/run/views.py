@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from swaw_async.api.history import attempt_logs
 from swaw_async.cli.console import Console
 from swaw_async.cli.run.labelled_output import LineLabeller, Unlabelled
+from swaw_async.cli.run.turns import Turns
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import (
-    Event,
     NodeEnded,
     NodeReady,
     NodeRetrying,
-    NodeStarted,
     NodeWaiting,
     Notice,
     ReuseDeclined,
@@ -66,14 +65,16 @@ class TreeView:
     drain: Callable[[], Awaitable[None]]
     owner: str | None = None
     interactive: dict[str, bool] = field(default_factory=dict)
-    _holder: str | None = None
-    _waiting: list[Event | NodeOutput] = field(default_factory=list)
+    _turns: Turns = field(init=False)
     _labellers: dict[tuple[str, int], LineLabeller | Unlabelled] = field(default_factory=dict)
     _shown: dict[str, int] = field(default_factory=dict)
     _pending: list[tuple[int, bytes]] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._turns = Turns({node for node, is_alone in self.interactive.items() if is_alone})
+
     async def show(self, batch: Updates) -> None:
-        for item in self._in_turn(batch) if self.interactive else batch:
+        for item in self._turns.due(batch):
             if isinstance(item, NodeOutput):
                 key = item.node, item.stream
                 labeller = self._labellers.get(key) or self._labeller(item.node)
@@ -87,23 +88,6 @@ class TreeView:
             for text in filter(None, (line or notice_line(item), remark)):
                 self._pending.append((STDERR, printable(text).encode() + b"\n"))
         self._flush()
-
-    def _in_turn(self, batch: Updates) -> Updates:
-        """The items to show now. Those of other nodes wait while one holds the terminal."""
-        due: list[Event | NodeOutput] = []
-        for item in batch:
-            if self._holder is None:
-                due.append(item)
-                if isinstance(item, NodeStarted) and self.interactive.get(item.node):
-                    self._holder = item.node
-            elif isinstance(item, NodeEnded | NodeRetrying) and item.node == self._holder:
-                due += [item, *self._waiting]
-                self._holder, self._waiting = None, []
-            elif isinstance(item, NodeOutput) and item.node == self._holder:
-                due.append(item)
-            else:
-                self._waiting.append(item)
-        return due
 
     def _labeller(self, node_id: str) -> LineLabeller | Unlabelled:
         is_unlabelled = node_id == self.owner or node_id in self.interactive
