@@ -96,6 +96,7 @@ class OwnWrites:
         self._tracked_kinds: set[tuple[str, str]] = set()
         self._held: set[str] = set()
         self._contents: dict[str, bytes | None] = {}
+        self._passed_over: set[str] = set()
         self._saved_by_user: set[str] = set()
         self._histories: dict[str, _History] = {}
         # Files that appear while something runs share a history, as their names may never recur.
@@ -122,7 +123,13 @@ class OwnWrites:
             self.write_counts.read()
             if not self._held.issuperset(paths):
                 self._held |= evidence.held_by_runs()
-        return [self._writer_of(one, path) for one, path in zip(changes, paths, strict=True)]
+        writers = [self._writer_of(one, path) for one, path in zip(changes, paths, strict=True)]
+        for path, writer in zip(paths, writers, strict=True):
+            if writer is Writer.PRESUMABLY_THE_RUN:
+                self._passed_over.add(path)
+            else:
+                self._passed_over.discard(path)
+        return writers
 
     def is_looping(self, path: str) -> bool:
         """Whether a file starts no round because it has started too many."""
@@ -137,12 +144,14 @@ class OwnWrites:
         if path in self._logs:
             return Writer.THE_RUN
         is_known = change.was_there or path in self._contents
-        before, self._contents[path] = self._contents.get(path), evidence.digest_of(path)
+        # No round has answered a file that was passed over, so the same content counts again.
+        digest = None if path in self._passed_over else evidence.digest_of(path)
+        before, self._contents[path] = self._contents.get(path), digest
         if self.activity is Activity.NOTHING:
             self._note_save(path)
             self._histories.pop(path, None)
             return Writer.USER
-        if before is not None and before == self._contents[path]:
+        if digest is not None and digest == before:
             return Writer.THE_RUN
         if not is_known:
             self._new_files.add(path)
