@@ -1,6 +1,5 @@
 """`--watch` on a pseudo-terminal."""
 
-import signal
 import sys
 
 import pytest
@@ -42,7 +41,7 @@ def test_a_breakpoint_works_in_each_round_and_a_question_is_asked_once(project, 
     terminal.type("c\n")
     terminal.shows("waiting for changes")
     terminal.type("\x03")
-    assert terminal.finish(process) == -signal.SIGINT
+    assert terminal.finish(process) == 130
     assert terminal.text.count("Go?") == 1
     assert termios.tcgetattr(terminal.slave) == modes
 
@@ -53,7 +52,7 @@ def test_ctrl_c_at_a_task_with_the_keyboard_ends_the_watch(project, terminal, mo
     process = watch_on(terminal, project, "t")
     terminal.shows("waiting for changes" if more else "serving")
     terminal.type("\x03")
-    assert terminal.finish(process) == -signal.SIGINT
+    assert terminal.finish(process) == 130
 
 
 def test_ctrl_c_at_the_question_ends_the_watch(project, terminal):
@@ -61,5 +60,5 @@ def test_ctrl_c_at_the_question_ends_the_watch(project, terminal):
     process = watch_on(terminal, project, "t")
     terminal.shows("Go?")
     terminal.type("\x03")
-    assert terminal.finish(process) == -signal.SIGINT
+    assert terminal.finish(process) == 130
     assert not project.run_ids()
