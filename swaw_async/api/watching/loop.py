@@ -25,6 +25,7 @@ from swaw_async.system.files import status_of
 # What a refused call lacks may be any file, so it is also planned again this often.
 _RETRY_SECONDS = 2.0
 _SERVICE_CHECK_SECONDS = 0.25
+_REST_CHECK_SECONDS = 0.5
 # A Run that goes on does not say when its front has shown all, so that is given this long.
 _SHOWING_SECONDS = 0.1
 _PATIENCE_SECONDS = 10.0
@@ -104,7 +105,7 @@ class Watch:
                 looking.start_soon(self._changes.keep_counting)
                 try:
                     with self._planning:
-                        await self._start_rounds(rounds)
+                        await self._start_rounds(rounds, looking)
                 except (Refusal, OSError) as error:
                     self._failure = error
                     rounds.cancel_scope.cancel()
@@ -118,7 +119,9 @@ class Watch:
             self._front.note(message)
             self._rest = None
 
-    async def _start_rounds(self, rounds: anyio.abc.TaskGroup) -> None:
+    async def _start_rounds(
+        self, rounds: anyio.abc.TaskGroup, looking: anyio.abc.TaskGroup
+    ) -> None:
         changes = self._changes
         await changes.follow(changes.interests)
         while True:
@@ -129,7 +132,7 @@ class Watch:
                 continue
             if self._is_due(plan):
                 if self._last is None or self._last.over.is_set():
-                    await self._begin(plan, rounds)
+                    looking.start_soon(self._attend_rest, await self._begin(plan, rounds))
                 else:
                     await self._stop_stale(self._last, plan)
                     continue
@@ -209,7 +212,7 @@ class Watch:
     def _changed(self) -> list[str]:
         return sorted({*self._changes.paths(*_SAVES), *self._changes.declared})
 
-    async def _begin(self, plan: Plan, rounds: anyio.abc.TaskGroup) -> None:
+    async def _begin(self, plan: Plan, rounds: anyio.abc.TaskGroup) -> Round:
         changes = self._changes
         self._is_beginning = True
         # A service may write as it stops, and the user may save meanwhile.
@@ -227,7 +230,7 @@ class Watch:
         self._open.append(new)
         changes.own_writes.begin_round(plan)
         rounds.start_soon(self._carry_out, new, changed)
-        rounds.start_soon(self._attend_rest, new)
+        return new
 
     async def _prepare(self, plan: Plan) -> tuple[Round, set[str]]:
         """The next round, and the services that must be gone before it starts."""
@@ -320,7 +323,7 @@ class Watch:
             if rest != self._rest and up == was_up and not (is_due or self._reported):
                 self._rest = rest
                 self._front.waiting(rest)
-            await anyio.sleep(_SERVICE_CHECK_SECONDS)
+            await anyio.sleep(_REST_CHECK_SECONDS)
 
     def _check_outputs(self, versions: dict[str, _Version]) -> None:
         """Outputs are mostly ignored by git, and may be large, so only their roots are checked."""

@@ -25,7 +25,7 @@ _QUIET_SECONDS = 0.06
 _LONGEST_BURST_SECONDS = 2.0
 # A file that is written all the time is looked at no more often than this.
 _PAUSE_SECONDS = 0.02
-_COUNT_SECONDS = 1.0
+_COUNT_SECONDS = 2.0
 _MOST_NEW_FILES_NAMED = 10
 # Whatever removes the DataHome, such as `git clean`, gets this long before swaw writes there again.
 _REMOVAL_SECONDS = 1.0
