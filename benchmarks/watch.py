@@ -22,8 +22,11 @@ _TASKS = """
 none = { run = ": > started.ran" }
 some = { run = ": > started.ran", sources = ["src/p0/**/*.py"] }
 all = { run = ": > started.ran", sources = ["src/**/*.py"] }
+db = { run = "echo up; exec sleep 600", ready = { log = "up" } }
+served = { run = ": > started.ran", requires = ["db"] }
 """
 _LABELS = {"none": "no sources", "some": "a few files as sources", "all": "all files as sources"}
+_LABELS["served"] = "beside a service"
 
 
 def _write_project(root: Path, files: int) -> None:
@@ -73,9 +76,11 @@ def _seconds_to_start(root: Path, process: subprocess.Popen[bytes]) -> float:
 
 def _idle_percent(process: subprocess.Popen[bytes], seconds: float) -> float:
     watcher = psutil.Process(process.pid)
-    watcher.cpu_percent()
+    processes = [watcher, *watcher.children()]
+    for one in processes:
+        one.cpu_percent()
     time.sleep(seconds)
-    return watcher.cpu_percent()
+    return sum(one.cpu_percent() for one in processes)
 
 
 def watch(bench: Bench) -> None:
@@ -86,5 +91,5 @@ def watch(bench: Bench) -> None:
         with _watching(root, task) as process:
             times = [_seconds_to_start(root, process) for _ in range(bench.rounds(9))]
             bench.report.figure(f"save to start, {label}", statistics.median(times), "s", 0.3)
-            idle = _idle_percent(process, 0.2 if bench.quick else 5)
+            idle = _idle_percent(process, 0.2 if bench.quick else 10)
             bench.report.figure(f"idle CPU, {label}", idle, "%", 1)

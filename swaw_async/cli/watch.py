@@ -1,7 +1,6 @@
 """`--watch`: shows each round as any other Run, and ends them all at an interrupt."""
 
 import argparse
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,8 +15,6 @@ from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import run_plan
 from swaw_async.protocol.errors import Refusal, refuse
 from swaw_async.protocol.wording import some_of
-
-_NEEDLESS = re.compile(r"Resume with: |Skipped \S+ \(unneeded\)")
 
 
 class _RoundConsole(Console):
@@ -35,7 +32,7 @@ class _RoundConsole(Console):
         return getattr(self._console, name)
 
     def err(self, text: str) -> None:
-        lines = [line for line in text.split("\n") if not _NEEDLESS.match(line)]
+        lines = text.split("\n")
         if self.is_outlasting:
             lines = [line for line in lines if line.startswith("[ERROR]")]
         if lines and not self.is_cancelled:

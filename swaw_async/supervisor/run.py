@@ -26,6 +26,8 @@ from swaw_async.system.clock import now_ms
 from swaw_async.system.timers import Timer, call_later, call_soon
 
 _TICK_SECONDS = 0.1
+# Services may be all that is left for hours, and should cost next to nothing then.
+_IDLE_TICK_SECONDS = 0.5
 _SYNC_SECONDS = 1.0
 _TURN_SECONDS = 0.002
 _SHORT_SECONDS = 0.1
@@ -165,7 +167,8 @@ class Supervisor:
         cancels_seen = 0
         synced_at = time.monotonic()
         while not self._done.is_set():
-            with anyio.move_on_after(_TICK_SECONDS):
+            tick = _IDLE_TICK_SECONDS if self._scheduler.is_idle else _TICK_SECONDS
+            with anyio.move_on_after(tick):
                 await self._done.wait()
             self._wake_lock_waiters()
             # `swaw runs cancel` appends a byte each time.

@@ -50,6 +50,9 @@ def summary_lines(
     if len(cancelled) > _CANCELLED_SHOWN_IN_FULL:
         yield f"Cancelled {len(cancelled):,}: {some_of(cancelled)}"
     grouped.pop(("succeeded", reasons.STOPPED), None)
+    is_a_round = call.given("watch").get("watch")
+    if is_a_round:  # The clean-up of a kept service would be listed each time.
+        grouped.pop(("skipped", reasons.UNNEEDED), None)
     for (state, reason), ids in grouped.items():
         if state in ("succeeded", "skipped") and reason:
             title = "Reused" if state == "succeeded" else "Skipped"
@@ -61,7 +64,7 @@ def summary_lines(
     yield f"{counts_line(record)} in {format_duration(seconds_taken(record))}{ending}"
     if record.error:
         yield f"[ERROR] {record.error}"
-    if not record.ok:
+    if not (record.ok or is_a_round):
         yield f"Resume with: {call.suggest('runs', 'resume', record.id)}"
 
 
