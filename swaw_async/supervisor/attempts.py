@@ -200,12 +200,9 @@ class Attempts:
         if data is not None:
             source = self._context.options.streams
             was_typed_to = source is not None and source.has_read_keys(node.id)
+            is_unfit = was_typed_to and node.contract.cache is not None
             try:
-                # This publishes the outputs as `finish` does, but stores no result.
-                if was_typed_to and node.contract.cache is not None and await data.accept_as_done():
-                    data.provenance.unfit = "it read from the keyboard"
-                else:
-                    await data.finish()
+                await data.finish(unfit="it read from the keyboard" if is_unfit else None)
             except (NodeFailure, OSError) as error:
                 return self.failure(error, exit_code)
         return Outcome(True, None, exit_code)

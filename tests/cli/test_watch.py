@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -311,6 +312,35 @@ def test_a_tracked_file_counts_whatever_its_name_and_whoever_holds_it(project, n
     watching.settles(2)
     watching.end()
     assert watching.changes() == [name]
+
+
+@pytest.mark.slow
+def test_saves_at_a_steady_rhythm_count_beside_a_service(project):
+    project.write("serve.sh", "echo up; exec sleep 600")
+    project.write("main.py", "0")
+    track(project)
+    watching = watch(project, SERVE + 't = { run = "true", requires = ["serve"] }', "t")
+    watching.settles(1)
+    for number in range(1, 13):
+        time.sleep(0.7 - time.monotonic() % 0.7)  # The rhythm is what is tested.
+        project.write("main.py", str(number))
+        watching.settles(number + 1)
+    watching.end()
+    assert watching.changes() == ["main.py"] * 12
+
+
+def test_git_says_which_rules_hold_and_which_files_are_tracked(project):
+    project.write("vendor/lib.py", "1")
+    track(project)
+    rules = project.write("my-rules", "vendor/\n.idea/\n")
+    subprocess.run(["git", "config", "core.excludesFile", rules], cwd=project.root, check=True)
+    watching = watch(project, '[tasks]\nt = "true"', "t")
+    watching.settles(1)
+    for name in (".idea/workspace.xml", "vendor/untracked.py", "vendor/lib.py"):
+        project.write(name, "2")
+    watching.settles(2)
+    watching.end()
+    assert watching.changes() == ["vendor/lib.py"]
 
 
 def test_a_service_without_sources_follows_its_script_and_its_end_is_told(project):

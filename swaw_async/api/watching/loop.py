@@ -19,6 +19,7 @@ from swaw_async.protocol.events import Provenance
 from swaw_async.supervisor.watching.changes import Changes
 from swaw_async.supervisor.watching.interests import Interests
 from swaw_async.supervisor.watching.own_writes import Activity, Writer
+from swaw_async.supervisor.watching.repository import tracked_despite_rules
 from swaw_async.supervisor.watching.staleness import redefined_nodes, with_dependents
 from swaw_async.system.files import status_of
 
@@ -82,6 +83,7 @@ class Watch:
         self._rest: Rest | None = None
         self._is_beginning = False
         self._changes = Changes(home.layout, caller, self._note_once)
+        self._tracked_despite_rules = tracked_despite_rules(home.layout.project, caller)
         self._last: Round | None = None
         # The rounds that are not closed, the oldest first.
         self._open: list[Round] = []
@@ -163,7 +165,8 @@ class Watch:
         find_layout(self._caller, self._home.layout.root)
 
     async def _follow(self, plan: Plan) -> None:
-        interests = await off_loop(lambda: Interests(self._home.layout, plan))
+        layout, tracked = self._home.layout, self._tracked_despite_rules
+        interests = await off_loop(lambda: Interests(layout, plan, tracked))
         await self._changes.follow(interests)
         for service in interests.lasting_services:
             cause = f"{service} has no sources"

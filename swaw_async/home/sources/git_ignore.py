@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
@@ -50,10 +49,9 @@ def _valid_lines(path: str) -> list[str]:
     return valid
 
 
-def rules_from_above(project: str, environment: Mapping[str, str]) -> IgnoreRules:
+def rules_from_above(project: str, users_file: str) -> IgnoreRules:
     """The user's rules, the repository's, and those of its directories above the project."""
-    settings = environment.get("XDG_CONFIG_HOME") or f"{environment.get('HOME', '')}/.config"
-    rules = of_user = IgnoreRules().with_file(os.path.join(settings, "git", "ignore"))
+    rules = of_user = IgnoreRules().with_file(users_file)
     downwards = up_to_repository(os.path.realpath(project))[::-1]
     if downwards:
         rules = rules.with_file(os.path.join(downwards[0], ".git", "info", "exclude"))

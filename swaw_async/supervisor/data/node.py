@@ -216,11 +216,15 @@ class NodeData:
             self.provenance.unfit = changed if str(error) else "it was stopped as it ended"
         return limits
 
-    async def finish(self) -> None:
-        """Publishes the outputs of a module that exited with 0, and caches them if it may."""
+    async def finish(self, unfit: str | None = None) -> None:
+        """Publishes the outputs of a module that exited with 0, and caches them if it may.
+
+        `unfit` is a reason, known only to the caller, why the result must not be used again.
+        """
         limits = await self._publish()
         assert self._steadiness is not None
         before, provenance = self._steadiness.before, self.provenance
+        provenance.unfit = unfit or provenance.unfit
         if self._key is not None and not self._state.cache_options.is_written:
             return
         if provenance.unfit is None:

@@ -1,17 +1,13 @@
-"""What the system and git can say about who wrote a file. All of it blocks."""
+"""What the system can say about who wrote a file. All of it blocks."""
 
 import contextlib
 import hashlib
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
 
 import psutil
-
-from swaw_async.planner.check.ignored import find_git
-from swaw_async.protocol.caller import Caller
 
 _LARGEST_COMPARED = 4 * 1024 * 1024
 # A file's time comes from a clock that is a little behind.
@@ -56,26 +52,6 @@ def _write_counts() -> object:
             # This tells of a process that came and went between two readings.
             return running, resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
     return None
-
-
-def tracked_files(project: str, caller: Caller) -> set[str]:
-    """The real paths in git's index. There are none without git or a repository."""
-    if (git := find_git(caller)) is None:
-        return set()
-    command = [git, "-c", "core.fsmonitor=false", "ls-files", "-z"]
-    try:
-        listed = subprocess.run(
-            command,
-            cwd=project,
-            env=caller.environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-    except OSError:
-        return set()
-    root = os.path.realpath(project)
-    names = os.fsdecode(listed.stdout).replace("/", os.sep).split("\0")
-    return {root + os.sep + name for name in names if name}
 
 
 def digest_of(path: str) -> bytes | None:

@@ -18,7 +18,9 @@ from swaw_async.system.files import is_inside
 class Interests:
     """Without a plan, only the declarations matter. Making it blocks."""
 
-    def __init__(self, layout: Layout, plan: Plan | None = None) -> None:
+    def __init__(
+        self, layout: Layout, plan: Plan | None = None, tracked_despite_rules: Iterable[str] = ()
+    ) -> None:
         self._layout = layout
         self._barred = Barred(os.path.realpath(layout.root))
         # The declared outputs of all nodes.
@@ -34,6 +36,8 @@ class Interests:
             names = {name for names in plan.env_files for name in names}
             declarations += [os.path.join(layout.project, name) for name in names]
             self._add_nodes(plan)
+        if UNIGNORED in self.readers and (tracked := self._set_of(tracked_despite_rules)):
+            self.readers.setdefault(tracked, set()).update(self.readers[UNIGNORED])
         self.declarations = self._set_of(declarations)
 
     @property

@@ -10,6 +10,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.sources.followed import Change, FileSet, FollowedFiles
 from swaw_async.home.sources.git_ignore import rules_from_above
 from swaw_async.protocol.caller import Caller
+from swaw_async.supervisor.watching.repository import users_ignore_file
 from swaw_async.system.inotify import ChangeQueue
 
 _LEAST_POLL_SECONDS = 0.25
@@ -21,7 +22,7 @@ class Monitor:
     """`follow` and `look` block, and only one thread at a time may call them."""
 
     def __init__(self, layout: Layout, caller: Caller) -> None:
-        rules = rules_from_above(layout.project, caller.environment)
+        rules = rules_from_above(layout.project, users_ignore_file(layout.project, caller))
         self._files = FollowedFiles(layout.project, layout.root, rules, self)
         self._queue: ChangeQueue | None = None
         self._poll_seconds = _LEAST_POLL_SECONDS

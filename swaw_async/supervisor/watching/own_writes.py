@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from swaw_async.home.sources.followed import UNIGNORED, Change
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import Caller
-from swaw_async.supervisor.watching import evidence
+from swaw_async.supervisor.watching import evidence, repository
 
 _REDIRECTION = re.compile(r"""(?:>|\btee\s+(?:-a\s+)?)\s*["']?([^\s"';&|<>()]+)""")
 _WORD = re.compile(r"[\w.@+-]+")
@@ -176,31 +176,35 @@ class OwnWrites:
                 history.rounds.clear()
 
     def _is_a_save(self, change: Change, path: str, history: _History) -> bool:
-        # A container, for one, writes without being a process of the Runs.
-        if history.is_regular:
-            return False
         if self.write_counts.rule_out(path):
-            return True
-        if not history.follows_a_pause(self._round_began) or self._has_signs_of_a_task(
-            change, path
-        ):
+            # A container writes without being a process of the Runs, but seldom to a source.
+            return not history.is_regular or self._looks_like_a_source(change, path)
+        if history.is_regular or not history.follows_a_pause(self._round_began):
+            return False
+        if self._has_signs_of_a_task(change, path):
             return False
         is_likely = not self.write_counts.is_available or self._is_of_the_users_kind(change, path)
         return is_likely and change.was_there
 
     def _is_of_the_users_kind(self, change: Change, path: str) -> bool:
-        """Whether a file is the user's, or has the ending of one that git tracks beside it."""
-        if self._is_users_file(change, path):
+        return path in self._saved_by_user or self._looks_like_a_source(change, path)
+
+    def _looks_like_a_source(self, change: Change, path: str) -> bool:
+        """Whether a file is declared, or has the ending of one that git tracks beside it."""
+        if change.sets != {UNIGNORED} or not self._tracked_files():
             return True
-        return not self._tracked or _kind_of(path) in self._tracked_kinds
+        return _kind_of(path) in self._tracked_kinds
 
     def _is_users_file(self, change: Change, path: str) -> bool:
         if change.sets != {UNIGNORED} or path in self._saved_by_user:
             return True
+        return path in self._tracked_files()
+
+    def _tracked_files(self) -> set[str]:
         if self._tracked is None:
-            self._tracked = evidence.tracked_files(self._project, self._caller)
+            self._tracked = repository.tracked_files(self._project, self._caller)
             self._tracked_kinds = set(map(_kind_of, self._tracked))
-        return path in self._tracked
+        return self._tracked
 
     def _has_signs_of_a_task(self, change: Change, path: str) -> bool:
         name = os.path.basename(path)
