@@ -67,8 +67,11 @@ class Changes:
     async def keep_counting(self) -> None:
         while True:
             await anyio.sleep(_COUNT_SECONDS)
-            if self.own_writes.activity is not Activity.NOTHING:
+            if self.own_writes.activity is Activity.ROUND:
                 await self.count_writes()
+            elif self.own_writes.activity is Activity.SERVICES:
+                async with self._lock:
+                    await anyio.to_thread.run_sync(self.own_writes.write_counts.read_if_changed)
 
     async def count_writes(self) -> None:
         async with self._lock:

@@ -22,9 +22,16 @@ class WriteCounts:
     def __init__(self) -> None:
         self._counts: object = None
         self._same_since = 0.0
+        self._processes: list[psutil.Process] = []
+
+    def read_if_changed(self) -> None:
+        """Looks only at the known processes, as finding them takes a look at all of the machine."""
+        if self.is_available and _write_counts(self._processes) != self._counts:
+            self.read()
 
     def read(self) -> None:
-        counts = _write_counts()
+        self._processes = _processes_of_runs() if self.is_available else []
+        counts = _write_counts(self._processes)
         if counts is None or counts != self._counts:
             self._counts, self._same_since = counts, time.time()
 
@@ -38,14 +45,14 @@ class WriteCounts:
         return self._counts is not None and status.st_size > 0 and is_later
 
 
-def _write_counts() -> object:
+def _write_counts(processes: list[psutil.Process]) -> object:
     """A value that changes with each write of the Runs' processes, or None if that is unknown."""
     if sys.platform == "linux":
         import resource
 
         with contextlib.suppress(psutil.Error, OSError):
             running = {}
-            for process in _processes_of_runs():
+            for process in processes:
                 # The number of calls misses writes through a mapping, and the bytes miss appends.
                 counters = process.io_counters()
                 running[process.pid] = counters.write_count, counters.write_bytes
