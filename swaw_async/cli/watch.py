@@ -96,6 +96,8 @@ class _CommandLineFront:
             ("taken for a task's own writes", rest.passed_over),
         )
         state = "".join(f"{title}: {some_of(ids)}; " for title, ids in lists if ids)
+        if rest.is_refused:
+            state = f"nothing runs until that error is mended; {state}"
         self._call.console.err(f"[WATCH] {state}waiting for changes; Ctrl-C ends")
 
     def refused(self, refusal: Refusal) -> None:

@@ -104,8 +104,13 @@ def test_a_broken_declaration_is_reported_and_watching_goes_on(project):
     watching = watch(project, "[tasks", "t")
     watching.settles(1)
     assert "[ERROR]" in watching.text
+    watching.rests_with("nothing runs until that error is mended")
     project.write("swaw.toml", '[tasks]\nt = "echo mended >> t.ran"')
     watching.settles(2)
+    project.write("swaw.toml", "[tasks")
+    watching.settles(3)
+    project.write("main.py", "1")
+    watching.settles(4)
     watching.end()
     assert project.lines("t.ran") == ["mended"]
 
@@ -297,7 +302,7 @@ def test_a_service_that_writes_comes_to_rest_and_a_save_still_counts(project, sc
     wait_until(lambda: "up again" in watching.text)
     watching.rests_with("own writes")
     watching.end()
-    assert len(project.run_ids()) == rounds + 1 <= 10
+    assert len(project.run_ids()) == rounds + 1 <= 12
 
 
 @pytest.mark.slow
@@ -327,6 +332,28 @@ def test_saves_at_a_steady_rhythm_count_beside_a_service(project):
         watching.settles(number + 1)
     watching.end()
     assert watching.changes() == ["main.py"] * 12
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pattern", ["main.py", "new/file{}.py"])
+def test_the_last_of_many_saves_is_not_lost_beside_a_service_that_prints(project, pattern):
+    project.write("serve.sh", "while :; do echo up; sleep 0.01; done")
+    project.write("main.py", "0\n")
+    track(project)
+    task = 't = { run = "cat main.py new/* > t.ran || true", requires = ["serve"] }'
+    watching = Watching(project, SERVE + task, ("run", "--watch", "--output", "none", "t"))
+    watching.settles(1)
+    for number in range(1, 11):
+        project.write(pattern.format(number), f"{number}\n")
+        wait_until(lambda saved=str(number): saved in project.lines("t.ran"))
+        watching.rests_with("")
+        if "in every round" in watching.text:
+            break
+    for number in range(100, 105):
+        project.write(pattern.format(number), f"{number}\n")
+    wait_until(lambda: "104" in project.lines("t.ran"))
+    watching.end()
+    assert "in every round" in watching.text
 
 
 def test_git_says_which_rules_hold_and_which_files_are_tracked(project):

@@ -16,7 +16,7 @@ from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, io_refusal
 from swaw_async.protocol.events import Provenance
-from swaw_async.supervisor.watching.changes import Changes
+from swaw_async.supervisor.watching.changes import Changes, Pending
 from swaw_async.supervisor.watching.interests import Interests
 from swaw_async.supervisor.watching.own_writes import Activity, Writer
 from swaw_async.supervisor.watching.repository import tracked_despite_rules
@@ -45,6 +45,8 @@ class Rest(NamedTuple):
     up: Sequence[str] = ()
     # Changed files that start no round, as a task seems to have written them.
     passed_over: Sequence[str] = ()
+    # Whether no round can start, as planning was refused.
+    is_refused: bool = False
 
 
 class Front(Protocol):
@@ -91,6 +93,7 @@ class Watch:
         self._has_run = False
         # The problems that were last reported, until a round has started.
         self._reported: list[str] | None = None
+        self._reported_after: list[Pending] = []
         self._planning = anyio.CancelScope()
         # It is raised only at the end, since a task group would wrap it.
         self._failure: Exception | None = None
@@ -173,10 +176,13 @@ class Watch:
             self._note_once(f"{cause}, so only a script that its command names restarts it")
 
     def _report(self, refusal: Refusal) -> None:
-        if self._reported != (lines := list(refusal.lines())):
-            self._reported = lines
+        lines = list(refusal.lines())
+        saves = [one for one in self._changes.pending.values() if one.writer is Writer.USER]
+        # It is said again after each save, which would otherwise seem to be ignored.
+        if self._reported != lines or self._reported_after != saves:
+            self._reported, self._reported_after = lines, saves
             self._front.refused(refusal)
-            self._front.waiting(Rest(up=list(self._services_up())))
+            self._front.waiting(Rest(up=list(self._services_up()), is_refused=True))
 
     def _is_due(self, plan: Plan) -> bool:
         if self._last is None or self._reported is not None or self._last.outdated:
@@ -245,9 +251,9 @@ class Watch:
         without_sources = {node.id for node in plan.nodes if not node.contract.sources}
         written = self._changes.readers(Writer.PRESUMABLY_THE_RUN) & without_sources
         stale = dict.fromkeys(written, "a task changed the project's files")
-        stale |= self._changes.causes(*_SAVES)
+        stale |= self._changes.causes(*_SAVES, Writer.DEFERRED)
         stale |= dict.fromkeys(redefined, "its declaration changed")
-        outdated = self._changes.readers(*_SAVES) | redefined | last.outdated
+        outdated = self._changes.readers(*_SAVES, Writer.DEFERRED) | redefined | last.outdated
         await off_loop(lambda: new.take_over(last, stale))
         new.borrowed = self._services_up()
         staying = new.borrowed.keys() - outdated
@@ -304,8 +310,7 @@ class Watch:
             await self._changes.look()
             if self._services_up():
                 await self._changes.count_writes()
-            activity = Activity.SERVICES if self._services_up() else Activity.NOTHING
-            self._changes.own_writes.activity = activity
+            self._changes.own_writes.end_round(has_services=bool(self._services_up()))
             current.over.set()
             self._changes.wake()
 
@@ -319,6 +324,7 @@ class Watch:
         up = list(self._services_up())
         while current is self._last and not self._planning.cancel_called:
             self._check_outputs(versions)
+            await changes.catch_up()
             # What a service has said as it ended is shown by the next turn.
             was_up, up = up, list(self._services_up())
             rest = Rest(current.failed, sorted(services.difference(up)), up, changes.passed_over())

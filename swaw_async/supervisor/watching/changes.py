@@ -29,6 +29,7 @@ _COUNT_SECONDS = 2.0
 _MOST_NEW_FILES_NAMED = 10
 # Whatever removes the DataHome, such as `git clean`, gets this long before swaw writes there again.
 _REMOVAL_SECONDS = 1.0
+_PASSED_OVER = (Writer.DEFERRED, Writer.PRESUMABLY_THE_RUN)
 
 
 class Pending(NamedTuple):
@@ -124,10 +125,19 @@ class Changes:
         self.pending[path] = Pending(frozenset([node_id]), Writer.USER, True, now_ms())
         self._count_save()
 
+    async def catch_up(self) -> None:
+        """Takes the deferred changes for saves, if their files have stopped changing."""
+        if not self.readers(Writer.DEFERRED):
+            return
+        async with self._lock:
+            deferred = [path for path, one in self.pending.items() if one.writer is Writer.DEFERRED]
+            for path in self.own_writes.take_quiet(deferred):
+                self.pending[path] = self.pending[path]._replace(writer=Writer.DOUBTFUL)
+                self._count_save()
+
     def passed_over(self) -> list[str]:
         """The files whose changes were taken for the Runs' own."""
-        presumed = Writer.PRESUMABLY_THE_RUN
-        found = {path for path, one in self.pending.items() if one.writer is presumed}
+        found = {path for path, one in self.pending.items() if one.writer in _PASSED_OVER}
         new = set(filter(self.own_writes.is_new, found))
         # A service may make new files without end, and each would be news.
         if len(new) > _MOST_NEW_FILES_NAMED:
@@ -157,7 +167,7 @@ class Changes:
                 judged = await anyio.to_thread.run_sync(self._judged, changes)
                 for change, writer in judged:
                     self._add(change, writer)
-                self._note_own([one for one, by in judged if by is Writer.PRESUMABLY_THE_RUN])
+                self._note_own([one for one, by in judged if by in _PASSED_OVER])
 
     def _add_declaration(self, change: Change) -> None:
         self.has_new_declarations = True
@@ -190,7 +200,7 @@ class Changes:
         likeliest = min(writer, earlier.writer, key=lambda one: one.value)
         readers |= earlier.readers
         self.pending[change.path] = Pending(readers, likeliest, earlier.was_there, at_ms)
-        if writer is not Writer.PRESUMABLY_THE_RUN:
+        if writer not in _PASSED_OVER:
             self._count_save()
 
     def _note_own(self, changes: list[Change]) -> None:
@@ -199,11 +209,11 @@ class Changes:
             shown = self._shown(path)
             if not self.own_writes.is_new(path):
                 cause = f"{shown} changes in every round, as if a task wrote it"
-                self._note(f"{cause}, so it starts none; {step}")
+                self._note(f"{cause}, so it starts no more while it does; {step}")
             elif not self._has_noted_new_files:
                 self._has_noted_new_files = True
                 cause = f"new files such as {shown} are written in every round, as if by a task"
-                self._note(f"{cause}, so they start none; {step}")
+                self._note(f"{cause}, so they start no more; {step}")
 
     def _count_save(self) -> None:
         self._last_save_at = max(self._last_save_at, time.monotonic())

@@ -2,35 +2,36 @@
 
 No system tells an ordinary user who wrote a file. So a change is a save if the Runs cannot have
 made it, and theirs if it shows signs of that. Any other starts a round, but only a few times in a
-row for each file, which ends every loop.
+row for each file, which ends every loop. After that it waits until the file has come to rest, so
+that the last of many saves is not lost.
 """
 
 import enum
 import os
 import re
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 from swaw_async.home.sources.followed import UNIGNORED, Change
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import Caller
 from swaw_async.supervisor.watching import evidence, repository
+from swaw_async.supervisor.watching.write_history import WriteHistory
 
 _REDIRECTION = re.compile(r"""(?:>|\btee\s+(?:-a\s+)?)\s*["']?([^\s"';&|<>()]+)""")
 _WORD = re.compile(r"[\w.@+-]+")
 _LOG_OR_DATABASE = re.compile(r".*\.(log|pid|db|sqlite3?|rdb|aof)(-wal|-shm|-journal)?")
-# How many rounds a file may start with changes that the Runs could have made.
-_ROUNDS_FOR_A_USERS_FILE, _ROUNDS_FOR_ANOTHER_FILE = 6, 2
 _ROUNDS_THAT_CANCEL = 3
-# Changes to one file within this time are one write.
-_WRITE_SECONDS = 0.15
-_PAUSE_SECONDS = 5.0
+# A service may write for this long because of what a round has asked of it.
+_AFTER_A_ROUND_SECONDS = 1.0
 
 
 class Writer(enum.Enum):
     USER = enum.auto()
     # It gives a new round, but stops nothing.
     DOUBTFUL = enum.auto()
+    # It gives a new round once the file has stopped changing.
+    DEFERRED = enum.auto()
     # It gives no round, but its readers run in the next one.
     PRESUMABLY_THE_RUN = enum.auto()
     THE_RUN = enum.auto()
@@ -44,39 +45,10 @@ class Activity(enum.Enum):
     SERVICES = enum.auto()
 
 
-@dataclass(slots=True)
-class _History:
-    """The changes to one file while something ran."""
-
-    # The times of the last three writes.
-    times: list[float] = field(default_factory=list)
-    rounds: set[int] = field(default_factory=set)
-    is_looping: bool = False
-    has_looped_before: bool = False
-
-    def add_write(self, now: float) -> None:
-        if not self.times or now - self.times[-1] > _WRITE_SECONDS:
-            self.times = [*self.times[-2:], now]
-
-    @property
-    def is_regular(self) -> bool:
-        """Whether the last two intervals were alike, as a program's are."""
-        if len(self.times) < 3:
-            return False
-        first, second, third = self.times
-        return abs((third - second) - (second - first)) < 0.2 * (third - second)
-
-    def follows_a_pause(self, round_began: float) -> bool:
-        return self.times[-1] - max([round_began, *self.times[:-1]]) >= _PAUSE_SECONDS
-
-    def accept_save(self) -> bool:
-        """Begins the count anew. For a looping file that is done once, since evidence can err."""
-        if self.is_looping and self.has_looped_before:
-            return False
-        self.has_looped_before |= self.is_looping
-        self.is_looping = False
-        self.rounds.clear()
-        return True
+def _new_history(is_of_the_users_kind: bool) -> WriteHistory:
+    if is_of_the_users_kind:
+        return WriteHistory(prompt_rounds=6, late_rounds=2)
+    return WriteHistory(prompt_rounds=2, late_rounds=1)
 
 
 class OwnWrites:
@@ -88,21 +60,21 @@ class OwnWrites:
         self._project, self._caller = project, caller
         self._logs = evidence.own_logs()
         self._round_number = 0
-        self._round_began = time.monotonic()
+        self._round_began = self._round_ended = time.monotonic()
         self._redirected: set[str] = set()
         self._words: set[str] = set()
         # These are found out when they are first needed in a round.
         self._tracked: set[str] | None = None
-        self._tracked_kinds: set[tuple[str, str]] = set()
+        self._tracked_endings: dict[str, set[str]] = {}
         self._held: set[str] = set()
         self._contents: dict[str, bytes | None] = {}
         self._passed_over: set[str] = set()
         self._saved_by_user: set[str] = set()
-        self._histories: dict[str, _History] = {}
+        self._histories: dict[str, WriteHistory] = {}
         # Files that appear while something runs share a history, as their names may never recur.
         # The user's kind of file, such as a source, has one, and all others have one.
         self._new_files: set[str] = set()
-        self._of_new_files = {True: _History(), False: _History()}
+        self._of_new_files = {True: _new_history(True), False: _new_history(False)}
 
     def begin_round(self, plan: Plan) -> None:
         self.activity = Activity.ROUND
@@ -116,6 +88,19 @@ class OwnWrites:
                 directory = os.path.join(self._project, node.exec_directory)
                 names = _REDIRECTION.findall(command)
                 self._redirected.update(os.path.realpath(os.path.join(directory, n)) for n in names)
+
+    def end_round(self, has_services: bool) -> None:
+        self.activity = Activity.SERVICES if has_services else Activity.NOTHING
+        self._round_ended = time.monotonic()
+
+    def take_quiet(self, paths: Iterable[str]) -> list[str]:
+        """Those of these deferred files that should have their round now."""
+        now = time.monotonic()
+        histories = {path: self._histories.get(os.path.realpath(path)) for path in paths}
+        quiet = {path: one for path, one in histories.items() if not one or one.is_quiet(now)}
+        for history in set(filter(None, quiet.values())):
+            history.note_late_round()
+        return list(quiet)
 
     def judge(self, changes: list[Change]) -> list[Writer]:
         paths = [os.path.realpath(change.path) for change in changes]
@@ -156,17 +141,24 @@ class OwnWrites:
         if not is_known:
             self._new_files.add(path)
             self._histories[path] = self._of_new_files[self._is_of_the_users_kind(change, path)]
-        history = self._histories.setdefault(path, _History())
-        history.add_write(time.monotonic())
+        if path not in self._histories:
+            self._histories[path] = _new_history(self._is_of_the_users_kind(change, path))
+        history = self._histories[path]
+        history.add_write(time.monotonic(), self._round_number if self._is_in_a_round() else None)
         if self._is_a_save(change, path, history):
             if path in self._new_files:
                 del self._histories[path]
-            if path in self._new_files or history.accept_save():
-                self._note_save(path)
-                return Writer.USER
+            else:
+                history.accept_save()
+            self._note_save(path)
+            return Writer.USER
         if self._has_signs_of_a_task(change, path):
             return Writer.PRESUMABLY_THE_RUN
-        return self._count(history, path, self._is_of_the_users_kind(change, path))
+        return self._count(history, path)
+
+    def _is_in_a_round(self) -> bool:
+        has_just_ended = time.monotonic() - self._round_ended < _AFTER_A_ROUND_SECONDS
+        return self.activity is Activity.ROUND or has_just_ended
 
     def _note_save(self, path: str) -> None:
         self._saved_by_user.add(path)
@@ -175,25 +167,37 @@ class OwnWrites:
             for history in (*self._histories.values(), *self._of_new_files.values()):
                 history.rounds.clear()
 
-    def _is_a_save(self, change: Change, path: str, history: _History) -> bool:
+    def _is_a_save(self, change: Change, path: str, history: WriteHistory) -> bool:
         if self.write_counts.rule_out(path):
             # A container writes without being a process of the Runs, but seldom to a source.
             return not history.is_regular or self._looks_like_a_source(change, path)
-        if history.is_regular or not history.follows_a_pause(self._round_began):
+        if history.is_regular or history.changes_with_every_round:
             return False
         if self._has_signs_of_a_task(change, path):
             return False
-        is_likely = not self.write_counts.is_available or self._is_of_the_users_kind(change, path)
-        return is_likely and change.was_there
+        has_paused = history.follows_a_pause(self._round_began)
+        if not change.was_there:
+            is_source = bool(self._tracked_files()) and self._looks_like_a_source(change, path)
+            return has_paused and is_source
+        if not has_paused:
+            is_between_rounds = not (self._is_in_a_round() or history.is_looping)
+            return is_between_rounds and self._is_users_file(change, path)
+        return not self.write_counts.is_available or self._is_of_the_users_kind(change, path)
 
     def _is_of_the_users_kind(self, change: Change, path: str) -> bool:
         return path in self._saved_by_user or self._looks_like_a_source(change, path)
 
     def _looks_like_a_source(self, change: Change, path: str) -> bool:
-        """Whether a file is declared, or has the ending of one that git tracks beside it."""
+        """Whether a file is declared, or has the ending of one that git tracks beside it.
+
+        In a new directory, the ending of any tracked file will do.
+        """
         if change.sets != {UNIGNORED} or not self._tracked_files():
             return True
-        return _kind_of(path) in self._tracked_kinds
+        ending = os.path.splitext(path)[1]
+        if beside := self._tracked_endings.get(os.path.dirname(path)):
+            return ending in beside
+        return any(ending in endings for endings in self._tracked_endings.values())
 
     def _is_users_file(self, change: Change, path: str) -> bool:
         if change.sets != {UNIGNORED} or path in self._saved_by_user:
@@ -203,7 +207,7 @@ class OwnWrites:
     def _tracked_files(self) -> set[str]:
         if self._tracked is None:
             self._tracked = repository.tracked_files(self._project, self._caller)
-            self._tracked_kinds = set(map(_kind_of, self._tracked))
+            self._tracked_endings = _endings_by_directory(self._tracked)
         return self._tracked
 
     def _has_signs_of_a_task(self, change: Change, path: str) -> bool:
@@ -214,17 +218,18 @@ class OwnWrites:
         is_data = is_named or path in self._held or _LOG_OR_DATABASE.fullmatch(name) is not None
         return is_data and not self._is_users_file(change, path)
 
-    def _count(self, history: _History, path: str, is_of_the_users_kind: bool) -> Writer:
-        history.rounds.add(self._round_number)
-        most = _ROUNDS_FOR_A_USERS_FILE if is_of_the_users_kind else _ROUNDS_FOR_ANOTHER_FILE
-        history.is_looping |= len(history.rounds) > most
+    def _count(self, history: WriteHistory, path: str) -> Writer:
+        history.count(self._round_number)
         if history.is_looping:
-            return Writer.PRESUMABLY_THE_RUN
+            return Writer.PRESUMABLY_THE_RUN if history.was_caused_by_a_round else Writer.DEFERRED
         is_made_by_a_task = path in self._new_files and self.activity is Activity.ROUND
         if is_made_by_a_task or len(history.rounds) > _ROUNDS_THAT_CANCEL:
             return Writer.DOUBTFUL
         return Writer.USER
 
 
-def _kind_of(path: str) -> tuple[str, str]:
-    return os.path.dirname(path), os.path.splitext(path)[1]
+def _endings_by_directory(paths: Iterable[str]) -> dict[str, set[str]]:
+    endings: dict[str, set[str]] = {}
+    for path in paths:
+        endings.setdefault(os.path.dirname(path), set()).add(os.path.splitext(path)[1])
+    return endings
