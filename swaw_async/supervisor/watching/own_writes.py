@@ -22,8 +22,6 @@ _REDIRECTION = re.compile(r"""(?:>|\btee\s+(?:-a\s+)?)\s*["']?([^\s"';&|<>()]+)"
 _WORD = re.compile(r"[\w.@+-]+")
 _LOG_OR_DATABASE = re.compile(r".*\.(log|pid|db|sqlite3?|rdb|aof)(-wal|-shm|-journal)?")
 _ROUNDS_THAT_CANCEL = 3
-# A service may write for this long because of what a round has asked of it.
-_AFTER_A_ROUND_SECONDS = 1.0
 
 
 class Writer(enum.Enum):
@@ -144,7 +142,9 @@ class OwnWrites:
         if path not in self._histories:
             self._histories[path] = _new_history(self._is_of_the_users_kind(change, path))
         history = self._histories[path]
-        history.add_write(time.monotonic(), self._round_number if self._is_in_a_round() else None)
+        now = time.monotonic()
+        lag = 0 if self.activity is Activity.ROUND else now - self._round_ended
+        history.add_write(now, self._round_number, lag)
         if self._is_a_save(change, path, history):
             if path in self._new_files:
                 del self._histories[path]
@@ -155,10 +155,6 @@ class OwnWrites:
         if self._has_signs_of_a_task(change, path):
             return Writer.PRESUMABLY_THE_RUN
         return self._count(history, path)
-
-    def _is_in_a_round(self) -> bool:
-        has_just_ended = time.monotonic() - self._round_ended < _AFTER_A_ROUND_SECONDS
-        return self.activity is Activity.ROUND or has_just_ended
 
     def _note_save(self, path: str) -> None:
         self._saved_by_user.add(path)
@@ -180,8 +176,7 @@ class OwnWrites:
             is_source = bool(self._tracked_files()) and self._looks_like_a_source(change, path)
             return has_paused and is_source
         if not has_paused:
-            is_between_rounds = not (self._is_in_a_round() or history.is_looping)
-            return is_between_rounds and self._is_users_file(change, path)
+            return history.came_by_itself and self._is_users_file(change, path)
         return not self.write_counts.is_available or self._is_of_the_users_kind(change, path)
 
     def _is_of_the_users_kind(self, change: Change, path: str) -> bool:

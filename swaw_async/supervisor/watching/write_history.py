@@ -1,10 +1,13 @@
 """When one file changed while something ran, and what that says about its writer."""
 
+import math
 from dataclasses import dataclass, field
 
 # Changes to one file within this time are one write.
 _WRITE_SECONDS = 0.15
 _PAUSE_SECONDS = 5.0
+# A service may well write for this long because of what a round has asked of it.
+_LAG_SECONDS = 1.0
 _FIRST_QUIET_SECONDS, _LONGEST_QUIET_SECONDS = 2.0, 32.0
 
 
@@ -18,26 +21,36 @@ class WriteHistory:
     # The rounds that it has changed in or after, since the last sure save.
     rounds: set[int] = field(default_factory=set)
     is_looping: bool = False
-    # It changed with each of so many rounds in a row, of which the last had that number.
+    # The last round that a write followed, and by how long the first such write did.
+    _round: int = 0
+    _lag: float = 0.0
+    # Whether the last write could be that round's doing.
+    _came_with_a_round: bool = False
+    # It came with each of so many rounds in a row, of which the last had that number.
     _streak: int = 0
     _streak_end: int = 0
-    _came_with_a_round: bool = False
     _quiet_seconds: float = _FIRST_QUIET_SECONDS
+    _has_had_a_late_round: bool = False
 
-    def add_write(self, now: float, round_number: int | None) -> None:
-        """`round_number` is that of the round that is under way or has only just ended."""
+    def add_write(self, now: float, round_number: int, lag: float) -> None:
+        """`lag` is the time since that round has ended, and 0 while it is under way."""
         if self.times and now - self.times[-1] > 2 * _LONGEST_QUIET_SECONDS:
             self._quiet_seconds = _FIRST_QUIET_SECONDS
-        if not self.times or now - self.times[-1] > _WRITE_SECONDS:
-            self.times = [*self.times[-2:], now]
-        self._came_with_a_round = round_number is not None
-        if round_number is not None and round_number != self._streak_end:
+        if self.times and now - self.times[-1] <= _WRITE_SECONDS and round_number == self._round:
+            return
+        self.times = [*self.times[-2:], now]
+        self._came_with_a_round = lag < _LAG_SECONDS
+        if round_number != self._round:
+            self._came_with_a_round |= math.isclose(lag, self._lag, rel_tol=0.1)
+            self._round, self._lag = round_number, lag
+        if self._came_with_a_round and round_number != self._streak_end:
             self._streak = self._streak + 1 if round_number == self._streak_end + 1 else 1
             self._streak_end = round_number
 
     def count(self, round_number: int) -> None:
         self.rounds.add(round_number)
         self.is_looping |= len(self.rounds) > self.prompt_rounds
+        self._has_had_a_late_round = False
 
     def accept_save(self) -> None:
         self.is_looping = False
@@ -61,6 +74,11 @@ class WriteHistory:
     def was_caused_by_a_round(self) -> bool:
         return self._came_with_a_round and self.changes_with_every_round
 
+    @property
+    def came_by_itself(self) -> bool:
+        """Whether the last write was neither a round's doing nor the next of a long series."""
+        return not self._came_with_a_round and (self._has_had_a_late_round or not self.is_looping)
+
     def follows_a_pause(self, round_began: float) -> bool:
         return self.times[-1] - max([round_began, *self.times[:-1]]) >= _PAUSE_SECONDS
 
@@ -73,5 +91,6 @@ class WriteHistory:
 
     def note_late_round(self) -> None:
         """The next wait is longer, so that it comes to exceed the pauses of a service's writing."""
+        self._has_had_a_late_round = True
         if not self._came_with_a_round:
             self._quiet_seconds = min(2 * self._quiet_seconds, _LONGEST_QUIET_SECONDS)
