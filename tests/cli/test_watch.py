@@ -295,14 +295,13 @@ def test_a_service_that_writes_comes_to_rest_and_a_save_still_counts(project, sc
     project.write("tracked.txt", "")
     track(project)
     watching = watch(project, SERVE, "serve")
-    wait_until(lambda: "in every round" in watching.text)
     watching.rests_with("own writes")
-    rounds = len(project.run_ids())
     project.write("serve.sh", f"echo up again; {script}")
     wait_until(lambda: "up again" in watching.text)
     watching.rests_with("own writes")
     watching.end()
-    assert len(project.run_ids()) == rounds + 1 <= 12
+    assert sum("serve.sh" in one for one in watching.changes()) == 1
+    assert len(project.run_ids()) <= 12
 
 
 @pytest.mark.slow
@@ -343,7 +342,7 @@ def test_the_last_of_many_saves_is_not_lost_beside_a_service_that_prints(project
     task = 't = { run = "cat main.py new/* > t.ran || true", requires = ["serve"] }'
     watching = Watching(project, SERVE + task, ("run", "--watch", "--output", "none", "t"))
     watching.settles(1)
-    for number in range(1, 11):
+    for number in range(1, 50):
         project.write(pattern.format(number), f"{number}\n")
         wait_until(lambda saved=str(number): saved in project.lines("t.ran"))
         watching.rests_with("")

@@ -5,7 +5,7 @@ import hashlib
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import psutil
 
@@ -35,14 +35,18 @@ class WriteCounts:
         if counts is None or counts != self._counts:
             self._counts, self._same_since = counts, time.time()
 
-    def rule_out(self, path: str) -> bool:
-        """Whether the file got its content after the Runs' last write. Call `read` first."""
-        try:
-            status = os.stat(path)
-        except OSError:
-            return False
-        is_later = self._same_since + _CLOCK_SECONDS < status.st_mtime <= time.time()
-        return self._counts is not None and status.st_size > 0 and is_later
+    def written_by_others(self, paths: Iterable[str]) -> set[str]:
+        """Those of these files that got their content after the Runs' last write."""
+        times = {}
+        for path in paths:
+            with contextlib.suppress(OSError):
+                if (status := os.stat(path)).st_size > 0:
+                    times[path] = status.st_mtime
+        self.read()  # Only now, so that it counts each write whose time was seen.
+        if self._counts is None:
+            return set()
+        earliest, now = self._same_since + _CLOCK_SECONDS, time.time()
+        return {path for path, at in times.items() if earliest < at <= now}
 
 
 def _write_counts(processes: list[psutil.Process]) -> object:

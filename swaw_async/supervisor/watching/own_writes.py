@@ -65,6 +65,8 @@ class OwnWrites:
         self._tracked: set[str] | None = None
         self._tracked_endings: dict[str, set[str]] = {}
         self._held: set[str] = set()
+        # Of the changes that are being judged.
+        self._written_by_others: set[str] = set()
         self._contents: dict[str, bytes | None] = {}
         self._passed_over: set[str] = set()
         self._saved_by_user: set[str] = set()
@@ -102,8 +104,9 @@ class OwnWrites:
 
     def judge(self, changes: list[Change]) -> list[Writer]:
         paths = [os.path.realpath(change.path) for change in changes]
+        self._written_by_others = set()
         if self.activity is not Activity.NOTHING and not self._logs.issuperset(paths):
-            self.write_counts.read()
+            self._written_by_others = self.write_counts.written_by_others(paths)
             if not self._held.issuperset(paths):
                 self._held |= evidence.held_by_runs()
         writers = [self._writer_of(one, path) for one, path in zip(changes, paths, strict=True)]
@@ -164,7 +167,7 @@ class OwnWrites:
                 history.rounds.clear()
 
     def _is_a_save(self, change: Change, path: str, history: WriteHistory) -> bool:
-        if self.write_counts.rule_out(path):
+        if path in self._written_by_others:
             # A container writes without being a process of the Runs, but seldom to a source.
             return not history.is_regular or self._looks_like_a_source(change, path)
         if history.is_regular or history.changes_with_every_round:
