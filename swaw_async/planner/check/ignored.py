@@ -2,11 +2,9 @@
 
 import contextlib
 import os
-import shutil
-import subprocess
-import sys
 from typing import NamedTuple
 
+from swaw_async.home.git import ask_git
 from swaw_async.home.ignore_files import ignore_file_of, is_outdated
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.batch_record import read_record
@@ -18,10 +16,6 @@ from swaw_async.protocol.errors import Problem, Refusal, quoted
 from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.wording import some_of
 from swaw_async.system.files import is_inside, up_to_repository
-
-_GIT_SECONDS = 20.0
-# A git hook has these, and they hold only for the directory in which the hook started.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class _Rule(NamedTuple):
@@ -91,36 +85,16 @@ def _is_copy(node: Node, copies: set[str]) -> bool:
 
 def _ask_git(root: str, caller: Caller, paths: list[str]) -> dict[str, _Rule]:
     """The rule for each ignored one of these paths in the DataHome. Empty if git cannot say."""
-    directories, git = up_to_repository(os.path.realpath(root)), find_git(caller)
-    if not directories or git is None:
+    directories = up_to_repository(os.path.realpath(root))
+    if not directories:
         return {}
     top = directories[-1]  # git spells the files of its rules from there.
-    try:
-        answer = subprocess.run(
-            # A repository's fsmonitor is a program, and a check must run none of the project's.
-            [git, "-c", "core.fsmonitor=", "check-ignore", "--verbose", "-z", "--stdin"],
-            input=b"".join(os.fsencode(path) + b"\0" for path in paths),
-            capture_output=True,
-            cwd=root,
-            env={key: value for key, value in caller.environment.items() if key not in _OF_A_HOOK},
-            timeout=_GIT_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return {}
-    fields = [os.fsdecode(field) for field in answer.stdout.split(b"\0")]
+    given = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    fields = ask_git(root, caller, "check-ignore", "--verbose", "-z", "--stdin", given=given)
     asked, rules = set(paths), {}
-    for start in range(0, len(fields) - 4, 4):
+    for start in range(0, len(fields) - 3, 4):
         file, line, pattern, path = fields[start : start + 4]
         # git also names the rule that lets a path in.
         if path in asked and line.isdecimal() and not pattern.startswith("!"):
             rules[path] = _Rule(os.path.normpath(os.path.join(top, file)), int(line), pattern)
     return rules
-
-
-def find_git(caller: Caller) -> str | None:
-    """git on the caller's PATH. Windows would look in this process's directory first."""
-    name = "git.exe" if sys.platform == "win32" else "git"
-    for directory in caller.environment.get("PATH", os.defpath).split(os.pathsep):
-        if os.path.isabs(directory) and (found := shutil.which(os.path.join(directory, name))):
-            return found
-    return None

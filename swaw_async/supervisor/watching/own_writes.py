@@ -15,7 +15,8 @@ from collections.abc import Iterable
 from swaw_async.home.sources.followed import UNIGNORED, Change
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import Caller
-from swaw_async.supervisor.watching import evidence, repository
+from swaw_async.supervisor.watching import evidence
+from swaw_async.supervisor.watching.repository import TrackedFiles
 from swaw_async.supervisor.watching.write_history import WriteHistory
 
 _REDIRECTION = re.compile(r"""(?:>|\btee\s+(?:-a\s+)?)\s*["']?([^\s"';&|<>()]+)""")
@@ -62,8 +63,7 @@ class OwnWrites:
         self._redirected: set[str] = set()
         self._words: set[str] = set()
         # These are found out when they are first needed in a round.
-        self._tracked: set[str] | None = None
-        self._tracked_endings: dict[str, set[str]] = {}
+        self._tracked: TrackedFiles | None = None
         self._held: set[str] = set()
         # Of the changes that are being judged.
         self._written_by_others: set[str] = set()
@@ -176,7 +176,9 @@ class OwnWrites:
             return False
         has_paused = history.follows_a_pause(self._round_began)
         if not change.was_there:
-            is_source = bool(self._tracked_files()) and self._looks_like_a_source(change, path)
+            is_source = bool(self._tracked_files().paths) and self._looks_like_a_source(
+                change, path
+            )
             return has_paused and is_source
         if not has_paused:
             return history.came_by_itself and self._is_users_file(change, path)
@@ -186,26 +188,19 @@ class OwnWrites:
         return path in self._saved_by_user or self._looks_like_a_source(change, path)
 
     def _looks_like_a_source(self, change: Change, path: str) -> bool:
-        """Whether a file is declared, or has the ending of one that git tracks beside it.
-
-        In a new directory, the ending of any tracked file will do.
-        """
-        if change.sets != {UNIGNORED} or not self._tracked_files():
+        """Whether a file is declared, or is like one that git tracks."""
+        if change.sets != {UNIGNORED} or not self._tracked_files().paths:
             return True
-        ending = os.path.splitext(path)[1]
-        if beside := self._tracked_endings.get(os.path.dirname(path)):
-            return ending in beside
-        return any(ending in endings for endings in self._tracked_endings.values())
+        return self._tracked_files().has_one_like(path)
 
     def _is_users_file(self, change: Change, path: str) -> bool:
         if change.sets != {UNIGNORED} or path in self._saved_by_user:
             return True
-        return path in self._tracked_files()
+        return path in self._tracked_files().paths
 
-    def _tracked_files(self) -> set[str]:
+    def _tracked_files(self) -> TrackedFiles:
         if self._tracked is None:
-            self._tracked = repository.tracked_files(self._project, self._caller)
-            self._tracked_endings = _endings_by_directory(self._tracked)
+            self._tracked = TrackedFiles(self._project, self._caller)
         return self._tracked
 
     def _has_signs_of_a_task(self, change: Change, path: str) -> bool:
@@ -224,10 +219,3 @@ class OwnWrites:
         if is_made_by_a_task or len(history.rounds) > _ROUNDS_THAT_CANCEL:
             return Writer.DOUBTFUL
         return Writer.USER
-
-
-def _endings_by_directory(paths: Iterable[str]) -> dict[str, set[str]]:
-    endings: dict[str, set[str]] = {}
-    for path in paths:
-        endings.setdefault(os.path.dirname(path), set()).add(os.path.splitext(path)[1])
-    return endings

@@ -1,16 +1,26 @@
 """What git says about a project. It blocks, and finds nothing without git or a repository."""
 
 import os
-import subprocess
 
-from swaw_async.planner.check.ignored import find_git
+from swaw_async.home.git import ask_git
 from swaw_async.protocol.caller import Caller
 
 
-def tracked_files(project: str, caller: Caller) -> set[str]:
-    """The real paths in git's index."""
-    root = os.path.realpath(project)
-    return {root + os.sep + name for name in _ask(project, caller, "ls-files", "-z")}
+class TrackedFiles:
+    """`paths` are the real paths in git's index."""
+
+    def __init__(self, project: str, caller: Caller) -> None:
+        root = os.path.realpath(project)
+        self.paths = {root + os.sep + name for name in _ask(project, caller, "ls-files", "-z")}
+        self._endings_in: dict[str, set[str]] = {}
+        for path in self.paths:
+            self._endings_in.setdefault(os.path.dirname(path), set()).add(os.path.splitext(path)[1])
+        self._all_endings = set[str]().union(*self._endings_in.values())
+
+    def has_one_like(self, path: str) -> bool:
+        """Whether one beside this file has its ending. In a new directory, any one will do."""
+        endings = self._endings_in.get(os.path.dirname(path), self._all_endings)
+        return os.path.splitext(path)[1] in endings
 
 
 def tracked_despite_rules(project: str, caller: Caller) -> list[str]:
@@ -29,16 +39,4 @@ def users_ignore_file(project: str, caller: Caller) -> str:
 
 
 def _ask(project: str, caller: Caller, *words: str) -> list[str]:
-    if (git := find_git(caller)) is None:
-        return []
-    try:
-        answer = subprocess.run(
-            [git, "-c", "core.fsmonitor=false", *words],
-            cwd=project,
-            env=caller.environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-    except OSError:
-        return []
-    return [name for name in os.fsdecode(answer.stdout).replace("/", os.sep).split("\0") if name]
+    return [name.replace("/", os.sep) for name in ask_git(project, caller, *words) if name]
