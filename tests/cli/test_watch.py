@@ -301,7 +301,32 @@ def test_a_service_that_writes_comes_to_rest_and_a_save_still_counts(project, sc
     watching.rests_with("own writes")
     watching.end()
     assert sum("serve.sh" in one for one in watching.changes()) == 1
+    # The exact number depends on whether a file is seen while it is open.
     assert len(project.run_ids()) <= 12
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "rounds"),
+    [
+        ("while :; do date +%N > new.ran; mv new.ran state.json; sleep 0.5; done", 3),
+        ("while :; do date +%N > new.ran; mv new.ran tracked.txt; sleep 0.5; done", 7),
+        # These write once in a round, and so also get the late rounds.
+        ("echo x > new.ran; mv new.ran session-$$; sleep 600", 4),
+        ("echo x > new.ran; mv new.ran session-$$.txt; sleep 600", 9),
+    ],
+)
+def test_a_service_that_renames_files_into_place_gets_the_stated_rounds(project, script, rounds):
+    project.write("serve.sh", f"echo up; {script}")
+    project.write("tracked.txt", "")
+    track(project)
+    watching = watch(project, SERVE, "serve")
+    wait_until(lambda: "in every round" in watching.text and len(project.run_ids()) >= rounds)
+    watching.rests_with("own writes")
+    project.write("serve.sh", "echo up again; sleep 600")
+    wait_until(lambda: "up again" in watching.text)
+    watching.end()
+    assert len(project.run_ids()) == rounds + 1
 
 
 @pytest.mark.slow
