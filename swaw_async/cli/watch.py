@@ -9,7 +9,8 @@ from typing import Any
 import anyio
 
 from swaw_async import DataHome, Plan
-from swaw_async.api.watching.loop import Rest, Watch
+from swaw_async.api.watching.front import Rest
+from swaw_async.api.watching.loop import Watch
 from swaw_async.cli.console import Console, Interrupts
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.execute import run_plan

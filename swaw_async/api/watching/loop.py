@@ -1,15 +1,14 @@
 """Starts a round for each change, and stops what the change has made stale."""
 
 import contextlib
-import os
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import NamedTuple, Protocol
 
 import anyio
 import anyio.abc
 import anyio.to_thread
 
 from swaw_async.api.datahome import DataHome, off_loop
+from swaw_async.api.watching.front import Front, Rest
 from swaw_async.api.watching.round import Round
 from swaw_async.home.layout import find_layout
 from swaw_async.planner.plan import Plan
@@ -18,10 +17,10 @@ from swaw_async.protocol.errors import Refusal, io_refusal
 from swaw_async.protocol.events import Provenance
 from swaw_async.supervisor.watching.changes import Changes, Pending
 from swaw_async.supervisor.watching.interests import Interests
+from swaw_async.supervisor.watching.outputs import OutputCheck
 from swaw_async.supervisor.watching.own_writes import Activity, Writer
 from swaw_async.supervisor.watching.repository import tracked_despite_rules
 from swaw_async.supervisor.watching.staleness import redefined_nodes, with_dependents
-from swaw_async.system.files import status_of
 
 # What a refused call lacks may be any file, so it is also planned again this often.
 _RETRY_SECONDS = 2.0
@@ -33,45 +32,6 @@ _PATIENCE_SECONDS = 10.0
 _OF_THE_CALL = ("usage", "invalid-target")
 _STALE = "a change made it stale"
 _SAVES = (Writer.USER, Writer.DOUBTFUL)
-_Version = tuple[int, ...] | None
-
-
-class Rest(NamedTuple):
-    """How things stand while a watch waits."""
-
-    failed: Sequence[str] = ()
-    # The services that have ended since the round began, and those that have not.
-    down: Sequence[str] = ()
-    up: Sequence[str] = ()
-    # Changed files that start no round, as a task seems to have written them.
-    passed_over: Sequence[str] = ()
-    # Whether no round can start, as planning was refused.
-    is_refused: bool = False
-
-
-class Front(Protocol):
-    """Shows a watch to its user."""
-
-    async def carry_out(
-        self, home: DataHome, plan: Plan, changed: Sequence[str], is_confirmed: bool
-    ) -> None:
-        """Runs a round's plan through `home.start`, beside earlier Runs that still have services.
-
-        `changed` are the paths that led to it. `is_confirmed` says that each of its questions
-        got a yes in an earlier round.
-        """
-
-    def cancelling(self, changed: Sequence[str]) -> None:
-        """The newest round is cut short, as these paths have changed."""
-
-    def outlasting(self) -> None:
-        """The newest round is over, but its Run goes on for the sake of its services."""
-
-    def waiting(self, rest: Rest) -> None: ...
-
-    def refused(self, refusal: Refusal) -> None: ...
-
-    def note(self, message: str) -> None: ...
 
 
 class Watch:
@@ -318,12 +278,12 @@ class Watch:
         """From a round's end to the next, tells the front how things stand, and checks outputs."""
         await current.over.wait()
         changes, services = self._changes, {*current.borrowed, *self._services_up()}
-        versions = {path: _version_of(path) for path in changes.interests.makers}
+        outputs = OutputCheck(changes)
         with anyio.move_on_after(_SHOWING_SECONDS):
             await current.closed.wait()
         up = list(self._services_up())
         while current is self._last and not self._planning.cancel_called:
-            self._check_outputs(versions)
+            outputs.report_lost()
             await changes.catch_up()
             # What a service has said as it ended is shown by the next turn.
             was_up, up = up, list(self._services_up())
@@ -333,15 +293,6 @@ class Watch:
                 self._rest = rest
                 self._front.waiting(rest)
             await anyio.sleep(_REST_CHECK_SECONDS)
-
-    def _check_outputs(self, versions: dict[str, _Version]) -> None:
-        """Outputs are mostly ignored by git, and may be large, so only their roots are checked."""
-        is_idle = self._changes.own_writes.activity is Activity.NOTHING
-        for path, then in versions.items():
-            versions[path] = now = _version_of(path)
-            maker = self._changes.interests.makers.get(path)
-            if maker and then is not None and now != then and (is_idle or now is None):
-                self._changes.add_lost_output(path, maker)
 
     async def _check_borrowed(self, current: Round) -> None:
         """Stops what depends on a service of an earlier round, if that service ends."""
@@ -354,10 +305,3 @@ class Watch:
                 await current.started.stop_nodes(dependents, f"the service {service} ended")
             with anyio.move_on_after(_SERVICE_CHECK_SECONDS):
                 await current.closed.wait()
-
-
-def _version_of(path: str) -> _Version:
-    status = status_of(path)
-    if status is None:
-        return None
-    return () if os.path.isdir(path) else (status.st_size, status.st_mtime_ns)

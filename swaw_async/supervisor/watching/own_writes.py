@@ -176,10 +176,8 @@ class OwnWrites:
             return False
         has_paused = history.follows_a_pause(self._round_began)
         if not change.was_there:
-            is_source = bool(self._tracked_files().paths) and self._looks_like_a_source(
-                change, path
-            )
-            return has_paused and is_source
+            has_repository = bool(self._tracked_files().paths)
+            return has_paused and has_repository and self._looks_like_a_source(change, path)
         if not has_paused:
             return history.came_by_itself and self._is_users_file(change, path)
         return not self.write_counts.is_available or self._is_of_the_users_kind(change, path)
