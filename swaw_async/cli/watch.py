@@ -95,6 +95,7 @@ class _CommandLineFront:
             ("down until the next round", rest.down),
             ("up", rest.up),
             ("taken for a task's own writes", rest.passed_over),
+            ("taken for a task's own writes, with a round once they stop", rest.deferred),
         )
         state = "".join(f"{title}: {some_of(ids)}; " for title, ids in lists if ids)
         if rest.is_refused:

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from tests.support import wait_until
+from tests.support import needs_counted_writes, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs sh and signals")
 
@@ -286,6 +286,7 @@ SERVE = '[tasks]\nserve = { run = "sh serve.sh", ready = { log = "up" } }\n'
     [
         "while :; do date +%N > state.json; sleep 0.5; done",
         "while :; do date +%N > tracked.txt; sleep 0.5; done",
+        "while :; do date +%N 1<> tracked.txt; sleep 0.5; done",
         "sleep 0.3; echo x > session-$$; sleep 600",
         "rm -f session-*; touch session-$$.txt; sleep 600",
     ],
@@ -448,3 +449,22 @@ def test_a_node_that_started_after_a_formatter_is_not_cancelled(project):
     watching.end()
     assert "cancel" not in watching.text
     assert set(project.lines("t.ran")) == {"neat"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "pauses"), [("main.py", [1.5] * 10), ("first.css", [1.2, 2.6, 1.6, 3.4, 1.2, 2.2])]
+)
+def test_no_save_waits_beside_a_service_that_only_prints(project, name, pauses):
+    needs_counted_writes(project.root)
+    project.write("serve.sh", "while :; do echo up; sleep 0.01; done")
+    project.write("main.py", "")
+    track(project)
+    watching = Watching(project, SERVE, ("run", "--watch", "--output", "none", "serve"))
+    watching.settles(1)
+    for number, seconds in enumerate(pauses, 1):
+        time.sleep(seconds)  # The rhythm is what is tested.
+        project.write(name, str(number))
+        watching.settles(number + 1)
+    watching.end()
+    assert "own writes" not in watching.text

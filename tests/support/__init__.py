@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 
 import swaw_async
 from swaw_async.cli.console import Console, Terminal
@@ -40,6 +41,15 @@ def growing_limits(first):
     """Timeouts to try until one leaves a module time enough, however busy the machine is."""
     yield from (first, 3, 12, 40)
     raise AssertionError("no timeout was long enough")
+
+
+def needs_counted_writes(directory):
+    """Skips a test unless Linux counts the bytes that a process writes to this directory."""
+    if not os.path.exists("/proc/self/io"):
+        pytest.skip("it needs Linux's counts of writes")
+    kind = subprocess.check_output(["stat", "-f", "-c", "%T", directory], text=True).strip()
+    if kind not in ("ext2/ext3", "xfs", "btrfs"):
+        pytest.skip(f"writes to {kind} may not be counted")
 
 
 def has_whole_line(file):

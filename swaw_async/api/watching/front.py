@@ -17,6 +17,8 @@ class Rest(NamedTuple):
     up: Sequence[str] = ()
     # Changed files that start no round, as a task seems to have written them.
     passed_over: Sequence[str] = ()
+    # Such files that do start one, once they stop changing.
+    deferred: Sequence[str] = ()
     # Whether no round can start, as planning was refused.
     is_refused: bool = False
 

@@ -29,6 +29,7 @@ _REST_CHECK_SECONDS = 0.5
 # A Run that goes on does not say when its front has shown all, so that is given this long.
 _SHOWING_SECONDS = 0.1
 _PATIENCE_SECONDS = 10.0
+_EARLY_COUNT_PAUSES = (0.1, 0.15, 0.25, 0.5, 1.0)
 _OF_THE_CALL = ("usage", "invalid-target")
 _STALE = "a change made it stale"
 _SAVES = (Writer.USER, Writer.DOUBTFUL)
@@ -261,6 +262,7 @@ class Watch:
                 self._confirmed.update(current.frozen_plan.questions)
                 if current.borrowed:
                     tasks.start_soon(self._check_borrowed, current)
+                tasks.start_soon(self._count_early_writes, current)
                 await run.until_idle()
             if run is None or run.has_ended:
                 await current.closed.wait()
@@ -273,6 +275,14 @@ class Watch:
             self._changes.own_writes.end_round(has_services=bool(self._services_up()))
             current.over.set()
             self._changes.wake()
+
+    async def _count_early_writes(self, current: Round) -> None:
+        """Many tasks write only as they start, and a save soon after that should be sure."""
+        for seconds in _EARLY_COUNT_PAUSES:
+            with anyio.move_on_after(seconds):
+                await current.over.wait()
+                return
+            await self._changes.count_writes()
 
     async def _attend_rest(self, current: Round) -> None:
         """From a round's end to the next, tells the front how things stand, and checks outputs."""
@@ -287,7 +297,13 @@ class Watch:
             await changes.catch_up()
             # What a service has said as it ended is shown by the next turn.
             was_up, up = up, list(self._services_up())
-            rest = Rest(current.failed, sorted(services.difference(up)), up, changes.passed_over())
+            rest = Rest(
+                failed=current.failed,
+                down=sorted(services.difference(up)),
+                up=up,
+                passed_over=changes.passed_over(Writer.PRESUMABLY_THE_RUN),
+                deferred=changes.passed_over(Writer.DEFERRED),
+            )
             is_due = self._is_beginning or current.outdated or changes.readers(*_SAVES)
             if rest != self._rest and up == was_up and not (is_due or self._reported):
                 self._rest = rest

@@ -113,6 +113,6 @@ class ServiceAttempt:
             return ended._replace(message=f"not ready after {waited}: {self._missing}")
         if ended.failure is None:
             when = "before it was ready" if self._missing else "before it was told to stop"
-            step = "a service must keep running in the foreground, and swaw stops no daemon"
+            step = "if it made itself a daemon, stop that, and have it stay in the foreground"
             return Exit(reasons.ENDED_EARLY, ended.code, f"it exited with 0 {when}; {step}")
         return ended

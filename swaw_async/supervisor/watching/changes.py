@@ -50,7 +50,7 @@ class Changes:
         self._last_save_at = 0.0
         self._has_noted_new_files = False
         self.interests = Interests(layout)
-        self.own_writes = OwnWrites(layout.project, caller)
+        self.own_writes = OwnWrites(layout, caller)
         self.pending: dict[str, Pending] = {}
         self.has_new_declarations = False
         # The declarations that have changed since the last round began.
@@ -71,12 +71,18 @@ class Changes:
             if self.own_writes.activity is Activity.ROUND:
                 await self.count_writes()
             elif self.own_writes.activity is Activity.SERVICES:
-                async with self._lock:
-                    await anyio.to_thread.run_sync(self.own_writes.write_counts.read_if_changed)
+                await self._count_with(self.own_writes.write_counts.read_if_changed)
 
     async def count_writes(self) -> None:
+        await self._count_with(self.own_writes.write_counts.read)
+
+    async def _count_with(self, read: Callable[[], None]) -> None:
+        def read_and_flush() -> None:
+            read()
+            self.own_writes.write_counts.disk.flush()
+
         async with self._lock:
-            await anyio.to_thread.run_sync(self.own_writes.write_counts.read)
+            await anyio.to_thread.run_sync(read_and_flush)
 
     async def look(self) -> None:
         """Takes in all that has happened until now."""
@@ -135,9 +141,9 @@ class Changes:
                 self.pending[path] = self.pending[path]._replace(writer=Writer.DOUBTFUL)
                 self._count_save()
 
-    def passed_over(self) -> list[str]:
-        """The files whose changes were taken for the Runs' own."""
-        found = {path for path, one in self.pending.items() if one.writer in _PASSED_OVER}
+    def passed_over(self, writer: Writer) -> list[str]:
+        """The files whose changes were taken for the Runs' own, with this verdict."""
+        found = {path for path, one in self.pending.items() if one.writer is writer}
         new = set(filter(self.own_writes.is_new, found))
         # A service may make new files without end, and each would be news.
         if len(new) > _MOST_NEW_FILES_NAMED:

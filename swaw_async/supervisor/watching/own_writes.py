@@ -12,11 +12,13 @@ import re
 import time
 from collections.abc import Iterable
 
+from swaw_async.home.layout import Layout
 from swaw_async.home.sources.followed import UNIGNORED, Change
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import Caller
 from swaw_async.supervisor.watching import evidence
 from swaw_async.supervisor.watching.repository import TrackedFiles
+from swaw_async.supervisor.watching.write_counts import WriteCounts, WrittenByOthers
 from swaw_async.supervisor.watching.write_history import WriteHistory
 
 _REDIRECTION = re.compile(r"""(?:>|\btee\s+(?:-a\s+)?)\s*["']?([^\s"';&|<>()]+)""")
@@ -53,10 +55,10 @@ def _new_history(is_of_the_users_kind: bool) -> WriteHistory:
 class OwnWrites:
     """`judge` and `write_counts` block, and only one thread at a time may use them."""
 
-    def __init__(self, project: str, caller: Caller) -> None:
+    def __init__(self, layout: Layout, caller: Caller) -> None:
         self.activity = Activity.NOTHING
-        self.write_counts = evidence.WriteCounts()
-        self._project, self._caller = project, caller
+        self.write_counts = WriteCounts(layout.scratch)
+        self._project, self._caller = layout.project, caller
         self._logs = evidence.own_logs()
         self._round_number = 0
         self._round_began = self._round_ended = time.monotonic()
@@ -66,10 +68,11 @@ class OwnWrites:
         self._tracked: TrackedFiles | None = None
         self._held: set[str] = set()
         # Of the changes that are being judged.
-        self._written_by_others: set[str] = set()
+        self._written_by_others = WrittenByOthers()
         self._contents: dict[str, bytes | None] = {}
         self._passed_over: set[str] = set()
         self._saved_by_user: set[str] = set()
+        self._saved_while_nothing_ran: set[str] = set()
         self._histories: dict[str, WriteHistory] = {}
         # Files that appear while something runs share a history, as their names may never recur.
         # The user's kind of file, such as a source, has one, and all others have one.
@@ -104,11 +107,12 @@ class OwnWrites:
 
     def judge(self, changes: list[Change]) -> list[Writer]:
         paths = [os.path.realpath(change.path) for change in changes]
-        self._written_by_others = set()
+        self._written_by_others = WrittenByOthers()
         if self.activity is not Activity.NOTHING and not self._logs.issuperset(paths):
             self._written_by_others = self.write_counts.written_by_others(paths)
             if not self._held.issuperset(paths):
                 self._held |= evidence.held_by_runs()
+        self.write_counts.disk.note_changes(path for path in paths if path not in self._logs)
         writers = [self._writer_of(one, path) for one, path in zip(changes, paths, strict=True)]
         for path, writer in zip(paths, writers, strict=True):
             if writer is Writer.PRESUMABLY_THE_RUN:
@@ -135,6 +139,7 @@ class OwnWrites:
         before, self._contents[path] = self._contents.get(path), digest
         if self.activity is Activity.NOTHING:
             self._note_save(path)
+            self._saved_while_nothing_ran.add(path)
             self._histories.pop(path, None)
             return Writer.USER
         if digest is not None and digest == before:
@@ -151,7 +156,8 @@ class OwnWrites:
         if self._is_a_save(change, path, history):
             if path in self._new_files:
                 del self._histories[path]
-            else:
+            # The user's new file says nothing about those that a task keeps making.
+            if not (path in self._new_files and history.is_looping):
                 history.accept_save()
             self._note_save(path)
             return Writer.USER
@@ -167,12 +173,15 @@ class OwnWrites:
                 history.rounds.clear()
 
     def _is_a_save(self, change: Change, path: str, history: WriteHistory) -> bool:
-        if path in self._written_by_others:
-            # A container writes without being a process of the Runs, but seldom to a source.
-            return not history.is_regular or self._looks_like_a_source(change, path)
-        if history.is_regular or history.changes_with_every_round:
-            return False
+        # A container writes without being a process of the Runs, but seldom to a source.
+        if path in self._written_by_others.after_any_write:
+            return not history.is_steady or self._looks_like_a_source(change, path)
         if self._has_signs_of_a_task(change, path):
+            return False
+        if path in self._written_by_others.after_disk_writes:
+            could_be_a_container = history.is_steady or history.came_with_a_round
+            return not could_be_a_container or self._looks_like_a_source(change, path)
+        if history.is_regular or history.changes_with_every_round:
             return False
         has_paused = history.follows_a_pause(self._round_began)
         if not change.was_there:
@@ -186,10 +195,10 @@ class OwnWrites:
         return path in self._saved_by_user or self._looks_like_a_source(change, path)
 
     def _looks_like_a_source(self, change: Change, path: str) -> bool:
-        """Whether a file is declared, or is like one that git tracks."""
-        if change.sets != {UNIGNORED} or not self._tracked_files().paths:
+        """Whether a file is declared, was surely saved before, or is like one that git tracks."""
+        if change.sets != {UNIGNORED} or path in self._saved_while_nothing_ran:
             return True
-        return self._tracked_files().has_one_like(path)
+        return not self._tracked_files().paths or self._tracked_files().has_one_like(path)
 
     def _is_users_file(self, change: Change, path: str) -> bool:
         if change.sets != {UNIGNORED} or path in self._saved_by_user:

@@ -9,6 +9,7 @@ _PAUSE_SECONDS = 5.0
 # A service may well write for this long because of what a round has asked of it.
 _LAG_SECONDS = 1.0
 _FIRST_QUIET_SECONDS, _LONGEST_QUIET_SECONDS = 2.0, 32.0
+_STEADY_WRITES = 4
 
 
 @dataclass(slots=True, eq=False)
@@ -25,7 +26,8 @@ class WriteHistory:
     _round: int = 0
     _lag: float = 0.0
     # Whether the last write could be that round's doing.
-    _came_with_a_round: bool = False
+    came_with_a_round: bool = False
+    _regular_writes: int = 0
     # It came with each of so many rounds in a row, of which the last had that number.
     _streak: int = 0
     _streak_end: int = 0
@@ -39,11 +41,12 @@ class WriteHistory:
         if self.times and now - self.times[-1] <= _WRITE_SECONDS and round_number == self._round:
             return
         self.times = [*self.times[-2:], now]
-        self._came_with_a_round = lag < _LAG_SECONDS
+        self._regular_writes = self._regular_writes + 1 if self.is_regular else 0
+        self.came_with_a_round = lag < _LAG_SECONDS
         if round_number != self._round:
-            self._came_with_a_round |= math.isclose(lag, self._lag, rel_tol=0.1)
+            self.came_with_a_round |= math.isclose(lag, self._lag, rel_tol=0.1)
             self._round, self._lag = round_number, lag
-        if self._came_with_a_round and round_number != self._streak_end:
+        if self.came_with_a_round and round_number != self._streak_end:
             self._streak = self._streak + 1 if round_number == self._streak_end + 1 else 1
             self._streak_end = round_number
 
@@ -66,18 +69,23 @@ class WriteHistory:
         return abs((third - second) - (second - first)) < 0.2 * (third - second)
 
     @property
+    def is_steady(self) -> bool:
+        """Whether it has been regular for longer than a person is by chance."""
+        return self._regular_writes >= _STEADY_WRITES
+
+    @property
     def changes_with_every_round(self) -> bool:
         """Whether it did so even with the late rounds, whose times no user could foresee."""
         return self.is_looping and self._streak > self.prompt_rounds + self.late_rounds
 
     @property
     def was_caused_by_a_round(self) -> bool:
-        return self._came_with_a_round and self.changes_with_every_round
+        return self.came_with_a_round and self.changes_with_every_round
 
     @property
     def came_by_itself(self) -> bool:
         """Whether the last write was neither a round's doing nor the next of a long series."""
-        return not self._came_with_a_round and (self._has_had_a_late_round or not self.is_looping)
+        return not self.came_with_a_round and (self._has_had_a_late_round or not self.is_looping)
 
     def follows_a_pause(self, round_began: float) -> bool:
         return self.times[-1] - max([round_began, *self.times[:-1]]) >= _PAUSE_SECONDS
@@ -92,5 +100,5 @@ class WriteHistory:
     def note_late_round(self) -> None:
         """The next wait is longer, so that it comes to exceed the pauses of a service's writing."""
         self._has_had_a_late_round = True
-        if not self._came_with_a_round:
+        if not self.came_with_a_round:
             self._quiet_seconds = min(2 * self._quiet_seconds, _LONGEST_QUIET_SECONDS)
