@@ -468,3 +468,44 @@ def test_no_save_waits_beside_a_service_that_only_prints(project, name, pauses):
         watching.settles(number + 1)
     watching.end()
     assert "own writes" not in watching.text
+
+
+FORMATTER = """
+import glob, sys, time
+for name in sorted(glob.glob("src/*")):
+    text = open(name).read()
+    if "ugly" in text or sys.argv[2] == "always":
+        with open(name, "w") as file:
+            time.sleep(float(sys.argv[1]))
+            file.write(text.replace("ugly", "neat"))
+"""
+
+
+def watch_formatter(project, count, words):
+    files = [project.write(f"src/{number}.txt", "ugly") for number in range(count)]
+    project.write("fmt.py", FORMATTER)
+    track(project)
+    return files, watch(project, f"[tasks]\nfmt = '{sys.executable} fmt.py {words}'", "fmt")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("count", "words"), [(100, "0.01 once"), (10, "0.2 once"), (2, "2 once"), (5, "0.3 always")]
+)
+def test_a_formatter_is_not_stopped_while_it_rewrites_files(project, count, words):
+    files, watching = watch_formatter(project, count, words)
+    watching.settles(1)
+    watching.end()
+    assert [file.read_text() for file in files] == ["neat"] * count
+    assert "cancel" not in watching.text
+
+
+@pytest.mark.slow
+def test_a_save_does_not_cut_short_the_file_that_a_formatter_has_open(project):
+    files, watching = watch_formatter(project, 1, "3 once")
+    wait_until(lambda: files[0].read_text() == "")
+    project.write("notes.txt", "saved")
+    watching.settles(1)
+    watching.end()
+    assert files[0].read_text() == "neat"
+    assert any("notes.txt" in one for one in watching.changes())

@@ -26,6 +26,7 @@ from swaw_async.supervisor.watching.staleness import redefined_nodes, with_depen
 _RETRY_SECONDS = 2.0
 _SERVICE_CHECK_SECONDS = 0.25
 _REST_CHECK_SECONDS = 0.5
+_REWRITE_CHECK_SECONDS = 0.1
 # A Run that goes on does not say when its front has shown all, so that is given this long.
 _SHOWING_SECONDS = 0.1
 _PATIENCE_SECONDS = 10.0
@@ -156,6 +157,7 @@ class Watch:
     async def _stop_stale(self, current: Round, plan: Plan) -> None:
         """Returns when the round is over, or there is another change."""
         await current.begun.wait()
+        await self._let_rewrites_end(current)
         saves = [one for one in self._changes.pending.values() if one.writer is Writer.USER]
         saves.sort(key=lambda one: one.last_at_ms)
         times = {reader: one.last_at_ms for one in saves for reader in one.readers}
@@ -164,9 +166,17 @@ class Watch:
             await self._cancel(current, stale | redefined_nodes(current.frozen_plan, plan))
         with anyio.move_on_after(_PATIENCE_SECONDS) as waiting:
             await self._changes.wait()
-        if waiting.cancelled_caught and not await self._cancel(current, times.keys()):
+        if not waiting.cancelled_caught:
+            return
+        await self._let_rewrites_end(current)
+        if not await self._cancel(current, times.keys()) and not current.over.is_set():
             step = "a node that never ends needs `ready`, which makes it a service"
             self._note_once(f"the next round waits for the nodes that are still running; {step}")
+
+    async def _let_rewrites_end(self, current: Round) -> None:
+        while not current.over.is_set() and await self._changes.may_be_half_written():
+            with anyio.move_on_after(_REWRITE_CHECK_SECONDS):
+                await current.over.wait()
 
     async def _cancel(self, current: Round, stale: Collection[str]) -> bool:
         """Returns whether any of these nodes, or of their dependents, had work left."""

@@ -88,6 +88,12 @@ class Changes:
         """Takes in all that has happened until now."""
         await self._take_in(self._monitor.look)
 
+    async def may_be_half_written(self) -> bool:
+        """Whether stopping the round now could leave a file of the project cut short."""
+        await self.look()
+        async with self._lock:
+            return await anyio.to_thread.run_sync(self.own_writes.rewrites.are_under_way)
+
     async def follow(self, interests: Interests) -> None:
         if interests.sets != self._monitor.sets:
             await self.look()

@@ -11,6 +11,7 @@ import psutil
 _LARGEST_COMPARED = 4 * 1024 * 1024
 # A file's time comes from a clock that is a little behind.
 CLOCK_SECONDS = 0.02
+KNOWS_OPEN_FILES = sys.platform == "linux"
 
 
 def is_small_file(path: str) -> bool:
@@ -29,6 +30,11 @@ def held_by_runs() -> set[str]:
     return set(_open_for_writing(processes_of_runs()))
 
 
+def being_rewritten_by_runs() -> set[str]:
+    """Those of the files that they hold which they do not just append to."""
+    return set(_open_for_writing(processes_of_runs(), ("w", "r+")))
+
+
 def own_logs() -> set[str]:
     """Where this call's output goes, as with `> log` or `| tee log`."""
     found = [psutil.Process()]
@@ -44,10 +50,12 @@ def processes_of_runs() -> list[psutil.Process]:
     return psutil.Process().children(recursive=True)
 
 
-def _open_for_writing(processes: list[psutil.Process]) -> Iterator[str]:
+def _open_for_writing(
+    processes: list[psutil.Process], modes: tuple[str, ...] = ("w", "r+", "a", "a+")
+) -> Iterator[str]:
     for process in processes:
         with contextlib.suppress(psutil.Error, OSError):
             for file in process.open_files():
                 # Only Linux gives the mode. Elsewhere, only stdout and stderr are sure.
-                if getattr(file, "mode", "r") != "r" or file.fd in (1, 2):
+                if getattr(file, "mode", "a" if file.fd in (1, 2) else "r") in modes:
                     yield file.path

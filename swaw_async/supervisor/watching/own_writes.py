@@ -18,6 +18,7 @@ from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import Caller
 from swaw_async.supervisor.watching import evidence
 from swaw_async.supervisor.watching.repository import TrackedFiles
+from swaw_async.supervisor.watching.rewrites import Rewrites
 from swaw_async.supervisor.watching.write_counts import WriteCounts, WrittenByOthers
 from swaw_async.supervisor.watching.write_history import WriteHistory
 
@@ -53,11 +54,12 @@ def _new_history(is_of_the_users_kind: bool) -> WriteHistory:
 
 
 class OwnWrites:
-    """`judge` and `write_counts` block, and only one thread at a time may use them."""
+    """`judge`, `write_counts` and `rewrites` block, and only one thread at a time may use them."""
 
     def __init__(self, layout: Layout, caller: Caller) -> None:
         self.activity = Activity.NOTHING
         self.write_counts = WriteCounts(layout.scratch)
+        self.rewrites = Rewrites()
         self._project, self._caller = layout.project, caller
         self._logs = evidence.own_logs()
         self._round_number = 0
@@ -69,6 +71,7 @@ class OwnWrites:
         self._held: set[str] = set()
         # Of the changes that are being judged.
         self._written_by_others = WrittenByOthers()
+        self._half_written: set[str] = set()
         self._contents: dict[str, bytes | None] = {}
         self._passed_over: set[str] = set()
         self._saved_by_user: set[str] = set()
@@ -83,6 +86,7 @@ class OwnWrites:
         self.activity = Activity.ROUND
         self._round_number += 1
         self._round_began = time.monotonic()
+        self.rewrites = Rewrites()
         self._redirected, self._words, self._held, self._tracked = set(), set(), set(), None
         for node in plan.nodes:
             command = " ".join(node.arguments)
@@ -107,11 +111,13 @@ class OwnWrites:
 
     def judge(self, changes: list[Change]) -> list[Writer]:
         paths = [os.path.realpath(change.path) for change in changes]
-        self._written_by_others = WrittenByOthers()
+        self._written_by_others, self._half_written = WrittenByOthers(), set()
         if self.activity is not Activity.NOTHING and not self._logs.issuperset(paths):
             self._written_by_others = self.write_counts.written_by_others(paths)
             if not self._held.issuperset(paths):
                 self._held |= evidence.held_by_runs()
+            if self.activity is Activity.ROUND:
+                self._note_rewrites(changes, paths)
         self.write_counts.disk.note_changes(path for path in paths if path not in self._logs)
         writers = [self._writer_of(one, path) for one, path in zip(changes, paths, strict=True)]
         for path, writer in zip(paths, writers, strict=True):
@@ -130,12 +136,26 @@ class OwnWrites:
         """Whether a file appeared while something ran, with no sure save since."""
         return os.path.realpath(path) in self._new_files
 
+    def _note_rewrites(self, changes: list[Change], paths: list[str]) -> None:
+        for change, path in zip(changes, paths, strict=True):
+            is_log = path in self._logs or _LOG_OR_DATABASE.fullmatch(os.path.basename(path))
+            is_new = not change.was_there or path in self._new_files
+            if any(path in found for found in self._written_by_others):
+                self.rewrites.discard(path)
+            elif not (is_log or is_new or path in self._redirected):
+                self.rewrites.add(path, self._is_users_file(change, path))
+        if held := [path for path in paths if path in self.rewrites and path in self._held]:
+            self._half_written = evidence.being_rewritten_by_runs().intersection(held)
+
     def _writer_of(self, change: Change, path: str) -> Writer:
         if path in self._logs:
             return Writer.THE_RUN
+        if path in self._half_written:
+            return Writer.PRESUMABLY_THE_RUN
         is_known = change.was_there or path in self._contents
         # No round has answered a file that was passed over, so the same content counts again.
-        digest = None if path in self._passed_over else evidence.digest_of(path)
+        is_unanswered = path in self._passed_over and not self._was_half_written(path)
+        digest = None if is_unanswered else evidence.digest_of(path)
         before, self._contents[path] = self._contents.get(path), digest
         if self.activity is Activity.NOTHING:
             self._note_save(path)
@@ -146,7 +166,8 @@ class OwnWrites:
             return Writer.THE_RUN
         if not is_known:
             self._new_files.add(path)
-            self._histories[path] = self._of_new_files[self._is_of_the_users_kind(change, path)]
+            is_likely_saved = self._is_of_the_users_kind(change, path) or self._is_by_sources(path)
+            self._histories[path] = self._of_new_files[is_likely_saved]
         if path not in self._histories:
             self._histories[path] = _new_history(self._is_of_the_users_kind(change, path))
         history = self._histories[path]
@@ -165,6 +186,9 @@ class OwnWrites:
             return Writer.PRESUMABLY_THE_RUN
         return self._count(history, path)
 
+    def _was_half_written(self, path: str) -> bool:
+        return self.activity is Activity.ROUND and path in self.rewrites and path in self._held
+
     def _note_save(self, path: str) -> None:
         self._saved_by_user.add(path)
         self._new_files.discard(path)
@@ -181,7 +205,7 @@ class OwnWrites:
         if path in self._written_by_others.after_disk_writes:
             could_be_a_container = history.is_steady or history.came_with_a_round
             return not could_be_a_container or self._looks_like_a_source(change, path)
-        if history.is_regular or history.changes_with_every_round:
+        if history.is_regular or history.changes_with_every_round or self._was_half_written(path):
             return False
         has_paused = history.follows_a_pause(self._round_began)
         if not change.was_there:
@@ -199,6 +223,12 @@ class OwnWrites:
         if change.sets != {UNIGNORED} or path in self._saved_while_nothing_ran:
             return True
         return not self._tracked_files().paths or self._tracked_files().has_one_like(path)
+
+    def _is_by_sources(self, path: str) -> bool:
+        """Tasks mostly write to the project's root, or to directories of their own."""
+        directory = os.path.dirname(path)
+        is_root = directory == os.path.realpath(self._project)
+        return not is_root and self._tracked_files().has_one_in(directory)
 
     def _is_users_file(self, change: Change, path: str) -> bool:
         if change.sets != {UNIGNORED} or path in self._saved_by_user:

@@ -17,6 +17,9 @@ class TrackedFiles:
             self._endings_in.setdefault(os.path.dirname(path), set()).add(os.path.splitext(path)[1])
         self._all_endings = set[str]().union(*self._endings_in.values())
 
+    def has_one_in(self, directory: str) -> bool:
+        return directory in self._endings_in
+
     def has_one_like(self, path: str) -> bool:
         """Whether one beside this file has its ending. In a new directory, any one will do."""
         endings = self._endings_in.get(os.path.dirname(path), self._all_endings)

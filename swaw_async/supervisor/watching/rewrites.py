@@ -1,0 +1,44 @@
+"""Says when a round cannot be stopped without harm, as a task may be rewriting files in place.
+
+A formatter that is stopped between opening a file and closing it leaves that file cut short.
+"""
+
+import time
+
+from swaw_async.supervisor.watching import evidence
+from swaw_async.system.files import status_of
+
+# A task that has changed one file is given this long to go on to the next.
+_NEXT_FILE_SECONDS = 1.0
+# A file that stays open for longer is more likely a server's, which would never let a round end.
+_USERS_FILE_SECONDS, _OTHER_FILE_SECONDS = 60.0, 10.0
+
+
+class Rewrites:
+    """Of one round: the files that were there, and whose change may be a task's."""
+
+    def __init__(self) -> None:
+        # When each first changed, and for how long it may then be open.
+        self._files: dict[str, tuple[float, float]] = {}
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._files
+
+    def add(self, path: str, is_users_file: bool) -> None:
+        seconds = _USERS_FILE_SECONDS if is_users_file else _OTHER_FILE_SECONDS
+        self._files.setdefault(path, (time.monotonic(), seconds))
+
+    def discard(self, path: str) -> None:
+        self._files.pop(path, None)
+
+    def are_under_way(self) -> bool:
+        """It blocks."""
+        now = time.monotonic()
+        if any(now - since < _NEXT_FILE_SECONDS for since, _ in self._files.values()):
+            return True
+        recent = {path for path, (since, seconds) in self._files.items() if now - since < seconds}
+        if not recent:
+            return False
+        if evidence.KNOWS_OPEN_FILES:
+            return not recent.isdisjoint(evidence.being_rewritten_by_runs())
+        return any(status and status.st_size == 0 for status in map(status_of, recent))
