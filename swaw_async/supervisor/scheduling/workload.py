@@ -100,13 +100,19 @@ def tasks_of(plan: Plan) -> list[Task]:
 
 
 def expected_durations(tasks: Sequence[Task], known: Mapping[str, float]) -> list[float]:
-    """Each task's seconds. One that never ran gets the median of the others, or one second."""
+    """Each task's seconds. One that never ran gets the median of the others, or one second.
+
+    A service only has to start, which the others' times say nothing about.
+    """
     typical = 1.0
     if known:
         import statistics
 
         typical = statistics.median(known.values())
-    return [0.0 if one.is_join or one.skipped else known.get(one.id, typical) for one in tasks]
+    return [
+        0.0 if one.is_join or one.skipped else known.get(one.id, 0.0 if one.service else typical)
+        for one in tasks
+    ]
 
 
 def remaining_paths(tasks: Sequence[Task], durations: Sequence[float]) -> list[float]:

@@ -5,7 +5,7 @@ import random
 
 from swaw_async.supervisor.scheduling.instructions import Delay, Start, Stop
 from swaw_async.supervisor.scheduling.scheduler import Scheduler
-from swaw_async.supervisor.scheduling.workload import Service
+from swaw_async.supervisor.scheduling.workload import Service, Task, expected_durations
 from tests.supervisor.scheduling.test_scheduler import RuleChecker, random_tasks
 
 
@@ -183,3 +183,8 @@ def test_services_are_up_for_their_dependents_and_every_run_ends():
         seen += checker.seen
     kinds = "stopped", "stopped in order", "blocked by a ready service", "idle", "locked out"
     assert all(seen[kind] > 20 for kind in kinds), seen
+
+
+def test_a_service_that_never_ran_adds_nothing_to_the_expected_time():
+    tasks = [Task("db", [1], service=Service()), Task("test"), Task("new")]
+    assert expected_durations(tasks, {"test": 8.0}) == [0.0, 8.0, 8.0]
