@@ -30,7 +30,7 @@ _REWRITE_CHECK_SECONDS = 0.1
 # A Run that goes on does not say when its front has shown all, so that is given this long.
 _SHOWING_SECONDS = 0.1
 _PATIENCE_SECONDS = 10.0
-_EARLY_COUNT_PAUSES = (0.1, 0.15, 0.25, 0.5, 1.0)
+_EARLY_COUNT_PAUSES = (0.25, 0.25, 0.5, 1.0)
 _OF_THE_CALL = ("usage", "invalid-target")
 _STALE = "a change made it stale"
 _SAVES = (Writer.USER, Writer.DOUBTFUL)
