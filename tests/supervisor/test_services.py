@@ -91,7 +91,7 @@ def test_a_probe_is_called_until_it_succeeds_and_is_no_dependent(project):
 @pytest.mark.parametrize(
     ("script", "reason", "says"),
     [
-        ("exit 0", "ended-early", "must keep running"),
+        ("exit 0", "ended-early", "stay in the foreground"),
         ("exit 3", "exit", "exit 3"),
         ("sleep 60", "timeout", "not ready after"),
     ],
