@@ -1,6 +1,7 @@
 """The patterns of the `.prime` language.
 
-Every repetition is possessive or bounded, so no pattern backtracks far.
+Every repetition is possessive or bounded, so no pattern backtracks far. A group that is repeated
+possessively is atomic too, since Python before 3.11.5 keeps what a failed turn has matched.
 """
 
 import re
@@ -13,12 +14,12 @@ LETTER = (
     r"\w\u0300-\u1dff\u20d0-\u20ff\u2cef-\u2dff\u302a-\u302f\u3099\u309a\ua66f-\uabff\ufb1e"
     r"\ufe00-\ufe0f\ufe20-\ufe2f\U00010000-\U0001efff\U000e0100-\U000e01ef"
 )
-_STRING_BODY = r'(?:[^"\\]++|\\(?s:.))*+'
-_LINE_STRING_BODY = r'(?:[^"\\\n]++|\\.)*+'
+_STRING_BODY = r'(?>[^"\\]++|\\(?s:.))*+'
+_LINE_STRING_BODY = r'(?>[^"\\\n]++|\\.)*+'
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"
 _SPACE = r"[^\S\n]"
 _KEY = rf'(?:([\w@$#%*.+-][{LETTER}@$#%*.+/?-]*+)|"({_LINE_STRING_BODY})"){_SPACE}*+'
-_WORD = rf"@?[{LETTER}.+-]++(?:/[{LETTER}.+-]++)*+"
+_WORD = rf"@?[{LETTER}.+-]++(?>/[{LETTER}.+-]++)*+"
 _LITERAL = r"(?:[+-]?\d[\d._]*+(?:[eE][+-]?\d++)?|true|false)"
 _END = r"[\n,\]}]|//|/\*|\Z"
 _NAMES = (*VERBS, "related-atoms", "contract", "composition", MUST_INCLUDE, MUST_AVOID, "id")
@@ -26,12 +27,12 @@ _NAMES = (*VERBS, "related-atoms", "contract", "composition", MUST_INCLUDE, MUST
 _RESERVED = "(?:" + "|".join(name.replace("-", "[-_]") for name in _NAMES) + ")"
 # A further key on the same line. `3:1`, `a:hover` and `https://` are none.
 _NEXT_KEY = rf'{_KEY}:(?=[\s"@\[{{])|(?:{_RESERVED}|"{_LINE_STRING_BODY}"){_SPACE}*+:(?!:)'
-_BOUND = r'(?:[^][(){}"\n,]++|\([^()\n]{0,80}+\))++'
-_BLANK = r'(?!\s*+\})(?:[^{}\n:"/]++|/(?![/*]))++'
+_BOUND = r'(?>[^][(){}"\n,]++|\([^()\n]{0,80}+\))++'
+_BLANK = r'(?!\s*+\})(?>[^{}\n:"/]++|/(?![/*]))++'
 _RAW_MARK = r'[\n,()\[\]{}"]|(?<=\s)/[/*]|(?<=\w)<[\w ,.|<\[\]]{0,80}+>'
 
-gap = re.compile(rf"(?:\s++|{_COMMENT})*+").match
-gap_or_commas = re.compile(rf"(?:[\s,]++|{_COMMENT})*+").match
+gap = re.compile(rf"(?>\s++|{_COMMENT})*+").match
+gap_or_commas = re.compile(rf"(?>[\s,]++|{_COMMENT})*+").match
 header = re.compile(rf"([\w-]++)(?:\s++([{LETTER}.-]++))?").match
 key = re.compile(rf"{_KEY}(?::|(?=\{{))").match
 next_key = re.compile(_NEXT_KEY).match
