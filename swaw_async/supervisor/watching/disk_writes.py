@@ -14,9 +14,7 @@ import tempfile
 import time
 from collections.abc import Iterable
 
-import psutil
-
-from swaw_async.supervisor.watching.evidence import CLOCK_SECONDS, is_small_file
+from swaw_async.supervisor.watching.evidence import CLOCK_SECONDS, Counts, is_small_file
 from swaw_async.system.files import status_of
 
 # A change of branch may touch thousands of files, and a user edits few.
@@ -33,11 +31,10 @@ class DiskWrites:
         # For each file that has changed: its inode then, and when it was flushed after that.
         self._flushed: dict[str, tuple[int, float]] = {}
 
-    def read(self, processes: list[psutil.Process]) -> None:
-        count = None if self._device is None else _count(processes)
-        self._is_known = count is not None
-        if self._is_known and count != self._count:
-            self._count, self._same_since = count, time.time()
+    def note_counts(self, counts: Counts | None) -> None:
+        self._is_known = counts is not None
+        if counts is not None and counts.of_disk_writes != self._count:
+            self._count, self._same_since = counts.of_disk_writes, time.time()
 
     def note_changes(self, paths: Iterable[str]) -> None:
         for path in paths if self._device is not None else ():
@@ -57,7 +54,7 @@ class DiskWrites:
                     self._flushed[path] = self._flushed[path][0], time.time()
 
     def rules_out_the_runs(self, path: str, status: os.stat_result) -> bool:
-        """`status` must be older than the last `read`."""
+        """`status` must be older than the last counts."""
         directory = status_of(os.path.dirname(path))
         if not self._is_known or directory is None or directory.st_dev != self._device:
             return False
@@ -66,21 +63,6 @@ class DiskWrites:
             return status.st_mtime > max(flushed_at, self._same_since) + CLOCK_SECONDS
         # It may have been begun long before its last write. Until it is read, this says when.
         return min(status.st_atime, status.st_mtime) > self._same_since + CLOCK_SECONDS
-
-
-def _count(processes: list[psutil.Process]) -> object:
-    """A value that changes with each such write, or None if that is unknown.
-
-    A sum would not do: an orphan takes its bytes with it, and its successor writes just as many.
-    """
-    if sys.platform == "linux":
-        import resource
-
-        with contextlib.suppress(psutil.Error, OSError):
-            running = {one.pid: one.io_counters().write_bytes for one in processes}
-            writers = {pid: size for pid, size in running.items() if size}
-            return writers, resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
-    return None
 
 
 def _start_flush(descriptor: int) -> None:

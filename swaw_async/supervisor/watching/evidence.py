@@ -5,6 +5,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import psutil
 
@@ -12,6 +13,30 @@ _LARGEST_COMPARED = 4 * 1024 * 1024
 # A file's time comes from a clock that is a little behind.
 CLOCK_SECONDS = 0.02
 KNOWS_OPEN_FILES = sys.platform == "linux"
+
+
+class Counts(NamedTuple):
+    """Two values, of which only a change means something."""
+
+    of_any_write: object
+    of_disk_writes: object
+
+
+def count_writes(processes: list[psutil.Process]) -> Counts | None:
+    """Of these processes and of our ended children, or None if that is unknown."""
+    if sys.platform == "linux":
+        import resource
+
+        with contextlib.suppress(psutil.Error, OSError):
+            running = {process.pid: process.io_counters() for process in processes}
+            ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+            # The number of calls misses writes through a mapping, and the bytes miss appends.
+            calls = {pid: (one.write_count, one.write_bytes) for pid, one in running.items()}
+            # No sum: an orphan takes its bytes with it, and its successor writes just as many.
+            sizes = {pid: one.write_bytes for pid, one in running.items() if one.write_bytes}
+            # Page faults tell of a process that came and went between two readings.
+            return Counts((calls, ended.ru_minflt), (sizes, ended.ru_oublock))
+    return None
 
 
 def is_small_file(path: str) -> bool:

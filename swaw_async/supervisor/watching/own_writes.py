@@ -166,7 +166,8 @@ class OwnWrites:
             return Writer.THE_RUN
         if not is_known:
             self._new_files.add(path)
-            is_likely_saved = self._is_of_the_users_kind(change, path) or self._is_by_sources(path)
+            is_users_kind = self._is_of_the_users_kind(change, path)
+            is_likely_saved = is_users_kind or self._is_in_a_tracked_directory(path)
             self._histories[path] = self._of_new_files[is_likely_saved]
         if path not in self._histories:
             self._histories[path] = _new_history(self._is_of_the_users_kind(change, path))
@@ -224,7 +225,7 @@ class OwnWrites:
             return True
         return not self._tracked_files().paths or self._tracked_files().has_one_like(path)
 
-    def _is_by_sources(self, path: str) -> bool:
+    def _is_in_a_tracked_directory(self, path: str) -> bool:
         """Tasks mostly write to the project's root, or to directories of their own."""
         directory = os.path.dirname(path)
         is_root = directory == os.path.realpath(self._project)

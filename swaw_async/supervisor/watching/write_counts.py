@@ -10,7 +10,12 @@ from typing import NamedTuple
 import psutil
 
 from swaw_async.supervisor.watching.disk_writes import DiskWrites
-from swaw_async.supervisor.watching.evidence import CLOCK_SECONDS, processes_of_runs
+from swaw_async.supervisor.watching.evidence import (
+    CLOCK_SECONDS,
+    Counts,
+    count_writes,
+    processes_of_runs,
+)
 
 
 class WrittenByOthers(NamedTuple):
@@ -27,21 +32,21 @@ class WriteCounts:
 
     def __init__(self, scratch: str) -> None:
         self.disk = DiskWrites(scratch)
-        self._counts: object = None
+        self._counts: Counts | None = None
         self._same_since = 0.0
         self._processes: list[psutil.Process] = []
 
     def read_if_changed(self) -> None:
         """Looks only at the known processes, as finding them takes a look at all of the machine."""
-        if self.is_available and _write_counts(self._processes) != self._counts:
+        if self.is_available and count_writes(self._processes) != self._counts:
             self.read()
 
     def read(self) -> None:
         self._processes = processes_of_runs() if self.is_available else []
-        counts = _write_counts(self._processes)
-        if counts is None or counts != self._counts:
-            self._counts, self._same_since = counts, time.time()
-        self.disk.read(self._processes)
+        before, self._counts = self._counts, count_writes(self._processes)
+        if not (before and self._counts and before.of_any_write == self._counts.of_any_write):
+            self._same_since = time.time()
+        self.disk.note_counts(self._counts)
 
     def written_by_others(self, paths: Iterable[str]) -> WrittenByOthers:
         statuses = {}
@@ -57,19 +62,3 @@ class WriteCounts:
             frozenset(path for path, status in past if status.st_mtime > earliest),
             frozenset(path for path, status in past if self.disk.rules_out_the_runs(path, status)),
         )
-
-
-def _write_counts(processes: list[psutil.Process]) -> object:
-    """A value that changes with each write of the Runs' processes, or None if that is unknown."""
-    if sys.platform == "linux":
-        import resource
-
-        with contextlib.suppress(psutil.Error, OSError):
-            running = {}
-            for process in processes:
-                # The number of calls misses writes through a mapping, and the bytes miss appends.
-                counters = process.io_counters()
-                running[process.pid] = counters.write_count, counters.write_bytes
-            # This tells of a process that came and went between two readings.
-            return running, resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
-    return None

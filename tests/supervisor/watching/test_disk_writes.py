@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from swaw_async.supervisor.watching.disk_writes import DiskWrites
-from swaw_async.supervisor.watching.evidence import CLOCK_SECONDS
+from swaw_async.supervisor.watching.evidence import CLOCK_SECONDS, count_writes
 from tests.support import needs_counted_writes
 
 
@@ -26,7 +26,7 @@ class Scene:
         assert self._shell.stdout.readline() == "done\n"
 
     def read(self):
-        self.disk.read([psutil.Process(self._shell.pid)])
+        self.disk.note_counts(count_writes([psutil.Process(self._shell.pid)]))
 
     def read_and_flush(self):
         self.read()
