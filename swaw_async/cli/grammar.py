@@ -6,6 +6,7 @@ The command `swaw NAME` is carried out by `run` in `commands/NAME.py`, and `swaw
 
 from swaw_async.cli.syntax import Argument, choice, command, flag, number, repeatable
 from swaw_async.cli.values import (
+    amounts,
     assignment,
     duration,
     policy_names,
@@ -50,6 +51,8 @@ _SELECTION = [
     flag("--closed", "refuse requirements outside the selection"),
 ]
 _JOBS = "run at most N modules at once (default: the usable CPUs, or the cluster's threads)"
+_MEMORY = "the memory that running nodes may take together (default: what the machine allows)"
+_RESOURCES = "how much of these `resources` running nodes may take together, such as gpu=1"
 _DASK = "run the modules on this Dask cluster; `local` starts one"
 _NO_DASK = "run on this machine, though the resumed or replayed Run used Dask"
 _NO_CACHE = "neither take nor store cached results"
@@ -60,6 +63,8 @@ _OUTPUT = f"how module output is shown: {', '.join(_MODES)}"
 # Those that are not given are None, so that a resume can take them from its record.
 _RUN_OPTIONS = [
     number("-j --jobs", _JOBS, least=1),
+    Argument("--memory", _MEMORY, "SIZE", type=size),
+    Argument("--resources", _RESOURCES, "NAME=N,...", type=amounts, action="extend"),
     flag("--fail-fast", "start nothing after a failure", default=None),
     Argument("--timeout", "limit for the whole Run, such as 10m", "D", type=duration),
     Argument("--grace", "time from TERM to KILL (default: 5s)", "D", type=duration),

@@ -1,5 +1,6 @@
 """Reads the values of options."""
 
+import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable
 
@@ -43,6 +44,17 @@ def _split_at_commas(text: str) -> list[str]:
 
 def slot_counts(text: str) -> list[int]:
     return list(dict.fromkeys(map(whole_number(1), _split_at_commas(text))))
+
+
+def amounts(text: str) -> list[tuple[str, float]]:
+    """`gpu=1,license=2`."""
+    pairs = []
+    for word in _split_at_commas(text):
+        name, _, amount = word.partition("=")
+        if not (name and re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", amount)):
+            raise ArgumentTypeError(f"{quoted(word)} gives no amount; write NAME=N, such as gpu=1")
+        pairs.append((name, float(amount)))
+    return pairs
 
 
 def policy_names(text: str) -> list[str]:

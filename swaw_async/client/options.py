@@ -4,7 +4,7 @@
 # import here, so a test holds this list to it.
 TAKE_A_VALUE = (
     *("-j", "--jobs", "--skip", "--timeout", "--grace", "--output", "--from-run", "--dask"),
-    *("--mode", "--format", "--language", "--shared-cache", "--param"),
+    *("--mode", "--format", "--language", "--shared-cache", "--param", "--memory", "--resources"),
 )
 # Any other word without a `/` is the name of a task. The same test holds this list.
 COMMANDS = (

@@ -103,6 +103,7 @@ def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
                 "attempts": result.attempts,
                 "seconds": result.seconds,
                 "outputs": dict(result.outputs),
+                "usage": result.usage and result.usage.to_json(),
             }
         if shown["state"] == "failed" or record.call.method == "node" or record.names == (node_id,):
             for kind in ("stdout", "stderr"):

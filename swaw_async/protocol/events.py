@@ -146,6 +146,7 @@ class NodeRetrying(NodeEvent):
     exit_code: int | None
     message: str | None
     delay_seconds: float
+    usage: Mapping[str, Any] | None = None
 
 
 @dataclass

@@ -25,6 +25,7 @@ from swaw_async.protocol.settings import (
     Settings,
     input_variable,
 )
+from swaw_async.protocol.sizes import parse_size
 from swaw_async.protocol.verbs import KINDS, VERBS
 
 FLOW_SCHEMA = "swaw.async.flow/v1"
@@ -32,10 +33,12 @@ _PLATFORMS = {"linux": "linux", "darwin": "darwin", "macos": "darwin"}
 _PLATFORMS |= {"windows": "windows", "win32": "windows"}
 _LIKE_REQUIRES = ("needs", "deps", "depends", "depends-on", "depends_on", "dependencies", "after")
 _SYNONYMS = dict.fromkeys(_LIKE_REQUIRES, "requires") | {"dotenv": "env-file"}
-_SYNONYMS |= {"prompt": "confirm"}
+_SYNONYMS |= {"prompt": "confirm", "threads": "cpus", "cores": "cpus", "mem": "memory"}
+_SYNONYMS |= dict.fromkeys(("matrix", "for", "foreach", "for-each", "for_each"), "each")
 _VARIABLE = r"[^=\s\x00]+"
 _PARAMETER = r"\$(\w+|\{\w+\})"
 _URL = r"https?://[^/\s]|\$"
+_SIZE = r"[0-9]{1,15}(\.[0-9]+)? ?[KMGTkmgt]([Ii]?[Bb])?"
 _NAME = "[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
 
 
@@ -118,6 +121,13 @@ def _ready(value: object) -> object:
     if not isinstance(value, dict):
         raise ValueError("has the wrong type; write a table, such as { port = 5432 }")
     return value
+
+
+def _memory(value: object) -> object:
+    """A bare number might be meant as bytes, megabytes or gigabytes."""
+    if isinstance(value, str) and re.fullmatch(_SIZE, value) and parse_size(value):
+        return value
+    raise ValueError('is not valid; write a size with its unit, such as "500M" or "8G"')
 
 
 def _confirm(value: object) -> object:
@@ -268,6 +278,8 @@ class SettingsTable(Document):
     env_file: Paths | None = None
     params: Params | None = None
     locks: Annotated[list[Name], BeforeValidator(listed)] | None = None
+    cpus: Annotated[int, Field(ge=1)] | None = None
+    memory: Annotated[str, BeforeValidator(_memory), Keywords(pattern=f"^{_SIZE}$")] | None = None
 
     @classmethod
     def suggestion(cls, key: str) -> str | None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from swaw_async.protocol.reasons import Reason
 
@@ -26,9 +26,26 @@ class NodeOutput:
     data: bytes
 
 
+class Usage(NamedTuple):
+    """What one attempt's processes used."""
+
+    cpu_seconds: float
+    peak_memory_bytes: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {"cpuSeconds": self.cpu_seconds, "peakMemoryBytes": self.peak_memory_bytes}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any] | None) -> "Usage | None":
+        return cls(stored["cpuSeconds"], stored["peakMemoryBytes"]) if stored else None
+
+
 @dataclass(slots=True)
 class NodeResult:
-    """How one callable ended. `message` explains a reason that an exit code does not."""
+    """How one callable ended. `message` explains a reason that an exit code does not.
+
+    `usage` is that of the last attempt, and `earlier_usage` that of each one before.
+    """
 
     state: State
     reason: Reason | None = None
@@ -39,9 +56,11 @@ class NodeResult:
     completed_at_ms: int | None = None
     outputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     message: str | None = None
+    usage: Usage | None = None
+    earlier_usage: Sequence[Usage | None] = ()
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        shown: dict[str, Any] = {
             "state": self.state,
             "reason": self.reason,
             "exitCode": self.exit_code,
@@ -50,7 +69,11 @@ class NodeResult:
             "startedAtUnixMs": self.started_at_ms,
             "completedAtUnixMs": self.completed_at_ms,
             "outputs": self.outputs,
+            "usage": self.usage and self.usage.to_json(),
         }
+        if self.earlier_usage:
+            shown["earlierUsage"] = [one and one.to_json() for one in self.earlier_usage]
+        return shown
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "NodeResult":
@@ -64,6 +87,8 @@ class NodeResult:
             stored["completedAtUnixMs"],
             stored["outputs"],
             stored.get("message"),
+            Usage.from_json(stored.get("usage")),
+            tuple(map(Usage.from_json, stored.get("earlierUsage", ()))),
         )
 
     @property

@@ -45,6 +45,9 @@ class Settings(NamedTuple):
     env_file: tuple[str, ...] = ()
     params: Mapping[str, Param] = EMPTY
     locks: tuple[str, ...] = ()
+    cpus: int = 1
+    # A size with its unit, as it is written.
+    memory: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         """The values that differ from the defaults."""

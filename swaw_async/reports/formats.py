@@ -1,11 +1,13 @@
 """`swaw runs show`: a Run as text, JSON, JUnit XML or a Chrome trace."""
 
 import json
+from collections.abc import Iterator
 
-from swaw_async import RunRecord
+from swaw_async import NodeResult, RunRecord
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.events import NodeEnded, NodeWaiting
+from swaw_async.protocol.sizes import format_size
 from swaw_async.reports.junit import as_junit
 from swaw_async.reports.text import (
     counts_line,
@@ -24,6 +26,14 @@ from swaw_async.reports.trace import as_trace
 def _cache_misses(record: RunRecord) -> dict[str, str]:
     ended = record.events_of(NodeEnded)
     return {one.node: one.provenance.cache_miss for one in ended if one.provenance.cache_miss}
+
+
+def _usage_lines(node: NodeResult) -> Iterator[str]:
+    for number, usage in enumerate((*node.earlier_usage, node.usage), 1):
+        if usage is not None:
+            label = f"usage of attempt {number}" if node.earlier_usage else "usage"
+            cpu, peak = format_duration(usage.cpu_seconds), format_size(usage.peak_memory_bytes)
+            yield f"{label}: {cpu} of CPU, {peak} of memory"
 
 
 def as_text(record: RunRecord) -> str:
@@ -58,6 +68,7 @@ def as_text(record: RunRecord) -> str:
             lines.append(f"{state:<10} {node_id}{detail}")
             continue
         lines.append(f"{node.state:<10} {node_id} ({outcome_of(node)})")
+        lines += (f"{'':<12} {line}" for line in _usage_lines(node))
         if node_id in repeated:
             lines.append(f"{'':<12} ran again: {repeated[node_id]}")
         if node_id in misses:

@@ -18,6 +18,7 @@ from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.events import Event, Provenance, ReuseDeclined
 from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.records import Usage
 from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, input_variable
 from swaw_async.supervisor.data.node import NodeData
 from swaw_async.supervisor.data.outputs import Recorded
@@ -62,6 +63,7 @@ class Outcome:
     message: str | None = None
     outputs: Recorded = field(default_factory=dict)
     provenance: Provenance = field(default_factory=Provenance)
+    usage: Usage | None = None
 
 
 class Attempts:
@@ -77,6 +79,8 @@ class Attempts:
         self._context, self._emit, self._halt = context, emit, halt
         self._on_ready, self._lock_variables = on_ready, lock_variables
         self._verified: dict[str, Release] = {}
+        # That of the last call of each attempt that is under way.
+        self._usage: dict[str, Usage] = {}
         self._secrets = secret_values(context.plan)
         self._run_variables = {
             "SWAW_HOME": context.layout.root,
@@ -88,6 +92,11 @@ class Attempts:
         }
 
     async def run(self, node: PlanNode, number: int, stop: StopRequest) -> Outcome:
+        outcome = await self._run(node, number, stop)
+        outcome.usage = self._usage.pop(node.id, None)
+        return outcome
+
+    async def _run(self, node: PlanNode, number: int, stop: StopRequest) -> Outcome:
         data = None
         streams = self._context.options.streams
         if streams and node.contract.cache is not None and streams.gives_input(node.id):
@@ -150,6 +159,7 @@ class Attempts:
             **self._lock_variables(node),
             "SWAW_NODE_DIR": directory,
             "SWAW_ATTEMPT": str(number),
+            "SWAW_CPUS": str(self._context.forecast.capacity.cpus_of(node.settings)),
             "SWAW_LOG": stem + ".jsonl",
         }
         for name, bound in inputs.items():
@@ -163,6 +173,8 @@ class Attempts:
                 attempt = Attempt(node, arguments, directory, variables, inputs, capture, stop)
                 attempt.streams = streams
                 ended = await self._call(attempt, capture)
+            if ended.usage is not None:
+                self._usage[node.id] = ended.usage
             if streams.controlling and ended.failure and stop.reason == reasons.CANCELLED:
                 return Exit(stop.reason, ended.code)  # Ctrl-C reached the module before the Run.
             return ended
@@ -181,14 +193,14 @@ class Attempts:
                 await data.forget_status_call()
             module = partial(call, node.arguments, stem, self._context.feed)
             if node.contract.ready is None:
-                failure, exit_code, message = await module()
+                failure, exit_code, message, _ = await module()
             else:
                 from swaw_async.supervisor.services.attempt import ServiceAttempt
 
                 call_probe = partial(self._call_probe, variables, stem + "-ready")
                 service = ServiceAttempt(node, stem, stop, call_probe)
                 on_ready = partial(self._note_ready, node, data)
-                failure, exit_code, message = await service.run(module, on_ready)
+                failure, exit_code, message, _ = await service.run(module, on_ready)
         finally:
             stop.set_timeout(None)
             if masked_log is not None:

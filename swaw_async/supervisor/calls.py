@@ -67,6 +67,8 @@ def describe_call(layout: Layout, plan: Plan, options: RunOptions) -> dict[str, 
         **({"params": dict(request.params)} if request.params else {}),
         **({"nodeParams": values} if values else {}),
         **({"refreshCache": True} if options.refresh_cache else {}),
+        **({"memoryBytes": options.memory} if options.memory else {}),
+        **({"resources": options.resources} if options.resources else {}),
     }
 
 
@@ -86,6 +88,7 @@ def recorded_call(
     given, values = call.get("params", {}), call.get("nodeParams", {})
     request = replace(request, names=record.names, params=given, recorded_params=values)
     options = {name: call[key] for name, key in _OPTION_KEYS.items()}
+    options |= {"memory": call.get("memoryBytes"), "resources": call.get("resources")}
     return request, RunOptions(**options, refresh_cache=call.get("refreshCache", False))
 
 

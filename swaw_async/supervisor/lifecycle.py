@@ -28,6 +28,7 @@ from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.recorder import Recorder
 from swaw_async.supervisor.run import Supervisor
 from swaw_async.supervisor.scheduling.forecast import Forecast
+from swaw_async.supervisor.scheduling.limits import capacity_for, unused_resource_notice
 from swaw_async.system.clock import now_ms
 
 
@@ -58,13 +59,14 @@ class _Lifecycle:
                 async with self._open_executor() as executor:
                     jobs, notice = executor.concurrency(self.options.jobs, len(self.plan.nodes))
                     context = await anyio.to_thread.run_sync(self._create, executor, jobs, caching)
+                    unused = unused_resource_notice(self.plan, self.options)
                     supervisor = Supervisor(context)
                     self.run = Run(context, supervisor)
                     afterwards.callback(supervisor.ended.set)
                     afterwards.callback(context.recorder.journal.close)
                     executor.guard(context.recorder.journal.descriptor)
                     self.feed.put(context.recorder.started)
-                    for message in filter(None, (notice, self.ignore_notice)):
+                    for message in filter(None, (notice, unused, self.ignore_notice)):
                         supervisor.emit(Notice(now_ms(), message))
                     context.state.notify = lambda text: supervisor.emit(Notice(now_ms(), text))
                     async with self._open_shared_cache(context.state):
@@ -130,7 +132,7 @@ class _Lifecycle:
         self, executor: Executor, jobs: int, caching: CacheOptions, supplied: dict[str, NodeFiles]
     ) -> RunContext:
         layout, plan, options, rerun = self.layout, self.plan, self.options, self.rerun
-        forecast = Forecast(layout, plan, jobs, options.policy)
+        forecast = Forecast(layout, plan, capacity_for(plan, options, jobs), options.policy)
         started = RunStarted(
             run_id=new_run_id(),
             at_unix_ms=now_ms(),

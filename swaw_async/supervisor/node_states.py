@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import events, reasons
-from swaw_async.protocol.records import NodeResult
+from swaw_async.protocol.records import NodeResult, Usage
 from swaw_async.supervisor.attempts import Outcome, RunContext
 from swaw_async.supervisor.executors.base import StopRequest
 from swaw_async.supervisor.locks.admission import Obstacle
@@ -23,6 +23,7 @@ class StartedNode:
     attempt: int
     stop: StopRequest
     outcome: Outcome | None = None
+    earlier_usage: tuple[Usage | None, ...] = ()
 
 
 class NodeStates:
@@ -50,8 +51,11 @@ class NodeStates:
     def note_start(self, index: int, attempt: int) -> None:
         node_id, now = self._nodes[index].id, now_ms()
         stop = StopRequest(self._context.options.grace)
-        first_start = now if attempt == 1 else self.started[index].started_at_ms
-        self.started[index] = StartedNode(first_start, attempt, stop)
+        started = StartedNode(now, attempt, stop)
+        if (last := self.started.get(index)) and last.outcome:
+            started.started_at_ms = last.started_at_ms
+            started.earlier_usage = (*last.earlier_usage, last.outcome.usage)
+        self.started[index] = started
         reusing = attempt == 1 and node_id in self._context.state.earlier.reusable
         self._emit(events.NodeStarted(now, node_id, attempt, reusing))
 
@@ -67,7 +71,8 @@ class NodeStates:
         attempt, outcome = self.started[index].attempt, self.started[index].outcome
         assert outcome is not None and outcome.reason is not None
         failure = outcome.reason, outcome.exit_code, outcome.message
-        self._emit(events.NodeRetrying(now_ms(), self._nodes[index].id, attempt, *failure, seconds))
+        node_id, usage = self._nodes[index].id, outcome.usage and outcome.usage.to_json()
+        self._emit(events.NodeRetrying(now_ms(), node_id, attempt, *failure, seconds, usage))
 
     def note_result(self, settle: Settle) -> None:
         node, now = self._nodes[settle.task], now_ms()
@@ -79,6 +84,7 @@ class NodeStates:
             result.attempts = 0 if settle.reason in WITHOUT_A_PROCESS else started.attempt
             result.exit_code, result.message = started.outcome.exit_code, started.outcome.message
             result.outputs = started.outcome.outputs
+            result.usage, result.earlier_usage = started.outcome.usage, started.earlier_usage
             provenance = started.outcome.provenance
             if settle.reason == reasons.STOPPED:
                 result.exit_code = None

@@ -1,5 +1,6 @@
 """How a plan is to be run."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -9,6 +10,13 @@ from swaw_async.supervisor.scheduling.workload import Policy, critical_path
 from swaw_async.system.streams import StreamSource
 
 
+def _are_amounts(given: object) -> bool:
+    return isinstance(given, dict) and all(
+        isinstance(name, str) and isinstance(amount, int | float) and 0 <= amount < math.inf
+        for name, amount in given.items()
+    )
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunOptions:
     """The options of a Run. Times are in seconds.
@@ -16,6 +24,7 @@ class RunOptions:
     `jobs` defaults to the usable CPUs. `show` is the command line's `--output`, which is only
     recorded, so that a resume looks the same. `shared_cache` defaults to SWAW_SHARED_CACHE, and
     the empty text means none. `confirmed` answers yes to the plan's questions, for this Run only.
+    `memory`, in bytes, defaults to what the machine allows, and other `resources` have no limit.
     """
 
     jobs: int | None = None
@@ -29,6 +38,8 @@ class RunOptions:
     dask: str | None = None
     show: str | None = None
     confirmed: bool = False
+    memory: int | None = None
+    resources: Mapping[str, float] | None = None
     # Not public. In a round of a watch, services stay up, and these are up already.
     kept_services: Mapping[str, Provenance] | None = field(default=None, repr=False)
     # The command line lends its stdin and terminal through this. It is no part of the public API.
@@ -39,6 +50,10 @@ class RunOptions:
             raise refuse("usage", f"shared_cache is {self.shared_cache!r}; give a text")
         if self.jobs is not None and not (isinstance(self.jobs, int) and self.jobs >= 1):
             raise refuse("usage", f"jobs is {self.jobs!r}; give a whole number from 1")
+        if self.memory is not None and not (isinstance(self.memory, int) and self.memory >= 1):
+            raise refuse("usage", f"memory is {self.memory!r}; give a number of bytes from 1")
+        if self.resources is not None and not _are_amounts(self.resources):
+            raise refuse("usage", f"resources is {self.resources!r}; give amounts from 0 by name")
         if not all(isinstance(one, int | float) for one in (self.grace, self.timeout or 0)):
             raise refuse("usage", "timeout and grace are numbers of seconds")
         if not (self.grace >= 0 and (self.timeout is None or self.timeout > 0)):

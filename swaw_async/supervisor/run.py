@@ -10,6 +10,7 @@ import anyio.lowlevel
 import anyio.to_thread
 
 from swaw_async.home.cache.durations import store_durations
+from swaw_async.home.cache.peaks import LEAST_PEAK, store_peaks
 from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import events, reasons
@@ -274,6 +275,18 @@ class Supervisor:
         least = _SHORT_SECONDS if self._context.plan.is_one_node else 0.0
         return any(seconds >= least for seconds in self._states.durations.values())
 
+    def _keep_peaks(self) -> None:
+        """A failed attempt counts too, since it may well have failed for want of memory."""
+        known, peaks = self._context.forecast.peaks, {}
+        for node_id, result in self._states.results.items():
+            if result.usage is not None:
+                attempts = filter(None, (result.usage, *result.earlier_usage))
+                peak = max(one.peak_memory_bytes for one in attempts)
+                if peak >= LEAST_PEAK or node_id in known:
+                    peaks[node_id] = peak
+        if peaks:
+            store_peaks(self._context.layout, peaks)
+
     def write_record(self) -> events.Event:
         """Writes the final record, and returns the last event. It blocks."""
         self._context.state.close(self._afterwork.check)
@@ -292,5 +305,6 @@ class Supervisor:
             error = error or lost_output(self._context.layout.project, self._context.plan, nodes)
             if self._has_durations_to_keep():
                 store_durations(self._context.layout, self._states.durations)
+        self._keep_peaks()
         self.record, last_event = self._context.recorder.complete(nodes, exit_code, error)
         return last_event

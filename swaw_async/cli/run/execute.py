@@ -89,7 +89,9 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
     mode = call.options.show or ("none" if _is_for_programs(call) else recorded_mode or "prefixed")
     streams_output = not _is_for_programs(call) if plan.mode == "node" else mode == "prefixed"
     run_options = call.given("jobs", "fail_fast", "timeout", "grace", "dask", "show")
-    run_options |= call.given("cache", "refresh_cache", "shared_cache")
+    run_options |= call.given("cache", "refresh_cache", "shared_cache", "memory")
+    if call.options.resources:
+        run_options["resources"] = dict(call.options.resources)
     if call.options.refresh_cache:
         run_options["cache"] = True  # The Run that is resumed may have had --no-cache.
     run_options["confirmed"] = await ask(call, plan.questions)

@@ -24,11 +24,13 @@ _SETTINGS = {
     "secrets": "Names or patterns of variables whose values become *** in output.",
     "when": "The node is skipped unless all of this holds.",
     "local": "With --dask, run on this machine and not on a worker.",
-    "resources": "With --dask, the amount of each resource that a worker must have.",
+    "resources": "The amount of each resource that it takes of --resources, or of a Dask worker's.",
     "path": "Directories that go before PATH, from the project directory.",
     "env-file": "Files of variables. They may be absent, and lose to the caller's variables.",
     "params": "Named values that a caller gives as name=value: a default or a table for each.",
     "locks": "Names that admit one node at a time, across all Runs of the DataHome.",
+    "cpus": "How many of the slots of -j it takes. It gets the number as SWAW_CPUS.",
+    "memory": 'How much of --memory it takes, such as "8G". Default: its peak in earlier Runs.',
 }
 _NODE_KEYS = {
     "order": "Whether children start only after their parent succeeds. It is inherited downward.",

@@ -75,9 +75,17 @@ def _why_never_reused(node: PlanNode, reuse_all: bool) -> str | None:
 def _why_redefined(node: PlanNode, then: Mapping[str, Any]) -> str | None:
     now = node.to_json()
     for key, words in _COMPARED.items():
-        if (now.get(key) or None) != (then.get(key) or None):
+        if _compared(now, key) != _compared(then, key):
             return f"{words} changed"
     return None
+
+
+def _compared(node: Mapping[str, Any], key: str) -> object:
+    """More memory after a failure is no reason to do the successes again."""
+    value = node.get(key)
+    if key == "settings" and value:
+        value = {name: one for name, one in value.items() if name not in ("cpus", "memory")}
+    return value or None
 
 
 def _superseded(record: RunRecord) -> Iterator[str]:

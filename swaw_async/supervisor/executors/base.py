@@ -10,6 +10,7 @@ import anyio
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
 from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.records import Usage
 from swaw_async.supervisor.process.base import OutputSink
 from swaw_async.system.streams import PLAIN, ModuleStreams
 from swaw_async.system.timers import Timer, call_later
@@ -113,6 +114,7 @@ class Exit(NamedTuple):
     failure: Reason | None
     code: int | None = None
     message: str | None = None
+    usage: Usage | None = None
 
 
 class Executor(Protocol):

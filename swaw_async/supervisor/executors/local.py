@@ -128,15 +128,15 @@ class LocalExecutor:
             await anyio.sleep(0.02)
         try:
             stop.watch(child.stop)
-            code, number, was_stopped = await child.wait(for_all=waits_for_all)
+            code, number, was_stopped, usage = await child.wait(for_all=waits_for_all)
         finally:
             stop.watch(None)
         if was_stopped:
-            return Exit(stop.reason, code)
+            return Exit(stop.reason, code, None, usage)
         if number is not None:
             message = f"killed by signal {number} ({signal.strsignal(number)})"
-            return Exit(reasons.SIGNAL, code, message)
-        return Exit(reasons.EXIT if code else None, code)
+            return Exit(reasons.SIGNAL, code, message, usage)
+        return Exit(reasons.EXIT if code else None, code, None, usage)
 
 
 @contextlib.contextmanager

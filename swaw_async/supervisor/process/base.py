@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from swaw_async.protocol.records import Usage
 from swaw_async.system.streams import PLAIN, ModuleStreams
 
 # How long a child's pipes may stay open after its exit, held by something that has escaped it.
@@ -46,6 +47,7 @@ class Ended(NamedTuple):
     code: int
     signal: int | None
     was_stopped: bool
+    usage: Usage | None = None
 
 
 class OutputSink(Protocol):

@@ -3,18 +3,23 @@
 from collections.abc import Collection
 
 from swaw_async.home.cache.durations import read_durations
+from swaw_async.home.cache.peaks import read_peaks
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.records import NodeResult
 from swaw_async.protocol.spreading import spread
 from swaw_async.supervisor.scheduling import workload
+from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.supervisor.scheduling.scheduler import Scheduler
 
 
 class Forecast:
-    def __init__(self, layout: Layout, plan: Plan, jobs: int, policy: workload.Policy) -> None:
-        self._jobs = jobs
-        self.tasks = workload.tasks_of(plan)
+    def __init__(
+        self, layout: Layout, plan: Plan, capacity: Capacity, policy: workload.Policy
+    ) -> None:
+        self.capacity = capacity
+        self.peaks = read_peaks(layout)
+        self.tasks = workload.with_peaks(workload.tasks_of(plan), self.peaks)
         ids = [task.id for task in self.tasks]
         known = {} if plan.is_one_node else read_durations(layout, ids)
         self._has_history = bool(known)
@@ -25,7 +30,7 @@ class Forecast:
         places = None
         if kept is not None:
             places = {at for at, task in enumerate(self.tasks) if task.service and task.id in kept}
-        return Scheduler(self.tasks, self._priorities, self._jobs, fail_fast, places)
+        return Scheduler(self.tasks, self._priorities, self.capacity, fail_fast, places)
 
     def time_left(self, ended: dict[str, NodeResult], elapsed: dict[int, float]) -> float | None:
         """The seconds that the Run still needs, or None without history. It walks the plan."""
@@ -37,4 +42,4 @@ class Forecast:
             0.0 if task.id in decided else max(0.0, seconds - elapsed.get(index, 0.0))
             for index, (task, seconds) in enumerate(zip(self.tasks, self._durations, strict=True))
         ]
-        return workload.lower_bound(self.tasks, left, self._jobs)
+        return workload.lower_bound(self.tasks, left, self.capacity.jobs)

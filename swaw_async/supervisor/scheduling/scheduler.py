@@ -9,6 +9,7 @@ from swaw_async.protocol.durations import MAX_SECONDS
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
 from swaw_async.protocol.spreading import pass_down
+from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.supervisor.scheduling.instructions import Delay, Instruction, Settle, Start, Stop
 from swaw_async.supervisor.scheduling.service_users import ServiceUsers, reached_from
 from swaw_async.supervisor.scheduling.slots import Slots
@@ -33,7 +34,7 @@ class Scheduler:
         self,
         tasks: Sequence[Task],
         priorities: Sequence[float],
-        jobs: int,
+        capacity: Capacity,
         fail_fast: bool = False,
         kept: Collection[int] | None = None,
     ) -> None:
@@ -50,7 +51,7 @@ class Scheduler:
         # The results that have come down hard edges, for tasks that therefore cannot run.
         self._inherited: dict[int, NodeResult] = {}
         self._last_failure: dict[int, Reason] = {}
-        self._slots = Slots(tasks, priorities, jobs)
+        self._slots = Slots(tasks, priorities, capacity)
         self._services = ServiceUsers(tasks)
         self._delayed: set[int] = set()
         self._serving: set[int] = set()
@@ -188,11 +189,12 @@ class Scheduler:
         """The only place where a phase changes, so that queues, slots and counts stay right."""
         former, self._phase[index] = self._phase[index], phase
         if former is _Phase.RUNNING:
-            self._slots.give_back(index)
+            self._slots.give_back(index, goes_on_serving=phase is _Phase.SERVING)
         elif former is _Phase.DELAYED:
             self._delayed.remove(index)
         elif former is _Phase.SERVING:
             self._serving.remove(index)
+            self._slots.end_service(index)
         if phase is _Phase.SETTLED:
             self._unsettled -= 1
             self._services.settled(index)

@@ -10,6 +10,7 @@ from swaw_async.protocol import reasons
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.scheduling import workload
+from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.supervisor.scheduling.instructions import Delay, Settle, Start, Stop
 from swaw_async.supervisor.scheduling.scheduler import Scheduler
 from swaw_async.supervisor.scheduling.workload import Policy, Task
@@ -86,7 +87,8 @@ def simulate_tasks(
     """
     tasks = [_with_locks_as_pools(task) for task in tasks]
     expected = workload.expected_durations(tasks, known)
-    scheduler = Scheduler(tasks, workload.priorities(tasks, expected, policy), jobs, fail_fast)
+    priorities = workload.priorities(tasks, expected, policy)
+    scheduler = Scheduler(tasks, priorities, Capacity(jobs), fail_fast)
     now = 0.0
     worked = [0.0] * len(tasks)
     attempts: list[SimulatedAttempt] = []
@@ -134,7 +136,7 @@ def simulate_tasks(
         now,
         # Sums in another order round differently, and could put the bound above the makespan.
         min(now, workload.lower_bound(tasks, worked, jobs)),
-        sum(worked),
+        workload.slot_seconds(tasks, worked, jobs),
         tuple(tasks[index].id for index in path if tries[index]),
         tuple(one.id for one in tasks if not (one.is_join or one.skipped or one.id in known)),
         tuple(attempts),

@@ -31,6 +31,8 @@ class Task(NamedTuple):
     settings: Settings = DEFAULTS
     cleans: Sequence[int] = ()
     service: Service | None = None
+    # The bytes that it took in earlier Runs.
+    earlier_peak: int = 0
 
 
 class Candidate(NamedTuple):
@@ -99,6 +101,12 @@ def tasks_of(plan: Plan) -> list[Task]:
     ]
 
 
+def with_peaks(tasks: list[Task], peaks: Mapping[str, int]) -> list[Task]:
+    if not peaks:
+        return tasks
+    return [one._replace(earlier_peak=peaks.get(one.id, 0)) for one in tasks]
+
+
 def expected_durations(tasks: Sequence[Task], known: Mapping[str, float]) -> list[float]:
     """Each task's seconds. One that never ran gets the median of the others, or one second.
 
@@ -149,4 +157,10 @@ def priorities(tasks: Sequence[Task], durations: Sequence[float], policy: Policy
 
 def lower_bound(tasks: Sequence[Task], durations: Sequence[float], jobs: int) -> float:
     """The time that no schedule beats: the longest path, or all the work shared evenly."""
-    return max(max(remaining_paths(tasks, durations), default=0.0), sum(durations) / jobs)
+    longest = max(remaining_paths(tasks, durations), default=0.0)
+    return max(longest, slot_seconds(tasks, durations, jobs) / jobs)
+
+
+def slot_seconds(tasks: Sequence[Task], durations: Sequence[float], jobs: int) -> float:
+    pairs = zip(tasks, durations, strict=True)
+    return sum(seconds * min(task.settings.cpus, jobs) for task, seconds in pairs)

@@ -29,7 +29,7 @@ class _ProbeSign:
         stop = StopRequest(grace=0)
         stop.set_timeout(self._probe.settings.timeout)
         try:
-            failure, code, message = await self._call(self._probe, stop)
+            failure, code, message, _ = await self._call(self._probe, stop)
         finally:
             stop.set_timeout(None)
         if failure == reasons.SPAWN:
@@ -114,5 +114,6 @@ class ServiceAttempt:
         if ended.failure is None:
             when = "before it was ready" if self._missing else "before it was told to stop"
             step = "if it made itself a daemon, stop that, and have it stay in the foreground"
-            return Exit(reasons.ENDED_EARLY, ended.code, f"it exited with 0 {when}; {step}")
+            said = f"it exited with 0 {when}; {step}"
+            return ended._replace(failure=reasons.ENDED_EARLY, message=said)
         return ended

@@ -11,6 +11,7 @@ from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.planner.build import make_plan
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.protocol.names import Target
+from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.supervisor.scheduling.instructions import Settle, Start
 from swaw_async.supervisor.scheduling.scheduler import Scheduler
 from swaw_async.supervisor.scheduling.workload import tasks_of
@@ -20,7 +21,7 @@ from tests.support.oracle import MODES, check_history, check_states, expect, ran
 def drive(plan, world, chance):
     """The real scheduler, with running nodes ending in a random order."""
     tasks = tasks_of(plan)
-    scheduler = Scheduler(tasks, [chance.random() for _ in tasks], world.jobs)
+    scheduler = Scheduler(tasks, [chance.random() for _ in tasks], Capacity(world.jobs))
     instructions, running, history, nodes = scheduler.begin(), [], [], {}
     while True:
         for instruction in instructions:

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from swaw_async.protocol.settings import Settings
+from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.supervisor.scheduling.instructions import Delay, Settle, Start, Stop
 from swaw_async.supervisor.scheduling.scheduler import Scheduler
 from swaw_async.supervisor.scheduling.workload import Task, critical_path, priorities
@@ -122,7 +123,7 @@ def test_every_run_ends_with_one_state_for_each_callable():
     for seed in range(2500):
         chance = random.Random(seed)
         tasks, jobs, fail_fast = random_tasks(chance), chance.randint(1, 4), chance.random() < 0.3
-        scheduler = Scheduler(tasks, [chance.random() for _ in tasks], jobs, fail_fast)
+        scheduler = Scheduler(tasks, [chance.random() for _ in tasks], Capacity(jobs), fail_fast)
         checker = RuleChecker(tasks, jobs, fail_fast)
         checker.follow(scheduler.begin())
         for _ in range(200):
@@ -152,16 +153,16 @@ def test_every_run_ends_with_one_state_for_each_callable():
 def test_the_longest_remaining_path_goes_first():
     tasks = [Task("short"), Task("head", hard=[2]), Task("tail")]
     for durations, first in (([1, 1, 1], 1), ([5, 1, 1], 0)):
-        scheduler = Scheduler(tasks, priorities(tasks, durations, critical_path), jobs=1)
+        scheduler = Scheduler(tasks, priorities(tasks, durations, critical_path), Capacity(1))
         assert scheduler.begin() == [Start(first, 1)]
 
 
 def test_a_result_is_settled_before_its_dependent_starts():
-    scheduler = Scheduler([Task("a", hard=[1]), Task("b")], [0, 0], jobs=1)
+    scheduler = Scheduler([Task("a", hard=[1]), Task("b")], [0, 0], Capacity(1))
     scheduler.begin()
     assert scheduler.ended(0, True, None) == [Settle(0, "succeeded"), Start(1, 1)]
 
 
 def test_a_graph_that_cannot_finish_is_reported_as_a_bug():
     with pytest.raises(AssertionError, match="unfinished but idle"):
-        Scheduler([Task("a", hard=[1]), Task("b", hard=[0])], [0, 0], jobs=1).begin()
+        Scheduler([Task("a", hard=[1]), Task("b", hard=[0])], [0, 0], Capacity(1)).begin()

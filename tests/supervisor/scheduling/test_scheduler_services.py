@@ -3,6 +3,7 @@
 import collections
 import random
 
+from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.supervisor.scheduling.instructions import Delay, Start, Stop
 from swaw_async.supervisor.scheduling.scheduler import Scheduler
 from swaw_async.supervisor.scheduling.workload import Service, Task, expected_durations
@@ -171,7 +172,7 @@ def test_services_are_up_for_their_dependents_and_every_run_ends():
         tasks, jobs = with_services(random_tasks(chance), chance), chance.randint(1, 4)
         fail_fast, keeps = chance.random() < 0.2, chance.random() < 0.2
         ranks = [chance.random() for _ in tasks]
-        scheduler = Scheduler(tasks, ranks, jobs, fail_fast, set() if keeps else None)
+        scheduler = Scheduler(tasks, ranks, Capacity(jobs), fail_fast, set() if keeps else None)
         checker = ServiceRuleChecker(tasks, jobs, fail_fast, keeps)
         follow_with_locks(scheduler, checker, scheduler.begin(), chance)
         for _ in range(300):

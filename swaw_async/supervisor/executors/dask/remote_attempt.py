@@ -11,6 +11,7 @@ import anyio
 import anyio.to_thread
 
 from swaw_async.protocol import reasons
+from swaw_async.protocol.records import Usage
 from swaw_async.supervisor.executors.base import Attempt, Exit, NodeFailure
 from swaw_async.supervisor.executors.dask.channel import WorkerChannel, WorkerError, WorkerLost
 from swaw_async.supervisor.executors.dask.wire import OUTPUT_WINDOW
@@ -57,8 +58,8 @@ class RemoteAttempt:
         elif kind == "output":
             self._show(*details)
         elif kind == "exit":
-            ended, chunk = details
-            self._exit = Exit(*ended), Chunk(*chunk)
+            (failure, code, message, usage), chunk = details
+            self._exit = Exit(failure, code, message, usage and Usage(*usage)), Chunk(*chunk)
             self._exited.set()
         elif kind == "gone":
             self.lose(f"the worker {channel.address} gave the attempt up: {details[0]}")

@@ -16,6 +16,7 @@ from swaw_async.supervisor.process import base
 from swaw_async.supervisor.process.posix import sessions
 from swaw_async.supervisor.process.posix.starter import Leader
 from swaw_async.supervisor.process.posix.terminals import read_terminal
+from swaw_async.supervisor.process.posix.usage import UsageMeter
 from swaw_async.supervisor.process.posix.watchers import PortableWatcher
 from swaw_async.system.pausing import current_pause
 
@@ -34,6 +35,7 @@ class PosixChild:
     _pipes: dict[int, int]  # The stream that each open descriptor carries.
     _output: base.OutputSink
     _watcher: PortableWatcher
+    _meter: UsageMeter
     _on_ended: Callable[["PosixChild"], None]
     _terminals: Collection[int] = ()  # Those of the descriptors that are no pipes.
 
@@ -44,6 +46,7 @@ class PosixChild:
         self._pause = current_pause.get()
 
     def start_watching(self) -> None:
+        self._meter.begin(self.session)
         self._watcher.watch_exit(self.leader, self._exited.set)
         for pipe in self._pipes:
             self._watcher.watch(pipe, self._read)
@@ -92,6 +95,7 @@ class PosixChild:
                 self._pause.unfollow(self._on_pause)
             self._signal_group(signal.SIGKILL)
             status = self.leader.wait()
+            usage = self._meter.end(self.session)
             if self.leader.pidfd is not None:
                 self._watcher.unwatch(self.leader.pidfd)
                 os.close(self.leader.pidfd)
@@ -104,8 +108,8 @@ class PosixChild:
                 for pipe in list(self._pipes):
                     self._close(pipe)
         if status < 0:
-            return base.Ended(128 - status, -status, self._stopped)
-        return base.Ended(status, None, self._stopped)
+            return base.Ended(128 - status, -status, self._stopped, usage)
+        return base.Ended(status, None, self._stopped, usage)
 
     async def _wait_for_empty_session(self) -> None:
         """Waits for the whole session, whose members keep the grace time of a stop."""

@@ -17,6 +17,7 @@ from swaw_async.supervisor.process.posix import sessions
 from swaw_async.supervisor.process.posix.child import PosixChild
 from swaw_async.supervisor.process.posix.guardian import Guardian
 from swaw_async.supervisor.process.posix.starter import best_starter
+from swaw_async.supervisor.process.posix.usage import UsageMeter
 from swaw_async.supervisor.process.posix.watchers import best_watcher
 
 # Two pipes, a pidfd and two logs; the reserve covers a spawn, the records and hashing.
@@ -61,6 +62,7 @@ class PosixSpawner:
     def __init__(self, shared: _LoopResources) -> None:
         self._shared = shared
         self._starter = best_starter()
+        self._meter = UsageMeter()
         self._locks: set[bytes] = set()
         self._unreaped: set[PosixChild] = set()
         self._ended: set[PosixChild] = set()
@@ -123,7 +125,7 @@ class PosixSpawner:
         session = sessions.OwnedSession(leader.pid, sessions.clock_ticks(), marks)
         watcher = self._shared.watcher
         child = PosixChild(
-            leader, session, reading_ends, output, watcher, self._note_end, terminals
+            leader, session, reading_ends, output, watcher, self._meter, self._note_end, terminals
         )
         self._unreaped.add(child)  # Whatever fails from here on, `close` kills it.
         self._schedule_review()
@@ -183,6 +185,7 @@ class PosixSpawner:
                 child.leader.reap()
 
     def close(self) -> None:
+        self._meter.close()
         if self._timer is not None:
             self._timer.cancel()
         sessions.kill_sessions([child.session for child in self._unreaped], seconds=1)

@@ -70,7 +70,8 @@ class WindowsChild:
             while not self._job.is_empty() and time.monotonic() < deadline:
                 await asyncio.sleep(base.POLL_SECONDS)
             await self._drain()
-            return base.Ended(_winapi.GetExitCodeProcess(self._process), None, self._stopped)
+            code = _winapi.GetExitCodeProcess(self._process)
+            return base.Ended(code, None, self._stopped, self._job.usage())
         finally:
             self.close()
 

@@ -15,6 +15,7 @@ assert sys.platform == "win32"
 
 import win32job
 
+from swaw_async.protocol.records import Usage
 from swaw_async.supervisor.process.base import Command
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -24,6 +25,7 @@ _JOB_LIST = 0x0002_000D
 _UNICODE_ENVIRONMENT = 0x0400
 _EXTENDED_STARTUP_INFO = 0x0008_0000
 _LONGEST_DIRECTORY = 258
+_TICKS_PER_SECOND = 10_000_000
 
 
 class _StartupInfo(ctypes.Structure):
@@ -141,6 +143,13 @@ class JobObject:
 
     def is_empty(self) -> bool:
         return not self._query(win32job.JobObjectBasicAccountingInformation)["ActiveProcesses"]
+
+    def usage(self) -> Usage:
+        """What all its processes have used. The peak is that of their committed memory."""
+        times = self._query(win32job.JobObjectBasicAccountingInformation)
+        ticks = times["TotalUserTime"] + times["TotalKernelTime"]
+        peak = self._query(win32job.JobObjectExtendedLimitInformation)["PeakJobMemoryUsed"]
+        return Usage(ticks / _TICKS_PER_SECOND, peak)
 
     def kill(self, exit_code: int) -> None:
         _kernel.TerminateJobObject(wintypes.HANDLE(self._handle), exit_code)
