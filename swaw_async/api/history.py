@@ -18,11 +18,12 @@ from swaw_async.home.tasks.access import read_maps
 from swaw_async.planner.build import make_plan, read_and_plan
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.each.ids import is_instance_of, template_id
 from swaw_async.protocol.errors import Refusal, did_you_mean, refuse
 from swaw_async.protocol.events import Event, RunStarted
 from swaw_async.protocol.names import is_within
 from swaw_async.supervisor.calls import Rerun, check_replay, recorded_call, recorded_versions
-from swaw_async.supervisor.data.reuse import earlier_results
+from swaw_async.supervisor.data.reuse import earlier_results, successes_in
 from swaw_async.supervisor.output.capture import SUFFIXES
 from swaw_async.system.clock import now_ms
 
@@ -123,20 +124,28 @@ def plan_resume(
 
     def plan_again(maps: SkillMaps) -> Plan:
         # A skipped node may have been deleted since, and a resume has no way to take --skip back.
-        return make_plan(maps, replace(request, skip=tuple(filter(maps.exists, request.skip))))
+        skip = tuple(one for one in request.skip if maps.exists(template_id(one)))
+        return make_plan(maps, replace(request, skip=skip))
 
     plan = read_maps(layout, plan_again)
+    successes = successes_in(RunStore(layout).chain(record))
     ids = [node.id for node in plan.nodes if node.callable]
-    forced: list[str] = []
-    for root in rerun:
-        matches = [node_id for node_id in ids if is_within(node_id, root)]
-        if not matches:
-            step = did_you_mean(root, ids[:5000], "`swaw runs show` lists the nodes")
-            message = f"--rerun {root} matches no node of this Run; {step}"
-            raise refuse("unknown-node", message, root)
-        forced += [root] if root in matches else matches
-    found = earlier_results(plan, RunStore(layout).chain(record), set(forced), reuse_all)
-    return Rerun(plan, options, record.id, found.reusable, tuple(forced), found.declined, reuse_all)
+    if any(node.template for node in plan.nodes):  # The Run may well have these again.
+        ids = list(dict.fromkeys((*ids, *record.callables, *successes)))
+    forced = [one for root in rerun for one in _named_by(root, ids)]
+    found = earlier_results(plan, successes, set(forced), reuse_all)
+    results = found.reusable, tuple(forced), found.declined, reuse_all, found.for_instances
+    return Rerun(plan, options, record.id, *results)
+
+
+def _named_by(root: str, ids: list[str]) -> list[str]:
+    """The callables that `--rerun` means: the one named, its instances, or all beneath."""
+    own = [one for one in ids if one == root or ("@" in one and is_instance_of(one, root))]
+    beneath = (one for one in ids if is_within(one, root) or is_within(template_id(one), root))
+    if matches := own or list(beneath):
+        return matches
+    step = did_you_mean(root, ids[:5000], "`swaw runs show` lists the nodes")
+    raise refuse("unknown-node", f"--rerun {root} matches no node of this Run; {step}", root)
 
 
 def plan_replay(layout: Layout, caller: Caller, record: RunRecord) -> Rerun:

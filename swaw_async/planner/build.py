@@ -1,6 +1,7 @@
 """Makes the plan, or refuses with every problem found."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NoReturn
 
 from swaw_async.home.layout import Layout
@@ -10,6 +11,7 @@ from swaw_async.home.modules.authoring import stale_source_warning
 from swaw_async.home.parsing import using_verdicts
 from swaw_async.home.tasks.access import read_maps
 from swaw_async.planner.callables import Callables
+from swaw_async.planner.each.picks import Picks, require_one_instance, without_instances
 from swaw_async.planner.edges.endpoints import Endpoints
 from swaw_async.planner.edges.explicit import ExplicitEdges
 from swaw_async.planner.edges.graph import PlanGraph
@@ -29,7 +31,7 @@ from swaw_async.planner.services import probe_of
 from swaw_async.planner.unordered_sources import unordered_sources
 from swaw_async.planner.upstream import collected_upstream
 from swaw_async.protocol.errors import Problem, Refusal, refuse
-from swaw_async.protocol.names import CORE, is_within
+from swaw_async.protocol.names import CORE, Target, is_within
 from swaw_async.protocol.settings import EMPTY
 from swaw_async.protocol.spreading import spread_skips
 from swaw_async.protocol.wording import some_of
@@ -87,7 +89,9 @@ class Planner:
             message = "an argument holds a NUL, which no program can receive; remove it"
             raise refuse("usage", message)
         self._maps, self._is_check = maps, is_check
-        self.request = request = with_ids(maps, request) if request.names else request
+        self._call = with_ids(maps, request) if request.names else request
+        # The call as far as the outline goes by it.
+        self.request = request = without_instances(self._call)
         self.inheritance = Inheritance(maps)
         self._params = ParamValues(maps, request)
         self.participants = Participants(
@@ -154,12 +158,14 @@ class Planner:
             self._maps.problems += endpoints.exclusion_problems(skipped)
         waiting = set().union(*graph.leaving.values())
         steps = []
+        owners_of = self.inheritance.each_owners
         for node_id in order:
             is_selected = node_id.partition("/.")[0] in self.participants.selected
             role = "selected" if is_selected else "required"
             node = self.participants.callables.get(node_id)
             if node is None:
-                steps.append(Step(node_id, role))
+                within = owners_of(self._maps.require(node_id.partition("/.")[0]))
+                steps.append(Step(node_id, role, owners=within))
                 continue
             owners = explicit.owners.get(node_id)
             has_inputs = node.flow.contract.inputs and node_id not in skipped
@@ -175,6 +181,7 @@ class Planner:
                 has_prerequisites=node_id in waiting,
                 suppliers=tuple(sorted(graph.suppliers.get(node_id, ()))) if has_inputs else (),
                 probe=None if node_id in skipped else self._probe(node),
+                owners=owners_of(node),
             )
             steps.append(step)
         return self._outline(steps, edges)
@@ -193,6 +200,7 @@ class Planner:
             raise refuse("condition", message, node.id)
         gathers = self._gathers(node, None)
         step = Step(node.id, "selected", node, settings, gathers, probe=self._probe(node))
+        step = step._replace(owners=self.inheritance.each_owners(node))
         if node.flow.contract.cache is not None:
             paths = collected_upstream(self._maps, node, self._with_values)
             step = step._replace(collected_upstream=paths)
@@ -202,7 +210,12 @@ class Planner:
     def _probe(self, service: Node) -> Step | None:
         if service.flow.contract.ready is None or not (node := probe_of(self._maps, service)):
             return None
-        return Step(node.id, "required", node, self.inheritance.settings(node))
+        owners = self.inheritance.each_owners(node)
+        if not set(owners) <= set(self.inheritance.each_owners(service)):
+            message = f"ready.node names {node.id}, which has many instances; name a single node"
+            self._maps.problems.append(service.problem("invalid-service", message, "ready"))
+            return None
+        return Step(node.id, "required", node, self.inheritance.settings(node), owners=owners)
 
     def _with_values(self, node: Node) -> Node:
         """A node outside the call, with the values that it would have in a Run."""
@@ -221,6 +234,7 @@ class Planner:
             batches=batches_above((participants.selected | participants.callables).values()),
             variables={name: environment.get(name) for name in participants.variables},
             confirmations=asking,
+            has_each=any(step.owners for step in steps),
         )
 
     def _mention_requirements(self, node: Node) -> None:
@@ -237,27 +251,54 @@ class Planner:
             self._maps.problems.append(Problem("runs-alone", message, (node.id,), severity="note"))
 
     def complete(self, outline: Outline) -> Plan:
-        nodes = self.complete_nodes(outline)
-        if self._maps.task_view and len(nodes) > 1:
-            self._maps.problems += unordered_sources(self._maps, nodes, outline.edges)
-        asked = questions(self._maps, outline.confirmations, nodes)
+        plan = Plan(self._call, self.complete_nodes(outline), outline.edges)
+        of_items: set[str] = set()
+        if outline.has_each or self._call is not self.request:
+            self._maps.raise_problems()
+            plan, of_items = self.with_instances(plan)
+            self._maps.raise_problems()
+            if plan.mode == "node":
+                require_one_instance(plan)
+        self._params.check_names(of_items)
+        if self._maps.task_view and len(plan.nodes) > 1:
+            self._maps.problems += unordered_sources(self._maps, plan.nodes, plan.edges)
+        asked = questions(self._maps, outline.confirmations, plan.nodes)
         self._maps.raise_problems()
-        warnings = tuple(dict.fromkeys([*self._maps.problems, *self.warnings(outline)]))
-        empty = outline.empty_categories
-        resources, mounts = self.contracts.resources, self.contracts.view.revisions
-        env_files = self._params.env_files.variables
-        return Plan(
-            self.request, nodes, outline.edges, warnings, empty, resources, mounts, env_files, asked
+        return replace(
+            plan,
+            warnings=tuple(dict.fromkeys([*self._maps.problems, *self.warnings(outline)])),
+            empty_categories=outline.empty_categories,
+            resources=self.contracts.resources,
+            mounts=self.contracts.view.revisions,
+            env_files=self._params.env_files.variables,
+            questions=asked,
         )
+
+    def with_instances(self, planned: Plan) -> tuple[Plan, set[str]]:
+        from swaw_async.planner.each.planning import with_instances  # Most calls have no `each`.
+
+        picks = Picks(self._call, self._brought_in_by_plain_names())
+        return with_instances(self._maps, self.callables, picks, planned)
+
+    def _brought_in_by_plain_names(self) -> list[str]:
+        """Where a call names instances and other nodes: the callables that those others bring."""
+        plain = tuple(one for one in self._call.names if "@" not in one)
+        if len(plain) == len(self._call.names) or not plain:
+            return []
+        request = replace(self.request, target=Target(plain[0], "tree"), names=plain)
+        others = Planner(self._maps, request).participants
+        others.gather(map(self._maps.require, plain))
+        return list(others.callables)
 
     def complete_nodes(self, outline: Outline) -> tuple[PlanNode, ...]:
         probes = [step.probe for step in outline.steps if step.probe]
-        self._params.check_names(step.settings for step in (*outline.steps, *probes))
+        everyone = (step.settings for step in (*outline.steps, *probes))
+        self._params.note_participants(everyone, has_items=outline.has_each)
         return tuple(map(self.callables.complete, outline.steps))
 
     def _gathers(self, node: Node, endpoints: Endpoints | None) -> dict[str, tuple[str, ...]]:
         """Checks the node's inputs, and lists the producers of those that come from a category."""
-        gathers = {}
+        gathers: dict[str, tuple[str, ...]] = {}
         for name, source in node.flow.contract.inputs.items():
             if source.producer is None or source.output is None:
                 continue
@@ -265,6 +306,9 @@ class Planner:
             producer = follow(self._maps, reference)
             if producer and producer.callable:
                 self.contracts.producers(reference, source.output, [producer])
+                owners = self.inheritance.each_owners(producer)
+                if owners and not is_within(node.id, owners[-1].id):
+                    gathers[name] = (producer.id,)
             elif producer:
                 members = self.participants.members(producer)
                 found = self.contracts.producers(reference, source.output, members)

@@ -13,13 +13,17 @@ from swaw_async.planner.contracts import Contracts, with_absolute_paths
 from swaw_async.planner.git_shell import with_git_shell
 from swaw_async.planner.outline import Step
 from swaw_async.planner.params.arguments import with_params
+from swaw_async.planner.params.item_names import ItemNames
 from swaw_async.planner.params.substitution import Substitution, warn_of_other_names
 from swaw_async.planner.params.values import ParamValues
-from swaw_async.planner.plan import PlanNode, PlanRequest
+from swaw_async.planner.plan import PlanNode, PlanRequest, Template
 from swaw_async.planner.search_path import search_path
 from swaw_async.planner.services import check_service
+from swaw_async.protocol import reasons
+from swaw_async.protocol.each.ids import as_seen_from
 from swaw_async.protocol.errors import Problem, Refusal, Severity, quoted, refuse
-from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, Settings
+from swaw_async.protocol.platforms import PLATFORM
+from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, Contract, Settings
 from swaw_async.protocol.skill import SKILL_FILE, ExecCall
 from swaw_async.protocol.tasks.shells import DEFAULT_SHELL, powershell_text
 from swaw_async.protocol.versions import admits
@@ -40,46 +44,58 @@ class Callables:
         self.resolver = Resolver(maps.layout)
         self.contracts = Contracts(maps)
 
+    def with_own_problems(self) -> "Callables":
+        """One for a Run that makes instances. It has the plan's values and mounts."""
+        maps = SkillMaps(self._maps.layout)
+        other = Callables(maps, self._request, self._params, is_check=False)
+        other.contracts.view = self.contracts.view
+        return other
+
+    @property
+    def project(self) -> str:
+        return self._maps.layout.project
+
+    def hold_a_secret(self, values: Mapping[str, str]) -> bool:
+        return self._params.has_secrets and any(map(self._params.holds_a_secret, values.values()))
+
+    def filled(
+        self, template: PlanNode, values: Mapping[str, str]
+    ) -> tuple[Mapping[str, str], Contract]:
+        """A template's `env` and contract with these values, unchecked."""
+        assert template.template is not None and template.template.node is not None
+        settings = template.settings
+        substitution = Substitution(self._maps, template.template.node, settings.params, values)
+        return substitution.settings(settings).env, substitution.node().flow.contract
+
+    @property
+    def problems(self) -> list[Problem]:
+        return self._maps.problems
+
     def complete(self, step: Step) -> PlanNode:
         """Adds the call's values and today's release, and checks the files that the node names."""
         node, settings = step.node, step.settings
         if node is None:
-            return PlanNode(step.id, False, step.role)
+            template = Template(step.owners) if step.owners else None
+            return PlanNode(step.id, False, step.role, template=template)
         will_run = not step.skipped
-        dynamic = self._request.arguments if step.role == "selected" else ()
+        of_items = ItemNames(step.owners, settings.params) if step.owners else ()
         values: Mapping[str, str] = EMPTY
         if will_run and settings.env_file:
             self._params.env_files.read(settings.env_file)
         if will_run and (node.task_view or settings.params):
-            warn_of_other_names(self._maps, node, settings, self._params)
+            warn_of_other_names(self._maps, node, settings, self._params, of_items)
         if will_run and settings.params:
-            values = self._params.of(node, settings, will_run=not self._is_check)
-            substitution = Substitution(self._maps, node, settings.params, values)
-            node, settings = substitution.node(), substitution.settings(settings)
-            # With a `$name` still in them, its paths would only give more, misleading problems.
-            will_run = len(values) == len(settings.params) and not substitution.has_failed
-            if will_run and not self._is_check:
-                dynamic = self._with_params(node, settings, values, dynamic)
-        contract = node.flow.contract
-        if contract is not NO_CONTRACT:
-            contract = self.contracts.bind(node, will_run=not step.skipped)
-            dynamic = self._as_passed(node, dynamic, will_run) if dynamic else ()
-        release = self.release_of(node) if step.needs_release else None
-        if will_run and contract is not NO_CONTRACT:
-            self.contracts.check_sources(node, may_be_generated=step.has_prerequisites)
-        if contract.ready is not None:
-            check_service(self._maps, node, has_values=will_run)
-        if will_run and node.task_view:
-            self._check_task(node, settings, step)
-        return PlanNode(
+            is_call = not self._is_check
+            values = self._params.of(node, settings, will_run=is_call, of_items=of_items)
+        planned = PlanNode(
             step.id,
             True,
             step.role,
-            release,
+            self.release_of(node) if step.needs_release else None,
             node.skill.arguments if node.skill else (),
-            dynamic,
+            self._request.arguments if step.role == "selected" else (),
             settings,
-            contract,
+            node.flow.contract,
             node.children,
             step.skipped,
             step.cleans,
@@ -88,7 +104,72 @@ class Callables:
             step.collected_upstream,
             values,
             self.complete(step.probe) if step.probe else None,
+            node.task_view is not None,
         )
+        if step.owners and will_run:
+            return self._as_template(planned, Template(step.owners, node, step.has_prerequisites))
+        if node.flow.contract is NO_CONTRACT and not (settings.params or node.task_view):
+            return planned
+        return self._with_values(planned, node, step.has_prerequisites)
+
+    def _as_template(self, planned: PlanNode, template: Template) -> PlanNode:
+        """Its paths have names in them still, so only what holds for any value is checked."""
+        node, contract = template.node, planned.contract
+        assert node is not None
+        if contract is not NO_CONTRACT:
+            contract = self.contracts.bind(node, will_run=False)
+        if contract.ready is not None:
+            check_service(self._maps, node, has_values=False)
+        return planned._replace(contract=contract, template=template)
+
+    def instance(self, planned: PlanNode) -> PlanNode:
+        """Completes a template that has been given an instance's id and its item."""
+        template, item, settings = planned.template, planned.item, planned.settings
+        assert template is not None and template.node is not None and item is not None
+        node, planned = template.node, planned._replace(template=None)
+        try:
+            values = self._params.with_item(settings, planned.params, item.values)
+            if not self._is_check:
+                self._params.require_all(settings, values)
+        except ValueError as error:
+            message = f"for {planned.id}, the parameter {error}"
+            self._maps.problems.append(node.problem("invalid-param", message, "each"))
+            return planned
+        when = settings.when
+        if when and when.unmet(PLATFORM, self._params.variables_with(settings, values)):
+            return planned._replace(params=values, skipped=reasons.CONDITION)
+        if planned.probe and planned.probe.template:
+            probe = planned.probe._replace(id=as_seen_from(planned.id, planned.probe.id), item=item)
+            planned = planned._replace(probe=self.instance(probe))
+        return self._with_values(planned._replace(params=values), node, template.has_prerequisites)
+
+    def _with_values(self, planned: PlanNode, node: Node, has_prerequisites: bool) -> PlanNode:
+        settings, values, dynamic = planned.settings, planned.params, planned.dynamic
+        will_run = not planned.skipped
+        if will_run and (settings.params or values):
+            substitution = Substitution(self._maps, node, settings.params, values)
+            node, settings = substitution.node(), substitution.settings(settings)
+            # With a `$name` still in them, its paths would only give more, misleading problems.
+            will_run = settings.params.keys() <= values.keys() and not substitution.has_failed
+            if will_run and not self._is_check:
+                dynamic = self._with_params(node, settings, values, dynamic)
+        contract = node.flow.contract
+        if contract is not NO_CONTRACT:
+            contract = self.contracts.bind(node, will_run=not planned.skipped)
+            dynamic = self._as_passed(node, dynamic, will_run) if dynamic else ()
+        # A prerequisite is likely to make an instance's files, and each would give a warning.
+        checks_files = will_run and not (planned.item and has_prerequisites)
+        if checks_files and contract is not NO_CONTRACT:
+            self.contracts.check_sources(node, may_be_generated=has_prerequisites)
+        if contract.ready is not None:
+            check_service(self._maps, node, has_values=will_run)
+        if will_run and node.task_view and node.skill:
+            call = ExecCall.parse(node.skill.arguments)
+            self._check_script(node, call, settings, values)
+            if checks_files:
+                self._check_directory(node, call, has_prerequisites)
+        fixed = node.skill.arguments if node.skill else ()
+        return planned._replace(fixed=fixed, dynamic=dynamic, settings=settings, contract=contract)
 
     def _with_params(
         self, node: Node, settings: Settings, values: Mapping[str, str], words: tuple[str, ...]
@@ -113,30 +194,32 @@ class Callables:
             tuple(map(powershell_text, words)) if contract.pass_arguments == "powershell" else words
         )
 
-    def _check_task(self, node: Node, settings: Settings, step: Step) -> None:
+    def _check_script(
+        self, node: Node, call: ExecCall, settings: Settings, values: Mapping[str, str]
+    ) -> None:
         """Says at the task's line what `exec` would only say once it runs, and of `skill.toml`."""
-        if node.skill is None:
-            return
-        project, call = self._maps.layout.project, ExecCall.parse(node.skill.arguments)
         for found in _OTHER_TOOLS_NAME.finditer("\n".join(call.command)):
-            if (name := found[1] or found[2]) in settings.params or name in settings.env:
+            if (name := found[1] or found[2]) in values or name in settings.env:
                 message = f'{found[0]} is not replaced in a script; write "${name}"'
                 problem = node.problem("unreplaced-name", message, "run", severity="warning")
                 self._maps.problems.append(problem)
-        if not os.path.isdir(os.path.join(project, call.directory or ".")):
-            message = f"dir {quoted(call.directory or '')} is no directory in {project}; correct it"
-            # A prerequisite may make it.
-            severity: Severity = "warning" if step.has_prerequisites else "error"
-            self._maps.problems.append(
-                node.problem("invalid-path", message, "dir", severity=severity)
-            )
         if sys.platform == "win32" and call.command[0] == DEFAULT_SHELL[0]:
+            project = self._maps.layout.project
             path = search_path(project, self._request.caller, settings.path)
             path = with_git_shell(path, call.command[0])
             if not find_program(call.command[0], project, {"PATH": path}):
                 step_text = 'install Git for Windows, or set shell = ["powershell", "-Command"]'
                 message = f"a task is a script for sh, which is not on PATH; {step_text}"
                 self._maps.problems.append(node.problem("missing-shell", message, "run"))
+
+    def _check_directory(self, node: Node, call: ExecCall, may_be_generated: bool) -> None:
+        project = self._maps.layout.project
+        if not os.path.isdir(os.path.join(project, call.directory or ".")):
+            message = f"dir {quoted(call.directory or '')} is no directory in {project}; correct it"
+            severity: Severity = "warning" if may_be_generated else "error"
+            self._maps.problems.append(
+                node.problem("invalid-path", message, "dir", severity=severity)
+            )
 
     def release_of(self, node: Node) -> Release | None:
         skill = node.skill

@@ -17,6 +17,15 @@ class Inheritance:
         self._declared: dict[str, Layer] = {}
         self._handed_down: dict[str, Layer] = {}
         self._settings: dict[str, Settings] = {}
+        self._each_above: dict[Node | None, tuple[Node, ...]] = {None: ()}
+
+    def each_owners(self, node: Node) -> tuple[Node, ...]:
+        """The nodes with `each` at or above a node, the outermost first."""
+        parent = node.parent
+        if parent is not None and parent not in self._each_above:
+            self._each_above[parent] = self.each_owners(parent)
+        above = self._each_above[parent]
+        return above if node.flow.each is None else (*above, node)
 
     def settings(self, node: Node) -> Settings:
         inherited = self.handed_down(node.parent)

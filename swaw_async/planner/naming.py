@@ -5,6 +5,7 @@ from dataclasses import replace
 from swaw_async.client.locate import TASK_FILE
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.planner.plan import PlanRequest
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Refusal, nearest, quoted, refuse
 from swaw_async.protocol.names import CORE, METHODS, Target
 from swaw_async.protocol.tasks.task_file import id_of_task, task_name
@@ -32,7 +33,8 @@ def known_id(maps: SkillMaps, written: str) -> str | None:
     if name.startswith(f"{CORE}/"):
         ids.reverse()
     tasks = maps.task_view.tasks.nodes if maps.task_view else ()
-    return next((one for one in ids if one in tasks or maps.exists(one)), None)
+    known = (one for one in ids if template_id(one) in tasks or maps.exists(template_id(one)))
+    return next(known, None)
 
 
 def _unknown(maps: SkillMaps, name: str, is_later: bool) -> Refusal:
@@ -40,6 +42,11 @@ def _unknown(maps: SkillMaps, name: str, is_later: bool) -> Refusal:
     if last in METHODS and (found := known_id(maps, node)):
         step = f"a method needs no `run`: write `swaw {found}/.{last}`"
         return refuse("invalid-target", f"{quoted(name)} is no name; {step}")
+    above, _, last = name.rpartition("/")
+    holder = known_id(maps, above) if above and "@" not in last else None
+    if holder and maps.require(template_id(holder)).flow.each:
+        step = f"for an instance, write {task_name(holder)}/@{last}"
+        return refuse("unknown-node", f"there is no node {quoted(name)}; {step}", name)
     if maps.task_view is None:
         match = maps.nearest_id(id_of_task(task_name(name)))
         lacks, listing = f"there is no node {quoted(name)}", f"`swaw {CORE}/.help` lists the nodes"

@@ -30,6 +30,8 @@ class Step(NamedTuple):
     suppliers: tuple[str, ...] = ()
     collected_upstream: tuple[str, ...] = ()
     probe: "Step | None" = None
+    # The nodes with `each` at or above it, the outermost first.
+    owners: tuple[Node, ...] = ()
 
 
 class Confirmation(NamedTuple):
@@ -51,6 +53,7 @@ class Outline(NamedTuple):
     # The caller's value of each variable that a `when` asked about.
     variables: Mapping[str, str | None]
     confirmations: tuple[Confirmation, ...] = ()
+    has_each: bool = False
 
     def holds_for(self, environment: Mapping[str, str]) -> bool:
         return all(environment.get(name) == value for name, value in self.variables.items())

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.inheritance import Inheritance
+from swaw_async.planner.params.item_names import ItemNames
 from swaw_async.planner.params.values import ParamValues
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.planner.references import Reference, confirm, declarers_of, follow, references_of
@@ -19,8 +20,9 @@ from swaw_async.protocol.verbs import EXCLUSION_CODES
 from swaw_async.protocol.wording import some_of
 
 MAX_SELECTION = 250_000
-PULLING = frozenset(("requires", "inputs", "validates-with", "cleanup"))
+PULLING = frozenset(("requires", "inputs", "validates-with", "cleanup", "each"))
 _ORDERING = PULLING | {"enhances", "supplies-to", "ready"}
+_FOR_ALL_OF_AN_INSTANCE = _ORDERING - {"cleanup", "ready"}
 _AFFECT_THE_PLAN = _ORDERING | {*EXCLUSION_CODES}
 # A reference that bears on the plan, and the node it names.
 Declared = tuple[Reference, Node]
@@ -119,6 +121,8 @@ class Participants:
                 self._read.add(node.id)
                 if not node.callable:
                     self._read_references(node)
+                elif node.flow.each:  # Its children have instances even where it takes no part.
+                    self._read_references(node, only="each")
         for subtrees in (selection, *(self._subtrees[one] for one in self.required_roots)):
             for node in subtrees.withheld:
                 if node.id not in self.callables:
@@ -151,11 +155,18 @@ class Participants:
         settings = self._inheritance.settings(node)
         if settings.when is None:
             return None
-        self.variables.update(settings.when.env)
-        if settings.when.env and (settings.params or settings.env_file):
+        when = settings.when
+        if when.env and (owners := self._inheritance.each_owners(node)):
+            # What may depend on an item is decided for each instance.
+            of_items = ItemNames(owners, settings.params)
+            when = when._replace(
+                env={one: when.env[one] for one in when.env if one not in of_items}
+            )
+        self.variables.update(when.env)
+        if when.env and (settings.params or settings.env_file):
             self.depends_on_values = True
-            return settings.when.unmet(PLATFORM, self._params.variables_of(node, settings))
-        return settings.when.unmet(PLATFORM, self._request.caller.environment)
+            return when.unmet(PLATFORM, self._params.variables_of(node, settings))
+        return when.unmet(PLATFORM, self._request.caller.environment)
 
     def members(self, category: Node) -> list[Node]:
         """The callables that a category stands for as the target of a reference."""
@@ -243,10 +254,12 @@ class Participants:
                     self._examined.add(node.id)
                     self._read_references(node)
 
-    def _read_references(self, node: Node) -> None:
+    def _read_references(self, node: Node, only: str | None = None) -> None:
         if node.flow is NO_FLOW:
             return
         for reference in references_of(node):
+            if only and reference.key != only:
+                continue
             if reference.key not in _AFFECT_THE_PLAN:
                 confirm(self.maps, reference)
                 continue
@@ -257,6 +270,17 @@ class Participants:
                 if not target or (reference.key in PULLING and not self._pull(reference, target)):
                     continue
             self.declared.append((reference, target))
+            if target.flow.each and target.callable and reference.key in _FOR_ALL_OF_AN_INSTANCE:
+                self._reach_children(reference, target)
+
+    def _reach_children(self, reference: Reference, target: Node) -> None:
+        """From outside, a callable with `each` acts as a category of its instances' nodes."""
+        if is_within(reference.source.id, target.id):
+            return
+        for node in self.maps.walk(target):
+            is_member = node is not target and node.callable and not self.is_ruled_out(node)
+            if is_member and (reference.key not in PULLING or self._pull(reference, node)):
+                self.declared.append((reference, node))
 
     def _pull(self, reference: Reference, target: Node) -> bool:
         """Makes the target take part. False, with a problem, if it cannot."""

@@ -1,13 +1,16 @@
 """The frozen plan that every front end runs or draws."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from swaw_async.home.maps.reader import Node
 from swaw_async.home.modules.releases import Release
 from swaw_async.home.spaces.resources import MountRevision
 from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.each.declaration import MOST_INSTANCES, Each
+from swaw_async.protocol.each.ids import READING, as_seen_from
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.names import Target, describe_target
 from swaw_async.protocol.reasons import Reason
@@ -40,13 +43,56 @@ class PlanRequest:
     params: Mapping[str, str] = field(default_factory=dict)
     # Each node's values in the Run that is resumed or replayed.
     recorded_params: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # Whether this is the call of a Run on record. It is not public.
+    is_recorded: bool = False
 
     def __str__(self) -> str:
         return describe_target(self.target, self.names)
 
 
+class Item(NamedTuple):
+    """What an instance is made for. `path` is the absolute path of a file that was matched."""
+
+    name: str
+    values: Mapping[str, str]
+    path: str | None = None
+    # The node that `each.from` names.
+    maker: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """What a node within an `each` keeps until its instances are made."""
+
+    # The nodes with `each`, at or above it, whose items are still to come. The outermost is first.
+    owners: tuple[Node, ...] = field(compare=False)
+    # The callable in the map. A join has none.
+    node: Node | None = field(default=None, compare=False)
+    has_prerequisites: bool = False
+
+    @property
+    def each(self) -> Each:
+        assert self.owners[0].flow.each is not None
+        return self.owners[0].flow.each
+
+
+# For each template, the number of each instance's item and the instance's id.
+Instances = Mapping[str, Sequence[tuple[int, str]]]
+
+
+def instances_of(
+    instances: Instances, node_id: str, numbers: tuple[int, ...] = ()
+) -> Iterator[tuple[tuple[int, ...], str]]:
+    """The nodes that an id stands for, each with the numbers of its items from the outermost."""
+    if node_id not in instances:
+        yield numbers, node_id
+        return
+    for number, inner in instances[node_id]:
+        yield from instances_of(instances, inner, (*numbers, number))
+
+
 class PlanNode(NamedTuple):
-    """A callable, or a join that stands for a category."""
+    """A callable, or a join that stands for a category or for a template's instances."""
 
     id: str
     callable: bool
@@ -71,6 +117,34 @@ class PlanNode(NamedTuple):
     params: Mapping[str, str] = EMPTY
     # For a service: the node that is called until it succeeds.
     probe: "PlanNode | None" = None
+    is_task: bool = False
+    # For an instance. Within nested `each`, it has the values of the outer items too.
+    item: Item | None = None
+    # In a finished plan, only the nodes within an `each.from` have one.
+    template: Template | None = None
+
+    def for_item(
+        self,
+        node_id: str,
+        item: Item,
+        params: Mapping[str, str],
+        settings: Settings,
+        contract: Contract,
+    ) -> "PlanNode":
+        """Another instance. This takes a third of the time of `_replace`."""
+        fields = (node_id, *self[1:6], settings, contract, *self[8:14], params, *self[15:17])
+        return tuple.__new__(PlanNode, (*fields, item, None))
+
+    @property
+    def template_root(self) -> str:
+        """For a template: the id beneath which the instances that come next will lie."""
+        assert self.template is not None
+        return as_seen_from(self.id, self.template.owners[0].id)
+
+    @property
+    def reads_items(self) -> bool:
+        """Whether this is the join at which the Run grows."""
+        return self.template is not None and self.id == self.template_root + READING
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -80,9 +154,8 @@ class PlanNode(NamedTuple):
     def path_params(self) -> dict[str, str]:
         """The values of its parameters of type path, but for the empty ones."""
         declared = self.settings.params
-        return {
-            name: one for name, one in self.params.items() if one and declared[name].type == "path"
-        }
+        names = (name for name in declared if declared[name].type == "path")
+        return {name: self.params[name] for name in names if self.params.get(name)}
 
     @property
     def exec_directory(self) -> str | None:
@@ -105,6 +178,8 @@ class PlanNode(NamedTuple):
             shown["settings"] = self.settings.to_json() | self.contract.to_json()
         if self.probe:
             shown["probe"] = self.probe.to_json()
+        if self.template and self.callable:
+            shown["each"] = self.template.each.to_json()
         if self.skipped:
             shown["skipped"] = self.skipped
         return shown
@@ -140,6 +215,10 @@ class Plan:
     env_files: Mapping[tuple[str, ...], Mapping[str, str]] = field(default_factory=dict, repr=False)
     # What `confirm` asks, with the parameters filled in. The Run starts only after a yes to all.
     questions: tuple[str, ...] = ()
+    # These two are not public.
+    instances: Instances = field(default_factory=dict, repr=False)
+    # Patterns as in `sources`, of the project's files from which `each` has its items.
+    item_sources: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def target(self) -> str:
@@ -154,6 +233,11 @@ class Plan:
         """Whether the call names one callable, and nothing else takes part. This is not public."""
         is_named_alone = len(self.nodes) == 1 and self.request.names == (self.nodes[0].id,)
         return self.mode == "node" or is_named_alone
+
+    @property
+    def most_at_once(self) -> int:
+        """How many nodes could ever run side by side. This is not public."""
+        return MOST_INSTANCES if any(node.template for node in self.nodes) else len(self.nodes)
 
     @property
     def nodes_and_probes(self) -> list[PlanNode]:

@@ -5,12 +5,17 @@ from dataclasses import replace
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.outline import Confirmation, Step
-from swaw_async.planner.params.substitution import filled, names_in
+from swaw_async.planner.params.item_names import ItemNames
 from swaw_async.planner.participants import Participants
 from swaw_async.planner.plan import PlanNode
 from swaw_async.planner.references import Reference, declarers_of, follow
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import nearest, printable
+from swaw_async.protocol.params import filled, names_in
 from swaw_async.protocol.tasks.task_file import task_name
+from swaw_async.protocol.wording import some_of
+
+_SHOWN_VALUES = 20
 
 
 def confirmations(participants: Participants, steps: Sequence[Step]) -> tuple[Confirmation, ...]:
@@ -76,8 +81,15 @@ def questions(
     maps: SkillMaps, found: Sequence[Confirmation], nodes: Iterable[PlanNode]
 ) -> tuple[str, ...]:
     """The texts, each once. A `$name` that is no parameter adds a warning to the maps' problems."""
-    by_id = {one.id: one for node in nodes for one in (node, node.probe) if one} if found else {}
-    texts = (_question(maps, one, [by_id[each] for each in one.guarded]) for one in found)
+    by_id: dict[str, list[PlanNode]] = {}
+    for node in nodes if found else ():
+        for called in filter(None, (node, node.probe)):
+            if called.callable and not called.skipped:
+                by_id.setdefault(template_id(called.id), []).append(called)
+    texts = []
+    for one in found:
+        if guarded := [node for node_id in one.guarded for node in by_id.get(node_id, ())]:
+            texts.append(_question(maps, one, guarded))
     return tuple(dict.fromkeys(texts))
 
 
@@ -86,9 +98,10 @@ def _question(maps: SkillMaps, confirmation: Confirmation, guarded: list[PlanNod
     template = declarer.flow.confirm
     if not isinstance(template, str):
         return f"Run {task_name(node.id) if node.task_view else node.id}?"
-    declared = {name for one in guarded for name in one.settings.params}
+    declared = {name for one in guarded for name in (*one.settings.params, *one.params)}
+    to_come = [ItemNames(one.template.owners, {}) for one in guarded if one.template]
     for name in names_in(template):
-        if name not in declared:
+        if name not in declared and not any(name in names for names in to_come):
             match = nearest(name, declared, cutoff=0.8)
             step = f"did you mean ${match}?" if match else f"declare params.{name}, or remove the $"
             message = f"${name} in confirm stays as it is written; {step}"
@@ -98,6 +111,6 @@ def _question(maps: SkillMaps, confirmation: Confirmation, guarded: list[PlanNod
     def value_of(name: str) -> str | None:
         """The members of a group may differ, and then the question names every value."""
         values = dict.fromkeys(one.params[name] for one in guarded if name in one.params)
-        return ", ".join(values).replace("\n", "\\n") if values else None
+        return some_of(list(values), _SHOWN_VALUES).replace("\n", "\\n") if values else None
 
     return printable(filled(template, value_of).strip())

@@ -40,6 +40,8 @@ def references_of(node: Node) -> list[Reference]:
     ]
     for stage in node.flow.steps:
         found += [Reference(node, "steps", text) for text in stage]
+    if node.flow.each and node.flow.each.source is not None:
+        found.append(Reference(node, "each", node.flow.each.source))
     contract = node.flow.contract
     if contract is not NO_CONTRACT:
         for source in contract.inputs.values():

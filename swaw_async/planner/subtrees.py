@@ -10,14 +10,18 @@ from swaw_async.protocol.flow_values import NO_FLOW
 
 
 class Root(NamedTuple):
-    """A node with all beneath it. If it `is_named`, a callable is alone, and a group its steps."""
+    """A node with all beneath it. If it `is_named`, a callable is alone, and a group its steps.
+
+    A callable with `each` acts as a category, and so is never alone.
+    """
 
     node: Node
     is_named: bool
 
     @property
     def is_walked(self) -> bool:
-        return not (self.is_named and (self.node.callable or self.node.flow.steps))
+        flow = self.node.flow
+        return not (self.is_named and (flow.steps or (self.node.callable and flow.each is None)))
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.planner.plan import Edge, PlanNode
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Problem, quoted
 from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.tasks.task_file import task_name
@@ -26,16 +27,23 @@ def unordered_sources(
     successors: dict[str, list[str]] = {}
     for edge in edges:
         successors.setdefault(edge.before, []).append(edge.after)
+    # Instances are ordered alike, so the first of each pair of templates answers for all.
+    examined: set[tuple[str, str]] = set()
     for node in running:
         for pattern in node.contract.sources:
             path = posixpath.normpath(pattern)
             writer = next(filter(None, map(writers.get, (path, *ancestors(path)))), None)
-            if writer is None or _leads(successors, writer, node.id):
+            if writer is None:
                 continue
-            if not _leads(successors, node.id, writer):
+            if "@" in writer or "@" in node.id:
+                pair = template_id(writer), template_id(node.id)
+                if pair in examined:
+                    continue
+                examined.add(pair)
+            if not (_leads(successors, writer, node.id) or _leads(successors, node.id, writer)):
                 cause = f"sources {quoted(pattern)} is an output of {writer}, which may run later"
-                message = f'{cause}; add inputs = ["{task_name(writer)}"], or requires'
-                reader = maps.require(node.id)
+                message = f'{cause}; add inputs = ["{task_name(template_id(writer))}"], or requires'
+                reader = maps.require(template_id(node.id))
                 if reader.task_view:
                     yield reader.problem("unordered-source", message, "sources", value=pattern)
 

@@ -15,6 +15,8 @@ from swaw_async.protocol.records import NodeOutput, NodeResult
 
 # In `cacheMiss`, this comes before the reason why the new result was not kept.
 NOT_STORED = "not stored: "
+# In `inPlace`, this comes before a path of an output that was there before the attempt.
+NOT_WRITTEN = "did not write"
 
 
 @functools.cache
@@ -197,6 +199,21 @@ class ReuseDeclined(Event):
 
 
 @dataclass
+class FannedOut(Event):
+    """The items of the node `id` have been read, and the plan has grown by their instances.
+
+    `nodes` and `edges` are as in `plan.json`. The `templates` are joins from now on.
+    """
+
+    kind = "fanned-out"
+    id: str
+    items: int
+    templates: list[str]
+    nodes: list[dict[str, Any]]
+    edges: list[dict[str, Any]]
+
+
+@dataclass
 class Notice(Event):
     kind = "notice"
     message: str
@@ -218,7 +235,8 @@ class RunEnded(Event):
 # What a Run has had to tell its reader since the last time.
 Updates = Sequence[Event | NodeOutput]
 _NODE_KINDS = (NodeWaiting, NodeStarted, NodeReady, NodeRetrying, NodeEnded, ReuseDeclined)
-_KINDS = {one.kind: one for one in (RunStarted, RunStopping, RunEnded, Notice, *_NODE_KINDS)}
+_RUN_KINDS = (RunStarted, FannedOut, RunStopping, RunEnded, Notice)
+_KINDS = {one.kind: one for one in (*_RUN_KINDS, *_NODE_KINDS)}
 
 
 def encode_event(event: Event) -> bytes:

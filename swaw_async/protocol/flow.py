@@ -1,6 +1,7 @@
 """`flow.toml`: when a node runs, and how."""
 
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -9,6 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from swaw_async.protocol.documents import Document, checked_by, parse_toml
 from swaw_async.protocol.durations import DURATION_PATTERN, MAX_SECONDS, parse_duration
+from swaw_async.protocol.each.declaration import declared_each
+from swaw_async.protocol.each_table import EachKey, EachTable
 from swaw_async.protocol.errors import did_you_mean, nearest, quoted
 from swaw_async.protocol.flow_values import CALLABLE_KEYS, Flow, declared_output, listed, stages_of
 from swaw_async.protocol.param_table import Params, ParamTable, PositionOrOption
@@ -26,6 +29,7 @@ from swaw_async.protocol.settings import (
     input_variable,
 )
 from swaw_async.protocol.sizes import parse_size
+from swaw_async.protocol.text import decode_text
 from swaw_async.protocol.verbs import KINDS, VERBS
 
 FLOW_SCHEMA = "swaw.async.flow/v1"
@@ -309,6 +313,7 @@ class NodeKeys(SettingsTable):
     order: Literal["parent-success", "none"] | None = None
     kind: Annotated[str, checked_by(_kind_fault), Keywords(enum=list(KINDS))] | None = None
     steps: Steps | None = None
+    each: EachKey | None = None
     confirm: (
         Annotated[bool | Annotated[Text, Keywords(pattern=r"\S")], BeforeValidator(_confirm)] | None
     ) = None
@@ -344,7 +349,7 @@ class NodeKeys(SettingsTable):
 
 
 _TABLES: dict[str, type[Document]] = {"when": WhenTable, "cache": CacheTable, "ready": ReadyTable}
-_TABLES |= {"outputs": OutputTable, "inputs": InputTable, "params": ParamTable}
+_TABLES |= {"outputs": OutputTable, "inputs": InputTable, "params": ParamTable, "each": EachTable}
 
 
 def advice_within(holder: type[Document], key: str, table: tuple[str, ...]) -> str:
@@ -384,6 +389,9 @@ def parse_flow(raw: bytes) -> Flow:
     flow = Flow(raw, keys, found.order, found.kind, edges, found.settings(), contract)
     if found.confirm is not None:
         flow = flow._replace(confirm=found.confirm)
+    if found.each:
+        as_spelt = tomllib.loads(decode_text(raw), parse_float=str)
+        flow = flow._replace(each=declared_each(as_spelt["each"]))
     if found.steps:
         flow = flow._replace(steps=stages_of(found.steps))
     return flow._replace(defaults=found.defaults.settings()) if found.defaults else flow

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from swaw_async.protocol.each.declaration import Each
 from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, Contract, Output
 from swaw_async.protocol.text import line_of_key
 from swaw_async.protocol.verbs import VERBS
@@ -50,6 +51,7 @@ class Flow(NamedTuple):
     defaults: Mapping[str, Any] = EMPTY
     # The question before the Run, or whether to ask the usual one.
     confirm: str | bool | None = None
+    each: Each | None = None
 
     @property
     def is_playbook(self) -> bool:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 
 CORE = "core"
@@ -90,7 +91,7 @@ def parse_target(text: str) -> Target:
             raise refuse("invalid-target", f"unknown method {quoted(last)}; {hint}")
     else:
         node, method = text, "node"
-    if fault := id_fault(node):
+    if fault := id_fault(template_id(node)):
         raise refuse("invalid-target", f"{quoted(text)} is not a target: {fault}")
     if "/" not in node and method != "help":
         step = f"`swaw {node}/.help` lists its nodes"
@@ -107,6 +108,12 @@ def parse_node_id(text: str, *, allow_map: bool = False) -> str:
     if fault:
         raise refuse("invalid-target", f"{quoted(text)} is not a node id: {fault}")
     return node
+
+
+def parse_id_in_a_run(text: str) -> str:
+    """Like `parse_node_id`, where the id may also be an instance's."""
+    parse_node_id(template_id(text))
+    return text.removesuffix("/")
 
 
 def resolve_reference(source: str, reference: str) -> str | None:

@@ -1,43 +1,15 @@
 """Validates the declaration of a parameter."""
 
-import re
-import sys
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from swaw_async.protocol.documents import Document, checked_by
 from swaw_async.protocol.errors import quoted
-from swaw_async.protocol.params import NAME, Param, Scalar, text_of
+from swaw_async.protocol.params import NAME, Param, Scalar, name_fault, text_of
 from swaw_async.protocol.schema_hints import NOT_EMPTY_LIST, AlsoWritten, Keywords
 
-# `usage` is a variable of the built-in `exec`, whose bytes cannot change.
-_SET_BY_THE_SHELL = (
-    "_",
-    "IFS",
-    "LINENO",
-    "OLDPWD",
-    "OPTIND",
-    "PPID",
-    "PWD",
-    "RANDOM",
-    "SECONDS",
-    "usage",
-)
 _TYPE_OF = {str: "string", bool: "bool", int: "int", float: "float"}
-
-
-def _name_fault(name: str) -> str | None:
-    if not re.fullmatch(NAME, name) or len(name) > 64:
-        plain = name.replace("-", "_")
-        step = f"write {plain}" if plain != name else "use up to 64 letters, digits and _"
-        return f"a parameter is also a variable, and a shell could not read this one; {step}"
-    as_read = name.upper() if sys.platform == "win32" else name
-    if as_read == "PATH" or name.upper().startswith("SWAW_"):
-        return "a parameter is also a variable, and PATH and SWAW_* cannot be set; rename it"
-    if name in _SET_BY_THE_SHELL:
-        return "a parameter is also a variable, and a shell would overwrite this one; rename it"
-    return None
 
 
 def _scalar(value: object) -> object:
@@ -63,10 +35,10 @@ def _choices_fault(choices: list[Scalar]) -> str | None:
     return None if choices else "list a value, or remove the key"
 
 
-_Scalar = Annotated[Scalar, PlainValidator(_scalar)]
-_Name = Annotated[
+ScalarValue = Annotated[Scalar, PlainValidator(_scalar)]
+ParamName = Annotated[
     str,
-    checked_by(_name_fault),
+    checked_by(name_fault),
     Keywords(pattern=f"^{NAME}$", maxLength=64, unless="^(PATH$|[Ss][Ww][Aa][Ww]_)"),
 ]
 PositionOrOption = Annotated[
@@ -76,10 +48,10 @@ PositionOrOption = Annotated[
 
 class ParamTable(Document):
     type: Literal["string", "int", "float", "bool", "path"] | None = None
-    choices: Annotated[list[_Scalar], checked_by(_choices_fault), NOT_EMPTY_LIST] = Field(
+    choices: Annotated[list[ScalarValue], checked_by(_choices_fault), NOT_EMPTY_LIST] = Field(
         default_factory=list
     )
-    default: _Scalar | None = None
+    default: ScalarValue | None = None
     help: str | None = None
     env: str | None = None
     arg: PositionOrOption | None = None
@@ -108,4 +80,4 @@ class ParamTable(Document):
         return Param(kind, tuple(self.choices), self.default, self.help, self.env, self.arg)
 
 
-Params = dict[_Name, Annotated[ParamTable, BeforeValidator(_table), AlsoWritten(Scalar)]]
+Params = dict[ParamName, Annotated[ParamTable, BeforeValidator(_table), AlsoWritten(Scalar)]]

@@ -2,6 +2,8 @@
 
 import math
 import re
+import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from swaw_async.protocol.errors import nearest, quoted
@@ -9,11 +11,53 @@ from swaw_async.protocol.wording import some_of
 
 Scalar = str | bool | int | float
 NAME = "[A-Za-z_][A-Za-z0-9_]*"
+MENTION = re.compile(rf"\$({NAME})|\$\{{({NAME})\}}")
 LONGEST_VALUE = 64 * 1024
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), "true")
 _TRUTH |= dict.fromkeys(("false", "no", "off", "0"), "false")
 _WHOLE_NUMBER = re.compile("[+-]?[0-9]{1,100}")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+# `usage` is a variable of the built-in `exec`, whose bytes cannot change.
+_SET_BY_THE_SHELL = (
+    "_",
+    "IFS",
+    "LINENO",
+    "OLDPWD",
+    "OPTIND",
+    "PPID",
+    "PWD",
+    "RANDOM",
+    "SECONDS",
+    "usage",
+)
+
+
+def name_fault(name: str) -> str | None:
+    """Why no parameter can have this name."""
+    if not re.fullmatch(NAME, name) or len(name) > 64:
+        plain = name.replace("-", "_")
+        step = f"write {plain}" if plain != name else "use up to 64 letters, digits and _"
+        return f"a parameter is also a variable, and a shell could not read this one; {step}"
+    as_read = name.upper() if sys.platform == "win32" else name
+    if as_read == "PATH" or name.upper().startswith("SWAW_"):
+        return "a parameter is also a variable, and PATH and SWAW_* cannot be set; rename it"
+    if name in _SET_BY_THE_SHELL:
+        return "a parameter is also a variable, and a shell would overwrite this one; rename it"
+    return None
+
+
+def names_in(template: str) -> list[str]:
+    return [plain or braced for plain, braced in MENTION.findall(template)]
+
+
+def filled(template: str, value_of: Callable[[str], str | None]) -> str:
+    """A value is never searched for names itself. A name without a value stays as it is."""
+
+    def one(found: re.Match[str]) -> str:
+        value = value_of(found[1] or found[2])
+        return found[0] if value is None else value
+
+    return MENTION.sub(one, template)
 
 
 def text_of(value: Scalar) -> str:

@@ -12,6 +12,8 @@ UP_TO_DATE = Reason("up-to-date")
 # A service succeeded: it was ready until it was stopped, or an earlier round has left it up.
 STOPPED = Reason("stopped")
 KEPT = Reason("kept")
+# A node with `each.from` succeeded, as there was nothing to do.
+NO_ITEMS = Reason("no-items")
 # A node failed.
 EXIT = Reason("exit")
 SIGNAL = Reason("signal")
@@ -22,6 +24,7 @@ MISSING_OUTPUT = Reason("missing-output")
 LOST = Reason("lost")
 ENDED_EARLY = Reason("ended-early")
 DEADLOCK = Reason("deadlock")
+INVALID_ITEMS = Reason("invalid-items")
 # The Run was cut short. A node that had begun failed, and any other was skipped.
 CANCELLED = Reason("cancelled")
 INTERRUPTED = Reason("interrupted")

@@ -29,7 +29,7 @@ def table_of(raw: bytes) -> Table:
 
 
 def change_references(table: Table, change: Change) -> Table:
-    """Edits a valid flow's table. An input, a step, a clean-up and a probe keep one reference."""
+    """Edits a valid flow's table. What has room for only one reference keeps one."""
 
     def changed(key: str, value: Any) -> Any:
         if isinstance(value, dict):
@@ -47,6 +47,8 @@ def change_references(table: Table, change: Change) -> Table:
             source["from"] = changed("inputs", source["from"])
     if "node" in table.get("ready", {}):
         table["ready"]["node"] = changed("ready", table["ready"]["node"])
+    if "from" in table.get("each", {}):
+        table["each"]["from"] = changed("each", table["each"]["from"])
     return table
 
 

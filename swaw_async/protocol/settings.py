@@ -9,6 +9,8 @@ from swaw_async.protocol.params import Param
 
 EMPTY: Mapping[str, Any] = MappingProxyType({})
 MASK = "***"
+# It names the file that lists all of a node's inputs.
+INPUT_LIST = "SWAW_INPUTS"
 READY_SECONDS = 60.0
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from swaw_async import Plan
 from swaw_async.protocol.events import (
+    FannedOut,
     NodeEnded,
     NodeReady,
     NodeRetrying,
@@ -26,6 +27,7 @@ class Activity(NamedTuple):
 class Progress:
     def __init__(self, plan: Plan) -> None:
         self.total = sum(node.callable for node in plan.nodes)
+        self._templates = {node.id for node in plan.nodes if node.callable and node.template}
         self.counts: dict[str, int] = dict.fromkeys(STATES, 0)
         # Those that began first come first.
         self.running: dict[str, Activity] = {}
@@ -52,5 +54,9 @@ class Progress:
                 self.running.pop(event.node, None)
                 self.counts[event.result.state] += 1
                 self.executed += bool(event.result.attempts)
+            elif isinstance(event, FannedOut):
+                self.total += sum(one["callable"] for one in event.nodes)
+                self.total -= len(self._templates.intersection(event.templates))
+                self._templates.update(one["id"] for one in event.nodes if "each" in one)
             elif isinstance(event, RunStopping):
                 self.is_stopping = True

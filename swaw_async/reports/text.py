@@ -6,6 +6,7 @@ import os
 from swaw_async import Plan, RunRecord
 from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.escape_sequences import without_sequences
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
@@ -127,7 +128,8 @@ def last_lines(record: RunRecord, node_id: str) -> list[str]:
 
 def path_hint(plan: Plan, node_id: str) -> str | None:
     """Advice for a failed node whose argument names a file that only the caller's directory has."""
-    node = next(one for one in plan.nodes if one.id == node_id)
+    kind = template_id(node_id)
+    node = next(one for one in plan.nodes if one.callable and template_id(one.id) == kind)
     if node.exec_directory is not None:
         return None
     for position, word in enumerate(node.dynamic, 1):

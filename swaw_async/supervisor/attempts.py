@@ -19,7 +19,7 @@ from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.events import Event, Provenance, ReuseDeclined
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import Usage
-from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, input_variable
+from swaw_async.protocol.settings import EMPTY, INPUT_LIST, NO_CONTRACT, input_variable
 from swaw_async.supervisor.data.node import NodeData
 from swaw_async.supervisor.data.outputs import Recorded
 from swaw_async.supervisor.data.run_state import RunState
@@ -135,7 +135,8 @@ class Attempts:
         if not (plan.request.names and plan.is_one_node) or node.exec_directory is None:
             return False
         declares_files = node.contract._replace(pass_arguments=None) != NO_CONTRACT
-        return not (declares_files or node.id in self._context.state.earlier.reusable)
+        has_file = node.item is not None and node.item.path is not None
+        return not (declares_files or has_file or node.id in self._context.state.earlier.reusable)
 
     def failure(self, error: NodeFailure | OSError, exit_code: int | None) -> Outcome:
         if isinstance(error, NodeFailure):
@@ -164,6 +165,8 @@ class Attempts:
         }
         for name, bound in inputs.items():
             variables[input_variable(name)] = bound.path
+        if data and data.input_list:
+            variables[INPUT_LIST] = data.input_list
 
         async def call(arguments: tuple[str, ...], log: str, feed: Feed | None) -> Exit:
             source = self._context.options.streams if feed else None
@@ -171,7 +174,7 @@ class Attempts:
                 is_interactive = streams.controlling is not None
                 capture = Capture(node.id, log, self._secrets, feed, self._halt, is_interactive)
                 attempt = Attempt(node, arguments, directory, variables, inputs, capture, stop)
-                attempt.streams = streams
+                attempt.streams, attempt.listed = streams, data.listed if data else ()
                 ended = await self._call(attempt, capture)
             if ended.usage is not None:
                 self._usage[node.id] = ended.usage

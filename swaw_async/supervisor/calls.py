@@ -9,8 +9,9 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.runs.record import RunRecord
 from swaw_async.planner.plan import Plan, PlanNode, PlanRequest
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import Problem, Refusal, refuse
-from swaw_async.supervisor.data.reuse import Reusable
+from swaw_async.protocol.each.ids import template_id
+from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.supervisor.data.reuse import Reusable, Success
 from swaw_async.supervisor.options import RunOptions
 from swaw_async.system.files import is_spelt_inside
 
@@ -38,6 +39,8 @@ class Rerun:
     # For each other earlier success that is not `reusable`, why not.
     declined: Mapping[str, str] = field(default_factory=dict, repr=False)
     reuse_all: bool = False
+    # Not public. The earlier successes, if the Run may gain instances that they are of use to.
+    for_instances: Mapping[str, Success] = field(default_factory=dict, repr=False)
 
 
 def _from_project(layout: Layout, path: str) -> str:
@@ -48,15 +51,19 @@ def _from_project(layout: Layout, path: str) -> str:
 
 
 def _recorded_values(layout: Layout, node: PlanNode) -> dict[str, str]:
+    """An item's values are left out, as a resume goes by the items of its own day."""
     paths = {name: _from_project(layout, path) for name, path in node.path_params.items()}
-    return {**node.params, **paths}
+    values = {**node.params, **paths}
+    of_item = node.item.values if node.item else ()
+    return {name: value for name, value in values.items() if name not in of_item}
 
 
 def describe_call(layout: Layout, plan: Plan, options: RunOptions) -> dict[str, Any]:
     """The call as JSON, without the environment."""
     request = plan.request
-    nodes = plan.nodes_and_probes
-    values = {node.id: _recorded_values(layout, node) for node in nodes if node.params}
+    with_params = (node for node in plan.nodes_and_probes if node.params and node.settings.params)
+    nodes = {template_id(node.id): node for node in with_params}
+    values = {node_id: _recorded_values(layout, node) for node_id, node in nodes.items()}
     return {
         "arguments": list(request.arguments),
         "skip": list(request.skip),
@@ -86,16 +93,19 @@ def recorded_call(
     arguments, skip = tuple(call["arguments"]), tuple(call["skip"])
     request = PlanRequest(record.call, caller, arguments, skip, call["closed"], call["fromRun"])
     given, values = call.get("params", {}), call.get("nodeParams", {})
-    request = replace(request, names=record.names, params=given, recorded_params=values)
+    request = replace(
+        request, names=record.names, params=given, recorded_params=values, is_recorded=True
+    )
     options = {name: call[key] for name, key in _OPTION_KEYS.items()}
     options |= {"memory": call.get("memoryBytes"), "resources": call.get("resources")}
     return request, RunOptions(**options, refresh_cache=call.get("refreshCache", False))
 
 
 def recorded_versions(record: RunRecord) -> dict[str, str]:
-    nodes = record.plan["nodes"]
+    nodes = record.plan_at_start["nodes"]
     nodes = [*(one["probe"] for one in nodes if "probe" in one), *nodes]
-    return {one["id"]: one["moduleRelease"]["version"] for one in nodes if one.get("moduleRelease")}
+    released = (one for one in nodes if one.get("moduleRelease"))
+    return {template_id(one["id"]): one["moduleRelease"]["version"] for one in released}
 
 
 def _difference(node: PlanNode, old: Mapping[str, Any]) -> str | None:
@@ -112,20 +122,23 @@ def _difference(node: PlanNode, old: Mapping[str, Any]) -> str | None:
     fixed = old["arguments"][: len(old["arguments"]) - len(old.get("dynamicArguments", ()))]
     if fixed != list(node.fixed):
         return f"had the fixed arguments {fixed}, and now has {list(node.fixed)}"
+    for name in node.item.values if node.item else ():
+        was, is_path = old.get("params", {}).get(name), name in node.path_params
+        if was != node.params.get(name) and not is_path:
+            return f"had {name} = {quoted(was or '')}, and now has {quoted(node.params[name])}"
     return None
 
 
 def check_replay(plan: Plan, record: RunRecord) -> None:
     """Refuses a replay unless today's map chooses all that ran then. A record grants nothing."""
-    then = {node["id"]: node for node in record.plan["nodes"] if node["callable"]}
+    then = {node["id"]: node for node in record.plan_at_start["nodes"] if node["callable"]}
     differences = {}
     for node in plan.nodes:
         if node.callable and (difference := _difference(node, then.pop(node.id, {}))):
             differences[node.id] = difference
     differences |= dict.fromkeys(then, "took part then, and no longer does")
-    step = (
-        f"restore the map and the variables that `when` tests, or call `swaw {record.target}` anew"
-    )
+    changed = "the items" if "@" in "".join(differences) else "the variables that `when` tests"
+    step = f"restore the map and {changed}, or call `swaw {record.target}` anew"
     problems = [
         Problem("replay-mismatch", f"{node_id} {difference}; {step}", (node_id,))
         for node_id, difference in differences.items()

@@ -18,17 +18,17 @@ from swaw_async.protocol.records import EVENTS_SCHEMA
 from swaw_async.supervisor.attempts import RunContext
 from swaw_async.supervisor.calls import Rerun, describe_call
 from swaw_async.supervisor.data.cache.options import CacheOptions, cache_options
-from swaw_async.supervisor.data.reuse import EarlierResults, NodeFiles, runs_of, supplied_files
+from swaw_async.supervisor.data.reuse import EarlierResults, Supplied, runs_of, supplied_files
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import Executor
 from swaw_async.supervisor.executors.local import open_local_executor
 from swaw_async.supervisor.handle import Run
+from swaw_async.supervisor.limits import capacity_for, unused_resource_notice
 from swaw_async.supervisor.options import RunOptions
 from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.recorder import Recorder
 from swaw_async.supervisor.run import Supervisor
 from swaw_async.supervisor.scheduling.forecast import Forecast
-from swaw_async.supervisor.scheduling.limits import capacity_for, unused_resource_notice
 from swaw_async.system.clock import now_ms
 
 
@@ -57,7 +57,7 @@ class _Lifecycle:
             try:
                 caching = cache_options(self.layout, self.plan.request.caller, self.options)
                 async with self._open_executor() as executor:
-                    jobs, notice = executor.concurrency(self.options.jobs, len(self.plan.nodes))
+                    jobs, notice = executor.concurrency(self.options.jobs, self.plan.most_at_once)
                     context = await anyio.to_thread.run_sync(self._create, executor, jobs, caching)
                     unused = unused_resource_notice(self.plan, self.options)
                     supervisor = Supervisor(context)
@@ -120,16 +120,16 @@ class _Lifecycle:
     def _record(self, executor: Executor, jobs: int, caching: CacheOptions) -> RunContext:
         source = self.plan.request.from_run
         if source is None:
-            return self._new_context(executor, jobs, caching, {})
+            return self._new_context(executor, jobs, caching, Supplied())
         with without_pruning(self.layout):
             supplied = supplied_files(self.plan, RunStore(self.layout).find(source))
             context = self._new_context(executor, jobs, caching, supplied)
             with contextlib.suppress(OSError):  # The journal will tell of a full disk.
-                note_use(context.recorder.directory, runs_of(supplied))
+                note_use(context.recorder.directory, runs_of(supplied.files))
         return context
 
     def _new_context(
-        self, executor: Executor, jobs: int, caching: CacheOptions, supplied: dict[str, NodeFiles]
+        self, executor: Executor, jobs: int, caching: CacheOptions, supplied: Supplied
     ) -> RunContext:
         layout, plan, options, rerun = self.layout, self.plan, self.options, self.rerun
         forecast = Forecast(layout, plan, capacity_for(plan, options, jobs), options.policy)
@@ -150,7 +150,9 @@ class _Lifecycle:
         if rerun is not None:
             is_refreshing = options.refresh_cache and not rerun.options.refresh_cache
             found = rerun.reusable, rerun.declined, rerun.reuse_all
-            earlier = EarlierResults(*found, frozenset(rerun.forced), is_refreshing)
+            earlier = EarlierResults(
+                *found, frozenset(rerun.forced), is_refreshing, rerun.for_instances
+            )
         state = RunState(layout, plan, recorder.directory, caching, earlier, supplied)
         state.clusters = self.clusters
         return RunContext(layout, plan, options, forecast, recorder, executor, state, self.feed)

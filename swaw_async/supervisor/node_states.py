@@ -1,6 +1,6 @@
 """How far each node of a Run has come. Every change becomes an event."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from swaw_async.planner.plan import PlanNode
@@ -29,15 +29,19 @@ class StartedNode:
 class NodeStates:
     """Nodes are named by their index in the plan, as the scheduler names them."""
 
-    def __init__(self, context: RunContext, emit: Callable[[events.Event], None]) -> None:
+    def __init__(
+        self, context: RunContext, nodes: Sequence[PlanNode], emit: Callable[[events.Event], None]
+    ) -> None:
         self._context, self._emit = context, emit
-        self._nodes = context.plan.nodes
+        self._nodes = nodes
         self.started: dict[int, StartedNode] = {}
         self.results: dict[str, NodeResult] = {}
         self.durations: dict[str, float] = {}
         self.services_up: dict[str, events.Provenance] = {}
         # Why each node that was withdrawn from the Run had to end.
         self.withdrawn: dict[int, str] = {}
+        # What is wrong with the items of each template that therefore fails.
+        self.remarks: dict[int, str] = {}
 
     def elapsed(self) -> dict[int, float]:
         """The seconds since each running node began."""
@@ -90,6 +94,8 @@ class NodeStates:
                 result.exit_code = None
             elif settle.reason == reasons.CANCELLED:
                 result.message = result.message or self.withdrawn.get(settle.task)
+        elif settle.reason == reasons.INVALID_ITEMS:
+            result.message = self.remarks.get(settle.task)
         self.results[node.id] = result
         self._context.state.settled(node, result, provenance)
         self._emit(events.NodeEnded(now, node.id, result, provenance))

@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.lowlevel
@@ -15,6 +16,8 @@ from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
+from swaw_async.protocol.each.ids import template_id
+from swaw_async.protocol.errors import Refusal
 from swaw_async.supervisor.attempts import Attempts, RunContext
 from swaw_async.supervisor.data.lost_outputs import lost_output
 from swaw_async.supervisor.executors.base import NodeFailure, StopRequest
@@ -22,9 +25,19 @@ from swaw_async.supervisor.locks.nesting import Nesting
 from swaw_async.supervisor.locks.run_locks import RunLocks
 from swaw_async.supervisor.node_states import WITHOUT_A_PROCESS, NodeStates
 from swaw_async.supervisor.recorder import storage_error
-from swaw_async.supervisor.scheduling.instructions import Delay, Instruction, Settle, Start
+from swaw_async.supervisor.scheduling.instructions import (
+    Delay,
+    Instruction,
+    ReadItems,
+    Settle,
+    Start,
+)
+from swaw_async.supervisor.scheduling.workload import Addition
 from swaw_async.system.clock import now_ms
 from swaw_async.system.timers import Timer, call_later, call_soon
+
+if TYPE_CHECKING:
+    from swaw_async.supervisor.fan_out.reading import ItemReading
 
 _TICK_SECONDS = 0.1
 # Services may be all that is left for hours, and should cost next to nothing then.
@@ -43,12 +56,15 @@ class Supervisor:
         self.ended = anyio.Event()
         self.record: RunRecord | None = None
         self._context = context
-        self._nodes = context.plan.nodes
+        # Both grow with the Run.
+        self._nodes = list(context.plan.nodes)
         self._place = {node.id: index for index, node in enumerate(self._nodes)}
         kept = context.options.kept_services
         self._scheduler = context.forecast.scheduler(context.options.fail_fast, kept)
-        self._states = NodeStates(context, self.emit)
+        self._states = NodeStates(context, self._nodes, self.emit)
         nesting = Nesting(context.recorder.id, context.plan, context.forecast.tasks, kept)
+        self._nesting = nesting
+        self._item_reading: ItemReading | None = None
         self._locks = RunLocks(context.layout, nesting, context.executor, self._states.note_waiting)
         self._attempts = Attempts(
             context,
@@ -205,6 +221,8 @@ class Supervisor:
             elif isinstance(instruction, Delay):
                 self._states.note_retry(index, instruction.seconds)
                 self._timers.append(call_later(instruction.seconds, self._try_again, index))
+            elif isinstance(instruction, ReadItems):
+                self._tasks.start_soon(self._fan_out, index)
             else:
                 self._states.started[index].stop.request(reasons.CANCELLED, instruction.force)
         if self._scheduler.finished:
@@ -213,6 +231,28 @@ class Supervisor:
             self._next_step.set()
             self._next_step = None
         return kept
+
+    async def _fan_out(self, join: int) -> None:
+        from swaw_async.supervisor.fan_out import growing, reading  # Few Runs need these.
+
+        context, addition = self._context, Addition()
+        if self._item_reading is None:
+            self._item_reading = reading.ItemReading(
+                context.state, self._node_of, self._states.results
+            )
+        try:
+            growth = await self._item_reading.read(self._nodes[join].id)
+        except Refusal as refusal:
+            self._states.remarks |= dict.fromkeys(context.forecast.tasks[join].hard, str(refusal))
+            self._carry_out(self._scheduler.items_failed(join))
+            return
+        if growth is not None and self._scheduler.may_grow(join):
+            self.emit(growing.event_of(growth))
+            addition = growing.take_in(growth, context, self._nesting, self._nodes, self._place)
+        self._carry_out(self._scheduler.grow(join, addition))
+
+    def _node_of(self, node_id: str) -> PlanNode | None:
+        return self._nodes[self._place[node_id]] if node_id in self._place else None
 
     def _try_again(self, index: int) -> None:
         self._carry_out(self._scheduler.retry_due(index))
@@ -284,6 +324,8 @@ class Supervisor:
                 peak = max(one.peak_memory_bytes for one in attempts)
                 if peak >= LEAST_PEAK or node_id in known:
                     peaks[node_id] = peak
+                    kind = template_id(node_id)
+                    peaks[kind] = max(peak, peaks.get(kind, 0))
         if peaks:
             store_peaks(self._context.layout, peaks)
 

@@ -18,7 +18,13 @@ from swaw_async.api.history import event_batches
 from swaw_async.api.pictures import strokes
 from swaw_async.api.tasks import params_of_task
 from swaw_async.protocol.errors import Refusal, io_refusal, quoted, refuse
-from swaw_async.protocol.names import LANGUAGES, MODE_NAMES, Target, parse_node_id
+from swaw_async.protocol.names import (
+    LANGUAGES,
+    MODE_NAMES,
+    Target,
+    parse_id_in_a_run,
+    parse_node_id,
+)
 from swaw_async.web import messages, views
 from swaw_async.web.logs import read_page
 from swaw_async.web.messages import encode, json_response, params_of, parse, words_of
@@ -72,7 +78,7 @@ class _Handlers:
         return json_response(node | more)
 
     async def _plan(self, query: messages.PlanQuery) -> Plan:
-        target = Target(parse_node_id(query.node), MODE_NAMES[query.mode])
+        target = Target(parse_id_in_a_run(query.node), MODE_NAMES[query.mode])
         return await self._home.plan(
             words_of(query.names, "names") or str(target),
             words_of(query.arguments, "Arguments"),
@@ -145,7 +151,7 @@ class _Handlers:
     async def log(self, request: Request) -> Response:
         query = await parse(request, messages.LogQuery)
         record = await self._record(request)
-        path = record.log_path(parse_node_id(query.node), query.kind, query.attempt)
+        path = record.log_path(parse_id_in_a_run(query.node), query.kind, query.attempt)
         return json_response(await off_loop(lambda: read_page(path, query.start, query.end)))
 
     async def cancel(self, request: Request) -> Response:

@@ -11,10 +11,11 @@ from swaw_async.home.runs.record import RunRecord
 from swaw_async.home.runs.store import RunStore
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol import reasons
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Refusal
-from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance
+from swaw_async.protocol.events import FannedOut, NodeEnded, NodeStarted, Provenance
 from swaw_async.supervisor.calls import Rerun
-from swaw_async.supervisor.data.reuse import EarlierResults, earlier_results
+from swaw_async.supervisor.data.reuse import EarlierResults, earlier_results, successes_in
 from swaw_async.supervisor.handle import Run
 from swaw_async.supervisor.options import RunOptions
 from swaw_async.supervisor.watching.staleness import with_dependents
@@ -81,7 +82,10 @@ class Round(DataHome):
         left = {node.id for node in self.frozen_plan.nodes if node.callable and not node.cleans}
         with contextlib.suppress(Refusal, OSError):
             record = RunStore(self.layout).find(self.started.id)
+            templates = {one for event in record.events_of(FannedOut) for one in event.templates}
             left -= {one.node for one in record.events_of(NodeEnded)}
+            going = {template_id(one) for one in record.callables if one not in record.nodes}
+            left -= {one for one in templates if template_id(one) not in going}
         return left.difference(self.services_up())
 
     def take_over(self, last: "Round", stale: Mapping[str, str]) -> None:
@@ -89,10 +93,19 @@ class Round(DataHome):
         if last._record is None:
             return
         with contextlib.suppress(Refusal, OSError):  # All runs again if that Run was removed.
-            found = earlier_results(self.frozen_plan, [last._record], (), reuse_all=True)
+            found = earlier_results(
+                self.frozen_plan, successes_in([last._record]), (), reuse_all=True
+            )
             reusable = {key: one for key, one in found.reusable.items() if key not in stale}
             declined = {key: why for key, why in stale.items() if key in found.reusable}
-            self._earlier = EarlierResults(reusable, {**found.declined, **declined})
+            # Whether its sources have changed is for an instance's fingerprint to say.
+            later = {
+                key: one
+                for key, one in found.for_instances.items()
+                if one.planned.get("settings", {}).get("sources")
+            }
+            declined = {**found.declined, **declined}
+            self._earlier = EarlierResults(reusable, declined, for_instances=later)
             self._source_run_id = last._record.id
 
     def expected_to_run(self, services: Collection[str]) -> set[str]:
@@ -108,7 +121,15 @@ class Round(DataHome):
         options["kept_services"] = self.borrowed
         if isinstance(plan, Plan) and self._source_run_id is not None:
             reusable, declined = self._earlier.reusable, self._earlier.declined
-            plan = Rerun(plan, RunOptions(**options), self._source_run_id, reusable, (), declined)
+            plan = Rerun(
+                plan,
+                RunOptions(**options),
+                self._source_run_id,
+                reusable,
+                (),
+                declined,
+                for_instances=self._earlier.for_instances,
+            )
         async with super().start(plan, output=output, **options) as self.started:
             self.begun.set()
             yield self.started

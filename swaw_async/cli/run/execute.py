@@ -8,6 +8,7 @@ import anyio
 
 from swaw_async import DataHome, Plan, Rerun, Run, RunRecord
 from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.run.progress_lines import ProgressLines
 from swaw_async.cli.run.summary import summary_lines
 from swaw_async.cli.run.views import TreeView, View, show_events, show_node
 from swaw_async.cli.terminal.access import ask, note_unread_stdin, streams_for
@@ -131,7 +132,8 @@ def _owner_of_the_output(plan: Plan) -> str | None:
     if len(plan.request.names) != 1:
         return None
     (name,) = plan.request.names
-    return name if any(node.callable and node.id == name for node in plan.nodes) else None
+    is_one = any(node.id == name and node.callable and not node.template for node in plan.nodes)
+    return name if is_one else None
 
 
 def _is_for_programs(call: Invocation) -> bool:
@@ -164,7 +166,10 @@ async def _watch(call: Invocation, run: Run, mode: str, streams: StreamSource | 
     def write(stream: int, lines: bytes) -> None:
         (live or watcher).write(STDERR if stdout_is_taken else stream, lines)
 
-    views.append(TreeView(run.directory, mode, write, watcher.drain, owner, interactive).show)
+    lines = ProgressLines(run.plan)
+    views.append(
+        TreeView(run.directory, mode, lines, write, watcher.drain, owner, interactive).show
+    )
     if live is None:
         return await watcher.watch(views)
     async with live.shown():

@@ -10,8 +10,9 @@ from swaw_async.api.history import Tail, event_batches
 from swaw_async.cli.console import Console
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.labelled_output import LineLabeller
+from swaw_async.protocol.each.ids import is_instance_of
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
-from swaw_async.protocol.events import NodeEnded, NodeEvent, NodeStarted
+from swaw_async.protocol.events import FannedOut, NodeEnded, NodeEvent, NodeStarted
 from swaw_async.protocol.records import STDOUT
 
 _JSON_LIMIT = 1024 * 1024
@@ -43,7 +44,7 @@ async def show_logs(call: Invocation) -> int:
     if options.structured:
         kind = "jsonl"
     nodes = await off_loop(lambda: _chosen_nodes(record, options.node, options.attempt))
-    is_labelled = options.node is None and record.call.method != "node"
+    is_labelled = len(nodes) > 1 or (options.node is None and record.call.method != "node")
     if options.json:
         logs = await off_loop(lambda: [_as_json(record, n, kind, options.attempt) for n in nodes])
         call.console.json({"runId": record.id, "logs": logs})
@@ -64,10 +65,11 @@ def _chosen_nodes(record: RunRecord, node: str | None, attempt: int | None) -> l
     nodes = record.callables
     if node is not None:
         node = node.removesuffix("/")
-        if node not in nodes:
+        chosen = [node] if node in nodes else [one for one in nodes if is_instance_of(one, node)]
+        if not chosen:
             step = did_you_mean(node, nodes[:5000], "`swaw runs show` lists its nodes")
             raise refuse("unknown-node", f"the Run {record.id} has no node {quoted(node)}; {step}")
-        nodes = [node]
+        nodes = chosen
     most = max((record.attempts.get(one, 0) for one in nodes), default=0)
     if attempt is not None and attempt > most:
         raise refuse("usage", f"there was no attempt {attempt}; the last was {most}")
@@ -80,6 +82,10 @@ async def _follow(
     open_logs: dict[str, _Log] = {}
     async for events in event_batches(home.layout, record):
         for event in events:
+            if isinstance(event, FannedOut) and not nodes.isdisjoint(event.templates):
+                nodes.difference_update(event.templates)
+                nodes.update(one["id"] for one in event.nodes if one["callable"])
+                labelled = True
             if not isinstance(event, NodeEvent) or event.node not in nodes:
                 continue
             node_id = event.node

@@ -32,15 +32,15 @@ def summary_lines(
     failed_ids = {one for one, result in record.nodes.items() if result.state == "failed"}
     # Many cancelled nodes share one line, as their last output explains nothing.
     failed_ids.difference_update(cancelled if len(cancelled) > _CANCELLED_SHOWN_IN_FULL else ())
-    failed = [node for node in plan.nodes if node.id in failed_ids]
-    for node in failed[:_SHOWN_FAILURES]:
-        result = record.nodes[node.id]
-        yield f"\nFailed: {node.id} ({outcome_of(result)})"
-        if node.id != just_shown:
-            yield from (f"  | {line}" for line in last_lines(record, node.id))
-        if blocked := grouped.get(("blocked", node.id)):
+    failed = [one for one in record.nodes if one in failed_ids]
+    for node_id in failed[:_SHOWN_FAILURES]:
+        result = record.nodes[node_id]
+        yield f"\nFailed: {node_id} ({outcome_of(result)})"
+        if node_id != just_shown:
+            yield from (f"  | {line}" for line in last_lines(record, node_id))
+        if blocked := grouped.get(("blocked", node_id)):
             yield f"  blocked {len(blocked):,}: {some_of(blocked)}"
-        if result.reason == reasons.EXIT and (hint := path_hint(plan, node.id)):
+        if result.reason == reasons.EXIT and (hint := path_hint(plan, node_id)):
             yield f"  hint: {hint}"
     if len(failed) > _SHOWN_FAILURES:
         command = call.suggest("runs", "show", record.id)
@@ -50,6 +50,7 @@ def summary_lines(
     if len(cancelled) > _CANCELLED_SHOWN_IN_FULL:
         yield f"Cancelled {len(cancelled):,}: {some_of(cancelled)}"
     grouped.pop(("succeeded", reasons.STOPPED), None)
+    grouped.pop(("succeeded", reasons.NO_ITEMS), None)
     is_a_round = call.given("watch").get("watch")
     if is_a_round:  # The clean-up of a kept service would be listed each time.
         grouped.pop(("skipped", reasons.UNNEEDED), None)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from swaw_async.api.history import attempt_logs
 from swaw_async.cli.console import Console
 from swaw_async.cli.run.labelled_output import LineLabeller, Unlabelled
+from swaw_async.cli.run.progress_lines import ProgressLines
 from swaw_async.cli.run.turns import Turns
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import printable
@@ -61,6 +62,7 @@ class TreeView:
 
     run_directory: str
     mode: str
+    lines: ProgressLines
     write: Callable[[int, bytes], None]
     drain: Callable[[], Awaitable[None]]
     owner: str | None = None
@@ -83,9 +85,8 @@ class TreeView:
                 continue
             if isinstance(item, NodeEnded | NodeRetrying):
                 await self._end_attempt(item)
-            line = progress_line(item) if self.mode in ("prefixed", "grouped") else None
-            remark = remark_line(item) if line and isinstance(item, NodeEnded) else None
-            for text in filter(None, (line or notice_line(item), remark)):
+            lines = self.lines.of(item) if self.mode in ("prefixed", "grouped") else []
+            for text in filter(None, lines or [notice_line(item) or ""]):
                 self._pending.append((STDERR, printable(text).encode() + b"\n"))
         self._flush()
 

@@ -11,6 +11,7 @@ from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.job import Borrowed
 from swaw_async.cli.terminal import keyboard as keys
 from swaw_async.cli.terminal import stdin as piped
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.system.streams import PLAIN, ModuleStreams
 
 assert sys.platform != "win32"
@@ -26,7 +27,7 @@ class SharedStreams:
         self, call: Invocation, plan: Plan, borrowed: Borrowed, readers: set[str], is_shown: bool
     ) -> None:
         self._call, self._borrowed = call, borrowed
-        self._contracts = {node.id: node.contract for node in plan.nodes}
+        self._contracts = {template_id(one.id): one.contract for one in plan.nodes if one.callable}
         screen, environment = call.console.terminal, call.caller.environment
         self._stdin = borrowed.stdin
         self._is_typed = self._stdin is not None and os.isatty(self._stdin)
@@ -57,7 +58,7 @@ class SharedStreams:
 
     def _may_be_typed_to(self, node_id: str) -> bool:
         """A cached node gives up its cache for a terminal only if it was asked to."""
-        contract = self._contracts[node_id]
+        contract = self._contracts[template_id(node_id)]
         is_asked = contract.interactive or self._call.given("stdin").get("stdin")
         has_input = self._has_terminal or (self._is_typed and self._stdin is not None)
         return has_input and bool(contract.cache is None or is_asked)
@@ -79,7 +80,7 @@ class SharedStreams:
             finally:
                 self._call.job.is_stdin_taken = False
         # A cached node's output may be shown again where there is no terminal.
-        elif self._keeps_colours and self._contracts[node_id].cache is None:
+        elif self._keeps_colours and self._contracts[template_id(node_id)].cache is None:
             size = self._call.console.terminal.columns, self._call.console.terminal.rows
             with keys.open_pty(*size) as stdout, keys.open_pty(*size) as stderr:
                 yield ModuleStreams(None, stdout, stderr, None, _NO_PAGERS)
@@ -100,7 +101,7 @@ class SharedStreams:
                 with keys.echo_restored(call.job, keyboard):
                     yield ModuleStreams(self._stdin if call.job.is_in_foreground else None)
             return
-        is_service = self._contracts[node_id].ready is not None
+        is_service = self._contracts[template_id(node_id)].ready is not None
         screen = call.console.terminal
         with keys.open_module_terminal(
             call.job, keyboard, self._interrupt, is_service, self._has_a_writer

@@ -8,9 +8,10 @@ import os
 from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
+from swaw_async.home.runs.growth import with_growth
 from swaw_async.home.runs.journal import read_events
 from swaw_async.protocol.errors import refuse
-from swaw_async.protocol.events import Event, NodeEnded, NodeStarted, RunStarted
+from swaw_async.protocol.events import Event, FannedOut, NodeEnded, NodeStarted, RunStarted
 from swaw_async.protocol.names import Target, describe_target
 from swaw_async.protocol.records import RUN_SCHEMA, TREE_RUN_SCHEMA, NodeResult, count_states
 from swaw_async.system.files import under, write_atomically
@@ -166,7 +167,15 @@ class RunRecord:
 
     @functools.cached_property
     def plan(self) -> dict[str, Any]:
-        """`plan.json`. Without one, as in Swaw Harness's Runs, it lists the known nodes."""
+        """`plan.json`, with the instances that the Run has gained."""
+        plan = self.plan_at_start
+        if not any("each" in node for node in plan["nodes"]):
+            return plan
+        return with_growth(plan, self.events_of(FannedOut))
+
+    @functools.cached_property
+    def plan_at_start(self) -> dict[str, Any]:
+        """Not public. Without a `plan.json`, as in Swaw Harness, it lists the known nodes."""
         with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             with open(os.path.join(self.directory, PLAN_FILE), "rb") as file:
                 plan: dict[str, Any] = json.load(file)

@@ -14,7 +14,7 @@ from swaw_async.planner.build import Planner
 from swaw_async.planner.check.compositions import ExclusionFinder
 from swaw_async.planner.check.ignored import ignored_by_git
 from swaw_async.planner.check.source_order import unordered_in_calls
-from swaw_async.planner.plan import PlanRequest
+from swaw_async.planner.plan import Plan, PlanRequest
 from swaw_async.planner.questions import questions
 from swaw_async.planner.references import follow, references_of
 from swaw_async.protocol.caller import Caller
@@ -59,6 +59,13 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
     outline = planner.outline_tree(roots, as_one_run=False)
     completed = planner.complete_nodes(outline)
     questions(maps, outline.confirmations, completed)
+    if outline.has_each and not any(one.severity == "error" for one in maps.problems):
+        planner.with_instances(Plan(planner.request, completed, outline.edges))
+        # The data may well be absent where the declarations are checked.
+        maps.problems = [
+            replace(one, severity="warning") if one.code == "no-items" else one
+            for one in maps.problems
+        ]
     for node in nodes:
         read_help(maps, node)
         when = planner.inheritance.settings(node).when

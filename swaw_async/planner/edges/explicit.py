@@ -8,6 +8,7 @@ from swaw_async.planner.edges.graph import EdgeLabel, PlanGraph
 from swaw_async.planner.participants import Declared, Participants
 from swaw_async.planner.plan import ALWAYS_SOFT
 from swaw_async.planner.references import Reference
+from swaw_async.protocol.each.ids import READING
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
 _TARGET_FIRST = frozenset(("requires", "inputs", "enhances"))
@@ -35,8 +36,27 @@ class ExplicitEdges:
             is_direct = source is not target and source.id in callables and target.id in callables
             if reference.key == "requires" and is_direct:  # Nearly every edge of a large map is.
                 self._graph.add(target.id, source.id, EdgeLabel("requires", True, reference))
+            elif reference.key == "each":
+                self._add_reading(reference, target)
             elif reference.key not in EXCLUSION_CODES:
                 self._add_verb(reference, target)
+
+    def _add_reading(self, reference: Reference, target: Node) -> None:
+        """Puts the join at which items are read between their maker and all that they are for."""
+        owner, participants = reference.source, self._participants
+        members = [owner.id] if owner.id in participants.callables else []
+        members += participants.beneath(owner.id)
+        makers = self._endpoints.members(target, as_target=True)
+        if both := [one for one in members if one in makers]:
+            self._report_self_dependency(reference, target, both)
+        elif members:
+            label, reading = EdgeLabel("requires", True, reference), owner.id + READING
+            self._graph.joins.add(reading)
+            if makers:
+                made = self._endpoints.vertex(target, label.kind, as_target=True, later=False)
+                self._graph.add(made, reading, label)
+            for member in members:
+                self._graph.add(reading, member, label)
 
     def _add_verb(self, reference: Reference, target: Node) -> None:
         source, label = reference.source, _label(reference)

@@ -81,6 +81,8 @@ class StepEdges:
         if node is None:
             return []
         ids = [node.id] if node.callable else self._endpoints.awaited(node, as_target=True)
+        if node.callable and node.flow.each:
+            ids += participants.beneath(node.id)
         return [
             one for one in ids if one in participants.callables and one not in participants.skipped
         ]

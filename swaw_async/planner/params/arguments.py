@@ -20,7 +20,7 @@ def with_params(
     positions: dict[int, str] = {}
     options: list[str] = []
     for name, value in values.items():
-        arg = params[name].arg
+        arg = params[name].arg if name in params else None
         if isinstance(arg, str):
             options += _option_words(arg, params[name], value)
         elif arg is not None and positions.setdefault(arg, name) != name:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from swaw_async.home.maps.reader import Node, SkillMaps
@@ -11,26 +11,10 @@ from swaw_async.planner.params.values import ParamValues
 from swaw_async.protocol.errors import nearest, quoted
 from swaw_async.protocol.flow_values import declared_output
 from swaw_async.protocol.names import relative_path_fault
-from swaw_async.protocol.params import NAME, Param
-from swaw_async.protocol.settings import NO_CONTRACT, Output, Ready, Settings
+from swaw_async.protocol.params import MENTION, Param, filled, names_in
+from swaw_async.protocol.settings import NO_CONTRACT, Input, Output, Ready, Settings
 from swaw_async.protocol.skill import ExecCall
 from swaw_async.system.files import is_spelt_inside
-
-_MENTION = re.compile(rf"\$({NAME})|\$\{{({NAME})\}}")
-
-
-def names_in(template: str) -> list[str]:
-    return [plain or braced for plain, braced in _MENTION.findall(template)]
-
-
-def filled(template: str, value_of: Callable[[str], str | None]) -> str:
-    """A value is never searched for names itself. A name without a value stays as it is."""
-
-    def one(found: re.Match[str]) -> str:
-        value = value_of(found[1] or found[2])
-        return found[0] if value is None else value
-
-    return _MENTION.sub(one, template)
 
 
 def _parts_of(path: str) -> list[str]:
@@ -60,8 +44,11 @@ class Substitution:
         if contract is not NO_CONTRACT:
             outputs = {name: self._output(name, one) for name, one in contract.outputs.items()}
             sources = tuple(map(self._source, contract.sources))
+            inputs = {name: self._input(name, one) for name, one in contract.inputs.items()}
             ready = self._ready(contract.ready) if contract.ready else None
-            contract = contract._replace(outputs=outputs, sources=sources, ready=ready)
+            contract = contract._replace(
+                outputs=outputs, inputs=inputs, sources=sources, ready=ready
+            )
         return replace(node, skill=skill, flow=node.flow._replace(contract=contract))
 
     def _ready(self, ready: Ready) -> Ready:
@@ -73,9 +60,9 @@ class Substitution:
 
     def _directory(self, template: str) -> str:
         """A path that the caller names may be anywhere. Any other value stays within its place."""
-        first = _MENTION.match(template)
+        first = MENTION.match(template)
         name = (first[1] or first[2]) if first else ""
-        if first and name in self._values and self._params[name].type == "path":
+        if first and self._is_path(name):
             rest = template[first.end() :]
             start = self._in_project(name) or self._values[name]
             return start + self._path(rest, "dir", may_be_empty=True)
@@ -87,6 +74,14 @@ class Substitution:
             for template in (None if output.collect else output.path, output.collect, output.export)
         )
         return declared_output(name, path, collect, export, output.exclude)
+
+    def _input(self, name: str, source: Input) -> Input:
+        if source.path is None:
+            return source
+        return source._replace(path=self._path(source.path, "inputs", name))
+
+    def _is_path(self, name: str) -> bool:
+        return name in self._values and name in self._params and self._params[name].type == "path"
 
     def _source(self, template: str) -> str:
         if not self._is_sound(template, ("sources",), may_be_empty=False):
@@ -105,8 +100,7 @@ class Substitution:
 
     def _as_path(self, name: str) -> str | None:
         """A path in the project is relative, as declared paths are."""
-        is_path = name in self._values and self._params[name].type == "path"
-        return (self._in_project(name) if is_path else None) or self._values.get(name)
+        return (self._in_project(name) if self._is_path(name) else None) or self._values.get(name)
 
     def _in_project(self, name: str) -> str | None:
         value, project = self._values[name], self._maps.layout.project
@@ -145,7 +139,7 @@ class Substitution:
 
 
 def warn_of_other_names(
-    maps: SkillMaps, node: Node, settings: Settings, values: ParamValues
+    maps: SkillMaps, node: Node, settings: Settings, values: ParamValues, of_items: Container[str]
 ) -> None:
     """Warns where a `$name` looks meant to be replaced, but is no parameter."""
     templates: list[tuple[tuple[str, ...], str]]
@@ -159,7 +153,7 @@ def warn_of_other_names(
                 step = "write the directory out, with ~/ for your home"
             elif keys == ("env-file",):
                 step = "name the file itself, or read it in the script"
-            elif name in settings.params:
+            elif name in settings.params or name in of_items:
                 continue
             elif match:
                 step = f"did you mean ${match}?"

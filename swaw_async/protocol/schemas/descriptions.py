@@ -1,6 +1,7 @@
 """The line that an editor shows for each key. Only `swaw schema` imports these."""
 
 from swaw_async.protocol.documents import Document
+from swaw_async.protocol.each_table import EachTable
 from swaw_async.protocol.flow import (
     CacheTable,
     FlowDocument,
@@ -36,6 +37,7 @@ _NODE_KEYS = {
     "order": "Whether children start only after their parent succeeds. It is inherited downward.",
     "kind": "What the node is. `swaw check` tests the kinds at the ends of each edge.",
     "steps": "A group's members, in their order. Those in an inner list run side by side.",
+    "each": "Makes the node, with its subtree, stand for one instance for each item.",
     "requires": "These join the Run, and must succeed before this node starts.",
     "enhances": "If these take part, this node waits for them to end, in any state.",
     "validates-with": "These join the Run and check this node before its dependents start.",
@@ -99,6 +101,16 @@ _DESCRIPTIONS: dict[type, dict[str, str]] = {
         "log": "A text that appears in the service's stdout or stderr.",
         "node": "A callable that is called until it succeeds.",
         "timeout": 'How long the service may take to be ready. Default: "60s".',
+    },
+    EachTable: {
+        "matrix": "A list of values for each parameter. Every combination is an item.",
+        "exclude": "Tables of values. An item that has all the values of one is left out.",
+        "files": 'A pattern such as "reads/${sample}.fq". Each match is an item.',
+        "rows": "A CSV or TSV sheet, or a JSON list of objects. Each row is an item.",
+        "key": "The column, or columns, that name a row. Default: the first.",
+        "space": "The space in which files or rows are read. Default: the project.",
+        "from": "A node that must succeed first. Files or rows are then read during the Run.",
+        "output": "The output of that node in which they are read. Default: the project.",
     },
     OutputTable: {
         "path": "Its path in the node's working directory; for a task, in the project.",

@@ -1,14 +1,17 @@
 """Writes the tasks of a `swaw.toml` as the files of nodes."""
 
 import copy
+import functools
 import itertools
 import textwrap
+import tomllib
 from collections.abc import Iterator
 from typing import Any
 
 import tomli_w
 
 from swaw_async.protocol.documents import load_toml, validate
+from swaw_async.protocol.each_table import each_as_toml
 from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted
 from swaw_async.protocol.flow import FLOW_SCHEMA, SettingsTable
 from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, listed, stages_of
@@ -57,7 +60,7 @@ def _with_params_as_tables(table: Table) -> Table:
 class _NodeWriter:
     def __init__(self, text: str, table: Table) -> None:
         self._file = TaskFile(text, table)
-        self._top = table
+        self._text, self._top = text, table
         self._tasks: dict[str, Table] = {
             id_of_task(name): {"run": task} if isinstance(task, str) else task
             for name, task in table.get("tasks", {}).items()
@@ -79,7 +82,7 @@ class _NodeWriter:
                 files |= self._make_callable(node_id, flow)
             else:
                 self._make_group(node_id, flow)
-            files[FLOW_FILE] = tomli_w.dumps(flow).encode()
+            files[FLOW_FILE] = self._as_toml(node_id, flow).encode()
             self._file.add(node_id, marked(node_id, files))
             size += len(files[FLOW_FILE])
             if size > _MOST_BYTES:
@@ -89,6 +92,21 @@ class _NodeWriter:
         if self._problems:
             raise Refusal(*self._problems)
         return self._file
+
+    @functools.cached_property
+    def _tasks_as_spelt(self) -> Table:
+        """The tasks with their floats as text, so that 3.10 in a matrix stays 3.10."""
+        tasks: Table = tomllib.loads(self._text, parse_float=str)["tasks"]
+        return tasks
+
+    def _as_toml(self, node_id: str, flow: Table) -> str:
+        if "each" not in flow:
+            return tomli_w.dumps(flow)
+        with_ids = flow.pop("each")
+        each = dict(self._tasks_as_spelt[task_name(node_id)]["each"])
+        if "from" in each:
+            each["from"] = with_ids["from"]
+        return tomli_w.dumps(flow) + each_as_toml(each)
 
     def _report(self, node_id: str, key: str, message: str, value: str | None = None) -> None:
         line = self._file.line_of(node_id, key, value=value)
@@ -243,6 +261,6 @@ class _NodeWriter:
         for key in self._tasks[node_id]:
             if key in CALLABLE_KEYS:
                 self._report(node_id, key, f"{key} needs a script; add run, or move it to a member")
-            elif key in (*_SETTINGS, *_OF_THE_SCRIPT) and node_id not in self._beneath:
+            elif key in (*_SETTINGS, *_OF_THE_SCRIPT, "each") and node_id not in self._beneath:
                 cause = f"a group's {key} holds only for tasks named {task_name(node_id)}/..."
                 self._report(node_id, key, f"{cause}; move it to its members, or to the top")

@@ -11,6 +11,8 @@ from swaw_async.planner.contracts import no_match_message
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import variables_named
+from swaw_async.protocol.each.ids import template_id
+from swaw_async.supervisor.data.input_list import ITEM_INPUT, Listed, in_order_of_items
 from swaw_async.supervisor.data.outputs import place_of
 from swaw_async.supervisor.data.reading.contents import Contents, was_touched
 from swaw_async.supervisor.data.reading.facts import Facts, changed_facts, digest_of
@@ -52,7 +54,11 @@ class Fingerprint:
         self.paths: dict[str, str | dict[str, str]] = {}
         self._sources: Facts = {}
         self._add_variables()
-        self._add_inputs()
+        self.listed: list[Listed] = []
+        if node.contract.inputs:
+            self._add_inputs()
+        if node.item and node.item.path:
+            self._add_item(node.item.path)
         if sources is not None:
             self._add_sources(sources)
         arguments = self._add_named_files(directory)
@@ -95,6 +101,9 @@ class Fingerprint:
             "arguments": digest_of([len(node.fixed), arguments]),
             "outputs": digest_of(dict(node.contract.outputs)),
         }
+        # A resume compares an item's values in the plans, so only the key needs them.
+        for name in sorted(node.params.keys() - node.settings.params.keys()):
+            self._context[f"parameter:{name}"] = digest_of([node.id, name, node.params[name]])
         for before, digest in self._state.upstream.digests(node.id).items():
             self._context[f"prerequisite:{before}"] = digest
         return digest_of([node.id, self.basis, self._context])
@@ -107,6 +116,8 @@ class Fingerprint:
         if node.settings.path:
             self.facts["path"] = digest_of(list(node.settings.path))
         for name, value in node.params.items():
+            if name not in node.settings.params:
+                continue
             is_path = name in node.path_params
             portable = within_project(value, self._state.project) if is_path else value
             self.facts[f"parameter:{name}"] = digest_of([node.id, name, portable])
@@ -126,28 +137,46 @@ class Fingerprint:
                 self.facts[f"variable:{name}"] = digest_of([node.id, name, given[name]])
 
     def _add_inputs(self) -> None:
-        for name, source in self._node.contract.inputs.items():
+        node, listed = self._node, []
+        for name, source in node.contract.inputs.items():
             fact = f"input:{name}"
             if source.space is not None and source.path is not None:
-                path = self.paths[name] = self._state.plan.resources[source.space, source.path]
+                path = self.paths[name] = self._state.resources[source.space, source.path]
                 if not (os.path.isfile(path) or os.path.isdir(path)):
                     raise NodeFailure(reasons.CHANGED, f"the input {name} is no longer at {path}")
                 content = self.contents.of_path(fact, path)
                 self.facts[fact] = digest_of([source.space, source.path, content])
+                listed.append(Listed(name, "", (), path))
                 continue
             # Only a clean-up starts without a producer's success, and goes without that input.
-            producers = self._node.gathers.get(name, (source.producer or "",))
             paths, facts = {}, {}
-            for producer in sorted(producers):
+            for numbers, producer in self._state.producers(node, name):
                 if producer in self._state.files:
                     paths[producer], content = self._artifact(fact, producer, source.output or "")
                     # A producer's other outputs lie beside this one, or in the project.
                     facts[producer] = [source.output, content, self._state.files[producer].outputs]
-            if name in self._node.gathers:
-                self.paths[name] = paths
+                    listed.append(Listed(name, producer, numbers, paths[producer]))
+            if name in node.gathers:
+                self.paths[name] = paths if "@" in "".join(paths) else dict(sorted(paths.items()))
             elif paths:
                 (self.paths[name],) = paths.values()
             self.facts[fact] = digest_of(facts)
+        self.listed = in_order_of_items(listed)
+        order = [(one.name, one.producer) for one in self.listed]
+        if order != sorted(order):
+            self.facts["input-order"] = digest_of(order)
+
+    def _add_item(self, path: str) -> None:
+        """The node may well move or remove its file, so its absence is only one more state."""
+        node = self._node
+        relative = path.removeprefix(os.path.join(self._state.project, ""))
+        self.paths.setdefault(ITEM_INPUT, path)
+        is_a_source = relative in node.contract.sources
+        # The sources say which part of a directory counts.
+        if is_a_source or (node.contract.sources and relative != path and os.path.isdir(path)):
+            return
+        if os.path.exists(path) and not self.barred.has_output(os.path.realpath(path)):
+            self._add_paths(f"input:{ITEM_INPUT}", [path])
 
     def _artifact(self, fact: str, producer: str, output: str) -> tuple[str, str]:
         """The path of a producer's output, and a digest of what its identity leaves out."""
@@ -182,7 +211,8 @@ class Fingerprint:
     def _add_named_files(self, directory: str) -> list[str]:
         """Returns the arguments as they are in every clone."""
         node, state = self._node, self._state
-        if not (node.arguments or node.params or node.contract.tools or node.collected_upstream):
+        has_words = node.arguments or node.settings.params
+        if not (has_words or node.contract.tools or node.collected_upstream):
             return []
         named = NamedFiles(state.layout, state.plan, node, directory)
         for program in dict.fromkeys(filter(None, (named.program, *node.contract.tools))):
@@ -194,7 +224,11 @@ class Fingerprint:
         if self._is_keyed or node.contract.sources:
             for fact, path in named.in_script(self.barred):
                 self._add_paths(fact, [path])
-        if named.program and self._is_keyed and (cluster := state.clusters.get(node.id)):
+        if (
+            named.program
+            and self._is_keyed
+            and (cluster := state.clusters.get(template_id(node.id)))
+        ):
             self.facts["cluster"] = digest_of(cluster)  # The program is then a worker's.
         for word, paths in named.files(self.barred):
             self._add_paths(f"file:{word}", paths)

@@ -17,7 +17,8 @@ def lost_output(project: str, plan: Plan, results: Mapping[str, NodeResult]) -> 
         return None
     awaited = {edge.before for edge in plan.edges}
     for node in plan.nodes:
-        if not node.callable or node.id in awaited or results[node.id].state != "succeeded":
+        is_last = node.callable and node.template is None and node.id not in awaited
+        if not is_last or results[node.id].state != "succeeded":
             continue
         for output in node.contract.outputs.values():
             if output.collect and not os.path.lexists(under(project, output.collect)):

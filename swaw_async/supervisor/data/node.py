@@ -15,6 +15,7 @@ from swaw_async.supervisor.data.cache_hits import Hit, Lookup
 from swaw_async.supervisor.data.cache_storing import Storing
 from swaw_async.supervisor.data.file_work import FileWork
 from swaw_async.supervisor.data.fingerprint import Fingerprint
+from swaw_async.supervisor.data.input_list import input_list_bytes
 from swaw_async.supervisor.data.limits import NoReuse
 from swaw_async.supervisor.data.outputs import Outputs
 from swaw_async.supervisor.data.reading.facts import changed_facts, describe_changes, shortened
@@ -29,9 +30,11 @@ from swaw_async.system.files import write_atomically
 class NodeData:
     @staticmethod
     def is_needed(state: RunState, node: PlanNode) -> bool:
-        has_variables = node.settings.env or node.settings.env_file or node.params
+        has_variables = node.settings.env or node.settings.env_file or node.settings.params
         reads = node.contract is not NO_CONTRACT or has_variables or node.fixed or node.dynamic
-        return bool(reads) or node.id in state.upstream.keyed or node.id in state.earlier.reusable
+        if reads or (node.item and node.item.path):
+            return True
+        return node.id in state.upstream.keyed or node.id in state.earlier.reusable
 
     def __init__(
         self, state: RunState, node: PlanNode, directory: str, attempt: int, stop: StopRequest
@@ -46,6 +49,9 @@ class NodeData:
         self.log_stem = log_stem(state.directory, node.id, attempt)
         self.outputs = Outputs(state, node, directory, self.log_stem)
         self.inputs: dict[str, BoundInput] = {}
+        # The file that lists the inputs, and the paths in it.
+        self.input_list: str | None = None
+        self.listed: list[str] = []
         self.hit: Hit | None = None
         # Why an earlier success of the node was not taken over.
         self.declined: str | None = None
@@ -104,6 +110,7 @@ class NodeData:
     async def forget_status_call(self) -> None:
         """Gets ready for the module's real call, after a `status` call that found work to do."""
         await self._clear_outputs()
+        self._make_parents()
         if self.outputs.is_collecting:
             self.outputs.in_project.close()
             await self._work.write(self.outputs.in_project.begin)
@@ -180,11 +187,24 @@ class NodeData:
             else:
                 self.inputs[name] = BoundInput(f"{self.log_stem}.input-{name}.json", bound)
                 write_atomically(self.inputs[name].path, json.dumps(bound).encode(), sync=False)
+        if self._node.contract.inputs:
+            self.listed = [one.path for one in fingerprint.listed]
+            content = input_list_bytes(self.listed)
+            self.input_list = f"{self.log_stem}.inputs"
+            write_atomically(self.input_list, content, sync=False)
+        self._make_parents()
         self._steadiness = await self._work.write(
             lambda _: Steadiness(fingerprint), is_small=not fingerprint.contents.walks
         )
         if self.outputs.is_collecting:
             await self._work.write(self.outputs.in_project.begin)
+
+    def _make_parents(self) -> None:
+        """Any other skill may have been written to `mkdir` them itself, which would then fail."""
+        node = self._node
+        gathered = (one for ids in node.gathers.values() for one in ids)
+        if node.is_task or node.item or not self._state.instances.keys().isdisjoint(gathered):
+            self.outputs.make_parents()
 
     async def accept_as_done(self) -> bool:
         """Publishes the outputs of work that a `status` call found done, unless one is missing."""
@@ -256,8 +276,9 @@ class NodeData:
             self._steadiness.close()
         for log in self.hit.logs.values() if self.hit else ():
             log.close()
-        for bound in self.inputs.values():
-            if bound.gathered is not None:  # It holds absolute paths, which a DataHome must not.
-                with contextlib.suppress(OSError):
-                    os.unlink(bound.path)
+        lists = [bound.path for bound in self.inputs.values() if bound.gathered is not None]
+        # They hold absolute paths, which a DataHome must not.
+        for path in filter(None, (*lists, self.input_list)):
+            with contextlib.suppress(OSError):
+                os.unlink(path)
         return self.provenance

@@ -69,6 +69,13 @@ class Outputs:
             elif is_inside(self.directory, os.path.dirname(path)):
                 remove_tree(path)
 
+    def make_parents(self) -> None:
+        paths = [self.places[name][0] for name, one in self._declared.items() if not one.collect]
+        paths += [one.root for one in self._collected] if self.is_collecting else []
+        for parent in {os.path.dirname(path) for path in paths}:
+            if not os.path.isdir(parent):
+                os.makedirs(parent, exist_ok=True)
+
     def publish(self, hasher: Hasher) -> Limits:
         """Collects, identifies and exports what a module made, and says where it is valid."""
         if self.is_collecting:

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from swaw_async.home.runs.record import RunRecord, read_run_document
-from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.planner.plan import Instances, Plan, PlanNode
+from swaw_async.protocol import reasons
+from swaw_async.protocol.each.ids import is_instance_of
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance, ReuseDeclined, RunStarted
 from swaw_async.protocol.settings import EMPTY
@@ -37,6 +39,29 @@ class Reusable(NamedTuple):
     provenance: Provenance
 
 
+class Supplied(NamedTuple):
+    """What `--from-run` gives to a lone node."""
+
+    files: Mapping[str, NodeFiles] = EMPTY
+    instances: Instances = EMPTY
+
+
+class Success(NamedTuple):
+    """A node's last success. `planned` is the node as that Run's plan has it."""
+
+    record: RunRecord
+    event: NodeEnded
+    planned: Mapping[str, Any]
+    children: Collection[str]
+
+    def as_reusable(self, node: PlanNode) -> Reusable:
+        record, event = self.record, self.event
+        files = _files_of(record, node.id, (*node.children, *self.children))
+        stem = record.log_path(node.id).removesuffix(".stdout")
+        executed_in = event.provenance.executed_in or record.id
+        return Reusable(files, stem, executed_in, event.at_unix_ms, event.provenance)
+
+
 class EarlierResults(NamedTuple):
     """The successes that a resume may take over, and for each other one why it may not."""
 
@@ -47,6 +72,25 @@ class EarlierResults(NamedTuple):
     forced: Collection[str] = ()
     # Whether the resume was given `--refresh-cache`, and the resumed Run was not.
     is_refreshing: bool = False
+    # The successes among which instances that are made during the Run may find theirs.
+    for_instances: Mapping[str, Success] = EMPTY
+
+    def with_nodes(self, nodes: Iterable[PlanNode]) -> "EarlierResults":
+        """Decides for these nodes too."""
+        if not self.for_instances:
+            return self
+        reusable, declined = dict(self.reusable), dict(self.declined)
+        for node in nodes:
+            success = self.for_instances.get(node.id)
+            if success is None or not node.release or node.skipped or node.template:
+                continue
+            is_forced = node.id in self.forced
+            why = "--rerun names it" if is_forced else _why_never_reused(node, self.reuse_all)
+            if why := why or _why_redefined(node, success.planned):
+                declined[node.id] = why
+            else:
+                reusable[node.id] = success.as_reusable(node)
+        return self._replace(reusable=reusable, declined=declined)
 
 
 def _files_of(record: RunRecord, node_id: str, children: Iterable[str]) -> NodeFiles:
@@ -99,34 +143,32 @@ def _superseded(record: RunRecord) -> Iterator[str]:
             yield event.node
 
 
-def earlier_results(
-    plan: Plan, chain: Iterable[RunRecord], rerun: Collection[str], reuse_all: bool
-) -> EarlierResults:
+def successes_in(chain: Iterable[RunRecord]) -> dict[str, Success]:
     """The successes of the resumed Run, and of those that it resumed in turn.
 
     A resume that was itself cut short has not lost what it had not yet copied.
     """
-    undecided = {node.id: node for node in plan.nodes if node.release and not node.skipped}
-    reusable, declined = {}, {}
+    found: dict[str, Success] = {}
+    void: set[str] = set()
     for record in chain:
         planned = {node["id"]: node for node in record.plan["nodes"]}
         children = _children_in(record)
         for event in record.events_of(NodeEnded):
-            if event.result.state != "succeeded" or event.node not in undecided:
-                continue
-            node = undecided.pop(event.node)
-            why = "--rerun names it" if node.id in rerun else _why_never_reused(node, reuse_all)
-            if why := why or _why_redefined(node, planned.get(node.id, {})):
-                declined[node.id] = why
-                continue
-            files = _files_of(record, node.id, (*node.children, *children.get(node.id, ())))
-            stem = record.log_path(node.id).removesuffix(".stdout")
-            executed_in = event.provenance.executed_in or record.id
-            ended_at_ms = event.at_unix_ms
-            reusable[node.id] = Reusable(files, stem, executed_in, ended_at_ms, event.provenance)
-        for node_id in _superseded(record):
-            undecided.pop(node_id, None)
-    return EarlierResults(reusable, declined, reuse_all)
+            node_id, result = event.node, event.result
+            if result.state == "succeeded" and node_id not in void and node_id not in found:
+                then = planned.get(node_id, EMPTY)
+                found[node_id] = Success(record, event, then, children.get(node_id, ()))
+        void.update(_superseded(record))
+    return found
+
+
+def earlier_results(
+    plan: Plan, successes: Mapping[str, Success], forced: Collection[str], reuse_all: bool
+) -> EarlierResults:
+    results = EarlierResults({}, {}, reuse_all, forced, for_instances=successes)
+    results = results.with_nodes(plan.nodes)
+    is_growing = any(node.template for node in plan.nodes)
+    return results if is_growing else results._replace(for_instances=EMPTY)
 
 
 def _suppliers(record: RunRecord) -> Iterator[RunRecord]:
@@ -142,23 +184,39 @@ def _suppliers(record: RunRecord) -> Iterator[RunRecord]:
             record = RunRecord(directory, read_run_document(directory))
 
 
-def supplied_files(plan: Plan, named: RunRecord) -> dict[str, NodeFiles]:
+def _instances_in(record: RunRecord, producer: str) -> list[str] | None:
+    """The instances that a template had in a Run, if it had any or was meant to."""
+    own = [one for one in record.plan["nodes"] if one["callable"] and "@" in one["id"]]
+    own = [one for one in own if is_instance_of(one["id"], producer)]
+    if not own:
+        result = record.nodes.get(producer)
+        return [] if result and result.reason == reasons.NO_ITEMS else None
+    return [one["id"] for one in own if one.get("skipped") != reasons.CONDITION]
+
+
+def supplied_files(plan: Plan, named: RunRecord) -> Supplied:
     """The producers of a lone node's inputs, as they were in an earlier Run."""
     node = plan.nodes[0]
-    files = {}
+    files: dict[str, NodeFiles] = {}
+    instances: dict[str, list[tuple[int, str]]] = {}
     chain = [(one, set(one.callables), _children_in(one)) for one in _suppliers(named)]
     for name, source in node.contract.inputs.items():
         named_producer = [source.producer] if source.producer else []
-        for producer in node.gathers.get(name, named_producer):
-            with_producer = (one for one in chain if producer in one[1])
-            record, _, children = next(with_producer, chain[0])
-            result = record.nodes.get(producer)
-            if result is None or source.output not in result.outputs:
-                cause = f"the Run {record.id} has no output {source.output!r} of {producer}"
-                step = f"name a Run in which it succeeded, or run {node.id}/.tree"
-                raise refuse("missing-output", f"{cause}; {step}", node.id, producer)
-            files[producer] = _files_of(record, producer, children.get(producer, ()))
-    return files
+        for wanted in node.gathers.get(name, named_producer):
+            found = (_instances_in(one[0], wanted) for one in chain if name in node.gathers)
+            made = next((one for one in found if one is not None), None)
+            if made is not None and made != [wanted]:
+                instances[wanted] = list(enumerate(made))
+            for producer in [wanted] if made is None else made:
+                with_producer = (one for one in chain if producer in one[1])
+                record, _, children = next(with_producer, chain[0])
+                result = record.nodes.get(producer)
+                if result is None or source.output not in result.outputs:
+                    cause = f"the Run {record.id} has no output {source.output!r} of {producer}"
+                    step = f"name a Run in which it succeeded, or run {node.id}/.tree"
+                    raise refuse("missing-output", f"{cause}; {step}", node.id, producer)
+                files[producer] = _files_of(record, producer, children.get(producer, ()))
+    return Supplied(files, instances)
 
 
 def runs_of(supplied: Mapping[str, NodeFiles]) -> set[str]:

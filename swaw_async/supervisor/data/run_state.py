@@ -17,8 +17,8 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.runs.record import LOGS
 from swaw_async.home.runs.uses import forget_uses
 from swaw_async.home.sources.walk import Barred
-from swaw_async.planner.plan import Plan, PlanNode
-from swaw_async.protocol.events import Provenance
+from swaw_async.planner.plan import Plan, PlanNode, instances_of
+from swaw_async.protocol.events import Limits, Provenance
 from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.data.borrowed_inputs import BorrowedInputs
@@ -28,11 +28,12 @@ from swaw_async.supervisor.data.file_work import THREADS
 from swaw_async.supervisor.data.reading.facts import digest_of
 from swaw_async.supervisor.data.reading.source_readings import SourceReadings
 from swaw_async.supervisor.data.reading.upstream import Upstream
-from swaw_async.supervisor.data.reuse import EarlierResults, NodeFiles
+from swaw_async.supervisor.data.reuse import EarlierResults, NodeFiles, Supplied
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system.files import under
 
 if TYPE_CHECKING:
+    from swaw_async.planner.each.expansion import Growth
     from swaw_async.supervisor.data.cache.shared import SharedCache
 
 
@@ -46,14 +47,19 @@ class RunState:
         directory: str,
         cache_options: CacheOptions,
         earlier: EarlierResults,
-        supplied: Mapping[str, NodeFiles],
+        supplied: Supplied,
     ) -> None:
         """`supplied` are the files that `--from-run` gives to a lone node."""
         self.layout, self.plan, self.directory = layout, plan, directory
         self.project = layout.project
         self.cache_options, self.earlier = cache_options, earlier
-        self.files = dict(supplied)
-        self.upstream = Upstream(plan, is_resume=bool(earlier.reusable))
+        self.files = dict(supplied.files)
+        # These two grow with the Run.
+        self.instances = {**plan.instances, **supplied.instances}
+        self.resources = dict(plan.resources)
+        # For each node, the `inPlace` of its result.
+        self.in_place: dict[str, Mapping[str, str]] = {}
+        self.upstream = Upstream(plan, is_resume=bool(earlier.reusable or earlier.for_instances))
         self.cache = CacheStore(layout)
         self.hashes = KnownHashes(layout)
         self.latest = latest_facts(layout)
@@ -64,7 +70,7 @@ class RunState:
         self.threads = anyio.CapacityLimiter(THREADS)
         self.shared: SharedCache | None = None
         self.notify: Callable[[str], None] = lambda _: None
-        # For each node that runs on another machine, the address of its cluster.
+        # For each node of the maps that runs on another machine, the address of its cluster.
         self.clusters: Mapping[str, str] = {}
         # The bytes added to the cache since its size was last counted.
         self.cache_growth = 0
@@ -78,7 +84,28 @@ class RunState:
         if result.outputs:
             directory = under(self.directory, node.id)
             self.files[node.id] = NodeFiles(directory, result.outputs, node.children)
+        if provenance.limits:
+            self.in_place[node.id] = Limits.from_json(provenance.limits).in_place
         self.upstream.settled(node, result, provenance)
+
+    def grow(self, growth: "Growth") -> None:
+        self.instances |= growth.instances
+        self.resources |= growth.resources
+        self.earlier = self.earlier.with_nodes(growth.nodes)
+        if growth.nodes:
+            self.upstream.add(growth.nodes, growth.edges, growth.templates)
+
+    def producers(self, node: PlanNode, name: str) -> list[tuple[tuple[int, ...], str]]:
+        """The nodes from which an input comes, each with the numbers of its items."""
+        named = node.gathers.get(name, (node.contract.inputs[name].producer or "",))
+        return [one for node_id in named for one in instances_of(self.instances, node_id)]
+
+    def _producers_of(self, node: PlanNode) -> Iterator[str]:
+        for name, source in node.contract.inputs.items():
+            if source.producer is not None:
+                yield from (one for _, one in self.producers(node, name))
+        if node.item and node.item.maker:
+            yield node.item.maker
 
     def notify_once(self, message: str) -> None:
         if message not in self._notices:
@@ -104,7 +131,7 @@ class RunState:
         if not self.linked:
             return None
         nearby = (*ancestors(node.id), *self.upstream.callables_before(node.id))
-        outputs = self.linked.within_reach(_producers_of(node), nearby)
+        outputs = self.linked.within_reach(self._producers_of(node), nearby)
         return (lambda hasher: self.linked.unlink(outputs, hasher)) if outputs else None
 
     async def keep_cache_bounded(self) -> None:
@@ -123,9 +150,3 @@ class RunState:
         self.hashes.save()
         if self.cache_growth:
             note_growth(self.layout, self.cache_growth, self.cache_options.bound)
-
-
-def _producers_of(node: PlanNode) -> Iterator[str]:
-    for name, source in node.contract.inputs.items():
-        if source.producer is not None:
-            yield from node.gathers.get(name, (source.producer,))

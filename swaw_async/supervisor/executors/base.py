@@ -1,7 +1,7 @@
 """What the supervisor asks of whatever runs one attempt."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -103,6 +103,8 @@ class Attempt:
     # It only asks whether a service is ready.
     is_probe: bool = False
     streams: ModuleStreams = PLAIN
+    # The paths in the file that SWAW_INPUTS names.
+    listed: Sequence[str] = ()
 
 
 class Exit(NamedTuple):

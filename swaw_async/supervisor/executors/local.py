@@ -14,6 +14,7 @@ import anyio
 
 from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import Caller, as_system_reads
+from swaw_async.protocol.settings import INPUT_LIST
 from swaw_async.protocol.skill import EXEC_MODULE
 from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
@@ -55,7 +56,7 @@ class LocalExecutor:
         self._prefix = functools.cache(self._find_prefix)
         # Every other variable of an outer Run is overwritten by this Run's own.
         given = as_system_reads(without_lost_jobserver(environment))
-        inherited = [name for name in given if not name.startswith("SWAW_INPUT_")]
+        inherited = [name for name in given if not name.startswith(("SWAW_INPUT_", INPUT_LIST))]
         self._environment = {name: given[name] for name in inherited}
         # These errors did not pass in time, so no other node waits for them until a spawn works.
         self._lasting_errors: set[int | None] = set()

@@ -73,6 +73,14 @@ class Nesting:
             )
         }
 
+    def add_instance(self, index: int, node: PlanNode, template: int) -> None:
+        """An instance that is added during the Run stands to each service as its template does."""
+        if node.settings.locks:
+            self.locks[index] = node.settings.locks
+        for tasks in (*self._users.values(), *self._awaited.values()):
+            if template in tasks:
+                tasks.add(index)
+
     def holder(self, index: int) -> str:
         """The name of a task in claims. A kept service has its locks in the Run that started it."""
         node_id = self._tasks[index].id

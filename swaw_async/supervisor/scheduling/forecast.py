@@ -1,6 +1,6 @@
 """What earlier Runs suggest about this one: who goes first, and how long it will take."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from swaw_async.home.cache.durations import read_durations
 from swaw_async.home.cache.peaks import read_peaks
@@ -17,7 +17,7 @@ class Forecast:
     def __init__(
         self, layout: Layout, plan: Plan, capacity: Capacity, policy: workload.Policy
     ) -> None:
-        self.capacity = capacity
+        self._layout, self.capacity = layout, capacity
         self.peaks = read_peaks(layout)
         self.tasks = workload.with_peaks(workload.tasks_of(plan), self.peaks)
         ids = [task.id for task in self.tasks]
@@ -31,6 +31,15 @@ class Forecast:
         if kept is not None:
             places = {at for at, task in enumerate(self.tasks) if task.service and task.id in kept}
         return Scheduler(self.tasks, self._priorities, self.capacity, fail_fast, places)
+
+    def expect(self, added: list[workload.Task], templates: Sequence[int]) -> workload.Addition:
+        """Gives instances their templates' place in the queue, and their own expected times."""
+        added = workload.with_peaks(added, self.peaks)
+        known = read_durations(self._layout, [task.id for task in added])
+        self._durations += workload.expected_durations(added, known)
+        for template in set(templates):
+            self._durations[template] = 0.0
+        return workload.Addition(added, [self._priorities[one] for one in templates])
 
     def time_left(self, ended: dict[str, NodeResult], elapsed: dict[int, float]) -> float | None:
         """The seconds that the Run still needs, or None without history. It walks the plan."""

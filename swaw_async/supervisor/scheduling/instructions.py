@@ -34,4 +34,10 @@ class Settle(NamedTuple):
     blocked_by: str | None = None
 
 
-Instruction = Start | Delay | Stop | Settle
+class ReadItems(NamedTuple):
+    """Read the items at this join, and then call `grow` or `items_failed`."""
+
+    task: int
+
+
+Instruction = Start | Delay | Stop | Settle | ReadItems

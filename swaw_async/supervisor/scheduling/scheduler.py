@@ -7,13 +7,20 @@ from enum import Enum, auto
 from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import MAX_SECONDS
 from swaw_async.protocol.reasons import Reason
-from swaw_async.protocol.records import NodeResult
+from swaw_async.protocol.records import NodeResult, State
 from swaw_async.protocol.spreading import pass_down
 from swaw_async.supervisor.scheduling.capacity import Capacity
-from swaw_async.supervisor.scheduling.instructions import Delay, Instruction, Settle, Start, Stop
+from swaw_async.supervisor.scheduling.instructions import (
+    Delay,
+    Instruction,
+    ReadItems,
+    Settle,
+    Start,
+    Stop,
+)
 from swaw_async.supervisor.scheduling.service_users import ServiceUsers, reached_from
 from swaw_async.supervisor.scheduling.slots import Slots
-from swaw_async.supervisor.scheduling.workload import Task
+from swaw_async.supervisor.scheduling.workload import Addition, Task
 
 
 class _Phase(Enum):
@@ -24,6 +31,8 @@ class _Phase(Enum):
     DELAYED = auto()
     # A service that is ready. It holds no slot.
     SERVING = auto()
+    # A join whose items are being read.
+    READING = auto()
     SETTLED = auto()
 
 
@@ -32,13 +41,14 @@ class Scheduler:
 
     def __init__(
         self,
-        tasks: Sequence[Task],
-        priorities: Sequence[float],
+        tasks: list[Task],
+        priorities: list[float],
         capacity: Capacity,
         fail_fast: bool = False,
         kept: Collection[int] | None = None,
     ) -> None:
-        self._tasks = tasks
+        """`grow` adds to both lists."""
+        self._tasks, self._priorities = tasks, priorities
         self._fail_fast = fail_fast
         self._kept = kept
         self._phase = [_Phase.WAITING] * len(tasks)
@@ -50,6 +60,12 @@ class Scheduler:
                 self._awaited[successor] += 1
         # The results that have come down hard edges, for tasks that therefore cannot run.
         self._inherited: dict[int, NodeResult] = {}
+        # The results of the settled tasks that did not succeed, for tasks that are added later.
+        self._unsuccessful: dict[int, NodeResult] = {}
+        # For a template: its instances, or how it ends for want of any.
+        self._instances: dict[int, Sequence[int]] = {}
+        self._without_instances: dict[int, Settle] = {}
+        self._reading: set[int] = set()
         self._last_failure: dict[int, Reason] = {}
         self._slots = Slots(tasks, priorities, capacity)
         self._services = ServiceUsers(tasks)
@@ -70,14 +86,21 @@ class Scheduler:
     @property
     def is_idle(self) -> bool:
         """Whether nothing is left but services that stay up, and what waits for their end."""
-        return not (self._slots.holders or self._delayed or self._serving & self._told_to_stop)
+        return not (self._is_busy() or self._serving & self._told_to_stop)
+
+    def _is_busy(self) -> bool:
+        return bool(self._slots.holders or self._delayed or self._reading)
 
     def begin(self) -> list[Instruction]:
-        self._undecided += (index for index, count in enumerate(self._awaited) if count == 0)
-        for index, task in enumerate(self._tasks):
+        self._consider(range(len(self._tasks)))
+        return self._advance()
+
+    def _consider(self, new: range) -> None:
+        self._undecided += (index for index in new if self._awaited[index] == 0)
+        for index in new:
+            task = self._tasks[index]
             if task.skipped and not task.is_join:
                 self._settle(Settle(index, "skipped", task.skipped))
-        return self._advance()
 
     def became_ready(self, index: int) -> list[Instruction]:
         """A running service shows its sign. That comes too late if it was told to stop."""
@@ -123,6 +146,56 @@ class Scheduler:
             self._set_phase(index, _Phase.READY)
         return self._advance()
 
+    def may_grow(self, join: int) -> bool:
+        """False once a stop has reached the templates. Then `grow` passes over what it is given."""
+        return self._may_start(join) and self._withdrawn.isdisjoint(self._tasks[join].hard)
+
+    def grow(self, join: int, addition: Addition) -> list[Instruction]:
+        """Adds the instances of the items that were read. Without any, the templates succeed."""
+        if not self.may_grow(join):
+            self._settle(Settle(join, "skipped", self._stopping or reasons.CANCELLED))
+            return self._advance()
+        if not addition.tasks:
+            self._end_templates(join, "succeeded", reasons.NO_ITEMS)
+        added = range(len(self._tasks), len(self._tasks) + len(addition.tasks))
+        self._tasks += addition.tasks
+        self._priorities += addition.priorities
+        self._phase += [_Phase.WAITING] * len(added)
+        self._attempts += [0] * len(added)
+        self._awaited += [0] * len(added)
+        self._unsettled += len(added)
+        self._instances.update(addition.instances)
+        for template in addition.instances:
+            self._tasks[template] = self._tasks[template]._replace(is_join=True)
+        self._add_edges(addition.edges)
+        self._consider(added)
+        self._settle(Settle(join, "succeeded"))
+        return self._advance()
+
+    def items_failed(self, join: int) -> list[Instruction]:
+        """The items cannot be read, which fails the templates and nothing before them."""
+        self._end_templates(join, "failed", reasons.INVALID_ITEMS)
+        if self._fail_fast and self._stopping is None:
+            self._stop_starting(reasons.FAIL_FAST)
+        self._settle(Settle(join, "succeeded"))
+        return self._advance()
+
+    def _end_templates(self, join: int, state: State, reason: Reason) -> None:
+        for template in self._tasks[join].hard:
+            self._without_instances[template] = Settle(template, state, reason)
+
+    def _add_edges(self, edges: Iterable[tuple[int, int, bool]]) -> None:
+        successors: dict[int, tuple[list[int], list[int]]] = {}
+        for before, after, is_hard in edges:
+            successors.setdefault(before, ([], []))[0 if is_hard else 1].append(after)
+            if self._phase[before] not in (_Phase.SETTLED, _Phase.SERVING):
+                self._awaited[after] += 1
+            elif is_hard and before in self._unsuccessful:
+                self._hand_down(before, (after,))
+        for before, (hard, soft) in successors.items():
+            task = self._tasks[before]
+            self._tasks[before] = task._replace(hard=[*task.hard, *hard], soft=[*task.soft, *soft])
+
     def cancel(self, *, force: bool = False, spare_cleanups: bool = True) -> list[Instruction]:
         if force or not spare_cleanups:
             self._spares_cleanups = False
@@ -148,7 +221,7 @@ class Scheduler:
             phase = self._phase[index]
             if phase is _Phase.RUNNING:
                 self._stop(index, force=False)
-            elif phase in (_Phase.SERVING, _Phase.SETTLED):
+            elif phase in (_Phase.SERVING, _Phase.READING, _Phase.SETTLED):
                 continue
             elif self._attempts[index]:
                 self._settle(Settle(index, "failed", reasons.CANCELLED))
@@ -192,6 +265,8 @@ class Scheduler:
             self._slots.give_back(index, goes_on_serving=phase is _Phase.SERVING)
         elif former is _Phase.DELAYED:
             self._delayed.remove(index)
+        elif former is _Phase.READING:
+            self._reading.remove(index)
         elif former is _Phase.SERVING:
             self._serving.remove(index)
             self._slots.end_service(index)
@@ -204,6 +279,8 @@ class Scheduler:
             self._attempts[index] += 1
         elif phase is _Phase.DELAYED:
             self._delayed.add(index)
+        elif phase is _Phase.READING:
+            self._reading.add(index)
         else:
             self._serving.add(index)
 
@@ -218,11 +295,18 @@ class Scheduler:
             self._release(task.service.after_end)
             return
         if state != "succeeded":
-            result = NodeResult(state, reason, blocked_by=blocked_by)
-            for successor in task.hard:
-                present = self._inherited.get(successor)
-                self._inherited[successor] = pass_down(task.id, result, present)
+            self._unsuccessful[index] = NodeResult(state, reason, blocked_by=blocked_by)
+            self._hand_down(index, task.hard)
         self._release((*task.hard, *task.soft))
+
+    def _hand_down(self, index: int, successors: Iterable[int]) -> None:
+        node_id, result = self._tasks[index].id, self._unsuccessful[index]
+        for successor in successors:
+            self._inherited[successor] = pass_down(node_id, result, self._inherited.get(successor))
+
+    def _has_started(self, index: int) -> bool:
+        instances = self._instances.get(index, ())
+        return self._attempts[index] > 0 or any(map(self._has_started, instances))
 
     def _release(self, successors: Iterable[int]) -> None:
         for successor in successors:
@@ -235,9 +319,16 @@ class Scheduler:
         task = self._tasks[index]
         if inherited := self._inherited.pop(index, None):
             self._settle(Settle(index, inherited.state, inherited.reason, inherited.blocked_by))
+        elif task.reads_items and self._may_start(index):
+            self._set_phase(index, _Phase.READING)
+            self._instructions.append(ReadItems(index))
+        elif task.reads_items:
+            self._settle(Settle(index, "skipped", self._stopping))
         elif task.is_join:
             self._settle(Settle(index, "succeeded"))
-        elif task.cleans and not any(self._attempts[owner] for owner in task.cleans):
+        elif index in self._without_instances:
+            self._settle(self._without_instances[index])
+        elif task.cleans and not any(map(self._has_started, task.cleans)):
             self._settle(Settle(index, "skipped", reasons.UNNEEDED))
         elif not self._may_start(index):
             self._settle(Settle(index, "skipped", self._stopping))
@@ -256,7 +347,7 @@ class Scheduler:
             self._instructions.append(Start(next_task, self._attempts[next_task]))
         if self._serving:
             self._stop_unneeded_services()
-        elif self._unsettled and not self._slots.holders and not self._delayed:
+        elif self._unsettled and not self._is_busy():
             raise AssertionError("the scheduler is unfinished but idle")
         instructions, self._instructions = self._instructions, []
         return instructions

@@ -85,7 +85,7 @@ def simulate_tasks(
 
     A service's time is that until it is ready, and the Run ends when only services are left.
     """
-    tasks = [_with_locks_as_pools(task) for task in tasks]
+    tasks = [_as_simulated(task) for task in tasks]
     expected = workload.expected_durations(tasks, known)
     priorities = workload.priorities(tasks, expected, policy)
     scheduler = Scheduler(tasks, priorities, Capacity(jobs), fail_fast)
@@ -144,8 +144,10 @@ def simulate_tasks(
     )
 
 
-def _with_locks_as_pools(task: Task) -> Task:
-    """With no other Run, a lock is a pool of one."""
+def _as_simulated(task: Task) -> Task:
+    """With no other Run, a lock is a pool of one. With no items, a template is one instance."""
+    if task.reads_items:
+        return task._replace(reads_items=False)
     if not task.settings.locks:
         return task
     return task._replace(settings=workload.with_pools_of_one(task.settings, task.settings.locks))

@@ -1,9 +1,11 @@
 """A plan reduced to what scheduling needs, and the priorities worked out from it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
-from swaw_async.planner.plan import Plan
+from swaw_async.planner.plan import Instances, Plan, PlanNode, instances_of
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.settings import DEFAULTS, Settings
 
@@ -33,6 +35,19 @@ class Task(NamedTuple):
     service: Service | None = None
     # The bytes that it took in earlier Runs.
     earlier_peak: int = 0
+    # It is the join at which the Run grows. Its successors are the templates.
+    reads_items: bool = False
+
+
+class Addition(NamedTuple):
+    """The tasks that a Run gains, without successors. Their indices follow the last task's."""
+
+    tasks: Sequence[Task] = ()
+    priorities: Sequence[float] = ()
+    # From which task to which, and whether it is hard. One end may be an earlier task.
+    edges: Sequence[tuple[int, int, bool]] = ()
+    # The templates that are joins from now on, each with its instances.
+    instances: Mapping[int, Sequence[int]] = MappingProxyType({})
 
 
 class Candidate(NamedTuple):
@@ -76,6 +91,18 @@ def _services_of(plan: Plan, place: Mapping[str, int]) -> dict[str, Service]:
     return services
 
 
+def _owners_of(cleanup: PlanNode, instances: Instances, place: Mapping[str, int]) -> list[int]:
+    named = (one for owner in cleanup.cleans for _, one in instances_of(instances, owner))
+    return [place[one] for one in (*cleanup.cleans, *named) if one in place]
+
+
+def added_task(node: PlanNode, instances: Instances, place: Mapping[str, int]) -> Task:
+    """No service and no interactive node is added during a Run."""
+    owners = _owners_of(node, instances, place) if node.cleans else ()
+    task = Task(node.id, (), (), not node.callable, node.skipped, node.settings, owners)
+    return task._replace(reads_items=True) if node.reads_items else task
+
+
 def tasks_of(plan: Plan) -> list[Task]:
     place = {node.id: index for index, node in enumerate(plan.nodes)}
     hard: list[list[int]] = [[] for _ in plan.nodes]
@@ -94,17 +121,23 @@ def tasks_of(plan: Plan) -> list[Task]:
             with_pools_of_one(node.settings, [_TERMINAL])
             if node.contract.interactive
             else node.settings,
-            [place[owner] for owner in node.cleans] if node.cleans else (),
+            _owners_of(node, plan.instances, place) if node.cleans else (),
             services.get(node.id),
+            0,
+            node.template is not None and node.reads_items,
         )
         for node, successors in zip(plan.nodes, hard, strict=True)
     ]
 
 
 def with_peaks(tasks: list[Task], peaks: Mapping[str, int]) -> list[Task]:
+    """An instance that has never run counts as the largest of its kind."""
     if not peaks:
         return tasks
-    return [one._replace(earlier_peak=peaks.get(one.id, 0)) for one in tasks]
+    return [
+        one._replace(earlier_peak=peaks.get(one.id) or peaks.get(template_id(one.id), 0))
+        for one in tasks
+    ]
 
 
 def expected_durations(tasks: Sequence[Task], known: Mapping[str, float]) -> list[float]:

@@ -1,6 +1,7 @@
 """Which files matter to a plan, and to which of its nodes."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Collection, Iterable, Iterator
 
@@ -10,9 +11,27 @@ from swaw_async.home.sources.patterns import as_literal
 from swaw_async.home.sources.walk import Barred
 from swaw_async.home.tasks.source import task_file_path
 from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol.params import filled
 from swaw_async.supervisor.data.reading.named_files import NamedFiles
 from swaw_async.supervisor.watching.staleness import has_dependents
 from swaw_async.system.files import is_inside
+
+
+def _for_any_item(template: PlanNode) -> PlanNode:
+    """A template with sources and outputs that cover those of whatever instances it will have."""
+    contract = template.contract
+
+    def pattern(text: str) -> str:
+        given = template.params
+        return filled(text, lambda name: as_literal(given[name]) if name in given else "*")
+
+    outputs = {}
+    for name, output in contract.outputs.items():
+        parts = filled(output.collect or "", template.params.get).split("/")
+        if directory := "/".join(itertools.takewhile(lambda part: "$" not in part, parts)):
+            outputs[name] = output._replace(collect=directory)
+    sources = tuple(map(pattern, contract.sources))
+    return template._replace(contract=contract._replace(sources=sources, outputs=outputs))
 
 
 class Interests:
@@ -38,7 +57,7 @@ class Interests:
             self._add_nodes(plan)
         if UNIGNORED in self.readers and (tracked := self._set_of(tracked_despite_rules)):
             self.readers.setdefault(tracked, set()).update(self.readers[UNIGNORED])
-        self.declarations = self._set_of(declarations)
+        self.declarations = self._set_of(declarations) + (plan.item_sources if plan else ())
 
     @property
     def sets(self) -> frozenset[FileSet]:
@@ -53,6 +72,8 @@ class Interests:
         for node in plan.nodes:
             if not node.callable or node.skipped:
                 continue
+            if node.template is not None:
+                node = _for_any_item(node)
             barred = self._barred.with_outputs(self._layout.project, node.contract)
             outputs += barred.outputs
             if named := self._set_of(self._named_paths(plan, node, barred)):
@@ -69,8 +90,10 @@ class Interests:
     def _named_paths(self, plan: Plan, node: PlanNode, barred: Barred) -> Iterator[str]:
         """What a node reads beside its sources: Resources, and the files that its command names."""
         for source in node.contract.inputs.values():
-            if source.space is not None and source.path is not None:
-                yield plan.resources[source.space, source.path]
+            if path := plan.resources.get((source.space or "", source.path or "")):
+                yield path
+        if node.item and node.item.path:
+            yield node.item.path
         if node.contract.sources or node.contract.ready:
             project = self._layout.project
             named = NamedFiles(self._layout, plan, node, self._layout.scratch)

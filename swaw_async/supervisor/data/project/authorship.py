@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from swaw_async.home.cache.hasher import Hasher
+from swaw_async.protocol.events import NOT_WRITTEN
 from swaw_async.supervisor.data.project.collected import Collected, is_bytecode
 from swaw_async.system.files import is_link, is_real_directory, status_of
 from swaw_async.system.inotify import ReadWatch
@@ -101,7 +102,7 @@ class Authorship:
     ) -> str | None:
         if self._made_a_link():
             return f"made {self._output.path} a link"
-        causes = {"did not write": unwritten, "worked on the earlier": updated}
+        causes = {NOT_WRITTEN: unwritten, "worked on the earlier": updated}
         if self._watch is not None and not self._watch.is_complete:
             old_files = {one for one in before if one in listing and listing[one].kind == "file"}
             causes["may have worked on the earlier"] = old_files

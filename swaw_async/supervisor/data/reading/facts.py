@@ -19,6 +19,7 @@ _WITHOUT_A_SUBJECT = {
     "path": "the setting path",
     "sources": "the sources",
     "cluster": "the cluster",
+    "input-order": "the order of the inputs",
 }
 _encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 

@@ -5,10 +5,11 @@ node's own facts, and how they were made does not matter.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TypeVar
 
-from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.planner.plan import Edge, Plan, PlanNode
+from swaw_async.protocol.each.ids import READING
 from swaw_async.protocol.events import Provenance
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.data.reading.facts import digest_of
@@ -18,31 +19,53 @@ _THIS_RUN = "~"
 Value = TypeVar("Value")
 
 
+def _declares_what_it_reads(node: PlanNode) -> bool:
+    """For such an instance, the node that `each.from` names is only a supplier."""
+    if node.item is None and node.template is None:
+        return False
+    has_file = node.item is not None and node.item.path is not None
+    return node.contract.cache is not None or bool(node.contract.sources) or has_file
+
+
 class Upstream:
     def __init__(self, plan: Plan, *, is_resume: bool) -> None:
         self._is_resume = is_resume
         # The cached nodes and all that they require, whose fingerprints are part of some key.
-        self.keyed = {node.id for node in plan.nodes if node.contract.cache is not None}
+        self.keyed: set[str] = set()
         self._before: dict[str, list[str]] = defaultdict(list)
         self._joins: set[str] = set()
         self._services = {node.id for node in plan.nodes if node.contract.ready}
-        if self.keyed or is_resume:
-            self._joins = {node.id for node in plan.nodes if not node.callable}
-            suppliers = {node.id: set(node.suppliers) for node in plan.nodes if node.suppliers}
-            for before, after, _, _ in plan.edges:
-                if after not in suppliers or before not in suppliers[after]:
-                    self._before[after].append(before)
-        self._required = set().union(*self._before.values()) if self._services else set()
-        unvisited = list(self.keyed)
-        while unvisited:
-            fresh = set(self._before[unvisited.pop()]) - self.keyed
-            self.keyed |= fresh
-            unvisited += fresh
+        self._required: set[str] = set()
+        self.add(plan.nodes, plan.edges)
         self._digests: dict[str, str] = {}
         # For each node: one at or before it whose result is unfit, or the empty text.
         self._unfit: dict[str, str] = {}
         # For each node: the latest Run in which its work was done, and whose work that was.
         self._executed: dict[str, tuple[str, str]] = {}
+
+    def add(
+        self, nodes: Sequence[PlanNode], edges: Sequence[Edge], templates: Collection[str] = ()
+    ) -> None:
+        """Takes the plan, or instances whose `templates` are joins from now on."""
+        unvisited = [node.id for node in nodes if node.contract.cache is not None]
+        unvisited += self.keyed.intersection(templates)
+        self.keyed.update(unvisited)
+        if not (self.keyed or self._is_resume):
+            return
+        self._joins.update(templates, (node.id for node in nodes if not node.callable))
+        suppliers = {node.id: set(node.suppliers) for node in nodes if node.suppliers}
+        declaring = {node.id for node in nodes if _declares_what_it_reads(node)}
+        for before, after, _, _ in edges:
+            if after in declaring and before.endswith(READING):
+                continue
+            if after not in suppliers or before not in suppliers[after]:
+                self._before[after].append(before)
+                if self._services:
+                    self._required.add(before)
+        while unvisited:
+            fresh = set(self._before[unvisited.pop()]) - self.keyed
+            self.keyed |= fresh
+            unvisited += fresh
 
     def settled(self, node: PlanNode, result: NodeResult, provenance: Provenance) -> None:
         if node.id in self.keyed and node.callable:

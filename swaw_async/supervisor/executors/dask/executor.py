@@ -8,6 +8,7 @@ import anyio.to_thread
 
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.supervisor.executors.base import Attempt, Executor, Exit
 from swaw_async.supervisor.executors.dask.connection import connect, unreachable
 from swaw_async.supervisor.executors.dask.placement import Placement
@@ -22,7 +23,7 @@ class ClusterExecutor:
         self._workers, self._placement, self._local = workers, placement, local
         self._stager = CallStager(plan)
         self._threads = sum(channel.info.threads for channel in workers.channels.values())
-        local_jobs, _ = local.concurrency(None, len(plan.nodes))
+        local_jobs, _ = local.concurrency(None, plan.most_at_once)
         self._cpus = anyio.Semaphore(local_jobs)
 
     def concurrency(self, wanted: int | None, callables: int) -> tuple[int, str | None]:
@@ -36,7 +37,7 @@ class ClusterExecutor:
     async def run(self, attempt: Attempt) -> Exit:
         if attempt.is_probe or attempt.node.contract.ready:  # They would keep a CPU from others.
             return await self._local.run(attempt)
-        if attempt.node.id in self._placement.remote:
+        if template_id(attempt.node.id) in self._placement.remote:
             return await RemoteAttempt(self._workers, self._stager, attempt).run()
         waiting = anyio.CancelScope()
         stop = attempt.stop

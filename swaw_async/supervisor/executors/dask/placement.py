@@ -9,6 +9,7 @@ from dataclasses import replace
 from swaw_async.home.layout import Layout
 from swaw_async.home.modules.releases import Release, installed_versions, verify_release
 from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.executors.dask.channel import WorkerInfo
@@ -31,7 +32,8 @@ def _why_project_is_needed(layout: Layout, node: PlanNode) -> str | None:
         return "cache.tools"
     if node.settings.path:
         return "path"
-    if node.path_params:
+    declares_a_path = any(one.type == "path" for one in node.settings.params.values())
+    if node.path_params or (declares_a_path and (node.item or node.template)):
         return "a parameter of type path"
     return "path-args" if node.contract.path_args and node.dynamic else None
 
@@ -47,13 +49,14 @@ class Placement:
     def __init__(self, layout: Layout, plan: Plan) -> None:
         self._layout, self._plan = layout, plan
         self._kept_local: list[str] = []
+        # By their ids in the maps, since all instances of a node go to the same side.
         self.remote: dict[str, PlanNode] = {}
         problems = []
         for node in plan.nodes:
             if node.release is None or node.skipped or node.settings.local:
                 continue
             if (why := _why_project_is_needed(layout, node)) is None:
-                self.remote[node.id] = node
+                self.remote[template_id(node.id)] = node
                 continue
             self._kept_local.append(f"{node.id} ({why})")
             if node.settings.resources:
@@ -77,7 +80,7 @@ class Placement:
             needs = node.settings.resources
             if needs and not any(worker.meets(needs) for worker in workers):
                 written = ",".join(f"{name}={amount:g}" for name, amount in sorted(needs.items()))
-                unmet.setdefault(written, []).append(node.id)
+                unmet.setdefault(written, []).append(template_id(node.id))
         problems = []
         for written, ids in unmet.items():
             offer = _how_to_offer(self.remote[ids[0]].settings.resources, written, is_own_cluster)
@@ -92,7 +95,8 @@ class Placement:
         wanted: dict[tuple[str, str], list[str]] = {}
         for node in self.remote.values():
             if node.release is not None and node.release.platform != platform:
-                wanted.setdefault((node.release.module, node.release.version), []).append(node.id)
+                release_name = node.release.module, node.release.version
+                wanted.setdefault(release_name, []).append(template_id(node.id))
         if not wanted:
             return self._plan
         releases: dict[str, Release] = {}
@@ -108,5 +112,8 @@ class Placement:
         if problems:
             raise Refusal(*problems)
         planned = self._plan.nodes
-        nodes = [node._replace(release=releases.get(node.id, node.release)) for node in planned]
+        nodes = [
+            node._replace(release=node.release and releases.get(template_id(node.id), node.release))
+            for node in planned
+        ]
         return replace(self._plan, nodes=tuple(nodes))

@@ -133,16 +133,20 @@ class WorkerAttempt:
             return None
         os.makedirs(under(self._directory, WORK), exist_ok=True)
         for variable, bound in call.inputs.items():
-            if not isinstance(bound, str):
+            if isinstance(bound, dict):
                 paths = {node: under(self._directory, path) for node, path in bound.items()}
                 write_new(under(self._directory, f"{variable}.json"), json.dumps(paths).encode())
+            elif not isinstance(bound, str):
+                lines = (under(self._directory, path) + "\n" for path in bound)
+                write_new(under(self._directory, f"{variable}.list"), os.fsencode("".join(lines)))
         return release.path
 
     def _variables(self, call: ModuleCall) -> dict[str, str]:
         nowhere = under(self._root, NOWHERE)
         variables = call.variables | dict.fromkeys((*_CALLERS_PLACES, "SWAW_RUN_DIR"), nowhere)
         for variable, bound in {"SWAW_NODE_DIR": WORK, "SWAW_LOG": LOG, **call.inputs}.items():
-            path = bound if isinstance(bound, str) else f"{variable}.json"
+            suffix = ".json" if isinstance(bound, dict) else ".list"
+            path = bound if isinstance(bound, str) else variable + suffix
             variables[variable] = under(self._directory, path)
         return variables
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol.caller import variables_named
-from swaw_async.protocol.settings import input_variable
+from swaw_async.protocol.each.ids import template_id
+from swaw_async.protocol.settings import INPUT_LIST, Input, input_variable
 from swaw_async.supervisor.executors.base import Attempt
 from swaw_async.supervisor.executors.jobserver import without_lost_jobserver
 from swaw_async.supervisor.executors.transfer import chunks
@@ -18,6 +19,10 @@ from swaw_async.system.files import is_link, names_in, remove_tree, replace, scr
 WORK, LOG, INPUTS = "work", "log.jsonl", "inputs"
 
 
+# One path, a path for each node, or the paths that SWAW_INPUTS lists.
+Places = str | dict[str, str] | list[str]
+
+
 class ModuleCall(NamedTuple):
     """What a worker is to run. `inputs` holds paths in the attempt's directory, by variable.
 
@@ -28,7 +33,7 @@ class ModuleCall(NamedTuple):
     arguments: tuple[str, ...]
     variables: dict[str, str]
     unset: list[str]
-    inputs: dict[str, str | dict[str, str]]
+    inputs: dict[str, Places]
     secret_names: list[str]
     children: tuple[str, ...]
     umask: int | None
@@ -39,7 +44,7 @@ class CallStager:
 
     def __init__(self, plan: Plan) -> None:
         self._caller = plan.request.caller
-        self._nodes = {node.id: node for node in plan.nodes}
+        self._nodes = {template_id(node.id): node for node in plan.nodes if node.callable}
         self._secret_names = sorted({name for one in plan.nodes for name in one.settings.secrets})
 
     def stage(self, attempt: Attempt) -> tuple[ModuleCall, list[Source]]:
@@ -68,28 +73,32 @@ class CallStager:
         )
         return call, sources
 
-    def _inputs(self, attempt: Attempt) -> tuple[dict[str, str | dict[str, str]], list[Source]]:
-        places: dict[str, str | dict[str, str]] = {}
+    def _inputs(self, attempt: Attempt) -> tuple[dict[str, Places], list[Source]]:
+        places: dict[str, Places] = {}
+        names: dict[str, str] = {}
         sources: list[Source] = []
         runs = os.path.dirname(attempt.variables["SWAW_RUN_DIR"])
 
         def take(path: str, producer_id: str | None, output: str | None) -> str:
-            producer = self._nodes.get(producer_id or "")
+            producer = self._nodes.get(template_id(producer_id or ""))
             is_whole = producer is not None and producer.contract.outputs[output or ""].path == "."
             name = f"{INPUTS}/{len(sources)}/{os.path.basename(os.path.normpath(path))}"
             without = producer.children if producer and is_whole else ()
             # An output may link to its producer's other files, which the worker does not have.
             bound = chunks.ANYWHERE if output is None else os.path.realpath(runs)
             sources.append(Source(name, path, without, bound))
+            names[path] = name
             return name
 
         for name, bound in attempt.inputs.items():
-            source = attempt.node.contract.inputs[name]
+            source = attempt.node.contract.inputs.get(name, Input())
             places[input_variable(name)] = (
                 take(bound.path, source.producer, source.output)
                 if bound.gathered is None
                 else {one: take(path, one, source.output) for one, path in bound.gathered.items()}
             )
+        if INPUT_LIST in attempt.variables:
+            places[INPUT_LIST] = [names[path] for path in attempt.listed]
         return places, sources
 
 

@@ -1,0 +1,120 @@
+"""Refuses instances that would get in each other's way, or be made from the wrong files."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from swaw_async.home.maps.reader import Node
+from swaw_async.planner.each.file_pattern import FilePattern
+from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol.each.ids import template_id
+from swaw_async.protocol.errors import Problem, quoted
+from swaw_async.protocol.names import ancestors, is_within
+from swaw_async.protocol.params import NAME, names_in
+from swaw_async.protocol.tasks.task_file import task_name
+
+
+def declarer_of(template: PlanNode) -> Node:
+    assert template.template is not None and template.template.node is not None
+    return template.template.node
+
+
+class OutputClaims:
+    """The paths that the instances of each template write, in the project and as exports."""
+
+    def __init__(self) -> None:
+        self._writers: dict[tuple[str, str], dict[str, str]] = {}
+        self._directories: dict[tuple[str, str], dict[str, str]] = {}
+
+    def add(self, template: PlanNode, instances: Sequence[PlanNode]) -> Problem | None:
+        declarer = declarer_of(template)
+        for place in ("collect", "export"):
+            names = [n for n, one in template.contract.outputs.items() if getattr(one, place)]
+            writers = self._writers.setdefault((declarer.id, place), {})
+            directories = self._directories.setdefault((declarer.id, place), {})
+            for node in instances if names else ():
+                for name in () if node.skipped else names:
+                    path = posixpath.normpath(getattr(node.contract.outputs[name], place))
+                    if rival := _claim(path, node.id, writers, directories):
+                        return _shared(declarer, name, path, rival, node)
+        return None
+
+
+def _claim(
+    path: str, node_id: str, writers: dict[str, str], directories: dict[str, str]
+) -> str | None:
+    """Notes the path as the node's, and returns any other that has it, or one above or beneath."""
+    rivals = [writers.setdefault(path, node_id), directories.get(path, node_id)]
+    for above in ancestors(path):
+        rivals.append(writers.get(above, node_id))
+        directories.setdefault(above, node_id)
+    return next((one for one in rivals if one != node_id), None)
+
+
+def _shared(declarer: Node, name: str, path: str, rival: str, node: PlanNode) -> Problem:
+    values = node.item.values if node.item else {}
+    written = declarer.flow.contract.outputs[name]
+    mentioned = names_in(f"{written.collect or ''} {written.export or ''}")
+    missing = [f"${{{one}}}" for one in values if one not in mentioned]
+    step = f"put {' or '.join(missing[:4]) or 'a value that tells them apart'} in its path"
+    if unknown := [one for one in mentioned if one not in node.params]:
+        step = f"${unknown[0]} is no parameter, so {step}"
+    message = f"{rival} and {node.id} both write {quoted(path)}; {step}"
+    return declarer.problem("shared-output", message, "outputs", name)
+
+
+def output_among_items(
+    pattern: FilePattern, project: str, template: PlanNode, instances: Sequence[PlanNode]
+) -> Problem | None:
+    """An output that matches `each.files` would be an item of the next Run."""
+    for node in instances if template.contract.outputs else ():
+        for name, output in () if node.skipped else node.contract.outputs.items():
+            path = posixpath.normpath(output.collect or ".")
+            if not (output.collect and pattern.would_match(path)):
+                continue
+            if node.item and node.item.path != os.path.join(project, path):
+                cause = f"the output {quoted(path)} matches each.files, and would be an item next"
+                message = f"{cause}; write it to another directory, or narrow the pattern"
+                return declarer_of(template).problem("invalid-items", message, "outputs", name)
+    return None
+
+
+def heading_in_script(template: PlanNode, headings: Mapping[str, str]) -> Problem | None:
+    """For the column `R1`, a script's `$R1` would quietly be empty."""
+    declarer = declarer_of(template)
+    script = declarer.task_view.tasks.script_of(declarer.id) if declarer.task_view else None
+    for name, heading in headings.items() if script else ():
+        is_other_spelling = heading != name and re.fullmatch(NAME, heading)
+        if (
+            not is_other_spelling
+            or heading in template.settings.env
+            or f"{heading}=" in (script or "")
+        ):
+            continue
+        if heading in names_in(script or ""):
+            message = f"the column {quoted(heading)} gives ${name}, not ${heading}; write that"
+            return declarer.problem("invalid-items", message, "run")
+    return None
+
+
+def written_during_the_run(
+    project: str, nodes: Iterable[PlanNode], read: Sequence[tuple[Node, str, Sequence[str]]]
+) -> Iterator[Problem]:
+    """`read` has each owner and root whose items were read before the Run, and from which files."""
+    writers = {
+        posixpath.normpath(output.collect): node.id
+        for node in nodes
+        if node.contract.outputs and not node.skipped
+        for output in node.contract.outputs.values()
+        if output.collect
+    }
+    start = len(os.path.join(project, ""))
+    for owner, root, paths in read if writers else ():
+        for path in (one[start:].replace(os.sep, "/") for one in paths if one.startswith(project)):
+            writer = writers.get(path) or next(filter(None, map(writers.get, ancestors(path))), "")
+            if writer and not is_within(writer, root):
+                cause = f"each reads {quoted(path)} before the Run, in which {writer} writes it"
+                step = f'add each.from = "{task_name(template_id(writer))}", or keep the two apart'
+                yield owner.problem("invalid-items", f"{cause}; {step}", "each")
+                break

@@ -1,0 +1,1 @@
+"""What `each` says, how instances are named, and how sample sheets are read."""

@@ -1,0 +1,45 @@
+"""The file that `SWAW_INPUTS` names: the paths of all of a node's inputs, one a line."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from swaw_async.protocol import reasons
+from swaw_async.protocol.errors import quoted
+from swaw_async.supervisor.executors.base import NodeFailure
+
+# An instance gets the file that `each.files` has matched as an input of this name.
+ITEM_INPUT = "item"
+
+
+class Listed(NamedTuple):
+    """One path of the input `name`. `numbers` are those of its producer's items."""
+
+    name: str
+    producer: str
+    numbers: tuple[int, ...]
+    path: str
+
+
+def in_order_of_items(listed: Sequence[Listed]) -> list[Listed]:
+    """The inputs keep their order, but all that comes from one item stands together."""
+    groups: dict[object, int] = {}
+    keys = []
+    for position, one in enumerate(listed):
+        group = _root_of(one) if one.numbers else position
+        keys.append((groups.setdefault(group, position), one.numbers, position))
+    return [listed[position] for _, _, position in sorted(keys)]
+
+
+def _root_of(one: Listed) -> str:
+    return one.producer.rsplit("/@", len(one.numbers))[0]
+
+
+def input_list_bytes(paths: Iterable[str]) -> bytes:
+    lines = []
+    for path in paths:
+        if "\n" in path:
+            cause = f"the input {quoted(path)} has a line break, and so cannot be listed"
+            raise NodeFailure(reasons.SPAWN, f"{cause}; rename it")
+        lines.append(os.fsencode(path) + b"\n")
+    return b"".join(lines)

@@ -1,0 +1,1 @@
+"""Lets a Run grow by the instances of `each.from`."""
