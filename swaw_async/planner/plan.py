@@ -185,6 +185,11 @@ class PlanNode(NamedTuple):
         return shown
 
 
+def as_join(template: PlanNode) -> PlanNode:
+    """What is left of a template once it stands for its instances."""
+    return PlanNode(template.id, False, template.role)
+
+
 class Edge(NamedTuple):
     """`before` ends before `after` starts. Over a hard edge it must also succeed."""
 

@@ -28,6 +28,7 @@ from swaw_async.supervisor.options import RunOptions
 from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.recorder import Recorder
 from swaw_async.supervisor.run import Supervisor
+from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.supervisor.scheduling.forecast import Forecast
 from swaw_async.system.clock import now_ms
 
@@ -56,9 +57,13 @@ class _Lifecycle:
             afterwards.callback(self.ready.set)
             try:
                 caching = cache_options(self.layout, self.plan.request.caller, self.options)
+                capacity = capacity_for(self.plan, self.options)
                 async with self._open_executor() as executor:
                     jobs, notice = executor.concurrency(self.options.jobs, self.plan.most_at_once)
-                    context = await anyio.to_thread.run_sync(self._create, executor, jobs, caching)
+                    capacity = capacity._replace(jobs=jobs)
+                    context = await anyio.to_thread.run_sync(
+                        self._create, executor, capacity, caching
+                    )
                     unused = unused_resource_notice(self.plan, self.options)
                     supervisor = Supervisor(context)
                     self.run = Run(context, supervisor)
@@ -110,36 +115,36 @@ class _Lifecycle:
             state.shared.notify = state.notify
             yield
 
-    def _create(self, executor: Executor, jobs: int, caching: CacheOptions) -> RunContext:
+    def _create(self, executor: Executor, capacity: Capacity, caching: CacheOptions) -> RunContext:
         """Puts the Run on record, and keeps it out of the project's sdist. It blocks."""
-        context = self._record(executor, jobs, caching)
+        context = self._record(executor, capacity, caching)
         with contextlib.suppress(OSError):  # A project that cannot be written to can still run.
             self.ignore_notice = add_sdist_rules(self.layout)
         return context
 
-    def _record(self, executor: Executor, jobs: int, caching: CacheOptions) -> RunContext:
+    def _record(self, executor: Executor, capacity: Capacity, caching: CacheOptions) -> RunContext:
         source = self.plan.request.from_run
         if source is None:
-            return self._new_context(executor, jobs, caching, Supplied())
+            return self._new_context(executor, capacity, caching, Supplied())
         with without_pruning(self.layout):
             supplied = supplied_files(self.plan, RunStore(self.layout).find(source))
-            context = self._new_context(executor, jobs, caching, supplied)
+            context = self._new_context(executor, capacity, caching, supplied)
             with contextlib.suppress(OSError):  # The journal will tell of a full disk.
                 note_use(context.recorder.directory, runs_of(supplied.files))
         return context
 
     def _new_context(
-        self, executor: Executor, jobs: int, caching: CacheOptions, supplied: Supplied
+        self, executor: Executor, capacity: Capacity, caching: CacheOptions, supplied: Supplied
     ) -> RunContext:
         layout, plan, options, rerun = self.layout, self.plan, self.options, self.rerun
-        forecast = Forecast(layout, plan, capacity_for(plan, options, jobs), options.policy)
+        forecast = Forecast(layout, plan, capacity, options.policy)
         started = RunStarted(
             run_id=new_run_id(),
             at_unix_ms=now_ms(),
             schema=EVENTS_SCHEMA,
             target=str(plan.request),
             callables=sum(node.callable for node in plan.nodes),
-            jobs=jobs,
+            jobs=capacity.jobs,
             expected_seconds=forecast.time_left({}, {}),
             call=describe_call(layout, plan, options),
             source_run_id=rerun.source_run_id if rerun else None,

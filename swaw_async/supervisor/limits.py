@@ -10,10 +10,10 @@ from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.system.memory import usable_memory
 
 
-def capacity_for(plan: Plan, options: RunOptions, jobs: int) -> Capacity:
-    """This machine's memory says nothing of a cluster's."""
+def capacity_for(plan: Plan, options: RunOptions) -> Capacity:
+    """Its `jobs` are for the executor to say. This machine's memory says nothing of a cluster's."""
     memory = options.memory or (usable_memory() if options.dask is None else None)
-    capacity = Capacity(jobs, memory, options.resources or {})
+    capacity = Capacity(0, memory, options.resources or {})
     problems: dict[str, Problem] = {}
     for node in _distinct_needs(plan):
         for need, step in _unmet(node, capacity, options):

@@ -11,13 +11,10 @@ import anyio.lowlevel
 import anyio.to_thread
 
 from swaw_async.home.cache.durations import store_durations
-from swaw_async.home.cache.peaks import LEAST_PEAK, store_peaks
 from swaw_async.home.runs.record import CANCEL_FILE, RunRecord
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.each.ids import template_id
-from swaw_async.protocol.errors import Refusal
 from swaw_async.supervisor.attempts import Attempts, RunContext
 from swaw_async.supervisor.data.lost_outputs import lost_output
 from swaw_async.supervisor.executors.base import NodeFailure, StopRequest
@@ -25,6 +22,7 @@ from swaw_async.supervisor.locks.nesting import Nesting
 from swaw_async.supervisor.locks.run_locks import RunLocks
 from swaw_async.supervisor.node_states import WITHOUT_A_PROCESS, NodeStates
 from swaw_async.supervisor.recorder import storage_error
+from swaw_async.supervisor.run_nodes import RunNodes
 from swaw_async.supervisor.scheduling.instructions import (
     Delay,
     Instruction,
@@ -32,12 +30,11 @@ from swaw_async.supervisor.scheduling.instructions import (
     Settle,
     Start,
 )
-from swaw_async.supervisor.scheduling.workload import Addition
 from swaw_async.system.clock import now_ms
 from swaw_async.system.timers import Timer, call_later, call_soon
 
 if TYPE_CHECKING:
-    from swaw_async.supervisor.fan_out.reading import ItemReading
+    from swaw_async.supervisor.fan_out.growing import Growing
 
 _TICK_SECONDS = 0.1
 # Services may be all that is left for hours, and should cost next to nothing then.
@@ -56,15 +53,14 @@ class Supervisor:
         self.ended = anyio.Event()
         self.record: RunRecord | None = None
         self._context = context
-        # Both grow with the Run.
-        self._nodes = list(context.plan.nodes)
-        self._place = {node.id: index for index, node in enumerate(self._nodes)}
+        self._all_nodes = RunNodes(context.plan.nodes)
+        self._nodes, self._place = self._all_nodes.by_index, self._all_nodes.place
         kept = context.options.kept_services
         self._scheduler = context.forecast.scheduler(context.options.fail_fast, kept)
         self._states = NodeStates(context, self._nodes, self.emit)
         nesting = Nesting(context.recorder.id, context.plan, context.forecast.tasks, kept)
         self._nesting = nesting
-        self._item_reading: ItemReading | None = None
+        self._growing: Growing | None = None
         self._locks = RunLocks(context.layout, nesting, context.executor, self._states.note_waiting)
         self._attempts = Attempts(
             context,
@@ -233,26 +229,12 @@ class Supervisor:
         return kept
 
     async def _fan_out(self, join: int) -> None:
-        from swaw_async.supervisor.fan_out import growing, reading  # Few Runs need these.
+        if self._growing is None:
+            from swaw_async.supervisor.fan_out.growing import Growing  # Few Runs need it.
 
-        context, addition = self._context, Addition()
-        if self._item_reading is None:
-            self._item_reading = reading.ItemReading(
-                context.state, self._node_of, self._states.results
-            )
-        try:
-            growth = await self._item_reading.read(self._nodes[join].id)
-        except Refusal as refusal:
-            self._states.remarks |= dict.fromkeys(context.forecast.tasks[join].hard, str(refusal))
-            self._carry_out(self._scheduler.items_failed(join))
-            return
-        if growth is not None and self._scheduler.may_grow(join):
-            self.emit(growing.event_of(growth))
-            addition = growing.take_in(growth, context, self._nesting, self._nodes, self._place)
-        self._carry_out(self._scheduler.grow(join, addition))
-
-    def _node_of(self, node_id: str) -> PlanNode | None:
-        return self._nodes[self._place[node_id]] if node_id in self._place else None
+            parts = self._context, self._all_nodes, self._states, self._nesting
+            self._growing = Growing(*parts, self.emit)
+        self._carry_out(await self._growing.at(join, self._scheduler))
 
     def _try_again(self, index: int) -> None:
         self._carry_out(self._scheduler.retry_due(index))
@@ -315,24 +297,11 @@ class Supervisor:
         least = _SHORT_SECONDS if self._context.plan.is_one_node else 0.0
         return any(seconds >= least for seconds in self._states.durations.values())
 
-    def _keep_peaks(self) -> None:
-        """A failed attempt counts too, since it may well have failed for want of memory."""
-        known, peaks = self._context.forecast.peaks, {}
-        for node_id, result in self._states.results.items():
-            if result.usage is not None:
-                attempts = filter(None, (result.usage, *result.earlier_usage))
-                peak = max(one.peak_memory_bytes for one in attempts)
-                if peak >= LEAST_PEAK or node_id in known:
-                    peaks[node_id] = peak
-                    kind = template_id(node_id)
-                    peaks[kind] = max(peak, peaks.get(kind, 0))
-        if peaks:
-            store_peaks(self._context.layout, peaks)
-
     def write_record(self) -> events.Event:
         """Writes the final record, and returns the last event. It blocks."""
         self._context.state.close(self._afterwork.check)
-        nodes = {node.id: self._states.results[node.id] for node in self._nodes if node.callable}
+        callables = (node.id for node in self._all_nodes.in_order() if node.callable)
+        nodes = {node_id: self._states.results[node_id] for node_id in callables}
         error = self._error
         has_failures = any(node.state in ("failed", "blocked") for node in nodes.values())
         exit_code: int | None = 1 if has_failures else 0
@@ -347,6 +316,6 @@ class Supervisor:
             error = error or lost_output(self._context.layout.project, self._context.plan, nodes)
             if self._has_durations_to_keep():
                 store_durations(self._context.layout, self._states.durations)
-        self._keep_peaks()
+        self._context.forecast.keep_peaks(nodes)
         self.record, last_event = self._context.recorder.complete(nodes, exit_code, error)
         return last_event

@@ -129,6 +129,7 @@ def test_a_subtree_is_one_run_with_a_summary(either):
     assert record["counts"] == {"succeeded": 1, "failed": 1, "blocked": 1, "skipped": 0}
     failed = record["nodes"]["core/t/test"]
     assert failed.pop("startedAtUnixMs") <= failed.pop("completedAtUnixMs")
+    del failed["usage"]
     assert failed == {
         "state": "failed",
         "reason": "exit",

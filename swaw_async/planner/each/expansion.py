@@ -14,7 +14,7 @@ from swaw_async.planner.each.fans import Fan, fans_of
 from swaw_async.planner.each.items import ItemReader
 from swaw_async.planner.each.picks import Picks
 from swaw_async.planner.params.item_names import captured_names
-from swaw_async.planner.plan import Edge, Instances, Item, Plan, PlanNode
+from swaw_async.planner.plan import Edge, Instances, Item, Plan, PlanNode, as_join
 from swaw_async.protocol.each.declaration import MOST_INSTANCES
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.wording import some_of
@@ -32,10 +32,6 @@ class Growth(NamedTuple):
     instances: Instances
     resources: Mapping[tuple[str, str], str]
     notices: list[str]
-
-
-def as_join(template: PlanNode) -> PlanNode:
-    return PlanNode(template.id, False, template.role)
 
 
 @dataclass(frozen=True, slots=True)

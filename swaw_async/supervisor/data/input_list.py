@@ -1,12 +1,8 @@
 """The file that `SWAW_INPUTS` names: the paths of all of a node's inputs, one a line."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
-
-from swaw_async.protocol import reasons
-from swaw_async.protocol.errors import quoted
-from swaw_async.supervisor.executors.base import NodeFailure
 
 # An instance gets the file that `each.files` has matched as an input of this name.
 ITEM_INPUT = "item"
@@ -35,11 +31,8 @@ def _root_of(one: Listed) -> str:
     return one.producer.rsplit("/@", len(one.numbers))[0]
 
 
-def input_list_bytes(paths: Iterable[str]) -> bytes:
-    lines = []
-    for path in paths:
-        if "\n" in path:
-            cause = f"the input {quoted(path)} has a line break, and so cannot be listed"
-            raise NodeFailure(reasons.SPAWN, f"{cause}; rename it")
-        lines.append(os.fsencode(path) + b"\n")
-    return b"".join(lines)
+def input_list_bytes(paths: Sequence[str]) -> bytes | None:
+    """None if a path has a line break. No list is better than one that names other files."""
+    if any("\n" in path for path in paths):
+        return None
+    return b"".join([os.fsencode(path) + b"\n" for path in paths])

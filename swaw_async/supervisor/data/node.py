@@ -187,9 +187,8 @@ class NodeData:
             else:
                 self.inputs[name] = BoundInput(f"{self.log_stem}.input-{name}.json", bound)
                 write_atomically(self.inputs[name].path, json.dumps(bound).encode(), sync=False)
-        if self._node.contract.inputs:
-            self.listed = [one.path for one in fingerprint.listed]
-            content = input_list_bytes(self.listed)
+        self.listed = [one.path for one in fingerprint.listed]
+        if self._node.contract.inputs and (content := input_list_bytes(self.listed)) is not None:
             self.input_list = f"{self.log_stem}.inputs"
             write_atomically(self.input_list, content, sync=False)
         self._make_parents()

@@ -1,11 +1,12 @@
 """What earlier Runs suggest about this one: who goes first, and how long it will take."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from swaw_async.home.cache.durations import read_durations
-from swaw_async.home.cache.peaks import read_peaks
+from swaw_async.home.cache.peaks import LEAST_PEAK, read_peaks, store_peaks
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Plan
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.records import NodeResult
 from swaw_async.protocol.spreading import spread
 from swaw_async.supervisor.scheduling import workload
@@ -18,8 +19,8 @@ class Forecast:
         self, layout: Layout, plan: Plan, capacity: Capacity, policy: workload.Policy
     ) -> None:
         self._layout, self.capacity = layout, capacity
-        self.peaks = read_peaks(layout)
-        self.tasks = workload.with_peaks(workload.tasks_of(plan), self.peaks)
+        self._peaks = read_peaks(layout)
+        self.tasks = workload.with_peaks(workload.tasks_of(plan), self._peaks)
         ids = [task.id for task in self.tasks]
         known = {} if plan.is_one_node else read_durations(layout, ids)
         self._has_history = bool(known)
@@ -34,12 +35,25 @@ class Forecast:
 
     def expect(self, added: list[workload.Task], templates: Sequence[int]) -> workload.Addition:
         """Gives instances their templates' place in the queue, and their own expected times."""
-        added = workload.with_peaks(added, self.peaks)
+        added = workload.with_peaks(added, self._peaks)
         known = read_durations(self._layout, [task.id for task in added])
         self._durations += workload.expected_durations(added, known)
         for template in set(templates):
             self._durations[template] = 0.0
         return workload.Addition(added, [self._priorities[one] for one in templates])
+
+    def keep_peaks(self, results: Mapping[str, NodeResult]) -> None:
+        """A failed attempt counts too, since it may well have failed for want of memory."""
+        peaks: dict[str, int] = {}
+        for node_id, result in results.items():
+            if result.usage is not None:
+                attempts = filter(None, (result.usage, *result.earlier_usage))
+                peak = max(one.peak_memory_bytes for one in attempts)
+                if peak >= LEAST_PEAK or node_id in self._peaks:
+                    for name in (node_id, template_id(node_id)):
+                        peaks[name] = max(peak, peaks.get(name, 0))
+        if peaks:
+            store_peaks(self._layout, peaks)
 
     def time_left(self, ended: dict[str, NodeResult], elapsed: dict[int, float]) -> float | None:
         """The seconds that the Run still needs, or None without history. It walks the plan."""

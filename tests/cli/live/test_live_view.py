@@ -125,7 +125,9 @@ def test_only_a_capable_terminal_gets_the_view(
 
 @pytest.mark.parametrize(("columns", "rows"), [(80, 24), (40, 12), (20, 6), (2, 2)])
 def test_two_hundred_running_nodes_fit_the_screen(columns, rows):
-    progress = Progress(SimpleNamespace(nodes=[SimpleNamespace(callable=True)] * 10_000))
+    progress = Progress(
+        SimpleNamespace(nodes=[SimpleNamespace(callable=True, template=None)] * 10_000)
+    )
     progress.counts |= {"succeeded": 4000, "failed": 1000}
     for number in range(200):
         progress.running[f"core/{'deep/' * 30}n{number}"] = Activity(time.monotonic() - 75, "")

@@ -112,7 +112,7 @@ async def test_the_end_of_a_run_spares_whoever_asks_for_an_ended_leaders_number(
     spawner._REVIEW_SECONDS = 300
     with open_spawner() as opened:
         child, leader = start(opened, "exit 7")
-        assert await child.wait() == (7, None, False)
+        assert (await child.wait())[:3] == (7, None, False)
         assert await start(opened, "kill -9 $$", "other")[0].wait() == (137, 9, False)
         stranger = Stranger(leader)
     assert stranger.answers() and stranger.number != leader
@@ -235,7 +235,7 @@ async def test_a_stop_needs_no_spare_descriptor(free):
         for descriptor in taken[:free]:
             os.close(descriptor)
         child.stop(force=False)
-        assert await child.wait() == (143, 15, True)
+        assert (await child.wait())[:3] == (143, 15, True)
 
 
 @in_own_namespace
