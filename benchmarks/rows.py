@@ -1,4 +1,4 @@
-"""The rows of the table in docs/performance.md. Those about the cache are in `reuse_rows`."""
+"""The rows of the table in docs/performance.md. Others are in `reuse_rows` and `each_rows`."""
 
 import json
 import shlex
@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.bench import Bench
+from benchmarks.each_rows import each, each_files, each_scale, each_unchanged
 from benchmarks.graphs import Graph, Step, layered, workflow
 from benchmarks.peers import peer_entrants, program_path
 from benchmarks.projects import SWAW, Project
@@ -224,6 +225,10 @@ ROWS: dict[str, Callable[[Bench], None]] = {
         input_reads,
         hit_disk,
         watch,
+        each,
+        each_files,
+        each_unchanged,
+        each_scale,
         scale,
     )
 }
