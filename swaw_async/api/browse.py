@@ -53,6 +53,8 @@ def describe_node(maps: SkillMaps, node_id: str, language: str) -> dict[str, Any
     settings = Inheritance(maps).settings(node).to_json() | node.flow.contract.to_json()
     if confirm := confirm_of(maps, node):
         settings["confirm"] = confirm
+    if node.flow.each:
+        settings["each"] = node.flow.each.to_json()
     maps.raise_problems()
     skill, release, problem = node.skill, None, None
     try:

@@ -14,6 +14,7 @@ from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.naming import id_of, known_id
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.protocol.caller import Caller
+from swaw_async.protocol.each.declaration import Each
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.names import Target
 from swaw_async.protocol.params import Param
@@ -32,11 +33,13 @@ class Task(NamedTuple):
     script: str | None
     members: list[list[str]]
     params: Mapping[str, Param]
+    each: Each | None = None
 
     def to_json(self) -> dict[str, Any]:
         params = {name: param.to_json() for name, param in self.params.items()}
         shown = {"name": self.name, "id": self.id, "help": self.help, "run": self.script}
-        return {**shown, "steps": self.members, "params": params}
+        each = {"each": self.each.to_json()} if self.each else {}
+        return {**shown, "steps": self.members, "params": params, **each}
 
 
 def list_tasks(layout: Layout) -> list[Task] | None:
@@ -112,7 +115,8 @@ def _task(maps: SkillMaps, node: Node, params: Mapping[str, Param]) -> Task:
     if not (node.callable or members):
         members = [[task_name(one.id) for one in maps.walk(node) if one.callable]]
     text = read_help(maps, node)
-    return Task(task_name(node.id), node.id, text and text.strip(), script, members, params)
+    name, each = task_name(node.id), node.flow.each
+    return Task(name, node.id, text and text.strip(), script, members, params, each)
 
 
 def _params_of(maps: SkillMaps, node: Node) -> dict[str, Param]:

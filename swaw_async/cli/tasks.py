@@ -71,6 +71,8 @@ def _rows(tasks: Sequence[Task]) -> Iterator[tuple[str, str]]:
         shared = {name: one for name, one in shared.items() if task.params.get(name) == one}
     for task in tasks:
         yield task.name, _summary(task)
+        if task.each:
+            yield "", _one_line(f"for each {task.each}")
         yield from _param_rows(
             {name: one for name, one in task.params.items() if name not in shared}
         )
@@ -118,6 +120,8 @@ def _help_of(task: Task) -> str:
     word = f"run {task.name}" if "/" in task.name or task.name in COMMANDS else task.name
     values = " [PARAM=VALUE...]" if task.params else ""
     parts = [f"usage: swaw {word}{values} [OPTIONS] [-- ARG...]", task.help]
+    if task.each:
+        parts.append(f"One instance for each {task.each}. NAME=VALUE picks among them.")
     if task.params:
         parts.append("\n".join(["Parameters:", *_aligned(list(_param_rows(task.params)))]))
     if lines := (task.script or _members(task)).strip("\n").splitlines():

@@ -26,6 +26,7 @@ _PRELOADED = (
     *(f"swaw_async.api.{name}" for name in ("search", "names", "tasks")),
     *(() if sys.platform == "win32" else ("swaw_async.cli.terminal.sharing",)),
     "swaw_async.planner.check.maps",
+    "swaw_async.planner.each.planning",
     "swaw_async.planner.views",
     "swaw_async.graph.drawing.svg",
     "swaw_async.home.users",
@@ -35,6 +36,7 @@ _PRELOADED = (
     "swaw_async.protocol.skill_document",
     "swaw_async.protocol.tasks.nodes",
     "swaw_async.supervisor.data.cache.shared",
+    "swaw_async.supervisor.fan_out.growing",
     *("aiofiles", "bracex", "ctypes", "filelock", "networkx", "statistics", "zipfile"),
     *("dotenv.parser", "dotenv.variables"),
 )

@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from swaw_async.protocol.each_table import each_as_toml
 from swaw_async.protocol.flow import FLOW_SCHEMA
 from swaw_async.protocol.flow_values import listed
 from swaw_async.protocol.names import is_within, resolve_reference
@@ -77,7 +78,23 @@ def rewritten(raw: bytes, wanted: Table, renamed: Mapping[str, str]) -> bytes:
             for candidate in (with_comments, edited):
                 if tomllib.loads(candidate) == wanted:
                     return candidate.encode()
-    return tomli_w.dumps(wanted).encode()
+    return as_toml(wanted, text).encode()
+
+
+def as_toml(table: Table, original: str, *keys: str) -> str:
+    """A flow's table as a file. Its `each` is spelt as in `original`, where `keys` lead to it."""
+    if "each" not in table:
+        return tomli_w.dumps(table)
+    written = _with_floats_as_text(original)
+    for key in (*keys, "each"):
+        written = written[key]
+    each = written | {key: one for key, one in table["each"].items() if key == "from"}
+    return tomli_w.dumps({key: table[key] for key in table if key != "each"}) + each_as_toml(each)
+
+
+@functools.lru_cache(maxsize=1)
+def _with_floats_as_text(text: str) -> Table:
+    return tomllib.loads(text, parse_float=str)
 
 
 def _edited(item: Any, present: Any, wanted: Any, renamed: Mapping[str, str]) -> Any:

@@ -225,6 +225,25 @@ def test_a_task_is_browsed_given_its_parameters_and_run(ui, page):
     expect(page.get_by_label("Log text")).to_have_text(f"$(touch x) {MARKUP}")
 
 
+def test_a_live_run_shows_the_instances_that_it_gains(ui, page):
+    ui.project.write(
+        "swaw.toml",
+        """[tasks]
+        split = 'echo > began; until test -e go; do sleep 0.02; done; printf "n\\nA\\nb" > s.csv'
+        part = { run = 'echo "part $n"', each = { from = "split", rows = "s.csv" } }
+        """,
+    )
+    process = ui.project.popen("part")
+    ui.project.wait_for("began")
+    page.goto(f"{ui.url}#/run/{ui.project.run_ids()[-1]}")
+    expect(box(page, "core/part")).to_be_visible()
+    ui.project.write("go", "")
+    box(page, "core/part/@A").click()
+    expect(page.get_by_label("Log text")).to_have_text("part A")
+    expect(page.locator(".tallies")).to_contain_text("3 succeeded")
+    assert finish(process).code == 0
+
+
 def test_a_run_of_several_names_keeps_its_selection_and_values(ui, page):
     project = ui.project
     project.write("swaw.toml", TASKS)

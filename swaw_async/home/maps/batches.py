@@ -9,8 +9,6 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-import tomli_w
-
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps import subtrees
 from swaw_async.home.maps.batch_document import BatchCopy, BatchRecord
@@ -24,8 +22,9 @@ from swaw_async.home.transactions import Move, move_together
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
 from swaw_async.protocol.flow_values import FLOW_FILE, FLOW_LIMIT
 from swaw_async.protocol.names import CORE, id_fault, is_segment, is_within, relative_path_fault
-from swaw_async.protocol.rewriting import EMPTY_FLOW, moved_flow, moved_id, table_of
+from swaw_async.protocol.rewriting import EMPTY_FLOW, as_toml, moved_flow, moved_id, table_of
 from swaw_async.protocol.skill import SKILL_FILE
+from swaw_async.protocol.text import decode_text
 from swaw_async.system.files import staging, under, walk, write_new
 
 MAX_COPIES = 100_000
@@ -161,10 +160,10 @@ def _instantiate(template: Nodes, batch: Batch, copy_id: str, item: str) -> Node
         if FLOW_FILE in files:
             files[FLOW_FILE] = moved_flow(files[FLOW_FILE], node_id, batch.template, copy_id)
         if SKILL_FILE in files:
-            table = table_of(files.get(FLOW_FILE, EMPTY_FLOW))
+            table = table_of(raw := files.get(FLOW_FILE, EMPTY_FLOW))
             inputs = {n: one for n, one in table.get("inputs", {}).items() if n.lower() != ITEM}
             table["inputs"] = {**inputs, ITEM: {"space": batch.space, "path": item}}
-            files[FLOW_FILE] = tomli_w.dumps(table).encode()
+            files[FLOW_FILE] = as_toml(table, decode_text(raw)).encode()
         nodes[moved_id(node_id, batch.template, copy_id)] = files
     return nodes
 

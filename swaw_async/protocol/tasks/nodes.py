@@ -1,23 +1,20 @@
 """Writes the tasks of a `swaw.toml` as the files of nodes."""
 
 import copy
-import functools
 import itertools
 import textwrap
-import tomllib
 from collections.abc import Iterator
 from typing import Any
 
 import tomli_w
 
 from swaw_async.protocol.documents import load_toml, validate
-from swaw_async.protocol.each_table import each_as_toml
 from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted
 from swaw_async.protocol.flow import FLOW_SCHEMA, SettingsTable
 from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, listed, stages_of
 from swaw_async.protocol.help_text import HELP_LIMIT, parse_help
 from swaw_async.protocol.names import CORE, ancestors, is_within, resolve_reference
-from swaw_async.protocol.rewriting import Table, change_references
+from swaw_async.protocol.rewriting import Table, as_toml, change_references
 from swaw_async.protocol.skill import (
     EXEC_MODULE,
     LONGEST_ARGUMENT,
@@ -82,7 +79,7 @@ class _NodeWriter:
                 files |= self._make_callable(node_id, flow)
             else:
                 self._make_group(node_id, flow)
-            files[FLOW_FILE] = self._as_toml(node_id, flow).encode()
+            files[FLOW_FILE] = as_toml(flow, self._text, "tasks", task_name(node_id)).encode()
             self._file.add(node_id, marked(node_id, files))
             size += len(files[FLOW_FILE])
             if size > _MOST_BYTES:
@@ -92,21 +89,6 @@ class _NodeWriter:
         if self._problems:
             raise Refusal(*self._problems)
         return self._file
-
-    @functools.cached_property
-    def _tasks_as_spelt(self) -> Table:
-        """The tasks with their floats as text, so that 3.10 in a matrix stays 3.10."""
-        tasks: Table = tomllib.loads(self._text, parse_float=str)["tasks"]
-        return tasks
-
-    def _as_toml(self, node_id: str, flow: Table) -> str:
-        if "each" not in flow:
-            return tomli_w.dumps(flow)
-        with_ids = flow.pop("each")
-        each = dict(self._tasks_as_spelt[task_name(node_id)]["each"])
-        if "from" in each:
-            each["from"] = with_ids["from"]
-        return tomli_w.dumps(flow) + each_as_toml(each)
 
     def _report(self, node_id: str, key: str, message: str, value: str | None = None) -> None:
         line = self._file.line_of(node_id, key, value=value)

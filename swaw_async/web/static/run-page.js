@@ -17,16 +17,27 @@ function title({ names, node, method }) {
   return [crumbs(node), method !== "node" && h("span", { class: "quiet method" }, `/.${method}`)];
 }
 
+function usageWords({ cpuSeconds, peakMemoryBytes }) {
+  return `${duration(cpuSeconds * 1000)} of CPU, ${number(Math.ceil(peakMemoryBytes / 2 ** 20))}M of memory`;
+}
+
 export class RunPage {
   #view = null;
   #chosen = null;
+  #following = null;
 
   constructor(route, about, signal) {
     Object.assign(this, { about, signal });
     this.element = h("div", { class: "page" }, empty("Reading the Run…"));
     this.redraw = batched(() => this.#draw());
-    get(`runs/${encodeURIComponent(route.path || "last")}`, {}, signal).then(
-      (run) => this.#open(run),
+    this.#read(route.path || "last");
+  }
+
+  #read(name) {
+    this.#following?.abort();
+    this.#following = new AbortController();
+    get(`runs/${encodeURIComponent(name)}`, {}, this.signal).then(
+      (run) => this.#open(run, AbortSignal.any([this.signal, this.#following.signal])),
       (error) => fill(this.element, refusal(error)));
   }
 
@@ -44,7 +55,7 @@ export class RunPage {
     this.#view?.filter.focus();
   }
 
-  #open(run) {
+  #open(run, signal) {
     this.run = run;
     this.state = new RunState(run);
     const part = (tag, name) => (this[name] = h(tag, { class: name }));
@@ -67,12 +78,16 @@ export class RunPage {
       part("div", "remarks"), part("div", "notices"), this.#view.element);
     this.element.classList.toggle("lone", run.nodes.length === 1);
     this.show(current());
-    this.state.follow(this.signal, this.redraw, (error) => fill(this.notices, refusal(error)));
-    every(250, this.signal, () => this.state.isLive && this.redraw());
+    this.state.follow(signal, this.redraw, (error) => fill(this.notices, refusal(error)));
+    every(250, signal, () => this.state.isLive && this.redraw());
   }
 
   #draw() {
     const { state } = this;
+    if (state.hasGrown) {
+      state.hasGrown = false;
+      this.#read(this.run.id);
+    }
     const verdict = outcome(state.result);
     const present = STATES.filter((name) => state.counts[name] || name === current().options.state);
     refill(this.verdict, badge(verdict.state, state.isLive && state.stopping ? "stopping" : verdict.word));
@@ -185,6 +200,7 @@ export class RunPage {
         badge(node.state),
         node.blockedBy ? h("span", {}, "by ", nodeLink(node.blockedBy)) : why(node) !== node.state && h("span", {}, why(node)),
         node.from && h("span", { class: "quiet" }, duration((node.to ?? Date.now()) - node.from)),
+        node.usage && h("span", { class: "quiet" }, usageWords(node.usage)),
         h("span", { class: "spring" }),
         canRerun && this.#button("Run again from here", "Resume, but do not reuse this node", "", "resume", { rerun: [nodeId] })),
       node.state === "waiting" && node.lock && h("p", { class: "message" },

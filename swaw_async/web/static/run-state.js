@@ -8,11 +8,15 @@ export class RunState {
   notices = [];
   facts = {};
   stopping = null;
+  // Whether the Run has gained nodes since it was read.
+  hasGrown = false;
+  #planned;
   #seen = 0;
   #hasHeardAll = false;
 
   constructor(run) {
     Object.assign(this, { id: run.id, startedAt: run.startedAtUnixMs, result: run.result });
+    this.#planned = new Set(run.nodes.map((node) => node.id));
     this.nodes = new Map();
     for (const node of run.nodes) if (node.callable) this.nodes.set(node.id, { state: "waiting", attempt: 0 });
     this.counts.waiting = this.nodes.size;
@@ -40,6 +44,7 @@ export class RunState {
     else if (event.event === "run-stopping") this.stopping = message;
     else if (event.event === "run-ended") this.result = event.result;
     else if (event.event === "notice") this.notices.push(message);
+    else if (event.event === "fanned-out") this.hasGrown ||= event.nodes.some(({ id }) => !this.#planned.has(id));
     else if (event.event === "node-started") {
       const from = this.nodes.get(node)?.from ?? at;
       this.#set(node, { state: "running", attempt, from, reason: null, exitCode: null, message: null, lock: null, isReady: false });
@@ -48,8 +53,8 @@ export class RunState {
       this.#set(node, { state: "waiting", lock: { name: event.lock, runId: event.holderRunId, node: event.holderNode } });
     } else if (event.event === "node-retrying") this.#set(node, { state: "retrying", reason, exitCode, message });
     else if (event.event === "node-ended") {
-      const { blockedBy, outputs, attempts, startedAtUnixMs: from, completedAtUnixMs: to } = event;
-      this.#set(node, { state, reason, exitCode, message, blockedBy, outputs, attempt: attempts, from, to });
+      const { blockedBy, outputs, usage, attempts, startedAtUnixMs: from, completedAtUnixMs: to } = event;
+      this.#set(node, { state, reason, exitCode, message, blockedBy, outputs, usage, attempt: attempts, from, to });
     }
   }
 
