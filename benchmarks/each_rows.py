@@ -1,4 +1,4 @@
-"""The rows about `each`: trivial instances from a sheet, and a task that copies each of many files."""
+"""The rows about `each`: trivial instances from a sheet, and a task that copies many files."""
 
 import re
 import shutil
@@ -140,8 +140,11 @@ def each_unchanged(bench: Bench) -> None:
         directory = project.directory.parent / "snakemake"
         _write_files(directory, count)
         (directory / "Snakefile").write_text(_SNAKEFILE)
+        # With two cores, Snakemake would need over an hour for its first run.
+        first = ["snakemake", "-c", "500", "--scheduler", "greedy"]
+        first += ["--max-jobs-per-timespan", "100000/1s"]
+        time_once(Entrant("snakemake", first, directory, lambda text: "(100%) done" in text))
         command = ["snakemake", "-c", "2"]
-        time_once(Entrant("snakemake", command, directory, lambda text: "(100%) done" in text))
         entrants.append(
             Entrant("snakemake", command, directory, lambda text: "Nothing to be" in text)
         )

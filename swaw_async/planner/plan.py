@@ -203,6 +203,19 @@ class Edge(NamedTuple):
         return shown if self.hard else {**shown, "hard": False}
 
 
+def _json_lines(nodes: Sequence[PlanNode]) -> Iterator[str]:
+    """Instances often differ only in their ids and values, so the rest is encoded once."""
+    like, before, after = None, "", ""
+    for node in nodes:
+        if node.item is None or node.skipped or node.probe or node.template or not node.params:
+            yield json.dumps(node.to_json())
+            continue
+        if node[1:8] != like:
+            like, shown = node[1:8], node.to_json() | {"id": "", "params": 0}
+            before, _, after = json.dumps(shown).removeprefix('{"id": ""').partition('"params": 0')
+        yield f'{{"id": "{node.id}"{before}"params": {json.dumps(node.params)}{after}'
+
+
 @dataclass(frozen=True, slots=True)
 class Plan:
     """What one call would run. `nodes` are in a topological order."""
@@ -268,7 +281,7 @@ class Plan:
 
     def to_bytes(self) -> bytes:
         """`to_json` as text, with one node or edge a line."""
-        nodes = ",\n  ".join([json.dumps(node.to_json()) for node in self.nodes])
+        nodes = ",\n  ".join(_json_lines(self.nodes))
         # Ids and kinds hold nothing that JSON escapes, and there are many edges.
         edges = ",\n  ".join(
             f'{{"from": "{before}", "to": "{after}", "kind": "{kind}"'

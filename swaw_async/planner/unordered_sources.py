@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.planner.plan import Edge, PlanNode
+from swaw_async.planner.writers import Writers
 from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Problem, quoted
-from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.tasks.task_file import task_name
 
 
@@ -16,12 +16,7 @@ def unordered_sources(
 ) -> Iterator[Problem]:
     """In make, naming a file orders its rule first. Here the reader might get the old file."""
     running = [node for node in nodes if node.callable and not node.skipped]
-    writers = {
-        posixpath.normpath(output.collect): node.id
-        for node in running
-        for output in node.contract.outputs.values()
-        if output.collect
-    }
+    writers = Writers(running)
     if not writers:
         return
     successors: dict[str, list[str]] = {}
@@ -31,8 +26,7 @@ def unordered_sources(
     examined: set[tuple[str, str]] = set()
     for node in running:
         for pattern in node.contract.sources:
-            path = posixpath.normpath(pattern)
-            writer = next(filter(None, map(writers.get, (path, *ancestors(path)))), None)
+            writer = writers.of(posixpath.normpath(pattern))
             if writer is None:
                 continue
             if "@" in writer or "@" in node.id:

@@ -38,6 +38,8 @@ def run_row(tmp_path, capsys):
         ("one-node", r"swaw --no-host / python -c pass +[\d.]+ x +at most 16 x"),
         ("hits", r"all hits / --no-cache +[\d.]+ x +at most 0.5 x\n.* no cache key +[\d.]+ x\n"),
         ("hit-disk", r"disk added by 20 hits +[\d.]+ MB +at most 5 MB"),
+        ("each-files", r"plan +[\d.]+ s .*\n(.*\n)?  run +[\d.]+ s"),
+        ("each-scale", r"run 1,000 / run 100 +[\d.]+ x +at most 12 x"),
     ],
 )
 def test_a_row_shows_its_figure_and_target(run_row, row, line):

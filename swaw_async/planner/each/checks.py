@@ -3,11 +3,13 @@
 import os
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from swaw_async.home.maps.reader import Node
 from swaw_async.planner.each.file_pattern import FilePattern
 from swaw_async.planner.plan import PlanNode
+from swaw_async.planner.writers import Writers
 from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Problem, quoted
 from swaw_async.protocol.names import ancestors, is_within
@@ -20,36 +22,49 @@ def declarer_of(template: PlanNode) -> Node:
     return template.template.node
 
 
+class _Claims:
+    """The paths that the instances of one template write in one place."""
+
+    def __init__(self) -> None:
+        self._writers: dict[str, str] = {}
+        # For each directory above a path, the first node to write beneath it.
+        self._directories: dict[str, str] = {}
+        # Two nodes write in each of these, so whoever claims it, or one above, has a rival.
+        self._shared: set[str] = {""}
+
+    def rival(self, path: str, node_id: str) -> str | None:
+        """Notes the path as the node's, and gives another that has it, or one above or beneath."""
+        rivals = [self._writers.setdefault(path, node_id), self._directories.get(path, node_id)]
+        parent = path.rpartition("/")[0]
+        if parent not in self._shared:
+            for above in ancestors(path):
+                rivals.append(self._writers.get(above, node_id))
+                self._directories.setdefault(above, node_id)
+            if self._directories[parent] != node_id:
+                self._shared.add(parent)
+        for one in rivals:
+            if one != node_id:
+                return one
+        return None
+
+
 class OutputClaims:
     """The paths that the instances of each template write, in the project and as exports."""
 
     def __init__(self) -> None:
-        self._writers: dict[tuple[str, str], dict[str, str]] = {}
-        self._directories: dict[tuple[str, str], dict[str, str]] = {}
+        self._claims: dict[tuple[str, str], _Claims] = defaultdict(_Claims)
 
     def add(self, template: PlanNode, instances: Sequence[PlanNode]) -> Problem | None:
         declarer = declarer_of(template)
         for place in ("collect", "export"):
             names = [n for n, one in template.contract.outputs.items() if getattr(one, place)]
-            writers = self._writers.setdefault((declarer.id, place), {})
-            directories = self._directories.setdefault((declarer.id, place), {})
+            claims = self._claims[declarer.id, place]
             for node in instances if names else ():
                 for name in () if node.skipped else names:
                     path = posixpath.normpath(getattr(node.contract.outputs[name], place))
-                    if rival := _claim(path, node.id, writers, directories):
+                    if rival := claims.rival(path, node.id):
                         return _shared(declarer, name, path, rival, node)
         return None
-
-
-def _claim(
-    path: str, node_id: str, writers: dict[str, str], directories: dict[str, str]
-) -> str | None:
-    """Notes the path as the node's, and returns any other that has it, or one above or beneath."""
-    rivals = [writers.setdefault(path, node_id), directories.get(path, node_id)]
-    for above in ancestors(path):
-        rivals.append(writers.get(above, node_id))
-        directories.setdefault(above, node_id)
-    return next((one for one in rivals if one != node_id), None)
 
 
 def _shared(declarer: Node, name: str, path: str, rival: str, node: PlanNode) -> Problem:
@@ -70,8 +85,9 @@ def output_among_items(
     """An output that matches `each.files` would be an item of the next Run."""
     for node in instances if template.contract.outputs else ():
         for name, output in () if node.skipped else node.contract.outputs.items():
-            path = posixpath.normpath(output.collect or ".")
-            if not (output.collect and pattern.would_match(path)):
+            if not output.collect or pattern.first_name not in output.collect:
+                continue
+            if not pattern.would_match(path := posixpath.normpath(output.collect)):
                 continue
             if node.item and node.item.path != os.path.join(project, path):
                 cause = f"the output {quoted(path)} matches each.files, and would be an item next"
@@ -102,17 +118,11 @@ def written_during_the_run(
     project: str, nodes: Iterable[PlanNode], read: Sequence[tuple[Node, str, Sequence[str]]]
 ) -> Iterator[Problem]:
     """`read` has each owner and root whose items were read before the Run, and from which files."""
-    writers = {
-        posixpath.normpath(output.collect): node.id
-        for node in nodes
-        if node.contract.outputs and not node.skipped
-        for output in node.contract.outputs.values()
-        if output.collect
-    }
+    writers = Writers(nodes if any(paths for _, _, paths in read) else ())
     start = len(os.path.join(project, ""))
     for owner, root, paths in read if writers else ():
         for path in (one[start:].replace(os.sep, "/") for one in paths if one.startswith(project)):
-            writer = writers.get(path) or next(filter(None, map(writers.get, ancestors(path))), "")
+            writer = writers.of(path)
             if writer and not is_within(writer, root):
                 cause = f"each reads {quoted(path)} before the Run, in which {writer} writes it"
                 step = f'add each.from = "{task_name(template_id(writer))}", or keep the two apart'

@@ -59,6 +59,9 @@ class FilePattern:
         if self._parts[-1:] == [_ANY_DIRECTORIES]:
             self._parts.append(self._part("*"))
         self._only_files = pattern.endswith("**")
+        first = self._parts[0] if self._parts else None
+        # Every match begins with this.
+        self.first_name = first.name if first and first.expression is None else ""
 
     def _part(self, text: str) -> _Part:
         name, pieces, seen, open_places, is_plain = "", [], set(), 0, True

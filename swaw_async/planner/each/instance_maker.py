@@ -11,7 +11,7 @@ from swaw_async.protocol.each.ids import as_seen_from
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.flow_values import declared_output
 from swaw_async.protocol.params import names_in
-from swaw_async.protocol.settings import NO_CONTRACT, Contract, Output
+from swaw_async.protocol.settings import Contract, Output
 from swaw_async.protocol.skill import ExecCall
 
 # Beyond this, more instances would only repeat the same problems.
@@ -25,8 +25,6 @@ _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 def _with_references_placed(node: PlanNode) -> PlanNode:
     """An instance whose references lead to the same instance, wherever they stay within it."""
     contract = node.contract
-    if contract is NO_CONTRACT or not (contract.inputs or contract.cleanup or contract.ready):
-        return node
 
     def placed(target: str) -> str:
         return as_seen_from(node.id, target)
@@ -109,7 +107,11 @@ class _Likeness:
         for text, differs in self._sources:
             sources.append(path := text.format_map(values))
             is_unchecked = differs and self._checks_sources and path[0] != "!"
-            if is_unchecked and not os.path.isfile(self._project + path):
+            if (
+                is_unchecked
+                and (file := self._project + path) != item.path
+                and not os.path.isfile(file)
+            ):
                 return None
         outputs = {}
         for name, (text, output) in self._outputs.items():
@@ -126,7 +128,8 @@ class InstanceMaker:
         self._callables, self._template = callables, template
         self._problems_before = len(callables.problems)
         self._likeness: _Likeness | None = None
-        self._has_references = template.contract is not NO_CONTRACT
+        contract = template.contract
+        self._has_references = bool(contract.inputs or contract.cleanup or contract.ready)
 
     def make(self, node_id: str, item: Item) -> PlanNode:
         node = None

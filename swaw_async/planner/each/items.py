@@ -39,6 +39,11 @@ def _in_natural_order(path: str) -> tuple[str, str]:
     return _NUMBER.sub(lambda number: number[0].zfill(24), path), path
 
 
+def _absolute(start: str, path: str) -> str:
+    """As `os.path.join`, in a third of its time for the usual path."""
+    return start + path if os.sep == "/" and path[0] != "/" else os.path.join(start, path)
+
+
 class ItemReader:
     """Whatever is wrong is a Refusal that names the place."""
 
@@ -130,12 +135,12 @@ class ItemReader:
         matches = list(itertools.islice(pattern.matches_in(root), MOST_INSTANCES + 1))
         self._check_count(len(matches))
         matches.sort(key=lambda match: _in_natural_order(match.path))
-        space = self._each.space
+        space, start = self._each.space, os.path.join(root, "")
         return [
             _Entry(
                 values or {FILE: path},
                 path,
-                self._view.locate(space, path) if space else os.path.join(root, path),
+                self._view.locate(space, path) if space else _absolute(start, path),
             )
             for path, values in matches
         ]

@@ -9,12 +9,13 @@ from swaw_async.home.cache.entry import Entry
 from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.cache.store import blob_name, disk_use
 from swaw_async.protocol.events import Limits
-from swaw_async.supervisor.data.cache.linked_outputs import SMALL, may_be_linked
+from swaw_async.supervisor.data.cache.linked_outputs import SMALL, may_be_linked, weight_of
 from swaw_async.supervisor.data.file_work import FileWork
 from swaw_async.supervisor.data.limits import NoReuse
 from swaw_async.supervisor.data.outputs import Outputs
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.output.capture import SUFFIXES
+from swaw_async.system.files import status_of
 from swaw_async.system.listings import ROOT, Item, path_of
 
 
@@ -31,7 +32,11 @@ class Storing:
 
     async def store(self, limits: Limits) -> None:
         """Stores the outputs that have just been published. NoReuse says why it did not."""
-        added = await self._work.write(partial(self._store_entry, limits))
+        weight = sum(weight_of(listing.values()) for listing in self._outputs.listings.values())
+        for suffix in SUFFIXES.values():
+            status = status_of(self._outputs.log_stem + suffix)
+            weight += status.st_size if status else 0
+        added = await self._work.write(partial(self._store_entry, limits), is_small=weight <= SMALL)
         self._state.cache_growth += added
         if self._state.shared is not None and limits.allow_sharing:
             self._state.shared.replace(self._key)

@@ -17,7 +17,7 @@ from swaw_async.supervisor.data.outputs import place_of
 from swaw_async.supervisor.data.reading.contents import Contents, was_touched
 from swaw_async.supervisor.data.reading.facts import Facts, changed_facts, digest_of
 from swaw_async.supervisor.data.reading.named_files import NamedFiles, within_project
-from swaw_async.supervisor.data.reading.source_readings import Reading
+from swaw_async.supervisor.data.reading.source_readings import NamedReading, Reading
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.data.variables import file_variables
 from swaw_async.supervisor.executors.base import NodeFailure
@@ -40,8 +40,10 @@ class Fingerprint:
         directory: str,
         barred: Barred,
         sources: Reading | None,
+        shared: dict[object, NamedReading] | None,
         hasher: Hasher,
     ) -> None:
+        """`shared` has what other instances' commands name. That will do only for a hit."""
         self._state, self._node, self._hasher = state, node, hasher
         self._is_keyed = node.id in state.upstream.keyed
         self.barred = barred
@@ -53,6 +55,7 @@ class Fingerprint:
         # Each input's path, or for a category a path for each node id.
         self.paths: dict[str, str | dict[str, str]] = {}
         self._sources: Facts = {}
+        self._named_paths: list[str] = []
         self._add_variables()
         self.listed: list[Listed] = []
         if node.contract.inputs:
@@ -61,7 +64,12 @@ class Fingerprint:
             self._add_item(node.item.path)
         if sources is not None:
             self._add_sources(sources)
-        arguments = self._add_named_files(directory)
+        self.is_partly_shared = False
+        self._named_paths = []
+        if shared is not None and self._names_as_its_siblings():
+            arguments = self._share_named_files(directory, shared)
+        else:
+            arguments, _ = self._add_named_files(directory)
         self.basis = digest_of(self.facts)
         self._context: Facts = {}
         self.key = self._key(arguments) if self._is_keyed else None
@@ -208,12 +216,33 @@ class Fingerprint:
             if not (pattern in walk.matched or is_exclusion(pattern)):
                 raise NodeFailure(reasons.CHANGED, no_match_message(pattern, contract, project))
 
-    def _add_named_files(self, directory: str) -> list[str]:
-        """Returns the arguments as they are in every clone."""
+    def _names_as_its_siblings(self) -> bool:
+        """Whether this is a task's instance, in whose own directory no word can find a file."""
+        node = self._node
+        has_own_paths = node.children or node.path_params or node.contract.path_args
+        return bool(node.item and node.is_task and self._is_keyed and not has_own_paths)
+
+    def _share_named_files(self, directory: str, shared: dict[object, NamedReading]) -> list[str]:
+        """Looking for the same programs and files would be a third of each instance's hit."""
+        key = template_id(self._node.id), self._node.arguments
+        known = shared.get(key)
+        if known is not None and not any(map(self.barred.has_output, known.paths)):
+            self.facts |= known.facts
+            self.is_partly_shared = True
+            return known.words
+        before = set(self.facts)
+        words, names_its_own = self._add_named_files(directory)
+        if not (names_its_own or self.unfit):
+            facts = {name: digest for name, digest in self.facts.items() if name not in before}
+            shared[key] = NamedReading(facts, words, list(map(os.path.realpath, self._named_paths)))
+        return words
+
+    def _add_named_files(self, directory: str) -> tuple[list[str], bool]:
+        """Returns the arguments as they are in every clone, and whether one names an output."""
         node, state = self._node, self._state
         has_words = node.arguments or node.settings.params
         if not (has_words or node.contract.tools or node.collected_upstream):
-            return []
+            return [], False
         named = NamedFiles(state.layout, state.plan, node, directory)
         for program in dict.fromkeys(filter(None, (named.program, *node.contract.tools))):
             if path := named.find(program):
@@ -242,10 +271,11 @@ class Fingerprint:
         for relative in node.collected_upstream:
             if os.path.exists(path := under(state.project, relative)):
                 self._add_paths(f"file:{relative}", [path])
-        return named.words
+        return named.words, named.names_its_own
 
     def _add_paths(self, fact: str, paths: list[str]) -> None:
         """The node may never open these, so one that cannot be read does not fail it."""
+        self._named_paths += paths
         try:
             self.facts[fact] = digest_of(
                 [self.facts.get(fact), *(self._named(fact, one) for one in paths)]

@@ -56,7 +56,7 @@ class NodeData:
         # Why an earlier success of the node was not taken over.
         self.declined: str | None = None
 
-    async def _read(self, kept: Reading | None = None) -> Fingerprint:
+    async def _read(self, kept: Reading | None = None, *, may_share: bool = False) -> Fingerprint:
         """`kept` is another node's reading of the same sources, which saves a new one."""
         state, node, sources = self._state, self._node, kept
         if node.contract.sources and sources is None:
@@ -67,11 +67,14 @@ class NodeData:
                 message = f"the source {error.filename} cannot be read; {step}"
                 raise NodeFailure(reasons.SPAWN, message) from None
         directory = self.outputs.directory
-        reading = partial(Fingerprint, state, node, directory, self._barred, sources)
+        shared = state.readings.named_readings() if may_share else None
+        reading = partial(Fingerprint, state, node, directory, self._barred, sources, shared)
         return await self._work.read(reading)
 
-    async def _take_fingerprint(self, kept: Reading | None = None) -> Fingerprint:
-        fingerprint = await self._read(kept)
+    async def _take_fingerprint(
+        self, kept: Reading | None = None, *, may_share: bool = False
+    ) -> Fingerprint:
+        fingerprint = await self._read(kept, may_share=may_share)
         provenance = self.provenance
         provenance.basis, provenance.key = fingerprint.basis, fingerprint.key
         provenance.facts = shortened(fingerprint.facts)
@@ -85,7 +88,7 @@ class NodeData:
         protection = self._state.protection_for(self._node)
         sources = self._node.contract.sources
         kept = self._state.readings.kept(sources, self._barred)
-        fingerprint = await self._take_fingerprint(kept)
+        fingerprint = await self._take_fingerprint(kept, may_share=True)
         for tool in fingerprint.missing_tools:
             self._state.notify_once(f"cache.tools names {tool}, which is not on PATH")
         await self._clear_outputs()
@@ -96,7 +99,7 @@ class NodeData:
         else:
             if protection is not None:
                 await self._work.write(protection)
-            if protection is not None or kept is not None:
+            if protection is not None or kept is not None or fingerprint.is_partly_shared:
                 fingerprint = await self._take_fingerprint()
             await self._prepare_for_a_process(fingerprint)
             return None
@@ -193,10 +196,10 @@ class NodeData:
             write_atomically(self.input_list, content, sync=False)
         self._make_parents()
         self._steadiness = await self._work.write(
-            lambda _: Steadiness(fingerprint), is_small=not fingerprint.contents.walks
+            lambda _: Steadiness(fingerprint), is_small=fingerprint.contents.is_small
         )
         if self.outputs.is_collecting:
-            await self._work.write(self.outputs.in_project.begin)
+            await self._work.write(self.outputs.in_project.begin, is_small=self.outputs.are_small())
 
     def _make_parents(self) -> None:
         """Any other skill may have been written to `mkdir` them itself, which would then fail."""
@@ -216,7 +219,9 @@ class NodeData:
 
     async def _publish(self) -> Limits:
         """Publishes the outputs, and finds out whether the result is fit to be used again."""
-        limits = await self._work.write(self.outputs.publish) if self.outputs.places else Limits()
+        limits = Limits()
+        if self.outputs.places:
+            limits = await self._work.write(self.outputs.publish, is_small=self.outputs.are_small())
         self.provenance.limits = limits.to_json() or None
         steadiness = self._steadiness
         assert steadiness is not None
@@ -226,7 +231,7 @@ class NodeData:
             is_cached = self._key is not None
             self.provenance.unfit, written = await self._work.write(
                 lambda _: steadiness.verdict(after, is_cached=is_cached),
-                is_small=not after.contents.walks,
+                is_small=after.contents.is_small,
             )
             self.provenance.unfit = self.outputs.unfit or self.provenance.unfit
             self.provenance.written = written or None

@@ -13,6 +13,7 @@ from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Refusal, quoted
 from swaw_async.protocol.events import Limits
 from swaw_async.protocol.names import ancestors
+from swaw_async.supervisor.data.cache.linked_outputs import SMALL
 from swaw_async.supervisor.data.limits import NoReuse
 from swaw_async.supervisor.data.mentions import Mentions
 from swaw_async.supervisor.data.project.attempt import AttemptInProject
@@ -22,9 +23,17 @@ from swaw_async.supervisor.data.project.writers import Writer
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.supervisor.executors.base import NodeFailure
 from swaw_async.system import trees
-from swaw_async.system.files import is_inside, remove_tree, scratch_name, under
+from swaw_async.system.files import (
+    is_inside,
+    is_real_file,
+    remove_tree,
+    scratch_name,
+    status_of,
+    under,
+)
 from swaw_async.system.listings import Listing, differences, identity_of
 
+_FEW_OUTPUTS = 4
 Recorded = Mapping[str, Mapping[str, Any]]
 
 
@@ -68,6 +77,17 @@ class Outputs:
             # An earlier attempt may have left a link on the way, which must not be followed out.
             elif is_inside(self.directory, os.path.dirname(path)):
                 remove_tree(path)
+
+    def are_small(self) -> bool:
+        """Whether they are absent or a few short files, which are not worth a thread."""
+        if self.is_exporting or len(self._declared) > _FEW_OUTPUTS:
+            return False
+        for name, output in self._declared.items():
+            in_project = output.collect and under(self._layout.project, output.collect)
+            status = status_of(in_project or self.places[name][0])
+            if status is not None and not (is_real_file(status) and status.st_size <= SMALL):
+                return False
+        return True
 
     def make_parents(self) -> None:
         paths = [self.places[name][0] for name, one in self._declared.items() if not one.collect]

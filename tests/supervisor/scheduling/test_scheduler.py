@@ -48,7 +48,7 @@ def instances_for(tasks, join, items):
     return Addition(added, [0.5] * len(added), edges, instances)
 
 
-def random_tasks(chance, weighted):
+def random_tasks(chance, weighted=False):
     count = chance.randint(1, 14)
     hard, soft = [[] for _ in range(count)], [[] for _ in range(count)]
     tasks = []

@@ -1,5 +1,7 @@
 """How instances are joined, picked, gathered, resumed and shown."""
 
+import asyncio
+import json
 import os
 import random
 
@@ -173,6 +175,27 @@ def test_two_tasks_with_the_same_each_are_told_that_they_are_not_paired(clone):
         b = { each.matrix.n = [1, 2], run = "true", inputs = ["a"] }
     """)
     assert "to pair them item by item" in clone.call("b", "-n").err
+
+
+def test_every_instance_sees_an_edit_of_the_script_that_they_share(clone, run):
+    clone.write("tool.sh", "echo old")
+    clone.tasks("""
+        [tasks.t]
+        each.matrix.n = [1, 2, 3]
+        sources = ["swaw.toml"]
+        outputs = ["out/$n"]
+        run = 'sh tool.sh > out/$n'
+    """)
+    run("t")
+    assert not ran(run("t"))
+    clone.write("tool.sh", "echo new")
+    assert len(ran(run("t"))) == 3 and not ran(run("t"))
+
+
+def test_the_stored_plan_is_the_plans_json(project):
+    project.sh("core/t", each={"matrix": {"n": ["a", 'b"']}}, params={"p": '"params": 0'})
+    plan = asyncio.run(project.open().plan("core/t/.tree", ['"params": 0']))
+    assert json.loads(plan.to_bytes()) == plan.to_json() and len(plan.nodes) == 2
 
 
 def test_many_instances_are_summed_up(clone):

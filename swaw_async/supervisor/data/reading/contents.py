@@ -14,6 +14,7 @@ from swaw_async.system.listings import ROOT
 from swaw_async.system.stamps import stamp_of
 
 Statuses = Mapping[str, os.stat_result]
+_FEW_FILES = 8
 _RUN_BIT = 0 if sys.platform == "win32" else stat.S_IXUSR
 
 
@@ -25,6 +26,14 @@ class Contents:
         # By the name of a fact: the files that it stands for, and the walks that found them.
         self.statuses: dict[str, list[Statuses]] = {}
         self.walks: dict[str, list[Walk]] = {}
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it has listed no directory, and has looked at only a few files."""
+        walks = [walk for found in self.walks.values() for walk in found]
+        directories = [one for walk in walks for one in walk.directories]
+        is_listed = any(one.progress.needs_listing for one in directories)
+        return not is_listed and sum(len(walk.files) for walk in walks) <= _FEW_FILES
 
     def note_files(self, fact: str, statuses: Statuses) -> None:
         self.statuses.setdefault(fact, []).append(statuses)

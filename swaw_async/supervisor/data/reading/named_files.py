@@ -52,6 +52,8 @@ class NamedFiles:
         self._script: str | None = None
         self._directory = self._starts_in = directory
         self.program: str | None = None
+        # Whether something that it names was left out, as the node's own to write.
+        self.names_its_own = False
         if node.release is not None and node.release.module == EXEC_MODULE:
             call = ExecCall.parse(node.arguments)
             self.program = call.command[0] if call.command else None
@@ -80,8 +82,13 @@ class NamedFiles:
         for fact, name in _named_in(self._script) if self._script else ():
             is_program = fact.startswith("program:")
             path = self.find(name) if is_program else joined(self._starts_in, name)
-            if path and os.path.isfile(path) and not barred.has_output(os.path.realpath(path)):
+            if path and os.path.isfile(path) and self._is_read(os.path.realpath(path), barred):
                 yield fact, path
+
+    def _is_read(self, real_path: str, barred: Barred) -> bool:
+        is_output = barred.has_output(real_path)
+        self.names_its_own |= is_output
+        return not is_output
 
     def files(self, barred: Barred) -> Iterator[tuple[str, list[str]]]:
         """Each word that a module could take to name files, and the real paths of those.
@@ -100,7 +107,9 @@ class NamedFiles:
             paths = dict.fromkeys(joined(base, name) for name in names for base in bases)
             existing = [path for path in paths if os.access(path, os.F_OK) and os.path.isfile(path)]
             found = dict.fromkeys(map(os.path.realpath, existing))
-            if read := [one for one in found if not (barred.has_output(one) or self._is_own(one))]:
+            if read := [
+                one for one in found if self._is_read(one, barred) and not self._is_own(one)
+            ]:
                 yield _shown(portable), read
 
     def _is_own(self, real_path: str) -> bool:

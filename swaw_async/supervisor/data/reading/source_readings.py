@@ -20,10 +20,19 @@ class Reading(NamedTuple):
     digest: str
 
 
+class NamedReading(NamedTuple):
+    """What the command of one instance names, and so that of the others. `paths` are real."""
+
+    facts: Facts
+    words: list[str]
+    paths: list[str]
+
+
 class SourceReadings:
     def __init__(self, project: str) -> None:
         self._project = project
         self._kept: dict[tuple[str, ...], Reading] = {}
+        self._named: dict[object, NamedReading] = {}
         self._files_kept = 0
         self._writers = 0
 
@@ -41,7 +50,11 @@ class SourceReadings:
 
     def _forget(self) -> None:
         # A walk that is under way adds its reading to the old table, which nobody looks at.
-        self._kept, self._files_kept = {}, 0
+        self._kept, self._files_kept, self._named = {}, 0, {}
+
+    def named_readings(self) -> dict[object, NamedReading] | None:
+        """The table that instances share while nothing writes."""
+        return None if self._writers else self._named
 
     def kept(self, patterns: tuple[str, ...], barred: Barred) -> Reading | None:
         """An earlier node's reading, if this node's would be the same."""

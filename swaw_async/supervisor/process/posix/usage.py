@@ -58,6 +58,8 @@ class UsageMeter:
         self._observed: dict[sessions.OwnedSession, _Observed] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = 0.0
+        self._own_peak = 0
+        self._signal_info, self._used = _SignalInfo(), _Rusage()
 
     def begin(self, session: sessions.OwnedSession) -> None:
         if self._waitid is not None:
@@ -67,15 +69,17 @@ class UsageMeter:
     def end(self, session: sessions.OwnedSession) -> Usage | None:
         """Call this when the leader has exited, and before it is reaped."""
         observed = self._observed.pop(session, None)
-        used = _Rusage()
+        used = self._used
         options = os.WEXITED | os.WNOWAIT | os.WNOHANG
         if not (observed and self._waitid):
             return None
-        if self._waitid(os.P_PID, session.number, _SignalInfo(), options, used):
+        if self._waitid(os.P_PID, session.number, self._signal_info, options, used):
             return None
         seconds = used[0] + used[2] + (used[1] + used[3]) / 1e6
         peak, pages_touched = used[4] * 1024, used[8]
-        if peak <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 + _COUNTING_ERROR:
+        if peak > self._own_peak + _COUNTING_ERROR:
+            self._own_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        if peak <= self._own_peak + _COUNTING_ERROR:
             # A module that has ended before the first look had no time to use a page twice.
             peak = observed.peak or min(peak, pages_touched * _PAGE)
         return Usage(round(seconds, 6), max(peak, observed.peak))

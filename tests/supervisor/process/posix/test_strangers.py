@@ -113,7 +113,7 @@ async def test_the_end_of_a_run_spares_whoever_asks_for_an_ended_leaders_number(
     with open_spawner() as opened:
         child, leader = start(opened, "exit 7")
         assert (await child.wait())[:3] == (7, None, False)
-        assert await start(opened, "kill -9 $$", "other")[0].wait() == (137, 9, False)
+        assert (await start(opened, "kill -9 $$", "other")[0].wait())[:3] == (137, 9, False)
         stranger = Stranger(leader)
     assert stranger.answers() and stranger.number != leader
     assert not psutil.pid_exists(leader)
