@@ -509,3 +509,37 @@ def test_a_save_does_not_cut_short_the_file_that_a_formatter_has_open(project):
     watching.end()
     assert files[0].read_text() == "neat"
     assert any("notes.txt" in one for one in watching.changes())
+
+
+def test_a_new_row_runs_its_instance_also_after_a_sheet_was_refused(project):
+    project.write("s.csv", "n\na\na\n")
+    task = 'run = "echo >> $n.ran", each.rows = "s.csv", sources = ["swaw.toml"]'
+    watching = watch(project, f"[tasks]\nt = {{ {task} }}", "t")
+    watching.settles(1)
+    project.write("s.csv", "n\na\n")
+    watching.settles(2)
+    project.write("s.csv", "n\na\nb\n")
+    watching.settles(3)
+    watching.end()
+    assert [len(project.lines(f"{name}.ran")) for name in "ab"] == [1, 1]
+
+
+def test_a_change_runs_only_those_gained_instances_whose_part_it_changes(project):
+    project.write("list", "a\nb\n")
+    tasks = """
+        [tasks.split]
+        sources = ["list"]
+        outputs = ["parts"]
+        run = 'rm -rf parts; mkdir parts; split -l 1 -d list parts/'
+        [tasks.work]
+        each = { from = "split", files = "parts/${n}" }
+        sources = ["parts/$n"]
+        run = 'echo >> $n.ran'
+    """
+    watching = watch(project, tasks, "work")
+    watching.settles(1)
+    project.write("list", "a\nc\n")
+    watching.settles(2)
+    watching.end()
+    assert [len(project.lines(f"{name}.ran")) for name in ("00", "01")] == [1, 2]
+    assert len(project.run_ids()) == 2

@@ -11,6 +11,7 @@ from swaw_async.home.sources.patterns import as_literal
 from swaw_async.home.sources.walk import Barred
 from swaw_async.home.tasks.source import task_file_path
 from swaw_async.planner.plan import Plan, PlanNode
+from swaw_async.protocol.names import is_within
 from swaw_async.protocol.params import filled
 from swaw_async.supervisor.data.reading.named_files import NamedFiles
 from swaw_async.supervisor.watching.staleness import has_dependents
@@ -25,12 +26,12 @@ def _for_any_item(template: PlanNode) -> PlanNode:
         given = template.params
         return filled(text, lambda name: as_literal(given[name]) if name in given else "*")
 
-    outputs = {}
+    sources, outputs = tuple(map(pattern, contract.sources)), {}
     for name, output in contract.outputs.items():
         parts = filled(output.collect or "", template.params.get).split("/")
-        if directory := "/".join(itertools.takewhile(lambda part: "$" not in part, parts)):
+        directory = "/".join(itertools.takewhile(lambda part: "$" not in part, parts))
+        if directory and not any(is_within(one, directory) for one in sources):
             outputs[name] = output._replace(collect=directory)
-    sources = tuple(map(pattern, contract.sources))
     return template._replace(contract=contract._replace(sources=sources, outputs=outputs))
 
 
@@ -57,7 +58,8 @@ class Interests:
             self._add_nodes(plan)
         if UNIGNORED in self.readers and (tracked := self._set_of(tracked_despite_rules)):
             self.readers.setdefault(tracked, set()).update(self.readers[UNIGNORED])
-        self.declarations = self._set_of(declarations) + (plan.item_sources if plan else ())
+        items = map(self._from_project, plan.item_sources if plan else ())
+        self.declarations = (*self._set_of(declarations), *items)
 
     @property
     def sets(self) -> frozenset[FileSet]:
@@ -101,6 +103,12 @@ class Interests:
             paths += [path for _, found in named.files(barred) for path in found]
             yield from (path for path in paths if is_inside(project, path))
             yield from named.paths.values()
+
+    def _from_project(self, pattern: str) -> str:
+        with contextlib.suppress(ValueError):  # It lies on another drive.
+            if os.path.isabs(pattern):
+                return os.path.relpath(pattern, self._layout.project).replace(os.sep, "/")
+        return pattern
 
     def _set_of(self, paths: Iterable[str]) -> FileSet:
         patterns = set()

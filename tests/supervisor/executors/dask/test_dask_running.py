@@ -229,3 +229,15 @@ assert record.nodes["core/a"].state == "succeeded"
 """
     command = [sys.executable, "-c", code, str(project.home), dask[1]]
     assert subprocess.check_output(command, env=project.env, text=True) == "True\n"
+
+
+def test_instances_that_a_run_gains_get_their_items_and_are_gathered_on_workers(project, dask):
+    split = "mkdir parts; echo ten > parts/10; echo nine > parts/9"
+    project.sh("core/a/split", split, outputs={"parts": "parts"})
+    each = {"from": "../split", "output": "parts", "files": "${n}"}
+    work = 'echo "$n ${WORKER:+remote} $(cat "$SWAW_INPUT_ITEM")" > deep/out'
+    project.sh("core/a/work", work, each=each, outputs={"out": "deep/out"})
+    gather = 'test -n "$WORKER" && xargs cat < "$SWAW_INPUTS"'
+    project.sh("core/a/all", gather, inputs={"parts": {"from": "../work", "output": "out"}})
+    assert set(states(project.tree("core/a/.tree", *dask)).values()) == {"succeeded"}
+    assert stdout_of(project, "core/a/all") == "9 remote nine\n10 remote ten\n"
