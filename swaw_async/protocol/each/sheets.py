@@ -109,13 +109,12 @@ def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, 
 
 
 def _delimiter(text: str) -> str:
-    """The one that cuts the header and the rows alike. csv.Sniffer also takes letters for one."""
+    """The one that cuts the most rows, and cuts them alike. csv.Sniffer is misled by a title."""
 
-    def fitness(delimiter: str) -> tuple[bool, float, int, int]:
+    def fitness(delimiter: str) -> tuple[int, int, int]:
         sample = itertools.islice(_records(text, delimiter, strict=False), _SAMPLED_ROWS)
-        widths = [len(cells) for _, cells in sample] or [0]
-        alike = widths.count(widths[0]) / len(widths) if widths[0] > 1 else 0
-        return widths[0] > 1, alike, widths[0], min(widths[1:], default=0)
+        widths = [len(cells) for _, cells in sample if len(cells) > 1] or [0]
+        return sum(map(bool, widths)), widths.count(widths[0]), widths[0]
 
     return max(",\t;", key=fitness)
 
@@ -175,7 +174,9 @@ def _json_sheet(text: str) -> Sheet:
             parse_constant=str,
         )
     except (RecursionError, ValueError) as error:
-        raise _fault(f"not valid JSON: {error}", getattr(error, "lineno", None)) from None
+        raise _fault(
+            f"not valid JSON: {error}; correct it", getattr(error, "lineno", None)
+        ) from None
     if not (isinstance(listed, list) and all(isinstance(one, dict) for one in listed)):
         raise _fault('this is no list of objects; write [{"sample": "a"}, {"sample": "b"}]')
     _check_count(len(listed))

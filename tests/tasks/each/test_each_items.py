@@ -106,6 +106,7 @@ def test_a_key_names_columns_and_a_declared_parameter_checks_its_cells(clone, va
         ("id,x\na,1\n,2\n", 3, "has no key"),
         ("My samples\nid,x\na,1\n", 1, "title above the header"),
         ("My samples;;\n;;\nid;x;y\na;1;2\n", 1, "title above the header"),
+        ("Exported, 2026\n# by hand\nid\tx\ty\na\t1\t2\n", 3, "remove a title"),
         ("id,x\na,1\nb,2,3\n", 3, "no heading"),
         ("id,ID\na,1\n", 1, "both give the parameter id"),
         ('id,x\na,"1\nb,2\n', 2, "close each quote"),
