@@ -30,9 +30,9 @@ def _names(count: int) -> list[str]:
     return [f"n{number}" for number in range(count)]
 
 
-def _with_a_sheet(bench: Bench, count: int) -> Project:
-    step = Step("each", "all", flow='each.rows = "items.csv"\n')
-    project = bench.project(Graph(f"each-{count}", "true", [step]))
+def _with_a_sheet(bench: Bench, count: int, *, is_cached: bool = False) -> Project:
+    step = Step("each", "all", flow='each.rows = "items.csv"\n' + "cache = true\n" * is_cached)
+    project = bench.project(Graph(f"each-{count}{'-cached' * is_cached}", "true", [step]))
     (project.directory / "items.csv").write_text("\n".join(["name", *_names(count)]))
     return project
 
@@ -132,10 +132,14 @@ def each_files(bench: Bench) -> None:
 
 
 def each_unchanged(bench: Bench) -> None:
-    """The same task with nothing changed, -j 2, warm host"""
+    """Nothing changed: that task, and as many cached trivial instances, -j 2, warm host"""
     count = bench.size(10_000)
     project = _copying_project(bench, count)
-    entrants = [_run(project, "swaw", "core/copy", count, rf" \({count:,} reused\)")]
+    trivial, reused = _with_a_sheet(bench, count, is_cached=True), rf" \({count:,} reused\)"
+    entrants = [
+        _run(project, "files", "core/copy", count, reused),
+        _run(trivial, "trivial", ROOT, count, reused),
+    ]
     if shutil.which("snakemake"):
         directory = project.directory.parent / "snakemake"
         _write_files(directory, count)
@@ -148,7 +152,9 @@ def each_unchanged(bench: Bench) -> None:
         entrants.append(
             Entrant("snakemake", command, directory, lambda text: "Nothing to be" in text)
         )
-    with project.host():
+    with project.host(), trivial.host():
         time_once(_run(project, "first Run", "core/copy", count))
+        time_once(_run(trivial, "first Run", ROOT, count))
         timings = bench.race(entrants, 5)
-    bench.report.ratio(timings, "swaw", "snakemake", 0.3)
+    for name in ("trivial", "files"):
+        bench.report.ratio(timings, name, "snakemake", 0.3)

@@ -24,7 +24,13 @@ from swaw_async.planner.build import read_and_plan
 from swaw_async.planner.plan import Plan, PlanRequest
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, io_refusal, refuse
-from swaw_async.protocol.names import Target, parse_id_in_a_run, parse_node_id, parse_target
+from swaw_async.protocol.names import (
+    Target,
+    id_of_callable,
+    parse_id_in_a_run,
+    parse_node_id,
+    parse_target,
+)
 from swaw_async.protocol.params import Scalar, text_of
 from swaw_async.supervisor.calls import Rerun
 from swaw_async.supervisor.handle import Run
@@ -233,7 +239,7 @@ class DataHome:
     ) -> Rerun:
         """The same call from today's map, reusing what is still good. Give it to `run`."""
         record, caller = await self._ended_record(run), self._current_caller()
-        ids = [parse_id_in_a_run(one) for one in _words(rerun)]
+        ids = [parse_id_in_a_run(id_of_callable(one)) for one in _words(rerun)]
         return await off_loop(
             lambda: history.plan_resume(self._layout, caller, record, ids, reuse_all)
         )

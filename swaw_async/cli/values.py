@@ -82,7 +82,9 @@ def one_value_each(assignments: Iterable[tuple[str, str]]) -> dict[str, str]:
     for name, value in assignments:
         if values.setdefault(name, value) != value:
             cause = f"{quoted(name)} is given two values, but has one for the whole Run"
-            raise refuse("usage", f"{cause}; call the tasks one by one")
+            raise refuse(
+                "usage", f"{cause}; call the tasks one by one, or name instances as TASK/@VALUE"
+            )
     return values
 
 

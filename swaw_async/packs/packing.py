@@ -82,7 +82,11 @@ class Packer:
     def _gather(self) -> None:
         maps = self._maps
         walked = set()
-        pending = [(maps.require(self._root), True)]
+        root = maps.require(self._root)
+        if owners := [one for one in self._inheritance.each_owners(root) if one is not root]:
+            message = f"{root.id} has its values from the each of {owners[0].id}; pack that node"
+            raise refuse("usage", message, root.id)
+        pending = [(root, True)]
         while pending:
             node, with_children = pending.pop()
             if with_children and node.id not in walked:
@@ -92,6 +96,8 @@ class Packer:
                 continue
             self._nodes[node.id] = node
             read_help(maps, node)
+            # A node that lies within an `each` means nothing without it.
+            pending += [(maps.require(one.id), True) for one in self._inheritance.each_owners(node)]
             if (batch := read_record(node)) and (template := maps.find(batch.template)):
                 pending.append((template, True))
             for reference in (*references_of(node), *self._references_taken_in(node)):
@@ -171,6 +177,8 @@ class Packer:
         spaces, secrets = set(), set()
         for node, _ in skills:
             spaces |= {one.space for one in node.flow.contract.inputs.values() if one.space}
+            eaches = (one.flow.each for one in self._inheritance.each_owners(node))
+            spaces |= {each.space for each in eaches if each and each.space}
             settings = self._inheritance.settings(node)
             secrets |= set(variables_named(settings.secrets, settings.env))
         needs = [f"the Resources in the space {space}" for space in sorted(spaces)]

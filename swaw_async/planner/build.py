@@ -18,7 +18,7 @@ from swaw_async.planner.edges.graph import PlanGraph
 from swaw_async.planner.edges.steps import StepEdges
 from swaw_async.planner.edges.structure import structural_edges
 from swaw_async.planner.inheritance import Inheritance
-from swaw_async.planner.naming import with_ids
+from swaw_async.planner.naming import known_id, with_ids
 from swaw_async.planner.outline import Outline, Step
 from swaw_async.planner.outline_cache import OutlineCache
 from swaw_async.planner.params.substitution import Substitution
@@ -127,6 +127,10 @@ class Planner:
         return endpoints, explicit, graph, order
 
     def outline_target(self) -> Outline:
+        called = self._call.target.node
+        if "@" in called and (found := known_id(self._maps, called)) not in (None, called):
+            step = f"run it with `swaw run {called}`, or write its id, {found}"
+            raise refuse("unknown-node", f"there is no node {called}; {step}", called)
         target = self._maps.require(self.request.target.node)
         if self.request.target.method == "node":
             return self._outline_alone(target)

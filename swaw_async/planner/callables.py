@@ -22,8 +22,9 @@ from swaw_async.planner.services import check_service
 from swaw_async.protocol import reasons
 from swaw_async.protocol.each.ids import as_seen_from
 from swaw_async.protocol.errors import Problem, Refusal, Severity, quoted, refuse
+from swaw_async.protocol.params import names_in
 from swaw_async.protocol.platforms import PLATFORM
-from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, Contract, Settings
+from swaw_async.protocol.settings import EMPTY, INPUT_LIST, NO_CONTRACT, Contract, Settings
 from swaw_async.protocol.skill import SKILL_FILE, ExecCall
 from swaw_async.protocol.tasks.shells import DEFAULT_SHELL, powershell_text
 from swaw_async.protocol.versions import admits
@@ -132,7 +133,7 @@ class Callables:
             if not self._is_check:
                 self._params.require_all(settings, values)
         except ValueError as error:
-            message = f"for {planned.id}, the parameter {error}"
+            message = f"the parameter {error}"
             self._maps.problems.append(node.problem("invalid-param", message, "each"))
             return planned
         when = settings.when
@@ -203,6 +204,12 @@ class Callables:
                 message = f'{found[0]} is not replaced in a script; write "${name}"'
                 problem = node.problem("unreplaced-name", message, "run", severity="warning")
                 self._maps.problems.append(problem)
+        if not node.flow.contract.inputs and INPUT_LIST in names_in("\n".join(call.command)):
+            cause = f"${INPUT_LIST} is not set, as the task takes no outputs"
+            message = f"{cause}; name a task in inputs, and declare that task's outputs"
+            self._maps.problems.append(
+                node.problem("unreplaced-name", message, "run", severity="warning")
+            )
         if sys.platform == "win32" and call.command[0] == DEFAULT_SHELL[0]:
             project = self._maps.layout.project
             path = search_path(project, self._request.caller, settings.path)

@@ -43,10 +43,11 @@ class Contracts:
         contract = node.flow.contract
         reads_project = node.skill is not None and node.skill.reads_project
         is_cached = contract.cache is not None and contract.ready is None
-        if is_cached and reads_project and not contract.sources:
+        if is_cached and reads_project and "sources" not in node.flow.keys:
             reader = "a task" if node.task_view else "exec -C"
             message = (
-                f"{reader} reads project files that the cache cannot see; list them in sources"
+                f"{reader} reads project files that the cache cannot see; list them in sources, "
+                "or write sources = [] if there are none"
             )
             self._report(node, "uncacheable", message, "cache")
         elif contract.sources and all(map(is_exclusion, contract.sources)):

@@ -50,14 +50,26 @@ class PlanRequest:
         return describe_target(self.target, self.names)
 
 
+class Matched(NamedTuple):
+    """What `each.files` has found: its path as the pattern spells it, and its absolute path."""
+
+    relative: str
+    path: str
+
+
 class Item(NamedTuple):
-    """What an instance is made for. `path` is the absolute path of a file that was matched."""
+    """What an instance is made for."""
 
     name: str
     values: Mapping[str, str]
-    path: str | None = None
+    # One for each `each.files` at or above the instance. The innermost comes last.
+    matches: tuple[Matched, ...] = ()
     # The node that `each.from` names.
     maker: str | None = None
+
+    @property
+    def path(self) -> str | None:
+        return self.matches[-1].path if self.matches else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,6 +37,8 @@ def _values_fault(values: list[Any]) -> str | None:
 def _with_exclude_beside_matrix(value: object) -> object:
     if not isinstance(value, dict):
         raise ValueError('has the wrong type; write each.matrix, each.files or each.rows = "..."')
+    if isinstance(value.get("exclude"), dict):
+        raise ValueError("is not valid; write exclude as a list of tables: [{ name = value }]")
     matrix = value.get("matrix")
     if not (isinstance(matrix, dict) and "exclude" in matrix):
         return value
@@ -68,6 +70,12 @@ class EachTable(Document):
     space: _Text | None = None
     source: _Text | None = Field(None, alias="from")
     output: _Text | None = None
+
+    @classmethod
+    def advise(cls, key: str, table: tuple[str, ...]) -> str:
+        if key == "include":
+            return "for items that are no product of lists, write a sheet and name it in each.rows"
+        return super().advise(key, table)
 
     def model_post_init(self, context: object) -> None:
         if fault := self._fault():

@@ -38,6 +38,8 @@ def segment_fault(name: str) -> str | None:
         return f"{quoted(name)} begins or ends with a space; remove it"
     if is_segment(name.lower()):
         return f"{quoted(name)} has capitals; write {name.lower()!r}"
+    if name.startswith("@"):
+        return f"{quoted(name)} is an instance, which only a Run has; name the node with each"
     if "\\" in name:
         return "it has a backslash; separate its parts with '/'"
     if re.match(_DEVICE, name.lower()):
@@ -114,6 +116,11 @@ def parse_id_in_a_run(text: str) -> str:
     """Like `parse_node_id`, where the id may also be an instance's."""
     parse_node_id(template_id(text))
     return text.removesuffix("/")
+
+
+def id_of_callable(name: str) -> str:
+    """A name as `swaw run` takes it, as an id. Only `core` has callables."""
+    return name if is_within(name, CORE) else f"{CORE}/{name}"
 
 
 def resolve_reference(source: str, reference: str) -> str | None:

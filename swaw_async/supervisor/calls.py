@@ -132,11 +132,15 @@ def _difference(node: PlanNode, old: Mapping[str, Any]) -> str | None:
 def check_replay(plan: Plan, record: RunRecord) -> None:
     """Refuses a replay unless today's map chooses all that ran then. A record grants nothing."""
     then = {node["id"]: node for node in record.plan_at_start["nodes"] if node["callable"]}
-    differences = {}
+    differences, order_then = {}, [one for one in then if "@" in one]
     for node in plan.nodes:
         if node.callable and (difference := _difference(node, then.pop(node.id, {}))):
             differences[node.id] = difference
     differences |= dict.fromkeys(then, "took part then, and no longer does")
+    order_now = (node.id for node in plan.nodes if node.callable and "@" in node.id)
+    moved = (one for one, was in zip(order_now, order_then, strict=False) if one != was)
+    if not differences and (first := next(moved, None)):
+        differences[first] = "stands at another place among the items"
     changed = "the items" if "@" in "".join(differences) else "the variables that `when` tests"
     step = f"restore the map and {changed}, or call `swaw {record.target}` anew"
     problems = [

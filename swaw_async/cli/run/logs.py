@@ -13,6 +13,7 @@ from swaw_async.cli.run.labelled_output import LineLabeller
 from swaw_async.protocol.each.ids import is_instance_of
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 from swaw_async.protocol.events import FannedOut, NodeEnded, NodeEvent, NodeStarted
+from swaw_async.protocol.names import id_of_callable
 from swaw_async.protocol.records import STDOUT
 
 _JSON_LIMIT = 1024 * 1024
@@ -65,6 +66,7 @@ def _chosen_nodes(record: RunRecord, node: str | None, attempt: int | None) -> l
     nodes = record.callables
     if node is not None:
         node = node.removesuffix("/")
+        node = node if node in nodes else id_of_callable(node)
         chosen = [node] if node in nodes else [one for one in nodes if is_instance_of(one, node)]
         if not chosen:
             step = did_you_mean(node, nodes[:5000], "`swaw runs show` lists its nodes")

@@ -65,5 +65,6 @@ class ProgressLines:
         return [line] if self._shown[template, kind] <= _SHOWN_OF_A_KIND else []
 
 
-def _fan_out_line(event: FannedOut) -> str:
-    return f"[NOTE] {event.id} has {counted(event.items, 'item')}"
+def _fan_out_line(event: FannedOut) -> str | None:
+    """Where there are none, a notice has said so already."""
+    return f"[NOTE] {event.id} has {counted(event.items, 'item')}" if event.items else None

@@ -10,11 +10,12 @@ from swaw_async.home.maps.reader import Node
 from swaw_async.planner.each.file_pattern import FilePattern
 from swaw_async.planner.plan import PlanNode
 from swaw_async.planner.writers import Writers
-from swaw_async.protocol.each.ids import template_id
-from swaw_async.protocol.errors import Problem, quoted
+from swaw_async.protocol.each.ids import innermost_instance, template_id
+from swaw_async.protocol.errors import Problem, did_you_mean, quoted
 from swaw_async.protocol.names import ancestors, is_within
 from swaw_async.protocol.params import NAME, names_in
 from swaw_async.protocol.tasks.task_file import task_name
+from swaw_async.protocol.wording import some_of
 
 
 def declarer_of(template: PlanNode) -> Node:
@@ -53,18 +54,46 @@ class OutputClaims:
 
     def __init__(self) -> None:
         self._claims: dict[tuple[str, str], _Claims] = defaultdict(_Claims)
+        self._of_any_template: dict[str, dict[str, str]] = {"collect": {}, "export": {}}
 
     def add(self, template: PlanNode, instances: Sequence[PlanNode]) -> Problem | None:
         declarer = declarer_of(template)
         for place in ("collect", "export"):
             names = [n for n, one in template.contract.outputs.items() if getattr(one, place)]
-            claims = self._claims[declarer.id, place]
+            claims, everyone = self._claims[declarer.id, place], self._of_any_template[place]
             for node in instances if names else ():
                 for name in () if node.skipped else names:
                     path = posixpath.normpath(getattr(node.contract.outputs[name], place))
                     if rival := claims.rival(path, node.id):
                         return _shared(declarer, name, path, rival, node)
+                    first = everyone.setdefault(path, node.id)
+                    if first != node.id and not _share_an_item(first, node.id):
+                        message = f"{first} and {node.id} both write {quoted(path)}; rename one"
+                        return declarer.problem("shared-output", message, "outputs", name)
         return None
+
+
+def _share_an_item(first: str, second: str) -> bool:
+    """The steps for one item may well work on one file in turn."""
+    one, other = innermost_instance(first), innermost_instance(second)
+    return is_within(one, other) or is_within(other, one)
+
+
+def unknown_name(template: PlanNode, instances: Sequence[PlanNode]) -> Problem | None:
+    """A mistyped name would stay in the path as it is written."""
+    declarer = declarer_of(template)
+    contract = declarer.flow.contract
+    running = next((node for node in instances if not node.skipped), None)
+    paths: list[tuple[tuple[str, ...], str]] = [(("sources",), one) for one in contract.sources]
+    for name, output in contract.outputs.items():
+        paths.append((("outputs", name), f"{output.collect or output.path} {output.export or ''}"))
+    known = [*running.params, *running.settings.params] if running else []
+    for keys, path in paths if running else ():
+        if unknown := [one for one in names_in(path) if one not in known]:
+            step = did_you_mean(unknown[0], known, f"its instances have {some_of(known, 20)}")
+            message = f"${unknown[0]} in {keys[0]} is no parameter of {declarer.id}; {step}"
+            return declarer.problem("invalid-items", message, *keys)
+    return None
 
 
 def _shared(declarer: Node, name: str, path: str, rival: str, node: PlanNode) -> Problem:
@@ -73,8 +102,6 @@ def _shared(declarer: Node, name: str, path: str, rival: str, node: PlanNode) ->
     mentioned = names_in(f"{written.collect or ''} {written.export or ''}")
     missing = [f"${{{one}}}" for one in values if one not in mentioned]
     step = f"put {' or '.join(missing[:4]) or 'a value that tells them apart'} in its path"
-    if unknown := [one for one in mentioned if one not in node.params]:
-        step = f"${unknown[0]} is no parameter, so {step}"
     message = f"{rival} and {node.id} both write {quoted(path)}; {step}"
     return declarer.problem("shared-output", message, "outputs", name)
 

@@ -35,7 +35,7 @@ class Copier:
                 Item(
                     one.name,
                     {**outer.values, **one.values},
-                    one.path or outer.path,
+                    outer.matches + one.matches,
                     one.maker or outer.maker,
                 )
                 for one in items

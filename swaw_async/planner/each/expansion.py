@@ -124,6 +124,8 @@ class Expander:
         count = len(copies.nodes[templates[0]])
         resources = dict(self._callables.contracts.resources)
         notices = [str(one) for one in problems] + self.notes_on_picks()
+        if not items:
+            notices.append(f"there is no {fan.each} for {fan.root}")
         return Growth(fan.root, count, templates, nodes, edges, self.instances, resources, notices)
 
     def notes_on_picks(self) -> list[str]:
@@ -155,8 +157,7 @@ class Expander:
         self.names.update(reader.names)
         named = self._picks.by_ids(fan.root, items, is_needed_whole=fan.is_awaited)
         picked = self._picks.by_values(named)
-        # Within an outer item, it is no error that this one lacks what another has.
-        if named and not picked and fan.callables[0].item is None:
+        if named and not picked:
             raise reader.refusal("unknown-item", self._picks.no_match(fan.root, named), "")
         if len(picked) < len(named) and fan.is_awaited:
             self._awaited_in_part.append(fan.root)
@@ -183,6 +184,7 @@ class Expander:
     def _check(self, reader: ItemReader, template: PlanNode, copies: list[PlanNode]) -> None:
         problem = checks.heading_in_script(template, reader.headings)
         if template.template and len(template.template.owners) == 1:
+            problem = problem or checks.unknown_name(template, copies)
             problem = problem or self._claims.add(template, copies)
             if reader.pattern and reader.is_in_the_project:
                 project = self._layout.project

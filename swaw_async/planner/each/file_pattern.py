@@ -9,6 +9,7 @@ from typing import NamedTuple
 from swaw_async.home.sources.patterns import as_literal
 from swaw_async.protocol.params import NAME, filled
 from swaw_async.system.files import entry_is_link
+from swaw_async.system.glob import split_pattern
 
 _TOKEN = re.compile(
     rf"\$(?P<plain>{NAME})|\$\{{(?P<braced>{NAME})\}}|(?P<glob>\*+|\?|\[!?\]?[^]]*\])"
@@ -43,6 +44,20 @@ def as_glob(pattern: str, given: Mapping[str, str]) -> str:
     return filled(pattern, lambda name: as_literal(given[name]) if name in given else "?*")
 
 
+def may_lie_in(pattern: str, output: str) -> bool:
+    """Whether a match could be an output or lie in it, whatever values their names get."""
+    if pattern.startswith(("/", "$")):
+        return True
+    for part, name in zip(split_pattern(pattern), split_pattern(output), strict=False):
+        if part == "**" or name.startswith("$"):
+            return True
+        if not (
+            "$" in name or "{" in as_glob(part, {}) or fnmatch.fnmatchcase(name, as_glob(part, {}))
+        ):
+            return False
+    return True
+
+
 class FilePattern:
     """A name in `given` stands for its value. A ValueError says why the pattern is of no use."""
 
@@ -60,6 +75,7 @@ class FilePattern:
             self._parts.append(self._part("*"))
         self._only_files = pattern.endswith("**")
         first = self._parts[0] if self._parts else None
+        self.is_one_path = all(part and part.expression is None for part in self._parts)
         # Every match begins with this.
         self.first_name = first.name if first and first.expression is None else ""
 

@@ -4,11 +4,12 @@ import os
 import posixpath
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 from swaw_async.planner.callables import Callables
 from swaw_async.planner.plan import Item, PlanNode
 from swaw_async.protocol.each.ids import as_seen_from
-from swaw_async.protocol.errors import Refusal
+from swaw_async.protocol.errors import Problem, Refusal
 from swaw_async.protocol.flow_values import declared_output
 from swaw_async.protocol.params import names_in
 from swaw_async.protocol.settings import Contract, Output
@@ -62,6 +63,13 @@ def _has_only_plain_differences(template: PlanNode, names: Collection[str]) -> b
         or any(name in names for text in others for name in names_in(text))
         or any(one.export or (template.children and not one.collect) for one in outputs)
     )
+
+
+def _said_of(node_id: str, problem: Problem) -> Problem:
+    """Warnings stay as they are, so that those of many instances come to one."""
+    if problem.severity != "error":
+        return problem
+    return replace(problem, message=f"for {node_id}, {problem.message}", nodes=(node_id,))
 
 
 class _Likeness:
@@ -140,7 +148,9 @@ class InstanceMaker:
 
     def _completed(self, node_id: str, item: Item) -> PlanNode:
         template, problems = self._template, self._callables.problems
+        earlier = len(problems)
         node = self._callables.instance(template._replace(id=node_id, item=item))
+        problems[earlier:] = [_said_of(node_id, one) for one in problems[earlier:]]
         own = list(dict.fromkeys(problems[self._problems_before :]))
         problems[self._problems_before :] = own[:_MOST_PROBLEMS]
         errors = [one for one in own if one.severity == "error"]

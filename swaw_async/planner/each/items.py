@@ -4,6 +4,8 @@ import itertools
 import math
 import os
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,12 +16,12 @@ from swaw_async.home.sources.patterns import as_literal
 from swaw_async.home.spaces.resources import ResourceView, path_within
 from swaw_async.planner.each.file_pattern import FilePattern, as_glob
 from swaw_async.planner.params.item_names import FILE
-from swaw_async.planner.plan import Item
+from swaw_async.planner.plan import Item, Matched
 from swaw_async.protocol.each.declaration import MOST_INSTANCES
 from swaw_async.protocol.each.ids import instance_name
 from swaw_async.protocol.each.sheets import INVALID_ITEMS, SHEET_LIMIT, parameter_name, parse_sheet
 from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
-from swaw_async.protocol.params import filled, name_fault
+from swaw_async.protocol.params import filled, name_fault, names_in
 from swaw_async.protocol.wording import some_of
 
 _NUMBER = re.compile("[0-9]+")
@@ -33,10 +35,19 @@ class _Entry(NamedTuple):
     path: str | None = None
     line: int | None = None
 
+    @property
+    def match(self) -> tuple[Matched, ...]:
+        return () if self.path is None else (Matched(self.place, self.path),)
+
 
 def _in_natural_order(path: str) -> tuple[str, str]:
     """`part10` follows `part9`, so that a gather puts the pieces of a split back in order."""
     return _NUMBER.sub(lambda number: number[0].zfill(24), path), path
+
+
+def _folded(value: str) -> str:
+    """The value as a file system that ignores case and Unicode form compares it."""
+    return (value if value.isascii() else unicodedata.normalize("NFC", value)).lower()
 
 
 def _absolute(start: str, path: str) -> str:
@@ -83,7 +94,12 @@ class ItemReader:
             first = refusal.problems[0]
             raise (refusal if first.file else self.refusal(first.code, first.message, "")) from None
         self._check_keys(entries)
-        return self._without_excluded(self._multiplied(entries))
+        items = self._without_excluded(self._multiplied(entries))
+        names = Counter([item.name for item in items])
+        if len(names) < len(items):
+            message = f"two items would both be called @{names.most_common(1)[0][0]}; rename one"
+            raise self.refusal(INVALID_ITEMS, message, "")
+        return items
 
     def why_none(self, root: str) -> Refusal:
         """For an `each` that is read before the Run, no items are an error."""
@@ -99,10 +115,9 @@ class ItemReader:
             return refuse("no-items", f"{message}; add one", root, file=self.sheet_path)
         pattern = filled(each.files or "", self._given.get)
         where = f"the space {each.space}" if each.space else self._layout.project
-        step = f"correct it, or {later}"
-        if braced := re.search(r"(?<!\$)\{(\w+)\}", pattern):
-            step = f"write ${braced[0]} for {braced[0]}"
-        message = f"each.files {quoted(pattern)} matches nothing in {where}{but}; {step}"
+        message = (
+            f"each.files {quoted(pattern)} matches nothing in {where}{but}; correct it, or {later}"
+        )
         return self.refusal("no-items", message, "files")
 
     @property
@@ -130,10 +145,18 @@ class ItemReader:
             raise self.refusal(INVALID_ITEMS, f"each.files {error}", "files") from None
         if self.is_in_the_project:
             self.globs.append(as_glob(written, self._given))
+        if pattern.is_one_path and (given := names_in(written)):
+            cause = f"each.files is one path, as ${given[0]} has a value and so matches nothing"
+            raise self.refusal(INVALID_ITEMS, f"{cause}; remove that parameter's default", "files")
         self._key = list(pattern.names) or [FILE]
         self._add_names(self._key, "files")
         matches = list(itertools.islice(pattern.matches_in(root), MOST_INSTANCES + 1))
         self._check_count(len(matches))
+        if not matches and (braced := re.search(r"(?<!\$)\{(\w+)\}", written)):
+            message = (
+                f"each.files {quoted(written)} matches nothing; write ${braced[0]} for {braced[0]}"
+            )
+            raise self.refusal(INVALID_ITEMS, message, "files")
         matches.sort(key=lambda match: _in_natural_order(match.path))
         space, start = self._each.space, os.path.join(root, "")
         return [
@@ -198,7 +221,7 @@ class ItemReader:
         seen: dict[tuple[str, ...], _Entry] = {}
         for entry in entries if self.pattern or self.sheet_path else ():
             key = [entry.values[name] for name in self._key]
-            first = seen.setdefault(tuple([one.lower() for one in key]), entry)
+            first = seen.setdefault(tuple(map(_folded, key)), entry)
             if first is not entry or not any(key):
                 raise self._key_refusal(entry, first, key)
 
@@ -207,7 +230,8 @@ class ItemReader:
         if first is entry:
             message = f"{entry.place} has no key ({shown}); fill it in, or name another in each.key"
         elif key != [first.values[name] for name in self._key]:
-            cause = f"the keys of {first.place} and {entry.place} differ only in case ({shown})"
+            cause = f"the keys of {first.place} and {entry.place} differ only in case"
+            cause += f" or Unicode form ({shown})"
             message = f"{cause}, and would share a directory on some systems; rename one"
         elif self.sheet_path:
             step = "remove one, or name in each.key the columns that tell rows apart"
@@ -223,23 +247,23 @@ class ItemReader:
         matrix, key = self._each.matrix, self._key
         if not matrix:
             return [
-                Item(instance_name([one.values[name] for name in key]), one.values, one.path)
+                Item(instance_name([one.values[name] for name in key]), one.values, one.match)
                 for one in entries
             ]
         self._check_count(math.prod(map(len, matrix.values())) * len(entries))
         cells = [dict(zip(matrix, one, strict=True)) for one in itertools.product(*matrix.values())]
         if self._each.is_matrix_first:
             key = [*matrix, *key]
-            pairs = [(cell | one.values, one.path) for cell in cells for one in entries]
+            pairs = [(cell | one.values, one.match) for cell in cells for one in entries]
         else:
             key = [*key, *matrix]
-            pairs = [(one.values | cell, one.path) for one in entries for cell in cells]
-        items = [Item(instance_name([one[n] for n in key]), one, path) for one, path in pairs]
+            pairs = [(one.values | cell, one.match) for one in entries for cell in cells]
+        items = [Item(instance_name([one[n] for n in key]), one, found) for one, found in pairs]
         for name, values in matrix.items():
-            lowered = [one.lower() for one in values]
+            lowered = list(map(_folded, values))
             if len(set(lowered)) < len(lowered):
                 twice = next(
-                    one for at, one in enumerate(values) if lowered.index(one.lower()) < at
+                    one for at, one in enumerate(values) if lowered.index(_folded(one)) < at
                 )
                 message = f"each.matrix.{name} has {quoted(twice)} twice, in some case; remove one"
                 raise self.refusal(INVALID_ITEMS, message, "matrix")

@@ -7,6 +7,7 @@ from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.planner.callables import Callables
 from swaw_async.planner.each import checks
 from swaw_async.planner.each.expansion import Expander, GrowingPlan
+from swaw_async.planner.each.file_pattern import may_lie_in
 from swaw_async.planner.each.picks import Picks
 from swaw_async.planner.params.item_names import ItemNames
 from swaw_async.planner.plan import Edge, Plan, PlanNode
@@ -40,7 +41,7 @@ def with_instances(
     maps.problems += (
         Problem("picked-items", one, severity="note") for one in expander.notes_on_picks()
     )
-    maps.problems += _unpaired(planned.nodes)
+    maps.problems += (*_unpaired(planned.nodes), *_never_cached(planned.nodes))
     names = set(expander.names)
     for node in pending:
         assert node.template is not None
@@ -71,11 +72,25 @@ def _no_instance(node_id: str, nodes: Sequence[PlanNode]) -> Problem:
     return Problem("unknown-node", f"{cause}; {step}", (node_id,))
 
 
-def _unfit_output(maps: SkillMaps, owner: Node) -> Iterator[Problem]:
+def _loses_files_on_a_hit(maker: Node, pattern: str) -> bool:
+    """Whether a cached node is to make files that none of its outputs can be or hold."""
+    contract = maker.flow.contract
+    outputs = (one.collect for one in contract.outputs.values() if one.collect)
+    is_cached = maker.callable and contract.cache is not None
+    return is_cached and not any(may_lie_in(pattern, output) for output in outputs)
+
+
+def _unfit_maker(maps: SkillMaps, owner: Node) -> Iterator[Problem]:
     each = owner.flow.each
     assert each is not None
     maker = maps.find(resolve_reference(owner.id, each.source or "") or "")
-    if each.output is None or maker is None:
+    if maker is None:
+        return
+    if each.output is None:
+        if each.files is not None and _loses_files_on_a_hit(maker, each.files):
+            cause = f"each.files {quoted(each.files)} lies in no output of {maker.id}"
+            step = "correct it, or add the directory to those outputs, which a cache hit restores"
+            yield owner.problem("invalid-items", f"{cause}; {step}", "each", "files")
         return
     has_many = (
         one.flow.each and not is_within(owner.id, one.id)
@@ -97,7 +112,7 @@ def _unfit_templates(maps: SkillMaps, nodes: Sequence[PlanNode]) -> Iterator[Pro
     """A Run settles who gets the terminal, and how long each service stays, before it starts."""
     for node in nodes:
         if node.template and node.id.endswith(READING):
-            yield from _unfit_output(maps, node.template.owners[-1])
+            yield from _unfit_maker(maps, node.template.owners[-1])
         if node.template is None or node.template.node is None:
             continue
         declarer = node.template.node
@@ -106,6 +121,16 @@ def _unfit_templates(maps: SkillMaps, nodes: Sequence[PlanNode]) -> Iterator[Pro
                 if getattr(node.contract, key):
                     message = f"a node within each.from cannot have {key}; move it out of the each"
                     yield declarer.problem("invalid-items", message, key)
+
+
+def _never_cached(nodes: Sequence[PlanNode]) -> Iterator[Problem]:
+    """In make and Snakemake, outputs alone are enough for a step to be skipped."""
+    for node in nodes:
+        task = node.template.node if node.template and node.is_task else None
+        if task and node.contract.outputs and not {"sources", "cache"} & set(task.flow.keys):
+            cause = f"every instance of {node.id} runs every time, as it has no sources"
+            step = "list what it reads (sources = [] if nothing), or write cache = false"
+            yield task.problem("never-cached", f"{cause}; {step}", "outputs", severity="note")
 
 
 def _unpaired(nodes: Sequence[PlanNode]) -> Iterator[Problem]:

@@ -124,6 +124,9 @@ class Substitution:
             is_nothing = all(one in ("", ".") for one in _parts_of(text))
             if relative_path_fault(text):
                 fault = "would leave its place; give a relative path without '..', in the project"
+                if undeclared := [name for name in named if name not in self._params]:
+                    declared = f'params.{undeclared[0]} = {{ type = "path" }}'
+                    fault += f", or to read it from elsewhere, declare {declared} instead"
             elif is_nothing and not may_be_empty and not (text and keys == ("sources",)):
                 fault = "would stand for the whole directory above; give a name"
             else:

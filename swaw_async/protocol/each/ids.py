@@ -33,10 +33,16 @@ def template_id(node_id: str) -> str:
     return _INSTANCE_SEGMENT.sub("", node_id) if "@" in node_id else node_id
 
 
+def innermost_instance(node_id: str) -> str:
+    """The id up to its last `@` segment, or the empty text."""
+    found = _UP_TO_LAST_INSTANCE.match(node_id)
+    return found[0] if found else ""
+
+
 def is_instance_of(node_id: str, template: str) -> bool:
     """`template` may itself lie within instances, as `core/a/@x/b` does."""
-    outer = _UP_TO_LAST_INSTANCE.match(template)
-    is_within = outer is None or f"{node_id}/".startswith(f"{outer[0]}/")
+    outer = innermost_instance(template)
+    is_within = not outer or f"{node_id}/".startswith(f"{outer}/")
     return is_within and template_id(node_id) == template_id(template)
 
 

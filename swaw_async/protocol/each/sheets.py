@@ -19,6 +19,7 @@ SHEET_LIMIT = 64 * 1024 * 1024
 _SAMPLED_ROWS = 50
 # How the files of Excel and LibreOffice begin.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ROW_NUMBER = re.compile("0|[1-9][0-9]*")
 _DELIMITER_LINE = re.compile(r'"?sep=(.)"?\r?\n')
 
 
@@ -99,6 +100,9 @@ def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, 
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
+            # Programs write tabs without quoting, so two stray quotes can swallow whole rows.
+            if reader.line_num > line and delimiter == "\t" and "\t" in "".join(cells):
+                raise csv.Error("a quote reaches into another row")
             if any(cells):
                 yield line, cells
             line = reader.line_num + 1
@@ -124,13 +128,15 @@ def _table(text: str) -> Sheet:
         text = "\n" + text[stated.end() :]
     records = _records(text, stated[1] if stated else _delimiter(text), strict=True)
     header_line, headings = next(records, (1, []))
-    # R and pandas write the rows' own names in a first column without a heading.
-    named = [at for at, heading in enumerate(headings) if heading]
-    unused = {0} if len(named) > 1 else set()
     found = list(itertools.islice(records, MOST_INSTANCES + 1))
     _check_count(len(found))
-    for line, cells in found if len(named) != len(headings) else _too_wide(found, len(named)):
-        if stray := [at for at, one in enumerate(cells) if one and at not in (*named, *unused)]:
+    named = [at for at, heading in enumerate(headings) if heading]
+    known = set(named)
+    # R and pandas write the rows' numbers in a first column without a heading.
+    if 0 not in known and all(_ROW_NUMBER.fullmatch(cells[0]) for _, cells in found):
+        known.add(0)
+    for line, cells in found if len(known) != len(headings) else _too_wide(found, len(known)):
+        if stray := [at for at, one in enumerate(cells) if one and at not in known]:
             raise _without_heading(headings, header_line, line, stray[0], line == found[0][0])
     columns = _columns([headings[at] for at in named], header_line)
     rows = []
@@ -148,13 +154,16 @@ def _too_wide(found: list[tuple[int, list[str]]], width: int) -> list[tuple[int,
 def _without_heading(
     headings: list[str], header_line: int, line: int, column: int, is_first_row: bool
 ) -> Refusal:
-    if is_first_row:
+    cause = f"column {column + 1} has a value on line {line}, and no heading on line {header_line}"
+    step = "name the column, or quote a value that holds the delimiter"
+    if column == 0:
+        return _fault(f"{cause}; name it", header_line)
+    if is_first_row and sum(map(bool, headings)) == 1:
         first = quoted(next(filter(None, headings)))
-        cause = f"{first} is taken for the header, but line {line} has more columns"
-        return _fault(f"{cause}; remove a title above the header, or name each column", header_line)
-    cause = f"column {column + 1} has a value here, and no heading on line {header_line}"
-    step = "name the column, quote a value that holds the delimiter, or remove a title"
-    return _fault(f"{cause}; {step}", line)
+        return _fault(
+            f"{cause}; if {first} is a title above the header, remove it, else {step}", header_line
+        )
+    return _fault(f"{cause}; {step}, or remove a title above the header", line)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -148,7 +148,7 @@ class _NodeWriter:
                 f"the output {quoted(path)} has a wildcard; name each file, or their directory"
             )
             self._report(node_id, "outputs", message, path)
-        if task.get("sources") and "outputs" in task:
+        if "sources" in task and "outputs" in task:
             flow.setdefault("cache", True)
         if "inputs" in task and not isinstance(task["inputs"], dict):
             self._take_all_outputs(node_id, flow)
@@ -245,4 +245,5 @@ class _NodeWriter:
                 self._report(node_id, key, f"{key} needs a script; add run, or move it to a member")
             elif key in (*_SETTINGS, *_OF_THE_SCRIPT, "each") and node_id not in self._beneath:
                 cause = f"a group's {key} holds only for tasks named {task_name(node_id)}/..."
-                self._report(node_id, key, f"{cause}; move it to its members, or to the top")
+                other = "or name them so" if key == "each" else "or to the top"
+                self._report(node_id, key, f"{cause}; move it to its members, {other}")

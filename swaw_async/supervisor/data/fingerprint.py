@@ -8,7 +8,7 @@ from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.sources.patterns import is_exclusion
 from swaw_async.home.sources.walk import Barred
 from swaw_async.planner.contracts import no_match_message
-from swaw_async.planner.plan import PlanNode
+from swaw_async.planner.plan import Item, PlanNode
 from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.each.ids import template_id
@@ -60,8 +60,8 @@ class Fingerprint:
         self.listed: list[Listed] = []
         if node.contract.inputs:
             self._add_inputs()
-        if node.item and node.item.path:
-            self._add_item(node.item.path)
+        if node.item and node.item.matches:
+            self._add_item(node.item)
         if sources is not None:
             self._add_sources(sources)
         self.is_partly_shared = False
@@ -174,17 +174,21 @@ class Fingerprint:
         if order != sorted(order):
             self.facts["input-order"] = digest_of(order)
 
-    def _add_item(self, path: str) -> None:
+    def _add_item(self, item: Item) -> None:
         """The node may well move or remove its file, so its absence is only one more state."""
-        node = self._node
-        relative = path.removeprefix(os.path.join(self._state.project, ""))
-        self.paths.setdefault(ITEM_INPUT, path)
-        is_a_source = relative in node.contract.sources
-        # The sources say which part of a directory counts.
-        if is_a_source or (node.contract.sources and relative != path and os.path.isdir(path)):
-            return
-        if os.path.exists(path) and not self.barred.has_output(os.path.realpath(path)):
-            self._add_paths(f"input:{ITEM_INPUT}", [path])
+        fact, sources = f"input:{ITEM_INPUT}", self._node.contract.sources
+        self.paths.setdefault(ITEM_INPUT, item.matches[-1].path)
+        for match in item.matches:
+            relative, path = match
+            is_in_the_project = path == os.path.join(self._state.project, relative)
+            if is_in_the_project and relative in sources:
+                continue
+            self.facts[fact] = digest_of([self.facts.get(fact), relative])
+            # The sources, or an inner pattern, say which part of a directory counts.
+            has_parts = (sources and is_in_the_project) or match is not item.matches[-1]
+            counts = os.path.isfile(path) or (os.path.isdir(path) and not has_parts)
+            if counts and not self.barred.has_output(os.path.realpath(path)):
+                self._add_paths(fact, [path])
 
     def _artifact(self, fact: str, producer: str, output: str) -> tuple[str, str]:
         """The path of a producer's output, and a digest of what its identity leaves out."""

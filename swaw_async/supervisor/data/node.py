@@ -8,9 +8,10 @@ from functools import partial
 from swaw_async.home.runs.record import log_stem
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol import reasons
+from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.events import NOT_STORED, Limits, Provenance
 from swaw_async.protocol.reasons import Reason
-from swaw_async.protocol.settings import NO_CONTRACT
+from swaw_async.protocol.settings import INPUT_LIST, NO_CONTRACT
 from swaw_async.supervisor.data.cache_hits import Hit, Lookup
 from swaw_async.supervisor.data.cache_storing import Storing
 from swaw_async.supervisor.data.file_work import FileWork
@@ -194,6 +195,9 @@ class NodeData:
         if self._node.contract.inputs and (content := input_list_bytes(self.listed)) is not None:
             self.input_list = f"{self.log_stem}.inputs"
             write_atomically(self.input_list, content, sync=False)
+        elif self.listed and self._node.is_task:
+            cause = f"an input of {template_id(self._node.id)} has a line break in its name"
+            self._state.notify_once(f"{cause}, so {INPUT_LIST} is not set")
         self._make_parents()
         self._steadiness = await self._work.write(
             lambda _: Steadiness(fingerprint), is_small=fingerprint.contents.is_small

@@ -111,7 +111,8 @@ def _why_never_reused(node: PlanNode, reuse_all: bool) -> str | None:
         return "it is a service"
     if node.contract.cleanup or node.cleans:
         return "it has or is a clean-up"
-    if node.exec_directory is not None and not (node.contract.sources or reuse_all):
+    is_declared = node.contract.sources or node.contract.cache is not None
+    if node.exec_directory is not None and not (is_declared or reuse_all):
         return "it works in the project and has no sources; add them, or give --reuse-all"
     return None
 

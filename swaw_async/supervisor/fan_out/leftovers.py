@@ -46,7 +46,7 @@ def refuse_unwritten(items: list[Item], root: str, prefix: str, maker: str, limi
 
 
 def older_files_notice(items: list[Item], project: str, maker: str, began_ms: int) -> str | None:
-    """For a maker that declares no outputs, and so may well keep older files on purpose."""
+    """For a maker that does not declare these files, and so may keep older ones on purpose."""
     older = []
     for item in items:
         with contextlib.suppress(OSError):

@@ -8,6 +8,7 @@ import anyio.to_thread
 
 from swaw_async.planner.each.expansion import GrowingPlan, Growth
 from swaw_async.planner.each.fans import Fan, fans_of
+from swaw_async.planner.each.file_pattern import may_lie_in
 from swaw_async.planner.plan import Item, PlanNode, instances_of
 from swaw_async.protocol.each.ids import READING, as_seen_from
 from swaw_async.protocol.each.sheets import INVALID_ITEMS
@@ -84,7 +85,9 @@ class ItemReading:
                 root, prefix = self._artifact(fan, maker) or "", outputs[name].collect or ""
                 leftovers.refuse_unwritten(items, root, prefix, maker, limit)
         result = self._results.get(maker)
-        if not outputs and result and result.reason is None and result.started_at_ms:
+        declared = (one.collect for one in outputs.values() if one.collect)
+        is_declared = fan.each.output or any(may_lie_in(fan.each.files, one) for one in declared)
+        if not is_declared and result and result.reason is None and result.started_at_ms:
             older = leftovers.older_files_notice(items, project, maker, result.started_at_ms)
             notices += filter(None, [older])
         return [item._replace(maker=maker) for item in items]

@@ -1,6 +1,7 @@
 """A hit or a resume gives the project its collected outputs back, and harms nothing else."""
 
 import os
+import re
 import shutil
 import sys
 
@@ -94,7 +95,7 @@ def test_an_output_with_leftovers_is_a_hit_only_while_it_lies_there(project, end
         assert [is_hit(project), is_hit(project)] == [False, True]
     shutil.rmtree(project.root / "dist")
     assert not is_hit(project) and texts(project.root / "dist") == {"keep": "1"}
-    assert "did not write dist/gone" in misses(project)["core/c"]
+    assert re.search("(did not write|may not have written) dist/gone", misses(project)["core/c"])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not tell what is read")

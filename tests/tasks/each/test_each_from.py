@@ -1,8 +1,10 @@
 """`each.from`: instances that the Run gains."""
 
+import time
+
 import pytest
 
-from tests.support import finish
+from tests.support import finish, wait_until
 
 TASKS = """
     [tasks.split]
@@ -93,6 +95,20 @@ def test_a_part_that_is_left_from_an_earlier_run_is_never_gathered(split, run):
         assert result.code == 1 and "did not write 'parts/9'" in result.err
 
 
+def test_parts_that_are_written_anew_with_their_old_times_are_no_leftovers(split, run):
+    keeping = TASKS.replace("rm -rf parts; mkdir", "mkdir -p")
+    split.tasks(keeping.replace("done < list", "done < list; touch -t 202001010000 parts/*"))
+    run("all")
+    assert run("all", "--no-cache")["work/@9"] == "succeeded"
+
+
+def test_older_files_beside_those_of_a_maker_without_outputs_give_a_note(split):
+    old = split.write("parts/old", "")
+    split.tasks(TASKS.replace('outputs = ["parts"]', "").replace("rm -rf parts; mkdir", "mkdir -p"))
+    wait_until(lambda: time.time() > old.stat().st_ctime + 0.05)
+    assert "1 of 3 items, such as 'parts/old', were there before" in split.call("all").err
+
+
 def test_the_output_of_a_removed_instance_is_no_item_of_the_next_stage(split, run):
     later = 'next = { each = { from = "work", files = "done/${n}" }, run = "true" }'
     split.tasks(f"[tasks]\n{later}\n{TASKS}")
@@ -139,6 +155,7 @@ def test_a_cancel_among_the_instances_leaves_each_with_a_state(either_clone):
         ('from = "split"', 'from = "work"', "wait for itself"),
         ('from = "split"', 'from = "all"', "cycle"),
         ('from = "split"', 'from = "split", output = "part"', "did you mean 'parts'"),
+        ('outputs = ["parts"]', 'outputs = ["split.done"]', "lies in no output of core/split"),
         ('outputs = ["done/$n"]', "interactive = true", "cannot have interactive"),
     ],
 )

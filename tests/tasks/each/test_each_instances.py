@@ -1,6 +1,7 @@
 """How instances are joined, picked, gathered, resumed and shown."""
 
 import asyncio
+import contextlib
 import json
 import os
 import random
@@ -8,6 +9,7 @@ import random
 import pytest
 
 from swaw_async.planner.each import instance_maker
+from tests.support import Project
 
 PIPELINE = """
     [tasks.per]
@@ -18,12 +20,12 @@ PIPELINE = """
     run = 'test ! -e "fail-$id" && echo "a $id $x" > "out/$id.a" && echo "log $id" > "out/$id.log"'
     [tasks."per/b"]
     inputs = ["per/a"]
-    sources = ["swaw.toml"]
+    sources = []
     outputs = ["out/$id.b"]
     run = 'sed s/a/b/ "$SWAW_INPUT_PER_A" > "out/$id.b"'
     [tasks.all]
     inputs = ["per"]
-    sources = ["swaw.toml"]
+    sources = []
     outputs = ["all.txt"]
     run = 'xargs cat < "$SWAW_INPUTS" > all.txt'
 """
@@ -196,6 +198,54 @@ def test_the_stored_plan_is_the_plans_json(project):
     project.sh("core/t", each={"matrix": {"n": ["a", 'b"']}}, params={"p": '"params": 0'})
     plan = asyncio.run(project.open().plan("core/t/.tree", ['"params": 0']))
     assert json.loads(plan.to_bytes()) == plan.to_json() and len(plan.nodes) == 2
+
+
+def test_instances_with_outputs_and_no_sources_are_told_why_they_always_run(clone):
+    task = "[tasks.t]\neach.matrix.n = [1]\noutputs = ['$n']\nrun = 'touch $n'\n"
+    for keys, is_told in (("", True), ("cache = false", False), ("sources = []", False)):
+        clone.tasks(task + keys)
+        assert ("runs every time" in clone.call("t").err) == is_told
+
+
+def test_a_match_counts_with_its_path_and_also_for_an_inner_each(clone, run):
+    clone.write("data/control/a.csv", "1")
+    clone.write("refs/r", "")
+    clone.tasks("""
+        [tasks]
+        s = { each.files = "data/*/${n}.csv" }
+        "s/t" = { each.files = "refs/$r", sources = [], outputs = [], run = "true" }
+    """)
+    assert ran(run("s")) and not ran(run("s"))
+    os.rename(clone.root / "data/control", clone.root / "data/treated")
+    assert ran(run("s"))
+    clone.write("data/treated/a.csv", "2")
+    assert ran(run("s")) and not ran(run("s"))
+
+
+def test_instances_of_two_tasks_may_not_share_an_output(clone):
+    task = '{ each.matrix.n = [1], run = "true", outputs = ["$n"] }'
+    clone.tasks(f"[tasks]\na = {task}\nb = {task}")
+    clone.refused("run", "a", "b", code="shared-output", says="core/a/@1 and core/b/@1")
+
+
+def test_a_replay_needs_the_order_of_the_items_and_short_ids_do(pipeline, run):
+    run("all")
+    assert ran(run("runs", "resume", "last", "--rerun", "per/@m/b")) == {"per/@m/b"}
+    assert pipeline.call("runs", "logs", "last", "per/@m/b").code == 0
+    pipeline.write("s.csv", "id,x\nm,2\nz,1\n")
+    pipeline.refused("runs", "replay", "last", says="another place among the items")
+
+
+def test_a_pack_brings_the_each_that_its_nodes_lie_in(pipeline, tmp_path):
+    pack = tmp_path / "all.pack"
+    pipeline.refused("pack", "core/per/b", "-o", pack, says="from the each of core/per")
+    pipeline.out("pack", "core/all", "-o", pack)
+    with contextlib.closing(Project(tmp_path / "other")) as other:
+        other.write("s.csv", "id,x\nq,9\n")
+        other.write("swaw.toml", "")
+        assert other.call("unpack", pack, "--yes").code == 0
+        assert other.call("run", "all").code == 0
+        assert other.lines("all.txt")[0] == "a q 9"
 
 
 def test_many_instances_are_summed_up(clone):

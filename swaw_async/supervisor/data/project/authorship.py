@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from swaw_async.home.cache.hasher import Hasher
 from swaw_async.protocol.events import NOT_WRITTEN
+from swaw_async.protocol.names import ancestors
 from swaw_async.supervisor.data.project.collected import Collected, is_bytecode
 from swaw_async.system.files import is_link, is_real_directory, status_of
 from swaw_async.system.inotify import ReadWatch
@@ -95,14 +96,23 @@ class Authorship:
                 written[output.shown(relative)] = item.signature
         if not was_alone:
             return Verdict(written, f"wrote {output.path} together with another node")
-        return Verdict(written, self._dependence(listing, before, unwritten, updated))
+        return Verdict(written, self._dependence(listing, before, after, unwritten, updated))
 
     def _dependence(
-        self, listing: Listing, before: Statuses, unwritten: set[str], updated: set[str]
+        self,
+        listing: Listing,
+        before: Statuses,
+        after: Statuses,
+        unwritten: set[str],
+        updated: set[str],
     ) -> str | None:
         if self._made_a_link():
             return f"made {self._output.path} a link"
-        causes = {NOT_WRITTEN: unwritten, "worked on the earlier": updated}
+        # `tar x` gives a file its old time and size again, and often its old inode.
+        touched = {one for one in unwritten if _has_new_ctime(before.get(one), after.get(one))}
+        touched.update(above for one in list(touched) for above in ancestors(one))
+        causes = {NOT_WRITTEN: unwritten - touched, "may not have written": unwritten}
+        causes["worked on the earlier"] = updated
         if self._watch is not None and not self._watch.is_complete:
             old_files = {one for one in before if one in listing and listing[one].kind == "file"}
             causes["may have worked on the earlier"] = old_files
@@ -136,6 +146,10 @@ class Authorship:
 def _is_root(relative: str, listing: Listing) -> bool:
     """Whether a path is the output's own directory, which a clean build would have too."""
     return relative == ROOT and ROOT in listing and listing[ROOT].kind == "directory"
+
+
+def _has_new_ctime(before: os.stat_result | None, after: os.stat_result | None) -> bool:
+    return before is not None and after is not None and before.st_ctime_ns != after.st_ctime_ns
 
 
 def _is_another_directory(before: os.stat_result, after: os.stat_result) -> bool:
