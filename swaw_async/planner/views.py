@@ -1,7 +1,6 @@
 """A plan as text, JSON or a picture. None of them reads the map again."""
 
 import shlex
-from collections.abc import Iterator
 
 from swaw_async.graph.drawing.picture import Arrow, Box, Look, Picture
 from swaw_async.graph.drawing.render import RENDERERS
@@ -27,7 +26,7 @@ def render_plan(plan: Plan, format: str = "text") -> str:
 def _note_and_look(node: PlanNode) -> tuple[str, Look]:
     if node.skipped:
         return f"skipped: {node.skipped}", "faded"
-    if node.id.endswith(READING):
+    if not node.callable and node.id.endswith(READING):
         return "reads the items", "join"
     if not node.callable:
         return "between steps" if STEP_JOIN in node.id else "category", "join"
@@ -60,7 +59,7 @@ def _text(plan: Plan) -> str:
     hidden, in_their_place = _left_out(plan)
     waits: dict[str, list[str]] = {node.id: [] for node in plan.nodes if node.id not in hidden}
     for before, after, kind, hard in plan.edges:
-        if before not in hidden and after not in hidden:
+        if not hidden or (before not in hidden and after not in hidden):
             remark = "" if hard or kind in ALWAYS_SOFT else ", even if it fails"
             waits[after].append(f"    after {before} ({kind}{remark})")
     callables = sum(node.callable for node in plan.nodes)
@@ -73,26 +72,27 @@ def _text(plan: Plan) -> str:
                 f"  {node.id}  [all of its {counted(len(plan.instances[node.id]), 'instance')}]"
             )
         elif node.id not in hidden:
-            lines += _lines_of(node)
+            _add_lines_of(node, lines)
             lines += waits[node.id]
     lines += (f"asks first: {question}" for question in plan.questions)
     return "\n".join([*lines, ""])
 
 
-def _lines_of(node: PlanNode) -> Iterator[str]:
+def _add_lines_of(node: PlanNode, lines: list[str]) -> None:
     note, _ = _note_and_look(node)
     line = f"  {node.id}  [{note}]" if note else f"  {node.id}"
     if node.release:
         line += f"  {node.release}"
     if node.fixed or node.dynamic:
         line += "  " + printable(shlex.join(node.arguments)).replace("\n", "\\n")
-    yield line
+    lines.append(line)
     if node.template and node.callable:
-        yield printable(f"    one instance for each {node.template.each}, read during the Run")
+        items = printable(str(node.template.each))
+        lines.append(f"    one instance for each {items}, read during the Run")
     for name, value in node.params.items():
-        yield printable(f"    with {name}={shlex.quote(value)}").replace("\n", "\\n")
+        lines.append(printable(f"    with {name}={shlex.quote(value)}").replace("\n", "\\n"))
     if ready := node.contract.ready:
         sign, value = next(iter(ready.to_json().items()))
-        yield printable(f"    a service, ready by {sign} {value!r}")
+        lines.append(printable(f"    a service, ready by {sign} {value!r}"))
     if node.settings.locks:
-        yield f"    locks {', '.join(node.settings.locks)}"
+        lines.append(f"    locks {', '.join(node.settings.locks)}")

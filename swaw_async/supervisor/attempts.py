@@ -92,11 +92,6 @@ class Attempts:
         }
 
     async def run(self, node: PlanNode, number: int, stop: StopRequest) -> Outcome:
-        outcome = await self._run(node, number, stop)
-        outcome.usage = self._usage.pop(node.id, None)
-        return outcome
-
-    async def _run(self, node: PlanNode, number: int, stop: StopRequest) -> Outcome:
         data = None
         streams = self._context.options.streams
         if streams and node.contract.cache is not None and streams.gives_input(node.id):
@@ -107,6 +102,7 @@ class Attempts:
             if self._is_never_reused(node):
                 outcome = await self._run_module(node, number, directory, None, stop)
                 outcome.provenance.unfit = "it works in the project and has no sources"
+                outcome.usage = self._usage.pop(node.id, None)
                 return outcome
             if NodeData.is_needed(self._context.state, node):
                 data = NodeData(self._context.state, node, directory, number, stop)
@@ -124,6 +120,7 @@ class Attempts:
         if data is not None:
             outcome.provenance = data.close()
             outcome.outputs = data.outputs.recorded if outcome.succeeded else {}
+        outcome.usage = self._usage.pop(node.id, None)
         return outcome
 
     def _is_never_reused(self, node: PlanNode) -> bool:

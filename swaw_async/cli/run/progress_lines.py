@@ -36,9 +36,10 @@ class ProgressLines:
                 self._succeeded[template] += event.result.state == "succeeded"
             if self._totals[template] > MOST_LISTED:
                 return self._of_one_among_many(template, event)
-        line = progress_line(event)
-        remark = remark_line(event) if line and isinstance(event, NodeEnded) else None
-        return list(filter(None, (line, remark)))
+        if (line := progress_line(event)) is None:
+            return []
+        remark = remark_line(event) if isinstance(event, NodeEnded) else None
+        return [line, remark] if remark else [line]
 
     def _of_one_among_many(self, template: str, event: NodeEnded | NodeRetrying) -> list[str]:
         if isinstance(event, NodeRetrying):

@@ -15,6 +15,7 @@ from swaw_async.protocol.events import (
     NodeEnded,
     NodeReady,
     NodeRetrying,
+    NodeStarted,
     NodeWaiting,
     Notice,
     ReuseDeclined,
@@ -82,6 +83,8 @@ class TreeView:
                 labeller = self._labellers.get(key) or self._labeller(item.node)
                 self._labellers[key] = labeller
                 self._add(item.node, item.stream, labeller.feed(item.data))
+                continue
+            if isinstance(item, NodeStarted):
                 continue
             if isinstance(item, NodeEnded | NodeRetrying):
                 await self._end_attempt(item)

@@ -5,7 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from swaw_async.supervisor.scheduling.capacity import SLOTS, Capacity, Needs
+from swaw_async.supervisor.scheduling.capacity import ONE_SLOT, SLOTS, Capacity, Needs
 from swaw_async.supervisor.scheduling.workload import Task
 
 # A task in a queue: its negated priority, its number of arrival, and its index.
@@ -55,10 +55,15 @@ class Slots:
 
     def take_next(self) -> int | None:
         """Gives the first task that has room all that it needs, and returns it."""
-        if not self._free[SLOTS]:
+        if not (self._free[SLOTS] and self._queues):
             return None
         if self._room:
             self._park_those_without_a_pool()
+        elif len(self._queues) == 1 and ONE_SLOT in self._queues and not self._passed_over:
+            # Most Runs have nothing to weigh up, and this is a hundredth of a trivial node.
+            self.holders[index := self._pop(ONE_SLOT)[2]] = ONE_SLOT
+            self._free[SLOTS] -= 1
+            return index
         for needs in [one for one in self._passed_over if one not in self._queues]:
             self._stop_waiting(needs)
         others = self._queues.keys() - self._passed_over.keys()

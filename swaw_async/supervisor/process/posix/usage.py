@@ -10,6 +10,7 @@ import ctypes
 import functools
 import os
 import resource
+import struct
 import sys
 import time
 from collections.abc import Callable
@@ -28,6 +29,9 @@ _LONGEST_PAUSE_SECONDS = 2.0
 _COUNTING_ERROR = 4 * 1024 * 1024
 _PAGE = resource.getpagesize()
 _SignalInfo, _Rusage = ctypes.c_int * 32, ctypes.c_long * 18
+# Of a `struct rusage`: both times, `ru_maxrss` and `ru_minflt`.
+_FIELDS = struct.Struct("5l24xl").unpack_from
+_UNREAPED = getattr(os, "WEXITED", 0) | getattr(os, "WNOWAIT", 0) | os.WNOHANG
 
 
 @functools.cache
@@ -36,9 +40,8 @@ def _system_waitid() -> Callable[..., int] | None:
     if sys.platform != "linux" or number is None or ctypes.sizeof(ctypes.c_long) != 8:
         return None
     # The call never blocks, so it need not hand over the GIL.
-    call = ctypes.PyDLL(None).syscall
-    call.argtypes = (*[ctypes.c_long] * 3, ctypes.c_void_p, ctypes.c_long, ctypes.c_void_p)
-    return functools.partial(call, number)
+    # Its numbers are all of type int, so no `argtypes` need convert them.
+    return functools.partial(ctypes.PyDLL(None).syscall, ctypes.c_long(number))
 
 
 class _Observed:
@@ -64,35 +67,34 @@ class UsageMeter:
     def begin(self, session: sessions.OwnedSession) -> None:
         if self._waitid is not None:
             observed = self._observed[session] = _Observed()
-            self._look_by(observed.due)
+            if self._timer is None or observed.due < self._timer_due:
+                self._look_by(observed.due)
 
     def end(self, session: sessions.OwnedSession) -> Usage | None:
         """Call this when the leader has exited, and before it is reaped."""
         observed = self._observed.pop(session, None)
-        used = self._used
-        options = os.WEXITED | os.WNOWAIT | os.WNOHANG
         if not (observed and self._waitid):
             return None
-        if self._waitid(os.P_PID, session.number, self._signal_info, options, used):
+        if self._waitid(os.P_PID, session.number, self._signal_info, _UNREAPED, self._used):
             return None
-        seconds = used[0] + used[2] + (used[1] + used[3]) / 1e6
-        peak, pages_touched = used[4] * 1024, used[8]
+        user, user_micros, system, system_micros, peak_kib, pages_touched = _FIELDS(self._used)
+        micros = (user + system) * 1_000_000 + user_micros + system_micros
+        peak = peak_kib * 1024
         if peak > self._own_peak + _COUNTING_ERROR:
             self._own_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
         if peak <= self._own_peak + _COUNTING_ERROR:
             # A module that has ended before the first look had no time to use a page twice.
             peak = observed.peak or min(peak, pages_touched * _PAGE)
-        return Usage(round(seconds, 6), max(peak, observed.peak))
+        return Usage(micros / 1_000_000, max(peak, observed.peak))
 
     def close(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
 
     def _look_by(self, due: float) -> None:
-        if self._timer is None or due < self._timer_due:
-            self.close()
-            self._timer_due = due
-            self._timer = asyncio.get_running_loop().call_later(due - time.monotonic(), self._look)
+        self.close()
+        self._timer_due = due
+        self._timer = asyncio.get_running_loop().call_later(due - time.monotonic(), self._look)
 
     def _look(self) -> None:
         self._timer, now = None, time.monotonic()
