@@ -40,8 +40,9 @@ def write_run_document(directory: str, document: Mapping[str, Any]) -> None:
     """Writes `run.json`. `nodes` comes last, one a line, so a listing can stop before it."""
     raw = json.dumps({key: value for key, value in document.items() if key != "nodes"}).encode()
     if "nodes" in document:
-        lines = (f'  "{name}": {json.dumps(node)}' for name, node in document["nodes"].items())
-        raw = raw[:-1] + _NODES_BEGIN + ",\n".join(lines).encode() + b"}}"
+        # Encoding all at once is far quicker. Only a node's id is a key that begins with `core/`.
+        lines = json.dumps(document["nodes"])[1:].replace('}, "core/', '},\n  "core/')
+        raw = raw[:-1] + _NODES_BEGIN + b"  " + lines.encode() + b"}"
     write_atomically(os.path.join(directory, RUN_FILE), raw + b"\n")
 
 
