@@ -115,7 +115,7 @@ async def test_a_stop_is_polite_first_and_then_kills_the_whole_job():
         await sink.spoke.wait()
         assert not waiting.done()
         child.stop(force=True)
-        assert await waiting == (137, None, True)
+        assert (await waiting)[:3] == (137, None, True)
     grandchild, answer = sink.streams[1].split()
     assert answer == b"no"
     assert not is_alive(int(grandchild))
@@ -136,7 +136,7 @@ subprocess.Popen([sys.executable, "-S", "-c", {inner + IDLE!r}])
     with open_spawner() as spawner:
         child, waiting = await started(spawner, code + IDLE, sink := Sink())
         child.stop(force=False)
-        assert await waiting == (9, None, True)
+        assert (await waiting)[:3] == (9, None, True)
     assert sink.streams[1].split() == [b"up", b"cleaned"]
 
 
