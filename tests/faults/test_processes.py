@@ -12,6 +12,8 @@ from swaw_async.cli.console import Interrupts
 from swaw_async.supervisor import run
 from tests.support import REPOSITORY, finish, growing_limits, is_alive, states, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def pids(project, name):
     return [int(word) for word in project.wait_for(name).split()]

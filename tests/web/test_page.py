@@ -122,6 +122,7 @@ def test_open_plan_run_fail_read_cancel_and_resume(ui, page):
     expect_states(page, "core/ci", test="failed")
 
 
+@pytest.mark.slow
 def test_keys_modes_refusals_and_the_back_button(ui, page):
     ui.project.sh("core/modes/top", requires=["./below"])
     ui.project.sh("core/modes/top/below")
@@ -153,6 +154,7 @@ def test_keys_modes_refusals_and_the_back_button(ui, page):
     expect(page.locator(".node-panel h2")).to_have_text("top")
 
 
+@pytest.mark.slow
 def test_a_run_started_elsewhere_is_followed_paged_and_cancelled(ui, page):
     script = f"echo > $P/begun; {until('write')}; seq 100000; exec sleep 300"
     ui.project.sh("core/elsewhere", script)
@@ -203,6 +205,7 @@ def test_ten_thousand_nodes_keep_the_document_small(ui, page):
     expect(page.locator(".verdict")).to_have_text("failed")
 
 
+@pytest.mark.slow
 def test_a_task_is_browsed_given_its_parameters_and_run(ui, page):
     ui.project.write("swaw.toml", TASKS)
     page.goto(f"{ui.url}#/map/core/greet")
@@ -225,6 +228,7 @@ def test_a_task_is_browsed_given_its_parameters_and_run(ui, page):
     expect(page.get_by_label("Log text")).to_have_text(f"$(touch x) {MARKUP}")
 
 
+@pytest.mark.slow
 def test_a_live_run_shows_the_instances_that_it_gains(ui, page):
     ui.project.write(
         "swaw.toml",
@@ -244,6 +248,7 @@ def test_a_live_run_shows_the_instances_that_it_gains(ui, page):
     assert finish(process).code == 0
 
 
+@pytest.mark.slow
 def test_a_run_of_several_names_keeps_its_selection_and_values(ui, page):
     project = ui.project
     project.write("swaw.toml", TASKS)
@@ -267,6 +272,7 @@ def test_a_run_of_several_names_keeps_its_selection_and_values(ui, page):
     assert plans[0].read_text() == plans[1].read_text()
 
 
+@pytest.mark.slow
 def test_a_question_needs_a_click_of_its_own_also_for_a_replay(ui, page):
     ui.project.write("swaw.toml", TASKS)
     before = set(ui.project.runs.glob("*"))
@@ -291,6 +297,7 @@ def test_a_question_needs_a_click_of_its_own_also_for_a_replay(ui, page):
     assert first.name not in page.url
 
 
+@pytest.mark.slow
 def test_a_ready_service_and_the_holder_of_a_lock_are_shown(ui, page):
     project = ui.project
     project.sh("core/held/serve", "echo up; exec sleep 600", ready={"log": "up"}, locks=["port"])

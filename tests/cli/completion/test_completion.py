@@ -99,7 +99,7 @@ def shell(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
-@pytest.mark.parametrize("name", ["bash", "zsh"])
+@pytest.mark.parametrize("name", ["bash", pytest.param("zsh", marks=pytest.mark.slow)])
 def test_tab_in_a_real_shell(mapped, name):
     start = {"bash": ["--norc", "--noprofile"], "zsh": ["-f"]}[name]
     setup = {"bash": "", "zsh": "autoload compinit; compinit -u -D; "}[name]
@@ -144,6 +144,7 @@ def test_fish(mapped):
     assert [line.partition("\t")[0] for line in found[1:]] == ["cancel", "some-file.txt"]
 
 
+@pytest.mark.slow
 def test_powershell(mapped):
     mapped.write("script.ps1", mapped.call("completion", "powershell").stdout)
     script = """. ./script.ps1

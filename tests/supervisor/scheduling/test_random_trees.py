@@ -67,6 +67,7 @@ def test_plans_and_schedules_agree_with_the_oracle(project):
     assert all(seen[kind] for kind in ("cycle", "self-dependency", "not-callable", 1, 2, 3)), seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_real_runs_agree_with_the_oracle(project, mode):
     note = 'echo "start $SWAW_NODE" >> "$P/trace"; echo "end $SWAW_NODE" >> "$P/trace"'

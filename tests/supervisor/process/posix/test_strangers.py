@@ -131,6 +131,7 @@ async def test_a_watching_thread_leaves_the_number_taken_until_the_group_is_kill
         assert stranger.answers()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keeps_leader", [True, False])
 @pytest.mark.parametrize("moment", ["before the exit is seen", "before a review", "at the end"])
 @in_own_namespace
