@@ -478,6 +478,7 @@ for name in sorted(glob.glob("src/*")):
         with open(name, "w") as file:
             time.sleep(float(sys.argv[1]))
             file.write(text.replace("ugly", "neat"))
+time.sleep(0.3)  # It has no file open now, and is about to end by itself.
 """
 
 

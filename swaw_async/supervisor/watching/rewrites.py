@@ -3,12 +3,13 @@
 A formatter that is stopped between opening a file and closing it leaves that file cut short.
 """
 
+import math
 import time
 
 from swaw_async.supervisor.watching import evidence
 from swaw_async.system.files import status_of
 
-# A task that has changed one file is given this long to go on to the next.
+# A task that has changed or closed one file is given this long to go on to the next, or to end.
 _NEXT_FILE_SECONDS = 1.0
 # A file that stays open for longer is more likely a server's, which would never let a round end.
 _USERS_FILE_SECONDS, _OTHER_FILE_SECONDS = 60.0, 10.0
@@ -20,6 +21,7 @@ class Rewrites:
     def __init__(self) -> None:
         # When each first changed, and for how long it may then be open.
         self._files: dict[str, tuple[float, float]] = {}
+        self._seen_open_at = -math.inf
 
     def __contains__(self, path: str) -> bool:
         return path in self._files
@@ -37,8 +39,12 @@ class Rewrites:
         if any(now - since < _NEXT_FILE_SECONDS for since, _ in self._files.values()):
             return True
         recent = {path for path, (since, seconds) in self._files.items() if now - since < seconds}
-        if not recent:
-            return False
-        if evidence.KNOWS_OPEN_FILES:
-            return not recent.isdisjoint(evidence.being_rewritten_by_runs())
-        return any(status and status.st_size == 0 for status in map(status_of, recent))
+        if recent and _is_any_open(recent):
+            self._seen_open_at = now
+        return now - self._seen_open_at < _NEXT_FILE_SECONDS
+
+
+def _is_any_open(paths: set[str]) -> bool:
+    if evidence.KNOWS_OPEN_FILES:
+        return not paths.isdisjoint(evidence.being_rewritten_by_runs())
+    return any(status and status.st_size == 0 for status in map(status_of, paths))
