@@ -1,13 +1,11 @@
 """The hashes of files that were read before, each valid while the file's status is the same."""
 
-import contextlib
 import json
 import os
-import sqlite3
 from collections.abc import Callable, Collection
 from operator import attrgetter
 
-from swaw_async.home.cache.database import make_cache_directory, open_database
+from swaw_async.home.cache.database import read_rows, write_rows
 from swaw_async.home.layout import Layout
 
 _FILE = "hashes-v1.sqlite"
@@ -43,15 +41,12 @@ class KnownHashes:
 
     def load(self, versions: Collection[Version]) -> None:
         """Fetches what earlier processes knew of these versions, for `get`."""
-        if not os.path.exists(self._layout.path("cache", _FILE)):
-            return
         wanted = {str(version): version for version in versions}
         files = json.dumps([_file_of(version) for version in versions])
         query = "SELECT version, sha256 FROM hashes WHERE file IN (SELECT value FROM json_each(?))"
-        with contextlib.suppress(sqlite3.Error, OSError), open_database(self._layout, _FILE) as db:
-            for written, sha256 in db.execute(query, (files,)):
-                if written in wanted and isinstance(sha256, str):
-                    _keep_in_memory(wanted[written], sha256)
+        for written, sha256 in read_rows(self._layout, _FILE, query, files):
+            if written in wanted and isinstance(sha256, str):
+                _keep_in_memory(wanted[written], sha256)
 
     def save(self) -> None:
         """Writes the new hashes. If that fails, their files are only read once more."""
@@ -59,19 +54,11 @@ class KnownHashes:
         if not unsaved:
             return
         rows = [(file, str(version), sha256) for file, (version, sha256) in list(unsaved.items())]
-        with contextlib.suppress(sqlite3.Error, OSError):
-            make_cache_directory(self._layout)
-            with open_database(self._layout, _FILE) as database:
-                database.execute("BEGIN IMMEDIATE")
-                database.execute(
-                    "CREATE TABLE IF NOT EXISTS hashes (file TEXT UNIQUE, version, sha256)"
-                )
-                database.executemany("INSERT OR REPLACE INTO hashes VALUES (?, ?, ?)", rows)
-                # Nothing tells when a file is deleted, so the oldest rows make room.
-                database.execute(
-                    "DELETE FROM hashes WHERE rowid < (SELECT max(rowid) FROM hashes) - ?",
-                    (_MOST_ON_DISK,),
-                )
+        table = "hashes (file TEXT UNIQUE, version, sha256)"
+        insert = "INSERT OR REPLACE INTO hashes VALUES (?, ?, ?)"
+        # Nothing tells when a file is deleted, so the oldest rows make room.
+        trim = f"DELETE FROM hashes WHERE rowid < (SELECT max(rowid) FROM hashes) - {_MOST_ON_DISK}"
+        write_rows(self._layout, _FILE, table, insert, rows, trim)
 
 
 def _keep_in_memory(version: Version, sha256: str) -> None:
