@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted, refuse
-from swaw_async.protocol.text import INVALID, decode_text, line_of_key
+from swaw_async.protocol.text import INVALID, decode_text, line_of_key, without_repeats
 from swaw_async.protocol.toml_lines import KeyLines, KeyPath
 
 _TYPE_NAMES = {
@@ -74,18 +74,11 @@ def parse_toml(raw: bytes, model: type[Model]) -> Model:
 def parse_json(raw: bytes, model: type[Model]) -> Model:
     text = decode_text(raw)
     try:
-        data = json.loads(text, object_pairs_hook=_without_repeats)
+        data = json.loads(text, object_pairs_hook=without_repeats)
     except (RecursionError, ValueError) as error:
         line = getattr(error, "lineno", None)
         raise refuse(INVALID, f"not valid JSON: {error}", line=line) from None
     return validate(data, model, lambda: lambda path: line_of_key(text, _keys_in(path)))
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table = dict(pairs)
-    if len(table) != len(pairs):
-        raise ValueError("a key stands twice")
-    return table
 
 
 def _syntax_problem(text: str, report: str) -> Problem:

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from swaw_async.protocol.errors import refuse
 
@@ -35,3 +36,11 @@ def line_of_key(text: str, keys: Iterable[str]) -> int | None:
                 position = start
                 break
     return None if position is None else text.count("\n", 0, position) + 1
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook`. By itself, `json` would keep the last of two values."""
+    table = dict(pairs)
+    if len(table) != len(pairs):
+        raise ValueError("a key stands twice in one object")
+    return table

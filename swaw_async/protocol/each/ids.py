@@ -14,11 +14,15 @@ _UP_TO_LAST_INSTANCE = re.compile(".*/@[^/]+")
 _keeps_its_spelling = re.compile(r"[A-Za-z0-9._-]+").fullmatch
 
 
+def without_accents(text: str) -> str:
+    parts = unicodedata.normalize("NFKD", text)
+    return "".join(one for one in parts if not unicodedata.combining(one))
+
+
 def _readable(text: str) -> str:
     """The hash keeps apart texts that read alike. macOS may spell a name in another form."""
     composed = unicodedata.normalize("NFC", text).encode(errors="surrogatepass")
-    letters = (one for one in unicodedata.normalize("NFKD", text) if not unicodedata.combining(one))
-    stem = re.sub(r"[^A-Za-z0-9._-]+", "-", "".join(letters))[-_LONGEST_STEM:].strip("-.")
+    stem = re.sub(r"[^A-Za-z0-9._-]+", "-", without_accents(text))[-_LONGEST_STEM:].strip("-.")
     return f"{stem}-{hashlib.sha256(composed).hexdigest()[:8]}".removeprefix("-")
 
 

@@ -5,14 +5,14 @@ import io
 import itertools
 import json
 import re
-import unicodedata
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from swaw_async.protocol.each.declaration import MOST_INSTANCES
+from swaw_async.protocol.each.ids import without_accents
 from swaw_async.protocol.errors import Refusal, quoted, refuse
 from swaw_async.protocol.params import LONGEST_VALUE, name_fault, text_of
-from swaw_async.protocol.text import decode_text
+from swaw_async.protocol.text import decode_text, without_repeats
 
 INVALID_ITEMS = "invalid-items"
 SHEET_LIMIT = 64 * 1024 * 1024
@@ -48,9 +48,7 @@ def _fault(message: str, line: int | None = None) -> Refusal:
 
 def parameter_name(heading: str) -> str:
     """`Sample ID` gives `sample_id`."""
-    parts = unicodedata.normalize("NFKD", heading.casefold())
-    letters = "".join(one for one in parts if not unicodedata.combining(one))
-    name = re.sub("[^a-z0-9_]+", "_", letters).strip("_")
+    name = re.sub("[^a-z0-9_]+", "_", without_accents(heading.casefold())).strip("_")
     return f"_{name}" if name[:1].isdigit() else name
 
 
@@ -166,18 +164,11 @@ def _without_heading(
     return _fault(f"{cause}; {step}, or remove a title above the header", line)
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table = dict(pairs)
-    if len(table) != len(pairs):
-        raise ValueError("a key stands twice in one object")
-    return table
-
-
 def _json_sheet(text: str) -> Sheet:
     try:
         listed = json.loads(
             text,
-            object_pairs_hook=_without_repeats,
+            object_pairs_hook=without_repeats,
             parse_float=str,
             parse_int=str,
             parse_constant=str,
