@@ -33,3 +33,23 @@ class Bench:
         timings = race(entrants, self.rounds(usual_rounds))
         self.report.timings(timings)
         return timings
+
+    def compare_sizes(
+        self,
+        small: Project,
+        large: Project,
+        plans: list[Entrant],
+        runs: list[Entrant],
+        *,
+        plan_rounds: int,
+        run_rounds: int,
+    ) -> dict[str, Timing]:
+        """Holds ten times the work to its targets. Each list has the small project's call first."""
+        with small.host(), large.host():
+            timings = self.race(plans, plan_rounds)
+            timings |= self.race([runs[0], runs[1]._replace(slow=True)], run_rounds)
+            host_peak = large.host_peak_bytes()
+        for before, after in (plans, runs):
+            self.report.ratio(timings, after.name, before.name, 12)
+        self.report.memory("host", host_peak, 1024)
+        return timings

@@ -66,13 +66,7 @@ def each_scale(bench: Bench) -> None:
     sized = list(zip(projects, counts, strict=True))
     plans = [_plan(project, f"plan {count:,}", ROOT, count) for project, count in sized]
     runs = [_run(project, f"run {count:,}", ROOT, count) for project, count in sized]
-    with small.host(), large.host():
-        timings = bench.race(plans, 5)
-        timings |= bench.race([runs[0], runs[1]._replace(slow=True)], 3)
-        host_peak = large.host_peak_bytes()
-    for before, after in (plans, runs):
-        bench.report.ratio(timings, after.name, before.name, 12)
-    bench.report.memory("host", host_peak, 1024)
+    bench.compare_sizes(small, large, plans, runs, plan_rounds=5, run_rounds=3)
 
 
 def _write_files(directory: Path, count: int) -> None:

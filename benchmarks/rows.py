@@ -82,13 +82,7 @@ def scale(bench: Bench) -> None:
     small, large = (bench.project(layered(bench.size(size))) for size in (10_000, 100_000))
     plans = [one.plan(f"plan {one.size:,}") for one in (small, large)]
     runs = [one.run(f"run {one.size:,}", "-j 2") for one in (small, large)]
-    with small.host(), large.host():
-        timings = bench.race(plans, 3)
-        timings |= bench.race([runs[0], runs[1]._replace(slow=True)], 2)
-        host_peak = large.host_peak_bytes()
-    for before, after in (plans, runs):
-        bench.report.ratio(timings, after.name, before.name, 12)
-    bench.report.memory("host", host_peak, 1024)
+    timings = bench.compare_sizes(small, large, plans, runs, plan_rounds=3, run_rounds=2)
     bench.report.memory("client", max(one.peak_bytes for one in timings.values()), 1024)
 
 
