@@ -148,6 +148,11 @@ class PlanNode(NamedTuple):
         return tuple.__new__(PlanNode, (*fields, item, None))
 
     @property
+    def item_path(self) -> str | None:
+        """For an instance: what `each.files` has matched."""
+        return self.item.path if self.item else None
+
+    @property
     def template_root(self) -> str:
         """For a template: the id beneath which the instances that come next will lie."""
         assert self.template is not None

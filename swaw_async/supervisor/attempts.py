@@ -132,8 +132,8 @@ class Attempts:
         if not (plan.request.names and plan.is_one_node) or node.exec_directory is None:
             return False
         declares_files = node.contract._replace(pass_arguments=None) != NO_CONTRACT
-        has_file = node.item is not None and node.item.path is not None
-        return not (declares_files or has_file or node.id in self._context.state.earlier.reusable)
+        is_reusable = node.id in self._context.state.earlier.reusable
+        return not (declares_files or node.item_path or is_reusable)
 
     def failure(self, error: NodeFailure | OSError, exit_code: int | None) -> Outcome:
         if isinstance(error, NodeFailure):

@@ -65,7 +65,6 @@ class Fingerprint:
         if sources is not None:
             self._add_sources(sources)
         self.is_partly_shared = False
-        self._named_paths = []
         if shared is not None and self._names_as_its_siblings():
             arguments = self._share_named_files(directory, shared)
         else:
@@ -234,7 +233,7 @@ class Fingerprint:
             self.facts |= known.facts
             self.is_partly_shared = True
             return known.words
-        before = set(self.facts)
+        before, self._named_paths = set(self.facts), []
         words, names_its_own = self._add_named_files(directory)
         if not (names_its_own or self.unfit):
             facts = {name: digest for name, digest in self.facts.items() if name not in before}

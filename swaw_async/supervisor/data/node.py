@@ -33,7 +33,7 @@ class NodeData:
     def is_needed(state: RunState, node: PlanNode) -> bool:
         has_variables = node.settings.env or node.settings.env_file or node.settings.params
         reads = node.contract is not NO_CONTRACT or has_variables or node.fixed or node.dynamic
-        if reads or (node.item and node.item.path):
+        if reads or node.item_path:
             return True
         return node.id in state.upstream.keyed or node.id in state.earlier.reusable
 

@@ -94,8 +94,8 @@ class Interests:
         for source in node.contract.inputs.values():
             if path := plan.resources.get((source.space or "", source.path or "")):
                 yield path
-        if node.item and node.item.path:
-            yield node.item.path
+        if node.item_path:
+            yield node.item_path
         if node.contract.sources or node.contract.ready:
             project = self._layout.project
             named = NamedFiles(self._layout, plan, node, self._layout.scratch)

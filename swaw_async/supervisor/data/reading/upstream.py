@@ -23,8 +23,7 @@ def _declares_what_it_reads(node: PlanNode) -> bool:
     """For such an instance, the node that `each.from` names is only a supplier."""
     if node.item is None and node.template is None:
         return False
-    has_file = node.item is not None and node.item.path is not None
-    return node.contract.cache is not None or bool(node.contract.sources) or has_file
+    return node.contract.cache is not None or bool(node.contract.sources or node.item_path)
 
 
 class Upstream:
