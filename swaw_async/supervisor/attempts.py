@@ -28,7 +28,7 @@ from swaw_async.supervisor.executors.base import Attempt, Executor, Exit, NodeFa
 from swaw_async.supervisor.options import RunOptions
 from swaw_async.supervisor.output.capture import Capture, ErrorHandler
 from swaw_async.supervisor.output.feed import Feed
-from swaw_async.supervisor.output.masking import secret_values
+from swaw_async.supervisor.output.secret_forms import secret_values
 from swaw_async.supervisor.output.structured_log import MaskedLog
 from swaw_async.supervisor.recorder import Recorder, storage_error
 from swaw_async.supervisor.scheduling.forecast import Forecast

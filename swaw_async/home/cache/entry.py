@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from swaw_async.protocol.events import Limits
@@ -22,6 +22,8 @@ class Entry(NamedTuple):
     outputs: Mapping[str, Listing]
     logs: Mapping[str, Item]
     limits: Limits
+    # The variables whose values the logs may hold. An older entry does not say.
+    logged_variables: Sequence[str] | None = None
 
     def files(self) -> Iterator[Item]:
         for listing in (*self.outputs.values(), self.logs):
@@ -47,7 +49,9 @@ def parse_entry(raw: bytes, key: str) -> Entry:
         if (document["schema"], document["key"]) != (ENTRY_SCHEMA, key):
             raise DamagedEntry
         outputs = {name: _listing(items) for name, items in document["outputs"].items()}
-        return Entry(key, outputs, _listing(document["logs"]), Limits.from_json(document["limits"]))
+        logs, limits = _listing(document["logs"]), Limits.from_json(document["limits"])
+        logged = document.get("logged_variables")
+        return Entry(key, outputs, logs, limits, None if logged is None else list(map(str, logged)))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise DamagedEntry from None
 

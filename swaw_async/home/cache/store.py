@@ -62,6 +62,13 @@ class CacheStore:
         with contextlib.suppress(OSError):
             files.remove_tree(self.entry_path(key))
 
+    def discard_with_logs(self, entry: Entry) -> None:
+        """Also removes the blobs of its logs, which would else stay until the next trim."""
+        self.discard(entry.key)
+        for item in entry.logs.values():
+            with contextlib.suppress(OSError):
+                os.unlink(self.blob_path(item))
+
     def disprove(self, key: str) -> None:
         """Replaces an entry by a mark, so that a shared cache does not bring it back."""
         with contextlib.suppress(OSError):

@@ -89,6 +89,9 @@ class Lookup:
             raise NoEntry
         if entry.outputs.keys() != self._outputs.places.keys():
             raise DamagedEntry
+        if secret := self._state.logged_variables.secret_in(entry):
+            self._store.discard_with_logs(entry)
+            raise NoEntry(f"its stored output may hold {secret}, which was no secret then")
         check_place(self._state.layout, entry.limits)
         return entry, self._outputs.changes_in_project(entry.outputs, entry.limits, hasher)
 

@@ -59,7 +59,8 @@ class Storing:
             raise NoReuse("it is larger than the cache's bound; raise SWAW_CACHE_SIZE")
         for name in linked:
             self._outputs.note_linked(name, has_copies=True)
-        with self._store.adding(Entry(self._key, listings, logs, limits)) as added:
+        logged = self._state.logged_variables.found_in([stem + suffix for suffix in logs])
+        with self._store.adding(Entry(self._key, listings, logs, limits, logged)) as added:
             for source in sources:
                 hasher.check()
                 if not self._store.has_blob(source.item, hasher):

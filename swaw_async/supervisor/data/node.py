@@ -137,6 +137,9 @@ class NodeData:
         except NoReuse as why:
             self.declined = str(why)
             return False
+        if resuming.new_secrets:
+            cause = f"{min(resuming.new_secrets)} was no secret then"
+            self._state.notify_once(f"the logs of reused nodes stay in the earlier Run, as {cause}")
         self.provenance.executed_in = earlier.executed_in
         self.provenance.written = earlier.provenance.written
         self.provenance.limits = earlier.provenance.limits

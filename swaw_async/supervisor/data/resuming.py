@@ -25,6 +25,8 @@ class Resuming:
         self, state: RunState, node: PlanNode, outputs: Outputs, earlier: Reusable
     ) -> None:
         self._state, self._node, self._outputs, self._earlier = state, node, outputs, earlier
+        # The earlier logs may hold any value that these have had, so they are not taken over.
+        self.new_secrets = state.logged_variables.secrets.difference(earlier.secrets)
 
     def take(self, fingerprint: Fingerprint, hasher: Hasher) -> None:
         """Copies the earlier result into the Run and the project, or raises NoReuse. It blocks."""
@@ -48,7 +50,7 @@ class Resuming:
                 self._outputs.note_linked(name, has_copies=True)
         log_stem = self._outputs.log_stem
         for suffix in _LOG_SUFFIXES:
-            if os.path.exists(earlier.log_stem + suffix):
+            if not self.new_secrets and os.path.exists(earlier.log_stem + suffix):
                 trees.copy(earlier.log_stem + suffix, log_stem + suffix, check=hasher.check)
 
     def _why_changed(self, fingerprint: Fingerprint) -> str | None:

@@ -37,6 +37,8 @@ class Reusable(NamedTuple):
     executed_in: str
     ended_at_ms: int
     provenance: Provenance
+    # The names and patterns of the variables that its logs have masked.
+    secrets: Collection[str]
 
 
 class Supplied(NamedTuple):
@@ -53,13 +55,14 @@ class Success(NamedTuple):
     event: NodeEnded
     planned: Mapping[str, Any]
     children: Collection[str]
+    secrets: Collection[str]
 
     def as_reusable(self, node: PlanNode) -> Reusable:
         record, event = self.record, self.event
         files = _files_of(record, node.id, (*node.children, *self.children))
         stem = record.log_path(node.id).removesuffix(".stdout")
         executed_in = event.provenance.executed_in or record.id
-        return Reusable(files, stem, executed_in, event.at_unix_ms, event.provenance)
+        return Reusable(files, stem, executed_in, event.at_unix_ms, event.provenance, self.secrets)
 
 
 class EarlierResults(NamedTuple):
@@ -104,6 +107,12 @@ def _children_in(record: RunRecord) -> dict[str, set[str]]:
             node_id, _, name = node_id.rpartition("/")
             children.setdefault(node_id, set()).add(name)
     return children
+
+
+def _secrets_in(record: RunRecord) -> set[str]:
+    nodes = record.plan_at_start["nodes"]
+    nodes = [*nodes, *(one["probe"] for one in nodes if "probe" in one)]
+    return {name for one in nodes for name in one.get("settings", EMPTY).get("secrets", ())}
 
 
 def _why_never_reused(node: PlanNode, reuse_all: bool) -> str | None:
@@ -153,12 +162,12 @@ def successes_in(chain: Iterable[RunRecord]) -> dict[str, Success]:
     void: set[str] = set()
     for record in chain:
         planned = {node["id"]: node for node in record.plan["nodes"]}
-        children = _children_in(record)
+        children, secrets = _children_in(record), _secrets_in(record)
         for event in record.events_of(NodeEnded):
             node_id, result = event.node, event.result
             if result.state == "succeeded" and node_id not in void and node_id not in found:
                 then = planned.get(node_id, EMPTY)
-                found[node_id] = Success(record, event, then, children.get(node_id, ()))
+                found[node_id] = Success(record, event, then, children.get(node_id, ()), secrets)
         void.update(_superseded(record))
     return found
 

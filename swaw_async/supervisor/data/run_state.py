@@ -23,6 +23,7 @@ from swaw_async.protocol.names import ancestors
 from swaw_async.protocol.records import NodeResult
 from swaw_async.supervisor.data.borrowed_inputs import BorrowedInputs
 from swaw_async.supervisor.data.cache.linked_outputs import LinkedOutputs
+from swaw_async.supervisor.data.cache.logged_variables import LoggedVariables
 from swaw_async.supervisor.data.cache.options import CacheOptions
 from swaw_async.supervisor.data.file_work import THREADS
 from swaw_async.supervisor.data.reading.facts import digest_of
@@ -61,6 +62,7 @@ class RunState:
         self.in_place: dict[str, Mapping[str, str]] = {}
         self.upstream = Upstream(plan, is_resume=bool(earlier.reusable or earlier.for_instances))
         self.cache = CacheStore(layout)
+        self.logged_variables = LoggedVariables(plan)
         self.hashes = KnownHashes(layout)
         self.latest = latest_facts(layout)
         self.readings = SourceReadings(layout.project)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.supervisor.output.feed import Feed
-from swaw_async.supervisor.output.masking import Masker, Secrets
+from swaw_async.supervisor.output.masking import Masker
+from swaw_async.supervisor.output.secret_forms import Secrets
 from swaw_async.system.files import O_BINARY, write_all
 
 SUFFIXES = {STDOUT: ".stdout", STDERR: ".stderr"}

@@ -7,7 +7,8 @@ from collections.abc import Callable
 import anyio.lowlevel
 
 from swaw_async.home.runs.record import UNMASKED
-from swaw_async.supervisor.output.masking import Masker, Secrets
+from swaw_async.supervisor.output.masking import Masker
+from swaw_async.supervisor.output.secret_forms import Secrets
 from swaw_async.system.timers import call_later
 
 _POLL_SECONDS = 0.1

@@ -17,7 +17,8 @@ from swaw_async.supervisor.executors.local import LocalExecutor
 from swaw_async.supervisor.executors.transfer.chunks import Chunk, Source, Unpacker, pack
 from swaw_async.supervisor.executors.transfer.release_cache import ReleaseCache, ReleaseName
 from swaw_async.supervisor.executors.transfer.staging import LOG, WORK, ModuleCall
-from swaw_async.supervisor.output.masking import Masker, Secrets, mask_file, secret_forms
+from swaw_async.supervisor.output.masking import Masker, mask_file
+from swaw_async.supervisor.output.secret_forms import Secrets, secret_forms
 from swaw_async.supervisor.process.base import Command
 from swaw_async.system.files import names_in, remove_tree, under, write_new
 
