@@ -19,7 +19,7 @@ from benchmarks.report import MIB
 from benchmarks.reuse_rows import hit_disk, hits, input_reads, unchanged
 from benchmarks.timing import Entrant, time_once
 from benchmarks.watch import watch
-from swaw_async.home.runs.store import new_run_id
+from swaw_async.home.runs.ids import new_run_id
 
 NO_HOST = "swaw --no-host"
 

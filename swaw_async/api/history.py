@@ -11,9 +11,10 @@ import anyio.to_thread
 from swaw_async.home.cache.trimming import size_bound, trim
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.reader import SkillMaps
-from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events
+from swaw_async.home.runs.journal import JOURNAL_FILE, decode_events, is_live
+from swaw_async.home.runs.leftovers import clear_leftovers
 from swaw_async.home.runs.record import CANCEL_FILE, RunRecord, log_stem
-from swaw_async.home.runs.store import RunStore, created_at_ms, is_live
+from swaw_async.home.runs.store import RunStore
 from swaw_async.home.tasks.access import read_maps
 from swaw_async.planner.build import make_plan, read_and_plan
 from swaw_async.planner.plan import Plan
@@ -107,12 +108,13 @@ def cache_bound(caller: Caller) -> int:
 
 
 def prune(layout: Layout, keep: int | None, older_than: float | None, cache_size: int) -> Pruned:
+    clear_leftovers(layout)
     store = RunStore(layout)
     if keep is None and older_than is None:
         return Pruned([], trim(layout, cache_size))
     removed = store.prune(keep, older_than)
     # An entry goes with the last Run that used it. File times lag the clock by a tick.
-    oldest = min((created_at_ms(run_id) - 20 for run_id in store.ids()), default=now_ms() + 1)
+    oldest = min((store.started_at_ms(one) - 20 for one in store.ids()), default=now_ms() + 1)
     unused_since = min(oldest, now_ms() + 1 - (older_than or 0) * 1000)
     return Pruned(removed, trim(layout, cache_size, unused_since))
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs import lock
+from swaw_async.home.runs.leftovers import clear_leftovers
 from swaw_async.system.files import O_BINARY, write_all
 
 CLAIM_SCHEMA = "swaw.async.lock-claim/v1"
@@ -49,6 +50,7 @@ class StoredClaim:
 
 class ClaimStore:
     def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self._directory = os.path.join(layout.scratch, "claims")
 
     @contextlib.contextmanager
@@ -69,6 +71,7 @@ class ClaimStore:
         for name in os.listdir(self._directory):
             path = os.path.join(self._directory, name)
             if not lock.is_held(path):
+                clear_leftovers(self._layout)  # The claim's module may still be at work.
                 with contextlib.suppress(OSError):
                     os.unlink(path)
                 continue

@@ -8,13 +8,15 @@ import anyio
 import anyio.to_thread
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.runs.store import RunStore, new_run_id
+from swaw_async.home.runs.leftovers import clear_leftovers
+from swaw_async.home.runs.store import RunStore
 from swaw_async.home.runs.uses import note_use, without_pruning
 from swaw_async.home.sdist_rules import add_sdist_rules
 from swaw_async.planner.plan import Plan
-from swaw_async.protocol.errors import io_refusal
+from swaw_async.protocol.errors import io_refusal, refuse
 from swaw_async.protocol.events import Notice, RunStarted
 from swaw_async.protocol.records import EVENTS_SCHEMA
+from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.attempts import RunContext
 from swaw_async.supervisor.calls import Rerun, describe_call
 from swaw_async.supervisor.data.cache.options import CacheOptions, cache_options
@@ -47,8 +49,8 @@ class _Lifecycle:
     error: Exception | None = None
     # For each node that runs on another machine, the address of its cluster.
     clusters: dict[str, str] = field(default_factory=dict)
-    # What the Run has changed in the project's .gitignore.
-    ignore_notice: str | None = None
+    # What was found or changed as the Run was created.
+    notices: list[str | None] = field(default_factory=list)
 
     async def supervise(self) -> None:
         """Takes the Run from start to end. No scope cancels this; `Run.cancel` ends it early."""
@@ -69,9 +71,11 @@ class _Lifecycle:
                     self.run = Run(context, supervisor)
                     afterwards.callback(supervisor.ended.set)
                     afterwards.callback(context.recorder.journal.close)
+                    afterwards.callback(context.state.leftovers.close)
                     executor.guard(context.recorder.journal.descriptor)
+                    executor.keep_notes(context.state.leftovers.add)
                     self.feed.put(context.recorder.started)
-                    for message in filter(None, (notice, unused, self.ignore_notice)):
+                    for message in filter(None, (notice, unused, *self.notices)):
                         supervisor.emit(Notice(now_ms(), message))
                     context.state.notify = lambda text: supervisor.emit(Notice(now_ms(), text))
                     async with self._open_shared_cache(context.state):
@@ -117,10 +121,21 @@ class _Lifecycle:
 
     def _create(self, executor: Executor, capacity: Capacity, caching: CacheOptions) -> RunContext:
         """Puts the Run on record, and keeps it out of the project's sdist. It blocks."""
+        self._clear_leftovers()
         context = self._record(executor, capacity, caching)
         with contextlib.suppress(OSError):  # A project that cannot be written to can still run.
-            self.ignore_notice = add_sdist_rules(self.layout)
+            self.notices.append(add_sdist_rules(self.layout))
         return context
+
+    def _clear_leftovers(self) -> None:
+        """Ends the modules of dead Runs. One that may have some left is not repeated."""
+        for run_id, pids in clear_leftovers(self.layout).items():
+            listed = some_of([str(pid) for pid in pids], 10)
+            cause = f"the dead Run {run_id} may still have processes ({listed})"
+            step = "swaw cannot prove that, or cannot end them; look at them with ps, and end them"
+            if self.rerun is not None and self.rerun.source_run_id == run_id:
+                raise refuse("still-running", f"{cause}: {step} or call `swaw {self.plan.request}`")
+            self.notices.append(f"{cause}: {step}")
 
     def _record(self, executor: Executor, capacity: Capacity, caching: CacheOptions) -> RunContext:
         source = self.plan.request.from_run
@@ -139,7 +154,7 @@ class _Lifecycle:
         layout, plan, options, rerun = self.layout, self.plan, self.options, self.rerun
         forecast = Forecast(layout, plan, capacity, options.policy)
         started = RunStarted(
-            run_id=new_run_id(),
+            run_id=RunStore(layout).new_id(),
             at_unix_ms=now_ms(),
             schema=EVENTS_SCHEMA,
             target=str(plan.request),

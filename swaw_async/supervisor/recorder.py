@@ -6,7 +6,7 @@ from typing import Any
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.runs.journal import Journal
-from swaw_async.home.runs.record import LOGS, PLAN_FILE, RunRecord, write_run_document
+from swaw_async.home.runs.record import LOGS, PLAN_FILE, RUN_FILE, RunRecord, write_run_document
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol import records
 from swaw_async.protocol.events import Event, RunEnded, RunStarted
@@ -15,6 +15,9 @@ from swaw_async.system.files import is_real_directory, remove_tree, under, write
 
 
 def storage_error(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        cause = "the Run's directory was removed or moved while it ran"
+        return f"{cause}; call it anew, and spare the DataHome, as with `git clean -e .swaw`"
     cause = f"cannot write {error.filename or 'the record'}: {error.strerror or error}"
     return f"{cause}; free some space or fix the cause, then resume the Run"
 
@@ -58,6 +61,11 @@ class Recorder:
         if self._plan.mode != "node" and self.started.source_run_id:
             document["sourceRunId"] = self.started.source_run_id
         return {**document, "result": records.run_result()}
+
+    def check_presence(self) -> None:
+        """Raises FileNotFoundError if other commands could no longer find the Run."""
+        for path in (self.journal.path, os.path.join(self.directory, RUN_FILE)):
+            os.lstat(path)
 
     def make_directory(self, node_id: str) -> str:
         """Makes a node's directory. It may exist already, but not as a file or a link."""

@@ -175,7 +175,7 @@ class Supervisor:
         self.cancel(why)
 
     async def _poll_until_done(self) -> None:
-        """Looks for cancels from other processes and for freed locks, and syncs the journal."""
+        """Looks for cancels, freed locks and the Run's removal, and syncs the journal."""
         cancel_file = os.path.join(self._context.recorder.directory, CANCEL_FILE)
         cancels_seen = 0
         synced_at = time.monotonic()
@@ -189,6 +189,10 @@ class Supervisor:
                 if (cancels := os.stat(cancel_file).st_size) > cancels_seen:
                     cancels_seen = cancels
                     self.cancel("cancelled by `swaw runs cancel`", force=cancels > 1)
+            try:
+                self._context.recorder.check_presence()
+            except OSError as error:
+                self._halt_soon(error)
             if time.monotonic() - synced_at > _SYNC_SECONDS:
                 try:
                     await anyio.to_thread.run_sync(self._context.recorder.journal.sync)

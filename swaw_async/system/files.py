@@ -9,7 +9,10 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator
 
+from swaw_async.system.long_paths import at_any_depth
+
 O_BINARY: int = getattr(os, "O_BINARY", 0)
+_LONGEST_REMOVED_IN_PLACE = 128
 
 
 def under(root: str, relative: str) -> str:
@@ -75,10 +78,11 @@ def walk(root: str, without: Collection[str] = ()) -> Iterator[tuple[str, os.sta
     pending = sorted(set(os.listdir(root)).difference(without), key=os.fsencode, reverse=True)
     while pending:
         relative = pending.pop()
-        status = os.lstat(under(root, relative))
+        status = at_any_depth(os.lstat, under(root, relative))
         yield relative, status
         if is_real_directory(status):
-            names = sorted(os.listdir(under(root, relative)), key=os.fsencode, reverse=True)
+            names = at_any_depth(os.listdir, under(root, relative))
+            names.sort(key=os.fsencode, reverse=True)
             pending += [f"{relative}/{name}" for name in names]
 
 
@@ -104,6 +108,10 @@ def write_new(path: str, data: bytes, *, sync: bool = False) -> None:
 def scratch_name(path: str) -> str:
     """A hidden, unused name beside a path."""
     return os.path.join(os.path.dirname(path), f".tmp-{os.urandom(8).hex()}")
+
+
+def is_scratch_name(name: str) -> bool:
+    return name.startswith(".tmp-") and len(name) == len(scratch_name(""))
 
 
 def write_atomically(path: str, data: bytes, *, sync: bool = True) -> None:
@@ -171,18 +179,28 @@ def remove_tree(path: str) -> None:
     else:
         try:
             shutil.rmtree(path)
-        except PermissionError:
-            _make_writable(path)
+        except (OSError, RecursionError):
+            _make_removable(path)
             shutil.rmtree(path)
 
 
-def _make_writable(root: str) -> None:
+def _make_removable(root: str) -> None:
+    """Makes a tree writable, and shallow by moving its deep directories up to the top."""
     os.chmod(root, 0o700)
-    for relative, status in walk(root):
-        if is_real_directory(status):
-            os.chmod(under(root, relative), 0o700)
-        elif sys.platform == "win32" and not is_link(status):
-            os.chmod(under(root, relative), 0o600)
+    pending = [root]
+    while pending:
+        directory = pending.pop()
+        for name in os.listdir(directory):
+            status = os.lstat(path := os.path.join(directory, name))
+            if is_real_directory(status):
+                os.chmod(path, 0o700)
+                if len(path) - len(root) > _LONGEST_REMOVED_IN_PLACE:
+                    moved = scratch_name(os.path.join(root, ""))
+                    os.rename(path, moved)
+                    path = moved
+                pending.append(path)
+            elif sys.platform == "win32" and not is_link(status):
+                os.chmod(path, 0o600)
 
 
 @contextlib.contextmanager

@@ -12,16 +12,19 @@ from swaw_async.system.files import (
     is_link,
     remove_tree,
     replace,
-    scratch_name,
     under,
     walk,
     write_all,
 )
+from swaw_async.system.long_paths import reachable
 
 CHUNK = 1024 * 1024
 _FICLONE = 0x40049409
 _RENAME_EXCHANGE = 2
 _AT_FDCWD = -100
+# What a rename meets if another has just put a directory, or a file, in its place.
+_PLACE_WAS_TAKEN = (errno.ENOTEMPTY, errno.EEXIST, errno.EISDIR, errno.ENOTDIR)
+_TRIES = 100
 # Long work calls this between its steps. It raises to stop the work.
 Check = Callable[[], None]
 
@@ -91,15 +94,18 @@ def copy(
     os.makedirs(destination, exist_ok=True)
     for relative, status in walk(source, without):
         check()
-        old, new = under(source, relative), under(destination, relative)
-        if is_link(status):
-            remove_tree(new)
-            os.symlink(os.readlink(old), new)
-        elif stat.S_ISDIR(status.st_mode):
-            os.makedirs(new, exist_ok=True)
-            os.chmod(new, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
-        elif stat.S_ISREG(status.st_mode):
-            copy_file(old, new, check)
+        with (
+            reachable(under(source, relative)) as old,
+            reachable(under(destination, relative)) as new,
+        ):
+            if is_link(status):
+                remove_tree(new)
+                os.symlink(os.readlink(old), new)
+            elif stat.S_ISDIR(status.st_mode):
+                os.makedirs(new, exist_ok=True)
+                os.chmod(new, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
+            elif stat.S_ISREG(status.st_mode):
+                copy_file(old, new, check)
 
 
 def empty(directory: str, without: Collection[str] = ()) -> None:
@@ -107,16 +113,26 @@ def empty(directory: str, without: Collection[str] = ()) -> None:
         remove_tree(os.path.join(directory, name))
 
 
-def put_in_place(staged: str, destination: str) -> None:
-    """Replaces an artifact so that readers never see half. The old one may be left at `staged`."""
-    replaces_a_tree = os.path.isdir(destination) or os.path.isdir(staged)
-    if not (replaces_a_tree and os.path.lexists(destination)):
-        replace(staged, destination)
-    elif not exchange(staged, destination):
-        old = scratch_name(destination)
-        os.rename(destination, old)
-        os.rename(staged, destination)
-        os.rename(old, staged)
+def put_in_place(staged: str, destination: str, aside: str) -> None:
+    """Replaces an artifact so that readers never see half, though others do so at the same time.
+
+    The old one may be left at `staged` or at `aside`.
+    """
+    for tries_left in reversed(range(_TRIES)):
+        replaces_a_tree = os.path.isdir(destination) or os.path.isdir(staged)
+        if replaces_a_tree and os.path.lexists(destination):
+            if exchange(staged, destination):
+                return
+            remove_tree(aside)
+            with suppress(FileNotFoundError):
+                os.rename(destination, aside)
+        try:
+            replace(staged, destination)
+            return
+        except OSError as error:
+            is_taken = sys.platform == "win32" and os.path.isdir(destination)
+            if not (tries_left and (is_taken or error.errno in _PLACE_WAS_TAKEN)):
+                raise
 
 
 def exchange(one: str, other: str) -> bool:

@@ -14,7 +14,7 @@ import time
 
 import psutil
 
-from swaw_async.home.runs.store import is_live
+from swaw_async.home.runs.journal import is_live
 from tests.support import Project, wait_until
 
 NODES = 50

@@ -1,5 +1,6 @@
 """What the command line says when a subtree's Run has ended."""
 
+import os
 from collections.abc import Iterator
 
 from swaw_async import Plan, RunRecord
@@ -65,7 +66,7 @@ def summary_lines(
     yield f"{counts_line(record)} in {format_duration(seconds_taken(record))}{ending}"
     if record.error:
         yield f"[ERROR] {record.error}"
-    if not (record.ok or is_a_round):
+    if not (record.ok or is_a_round) and os.path.isdir(record.directory):
         yield f"Resume with: {call.suggest('runs', 'resume', record.id)}"
 
 

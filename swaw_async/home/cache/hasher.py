@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from swaw_async.home.cache.known_hashes import KnownHashes, Version, version_of
 from swaw_async.system.files import is_link, walk
 from swaw_async.system.listings import ROOT, Item, Listing, mode_of, path_of
+from swaw_async.system.long_paths import at_any_depth, reachable
 from swaw_async.system.stamps import CLOCK_STEP_NS, is_trustworthy, stamp_of
 from swaw_async.system.threads import holding
 from swaw_async.system.trees import CHUNK, Check
@@ -87,7 +88,7 @@ class Hasher:
         for relative, status in statuses.items():
             mode = mode_of(status)
             if is_link(status):
-                listing[relative] = Item("link", os.readlink(path_of(root, relative)))
+                listing[relative] = Item("link", at_any_depth(os.readlink, path_of(root, relative)))
             elif relative in files:
                 size, mtime_ns = status.st_size, status.st_mtime_ns
                 listing[relative] = Item("file", hashes[relative], mode, size, mtime_ns)
@@ -121,7 +122,7 @@ class Hasher:
     def _read(self, path: str, observe: Callable[[bytes], None] | None = None) -> str:
         self.check()
         digest = hashlib.sha256()
-        with open(path, "rb", buffering=0) as file:
+        with reachable(path) as short, open(short, "rb", buffering=0) as file:
             status = os.fstat(file.fileno())
             if status.st_size >= _LARGE:
                 self._let_the_clock_pass(status)

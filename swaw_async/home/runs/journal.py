@@ -51,6 +51,10 @@ class Journal:
         os.close(self.descriptor)
 
 
+def is_live(run_directory: str) -> bool:
+    return run_lock.is_held(os.path.join(run_directory, JOURNAL_FILE))
+
+
 def decode_events(raw: bytes) -> tuple[list[Event], int]:
     """The events, and the bytes they take up. Damaged lines and a torn last one are left out."""
     whole = raw.rfind(b"\n") + 1

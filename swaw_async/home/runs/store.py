@@ -2,37 +2,21 @@
 
 import contextlib
 import os
-import re
-import time
 from collections.abc import Iterator
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.runs import lock as run_lock
-from swaw_async.home.runs.journal import JOURNAL_FILE
+from swaw_async.home.runs.ids import is_run_id, new_run_id, time_in_id_ms
+from swaw_async.home.runs.journal import JOURNAL_FILE, is_live
+from swaw_async.home.runs.leftovers import clear_leftovers
 from swaw_async.home.runs.record import RUN_FILE, RunRecord, read_run_document
 from swaw_async.home.runs.settling import settle_dead_run
 from swaw_async.home.runs.uses import used_by, without_pruning
 from swaw_async.protocol.errors import Refusal, io_refusal, quoted, refuse
 from swaw_async.system.clock import now_ms
-from swaw_async.system.files import is_link, names_in, remove_tree, replace
+from swaw_async.system.files import is_link, names_in, remove_tree, replace, status_of
 
-_is_run_id = re.compile("[0-9a-f]{32}").fullmatch
 _PRUNED_PREFIX = ".pruned-"
-
-
-def new_run_id() -> str:
-    """A UUIDv7. Its 12 spare bits hold the fraction of the millisecond, so ids sort by time."""
-    milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
-    random = int.from_bytes(os.urandom(8)) >> 2 | 1 << 63
-    return f"{milliseconds:012x}7{nanoseconds * 4096 // 1_000_000:03x}{random:016x}"
-
-
-def created_at_ms(run_id: str) -> int:
-    return int(run_id[:12], 16)
-
-
-def is_live(run_directory: str) -> bool:
-    return run_lock.is_held(os.path.join(run_directory, JOURNAL_FILE))
+_ABANDONED_MS = 3_600_000
 
 
 class RunStore:
@@ -43,9 +27,12 @@ class RunStore:
     def ids(self) -> list[str]:
         """The RunIds, newest first."""
         try:
-            return sorted(filter(_is_run_id, os.listdir(self.root)), reverse=True)
+            return sorted(filter(is_run_id, os.listdir(self.root)), reverse=True)
         except FileNotFoundError:
             return []
+
+    def new_id(self) -> str:
+        return new_run_id(names_in(self.root))
 
     def _is_recorded(self, run_id: str) -> bool:
         return os.path.exists(os.path.join(self.root, run_id, RUN_FILE))
@@ -53,7 +40,7 @@ class RunStore:
     def find(self, name: str) -> RunRecord:
         """A Run by its id, a unique prefix or suffix, or `last`."""
         wanted = name.lower()
-        ids = [wanted] if _is_run_id(wanted) else self.ids()
+        ids = [wanted] if is_run_id(wanted) else self.ids()
         if wanted != "last":
             ids = [one for one in ids if wanted and wanted in (one[: len(name)], one[-len(name) :])]
         recorded = filter(self._is_recorded, ids)
@@ -72,6 +59,7 @@ class RunStore:
         # Swaw Harness keeps no journal, so nothing tells whether its Runs are still going.
         journal = os.path.join(directory, JOURNAL_FILE)
         if record.state == "running" and os.path.exists(journal) and not is_live(directory):
+            clear_leftovers(self._layout)
             return settle_dead_run(self._layout, directory)
         return record
 
@@ -103,14 +91,40 @@ class RunStore:
                 found.update(record.id for record in self.chain(self.open(run_id)))
         return found
 
+    def started_at_ms(self, run_id: str) -> int:
+        """When a Run began, by the clock of that moment."""
+        directory = os.path.join(self.root, run_id)
+        with contextlib.suppress(Refusal, OSError):
+            return RunRecord(
+                directory, read_run_document(directory, with_nodes=False)
+            ).started_at_ms
+        status = status_of(directory)
+        return min(time_in_id_ms(run_id), int(status.st_mtime * 1000) if status else now_ms())
+
+    def _older_than(self, ids: list[str], seconds: float) -> list[str]:
+        """Those that are old by their own date, or that came before one which is.
+
+        A date in the future says nothing, and no Run is older than a young one before it.
+        """
+        now, oldest_first, count = now_ms(), ids[::-1], 0
+        cutoff = now - seconds * 1000
+        for number, run_id in enumerate(oldest_first, 1):
+            if time_in_id_ms(run_id) <= cutoff or (started := self.started_at_ms(run_id)) <= cutoff:
+                count = number
+            elif started <= now:
+                break
+        return oldest_first[:count][::-1]
+
     def prune(self, keep: int | None, older_than: float | None) -> list[str]:
         """Removes Runs beyond the newest `keep` that are older than so many seconds."""
-        recorded = [run_id for run_id in self.ids() if self._is_recorded(run_id)]
-        cutoff = now_ms() - (older_than or 0) * 1000
-        expired = [one for one in recorded[keep or 0 :] if created_at_ms(one) <= cutoff]
+        ids = self.ids()
+        recorded = [run_id for run_id in ids if self._is_recorded(run_id)]
+        expired = recorded[keep or 0 :]
+        if older_than:
+            expired = self._older_than(expired, older_than)
         # A supervisor that died while creating its Run left a directory without a record.
-        abandoned = set(self.ids()).difference(recorded)
-        expired += [one for one in abandoned if created_at_ms(one) < now_ms() - 3_600_000]
+        abandoned = set(ids).difference(recorded)
+        expired += [one for one in abandoned if self.started_at_ms(one) < now_ms() - _ABANDONED_MS]
         removed = []
         with without_pruning(self._layout):
             in_use = self._in_use()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from swaw_async.home.sources.patterns import Patterns, Progress
 from swaw_async.protocol.settings import Contract
 from swaw_async.system.files import is_link, status_of, under
+from swaw_async.system.long_paths import at_any_depth
 from swaw_async.system.trees import Check, never_stop
 
 # For more names than this, it is quicker to open their directory than to look up each path.
@@ -130,7 +131,7 @@ class Walk:
         names = sorted(directory.progress.names)
         if directory.progress.needs_listing:
             try:
-                names = sorted(os.listdir(directory.real_path))
+                names = sorted(at_any_depth(os.listdir, directory.real_path))
             except (FileNotFoundError, NotADirectoryError):
                 return {}
             if (
@@ -154,7 +155,7 @@ class Walk:
         self, directory: Directory, names: list[str], progress: Progress
     ) -> list[Directory]:
         """Takes the files among these names, and returns the directories."""
-        statuses = _statuses(directory.real_path, names)
+        statuses = at_any_depth(lambda path: _statuses(path, names), directory.real_path)
         prefix, is_file = directory.prefix, stat.S_ISREG
         files = {prefix + name: one for name, one in statuses if is_file(one.st_mode)}
         if files and progress.matched:
@@ -172,15 +173,17 @@ class Walk:
         """Takes the file that a link leads to, or returns the directory that a name stands for."""
         relative, path = directory.prefix + name, os.path.join(directory.real_path, name)
         if is_link(status):
-            self.links[relative] = os.readlink(path)
+            self.links[relative] = at_any_depth(os.readlink, path)
             path = os.path.realpath(path)
             if path == self.barred.home or self.barred.has_output(path):
                 progress = directory.progress.after_barred(name)
             if progress is not None and progress.matched:
                 self.matching_links.append(relative)
-            if not os.path.exists(path):
+            if not at_any_depth(os.path.exists, path):
                 return None
-            status = os.stat(path)
+            status = at_any_depth(os.stat, path)
+            if stat.S_ISDIR(status.st_mode):
+                os.lstat(path)  # It raises if the path is too long to resolve, and so may loop.
         if progress is not None and stat.S_ISDIR(status.st_mode):
             return Directory(relative + "/", path, progress, status.st_mtime_ns)
         if progress is not None and progress.matched and stat.S_ISREG(status.st_mode):

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.runs.store import RunStore, is_live
+from swaw_async.home.runs.journal import is_live
+from swaw_async.home.runs.store import RunStore
 from swaw_async.home.spaces.mounts import record
 from swaw_async.home.spaces.mounts.listing import RemoteListing
 from swaw_async.home.spaces.mounts.record import REVISION, Mount, MountCopy, RevisionFile

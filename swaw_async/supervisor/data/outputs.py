@@ -220,11 +220,14 @@ class Outputs:
                 destination = self._destination(path, output.export)
                 if if_changed and _holds(destination, self.listings[name], hasher):
                     continue
-                afterwards.callback(remove_tree, staged := scratch_name(destination))
+                staged, aside = scratch_name(destination), scratch_name(destination)
+                for scratch in (staged, aside):
+                    self._state.leftovers.add_scratch(scratch)
+                    afterwards.callback(remove_tree, scratch)
                 trees.copy(path, staged, children, hasher.check)
-                ready.append((staged, destination))
-            for staged, destination in ready:
-                trees.put_in_place(staged, destination)
+                ready.append((staged, destination, aside))
+            for staged, destination, aside in ready:
+                trees.put_in_place(staged, destination, aside)
 
 
 def _holds(path: str, listing: Listing, hasher: Hasher) -> bool:

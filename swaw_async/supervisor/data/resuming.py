@@ -16,6 +16,7 @@ from swaw_async.supervisor.data.reuse import Reusable
 from swaw_async.supervisor.data.run_state import RunState
 from swaw_async.system import trees
 from swaw_async.system.files import is_link, under, walk
+from swaw_async.system.long_paths import reachable
 
 _LOG_SUFFIXES = (".stdout", ".stderr", ".jsonl")
 
@@ -106,10 +107,10 @@ class Resuming:
         depth = len(self._node.id)
         old_run, new_run = old.directory[:-depth], directory[:-depth]
         for relative, status in walk(directory, self._node.children):
-            path = under(directory, relative)
-            if is_link(status) and (target := os.readlink(path)).startswith(old_run):
-                os.unlink(path)
-                os.symlink(new_run + target.removeprefix(old_run), path)
+            with reachable(under(directory, relative)) as path:
+                if is_link(status) and (target := os.readlink(path)).startswith(old_run):
+                    os.unlink(path)
+                    os.symlink(new_run + target.removeprefix(old_run), path)
 
 
 def note_label(provenance: Provenance) -> str:

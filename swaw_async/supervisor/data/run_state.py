@@ -14,6 +14,7 @@ from swaw_async.home.cache.notes import latest_facts
 from swaw_async.home.cache.store import CacheStore
 from swaw_async.home.cache.trimming import note_growth
 from swaw_async.home.layout import Layout
+from swaw_async.home.runs.leftovers import LeftoverNotes
 from swaw_async.home.runs.record import LOGS
 from swaw_async.home.runs.uses import forget_uses
 from swaw_async.home.sources.walk import Barred
@@ -68,6 +69,7 @@ class RunState:
         self.readings = SourceReadings(layout.project)
         # Files are half made here, on the file system of the Run and of the cache.
         self.scratch = os.path.join(directory, LOGS)
+        self.leftovers = LeftoverNotes(layout, os.path.basename(directory))
         self.linked = LinkedOutputs(self.cache, self.scratch)
         self.threads = anyio.CapacityLimiter(THREADS)
         self.shared: SharedCache | None = None

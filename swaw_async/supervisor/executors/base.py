@@ -126,6 +126,9 @@ class Executor(Protocol):
     def guard(self, lock_descriptor: int) -> Callable[[], None]:
         """Keeps a lock held while a module might outlive the supervisor. The result ends that."""
 
+    def keep_notes(self, keep: Callable[[bytes], None]) -> None:
+        """Hands over the notes by which modules can be found, should the guardian die too."""
+
     async def run(self, attempt: Attempt) -> Exit:
         """Returns when the module and all it started are dead and its output is delivered."""
 

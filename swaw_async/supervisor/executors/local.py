@@ -73,6 +73,9 @@ class LocalExecutor:
     def guard(self, lock_descriptor: int) -> Callable[[], None]:
         return self._spawner.guard(lock_descriptor)
 
+    def keep_notes(self, keep: Callable[[bytes], None]) -> None:
+        self._spawner.keep_notes(keep)
+
     async def run(self, attempt: Attempt) -> Exit:
         assert attempt.node.release is not None
         arguments, variables = attempt.arguments, attempt.variables

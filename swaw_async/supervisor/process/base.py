@@ -79,5 +79,8 @@ class Spawner(Protocol):
     def guard(self, lock_descriptor: int) -> Callable[[], None]:
         """Keeps a lock held, should we die, until the children are dead. The result ends that."""
 
+    def keep_notes(self, keep: Callable[[bytes], None]) -> None:
+        """Hands over the notes by which children can be found, should the guardian die too."""
+
     def spawn(self, command: Command, output: OutputSink) -> Child:
         """Starts the program, or raises OSError."""

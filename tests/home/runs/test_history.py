@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from swaw_async.home.runs import store as run_store
+from swaw_async.home.runs.ids import new_run_id
 from tests.support import finish, is_alive, states, wait_until
 
 NOTE = 'echo "${SWAW_NODE##*/}" >> "$P/ran"; '
@@ -33,9 +34,9 @@ def test_a_run_is_named_by_its_id_a_prefix_a_suffix_or_last(project):
 def test_a_listing_reads_only_what_it_shows_and_passes_over_damage(project, monkeypatch):
     model = project.runs / project.call("core/helloworld").run_id
     for _ in range(60):
-        shutil.copytree(model, project.runs / run_store.new_run_id())
+        shutil.copytree(model, project.runs / new_run_id())
     project.write(project.runs / project.run_ids()[-1] / "run.json", "{")
-    (project.runs / run_store.new_run_id()).mkdir()
+    (project.runs / new_run_id()).mkdir()
     opened = []
     read = run_store.read_run_document
 

@@ -10,7 +10,7 @@ import os
 from collections.abc import Sequence
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.runs.store import is_live
+from swaw_async.home.runs.journal import is_live
 from swaw_async.supervisor.data.project.collected import Collected
 from swaw_async.system.files import O_BINARY, names_in, write_all, write_atomically
 

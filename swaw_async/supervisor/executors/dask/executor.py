@@ -34,6 +34,9 @@ class ClusterExecutor:
     def guard(self, lock_descriptor: int) -> Callable[[], None]:
         return self._local.guard(lock_descriptor)
 
+    def keep_notes(self, keep: Callable[[bytes], None]) -> None:
+        self._local.keep_notes(keep)
+
     async def run(self, attempt: Attempt) -> Exit:
         if attempt.is_probe or attempt.node.contract.ready:  # They would keep a CPU from others.
             return await self._local.run(attempt)

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 assert sys.platform != "win32"
 
 from swaw_async.supervisor.process import base
-from swaw_async.supervisor.process.posix import sessions
 from swaw_async.supervisor.process.posix.starter import Leader
 from swaw_async.supervisor.process.posix.terminals import read_terminal
 from swaw_async.supervisor.process.posix.usage import UsageMeter
 from swaw_async.supervisor.process.posix.watchers import PortableWatcher
 from swaw_async.system.pausing import current_pause
+from swaw_async.system.processes import sessions, table
 
 _SMALL_READ = 64 * 1024
 _LARGE_READ = 1024 * 1024
@@ -72,7 +72,7 @@ class PosixChild:
             self._signal_group(signals[0])
 
     def _signal_group(self, number: int) -> None:
-        now = sessions.clock_ticks()
+        now = table.clock_ticks()
         with contextlib.suppress(OSError):
             if self.leader.holds_its_number():
                 self.session.owned_at = now

@@ -10,14 +10,25 @@ from collections.abc import Collection
 assert sys.platform != "win32"
 
 from swaw_async.client.sandbox import PACKAGE
-from swaw_async.supervisor.process.posix.sessions import OwnedSession, clock_ticks, encode_marks
 from swaw_async.system.files import write_all
+from swaw_async.system.processes import notes, table
+from swaw_async.system.processes.sessions import OwnedSession
 
 _START = (
-    "import sys; sys.path.append(sys.argv[1]);"
+    "import sys; sys.path += sys.argv[1:3];"
     "from swaw_async.supervisor.process.posix.guardian_main import main;"
-    "main(*map(int, sys.argv[2:]))"
+    "main(*map(int, sys.argv[3:]))"
 )
+
+
+def _import_paths() -> tuple[str, str]:
+    """Where swaw and psutil lie. The guardian starts without `site`, which is quicker."""
+    ours = os.path.dirname(PACKAGE)
+    if table.HAS_PROC:
+        return ours, ours
+    import psutil
+
+    return ours, os.path.dirname(os.path.dirname(psutil.__file__))
 
 
 class Guardian:
@@ -30,14 +41,13 @@ class Guardian:
         self._start(replaces_one=False)
 
     def _start(self, *, replaces_one: bool) -> None:
-        reader, notes = os.pipe()
+        reader, writer = os.pipe()
         ours, theirs = socket.socketpair()
-        package_root = os.path.dirname(PACKAGE)
         descriptors = (reader, theirs.fileno())
         numbers = map(str, (*descriptors, os.getsid(0)))
         try:
             process = subprocess.Popen(
-                [sys.executable, "-IS", "-c", _START, package_root, *numbers],
+                [sys.executable, "-IS", "-c", _START, *_import_paths(), *numbers],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -46,7 +56,7 @@ class Guardian:
                 start_new_session=True,
             )
         except OSError:
-            os.close(notes)
+            os.close(writer)
             ours.close()
             raise
         finally:
@@ -55,16 +65,15 @@ class Guardian:
         if replaces_one:
             # Not sooner, or after a failed start the notes would go to whatever got that number.
             self.close()
-        self._notes, self._socket, self._process = notes, ours, process
-        self._own_session = OwnedSession(process.pid, clock_ticks())
+        self._notes, self._socket, self._process = writer, ours, process
+        self._own_session = OwnedSession(process.pid, table.clock_ticks())
 
     def _restart(self) -> None:
         self._start(replaces_one=True)
         for key, descriptor in self._locks.items():
             socket.send_fds(self._socket, [key], [descriptor])
         for session in self._sessions:
-            note = b"? %s\n+ %d %d\n" % (session.marks, session.number, session.owned_at)
-            write_all(self._notes, note)
+            write_all(self._notes, notes.about_to_spawn(session.marks) + notes.spawned(session))
 
     def _tell(self, note: bytes) -> None:
         try:
@@ -88,28 +97,25 @@ class Guardian:
         del self._locks[key]
         self._tell(b"u %s\n" % key)
 
-    def about_to_spawn(self, stdout: int, variable: bytes) -> bytes:
-        """Announces a child by its marks, and returns them."""
-        marks = encode_marks(stdout, variable)
-        self._tell(b"? %s\n" % marks)
-        return marks
+    def about_to_spawn(self, marks: bytes) -> None:
+        self._tell(notes.about_to_spawn(marks))
 
     def spawn_failed(self) -> None:
-        self._tell(b"?\n")
+        self._tell(notes.SPAWN_FAILED)
 
     def spawned(self, session: OwnedSession) -> None:
         self._sessions[session] = session.owned_at
-        self._tell(b"+ %d %d\n" % (session.number, session.owned_at))
+        self._tell(notes.spawned(session))
 
     def renew(self, session: OwnedSession) -> None:
         if self._sessions[session] != session.owned_at:  # A short node ends within one tick.
             self._sessions[session] = session.owned_at
-            self._tell(b"= %d %d\n" % (session.number, session.owned_at))
+            self._tell(notes.renewed(session))
 
     def forget(self, sessions: Collection[OwnedSession]) -> None:
         for session in sessions:
             self._sessions.pop(session, None)
-        self._tell(b"-" + b"".join([b" %d" % one.number for one in sessions]) + b"\n")
+        self._tell(notes.emptied(sessions))
 
     def close(self) -> None:
         os.close(self._notes)

@@ -13,12 +13,12 @@ assert sys.platform != "win32"
 
 from swaw_async.protocol.records import STDERR, STDOUT
 from swaw_async.supervisor.process.base import Command, OutputSink
-from swaw_async.supervisor.process.posix import sessions
 from swaw_async.supervisor.process.posix.child import PosixChild
 from swaw_async.supervisor.process.posix.guardian import Guardian
 from swaw_async.supervisor.process.posix.starter import best_starter
 from swaw_async.supervisor.process.posix.usage import UsageMeter
 from swaw_async.supervisor.process.posix.watchers import best_watcher
+from swaw_async.system.processes import notes, sessions, table
 
 # Two pipes, a pidfd and two logs; the reserve covers a spawn, the records and hashing.
 _DESCRIPTORS_PER_CHILD = 5
@@ -68,6 +68,7 @@ class PosixSpawner:
         self._ended: set[PosixChild] = set()
         self._exits_since_review = 0
         self._timer: asyncio.TimerHandle | None = None
+        self._keep_note: Callable[[bytes], None] = lambda _: None
 
     def capacity(self) -> int | None:
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -83,6 +84,9 @@ class PosixSpawner:
         key = self._shared.guardian.hold(lock_descriptor)
         self._locks.add(key)
         return lambda: self._release(key)
+
+    def keep_notes(self, keep: Callable[[bytes], None]) -> None:
+        self._keep_note = keep
 
     def _release(self, key: bytes) -> None:
         self._locks.remove(key)
@@ -112,23 +116,27 @@ class PosixSpawner:
                 reading_ends[terminals[-1]] = STDERR
             # SWAW_LOG differs for every attempt, so it tells this child from all others.
             variable = os.fsencode(f"SWAW_LOG={command.environment.get('SWAW_LOG')}")
-            marks = guardian.about_to_spawn(writing_ends[0], variable)
+            marks = table.encode_marks(writing_ends[0], variable)
+            guardian.about_to_spawn(marks)
+            self._keep_note(notes.about_to_spawn(marks))
             leader = self._starter.start(command, stdin, *writing_ends)
         except BaseException:
             for reader in reading_ends:
                 os.close(reader)
+            self._keep_note(notes.SPAWN_FAILED)
             guardian.spawn_failed()
             raise
         finally:
             for writer in writing_ends:
                 os.close(writer)
-        session = sessions.OwnedSession(leader.pid, sessions.clock_ticks(), marks)
+        session = sessions.OwnedSession(leader.pid, table.clock_ticks(), marks)
         watcher = self._shared.watcher
         child = PosixChild(
             leader, session, reading_ends, output, watcher, self._meter, self._note_end, terminals
         )
         self._unreaped.add(child)  # Whatever fails from here on, `close` kills it.
         self._schedule_review()
+        self._keep_note(notes.spawned(session))
         # An error would have the module started twice. The next guardian hears of it anyway.
         with contextlib.suppress(OSError):
             guardian.spawned(session)
@@ -177,6 +185,8 @@ class PosixSpawner:
     def _reap(self, children: set[PosixChild]) -> None:
         self._ended -= children
         self._unreaped -= children
+        if children:
+            self._keep_note(notes.emptied(child.session for child in children))
         try:
             # The guardian must hear first. This fails only if there is none and none can start.
             self._shared.guardian.forget([child.session for child in children])

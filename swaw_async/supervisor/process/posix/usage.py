@@ -18,7 +18,7 @@ from collections.abc import Callable
 assert sys.platform != "win32"
 
 from swaw_async.protocol.records import Usage
-from swaw_async.supervisor.process.posix import sessions
+from swaw_async.system.processes import sessions
 
 # The system call reports a child's usage without reaping it. No C library passes that on.
 _WAITID = {"x86_64": 247, "aarch64": 95, "riscv64": 95, "ppc64le": 272, "s390x": 281}

@@ -63,6 +63,9 @@ class WindowsSpawner:
         """Needs no guardian: our death closes the jobs in the same step that frees the lock."""
         return lambda: None
 
+    def keep_notes(self, keep: Callable[[bytes], None]) -> None:
+        """There are none, as no child outlives its job."""
+
     def spawn(self, command: Command, output: OutputSink) -> WindowsChild:
         with ExitStack() as on_failure, ExitStack() as copies:
             job = on_failure.enter_context(closing(JobObject()))

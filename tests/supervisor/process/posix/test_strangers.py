@@ -21,8 +21,9 @@ import psutil
 import pytest
 
 from swaw_async.supervisor.process.base import Command
-from swaw_async.supervisor.process.posix import guardian, sessions, spawner, starter, watchers
+from swaw_async.supervisor.process.posix import guardian, spawner, starter, watchers
 from swaw_async.supervisor.process.spawning import open_spawner
+from swaw_async.system.processes import sessions, table
 from tests.support import REPOSITORY, is_alive, wait_until
 
 NAMESPACES = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
@@ -278,7 +279,7 @@ async def test_the_systems_sessions_and_our_own_are_never_signalled():
     in_session_0 = subprocess.Popen(["sleep", "300"])
     os.setsid()
     in_our_session = subprocess.Popen(["sleep", "300"])
-    now = sessions.clock_ticks()
+    now = table.clock_ticks()
     claimed = [sessions.OwnedSession(number, now) for number in (0, 1, os.getsid(0))]
     assert [os.getsid(one.pid) for one in (in_session_0, in_our_session)] == [0, os.getpid()]
     assert not sessions.signal_sessions(claimed, 0)

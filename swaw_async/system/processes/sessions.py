@@ -1,4 +1,4 @@
-"""Finds and signals the members of POSIX sessions. Standard library only: the guardian uses it."""
+"""Finds and signals the members of POSIX sessions."""
 
 import contextlib
 import os
@@ -9,44 +9,10 @@ from collections.abc import Collection, Iterable
 
 assert sys.platform != "win32"
 
-_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
-_GONE_OR_FORBIDDEN = (ProcessLookupError, FileNotFoundError, PermissionError, IndexError)
+from swaw_async.system.processes import table
 
-
-def clock_ticks() -> int:
-    """The present, by the clock on which Linux records when a process started."""
-    if sys.platform != "linux":
-        return 0
-    return time.clock_gettime_ns(time.CLOCK_BOOTTIME) * _TICKS_PER_SECOND // 10**9
-
-
-def _ps(*options: str) -> list[str]:
-    import subprocess
-
-    listing = subprocess.run(["/bin/ps", "-ax", *options], capture_output=True, check=False)
-    return listing.stdout.decode(errors="surrogateescape").splitlines()
-
-
-def _all_pids() -> list[int]:
-    if sys.platform == "linux":
-        return [int(name) for name in os.listdir("/proc") if name.isdigit()]
-    return [int(pid) for pid, state in map(str.split, _ps("-o", "pid=,stat=")) if state[0] != "Z"]
-
-
-def encode_marks(stdout: int, variable: bytes) -> bytes:
-    """Encodes a module's marks: the stdout pipe and the variable that only its processes have."""
-    return b"%d:%s" % (os.fstat(stdout).st_ino, variable.hex().encode())
-
-
-def _has_marks(pid: int, marks: bytes) -> bool:
-    inode, variable = marks.decode().split(":")
-    try:
-        with open(f"/proc/{pid}/environ", "rb") as file:
-            if bytes.fromhex(variable) in file.read().split(b"\0"):
-                return True
-        return os.readlink(f"/proc/{pid}/fd/1") == f"pipe:[{inode}]"
-    except _GONE_OR_FORBIDDEN:
-        return False
+# A process that outlasts this is stuck in the kernel, and must not keep its Run locked.
+KILL_SECONDS = 5.0
 
 
 class OwnedSession:
@@ -54,36 +20,33 @@ class OwnedSession:
 
     The number is free again once the last member is reaped. But nobody can join a session, so
     every member of a later one starts after `owned_at`, the last time when the number was ours.
-    Only Linux shows the evidence. Elsewhere the number is trusted.
+    Only Linux is known to show a dead leader, which is the best evidence. So elsewhere the number
+    is trusted, as long as the supervisor or its guardian has not lost sight of it.
     """
 
     def __init__(self, number: int, owned_at: int, marks: bytes | None = None) -> None:
         self.number = number
         self.owned_at = owned_at
         self.marks = marks
+        self.needs_proof = table.HAS_PROC
 
     def check_member(self, pid: int) -> bool:
         """Whether the process lives in this session. Any member, even dead, renews `owned_at`."""
-        now = clock_ticks()
-        try:
-            if sys.platform != "linux":
-                return os.getsid(pid) == self.number
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                fields = file.read().rpartition(b")")[2].split()
-            state, session, threads, started_at = fields[0], fields[3], fields[17], fields[19]
-        except _GONE_OR_FORBIDDEN:
+        now = table.clock_ticks()
+        facts = table.facts_of(pid)
+        if facts is None or facts.session != self.number:
             return False
-        if int(session) != self.number:
-            return False
-        if int(started_at) > self.owned_at and not (self.marks and _has_marks(pid, self.marks)):
+        is_proved = facts.started_at is not None and facts.started_at <= self.owned_at
+        if self.needs_proof and not (
+            is_proved or (self.marks and table.has_marks(pid, self.marks))
+        ):
             return False
         self.owned_at = now
-        # A process whose main thread has ended shows as a zombie while its other threads run.
-        return state not in (b"Z", b"X") or int(threads) > 1
+        return facts.is_alive
 
     def signal_member(self, pid: int, *signals: int) -> bool:
         """Signals the process if it lives in this session, and says whether it was reached."""
-        if sys.platform == "linux":
+        if table.HAS_PROC:
             # A pidfd that is opened before the check cannot come to mean another process.
             # Without pidfds, or without a descriptor to spare, the pid has to do.
             with contextlib.suppress(AttributeError, OSError), contextlib.ExitStack() as stack:
@@ -120,20 +83,16 @@ def possible_members(sessions: Iterable[OwnedSession]) -> dict[int, OwnedSession
     by_number = {session.number: session for session in sessions}
     if not by_number:
         return {}
-    numbers = _session_numbers(_all_pids())
+    numbers = _session_numbers(table.possible_pids())
     return {pid: by_number[number] for pid, number in numbers.items() if number in by_number}
 
 
 def marked_sessions(marks: bytes) -> set[int]:
     """The session numbers of all processes that have one of a module's marks."""
-    if sys.platform == "linux":
-        pids = [pid for pid in _all_pids() if _has_marks(pid, marks)]
-    else:
+    if not table.HAS_PROC:
         time.sleep(0.1)  # Only the variable shows here, and only after the exec.
-        variable = os.fsdecode(bytes.fromhex(marks.decode().split(":")[1]))
-        lines = _ps("-Eww", "-o", "pid=,command=")
-        pids = [int(line.split()[0]) for line in lines if variable in line]
-    return set(_session_numbers(pids).values())
+    numbers = _session_numbers(table.possible_pids())
+    return {number for pid, number in numbers.items() if table.has_marks(pid, marks)}
 
 
 def signal_sessions(sessions: Iterable[OwnedSession], *signals: int) -> set[OwnedSession]:
