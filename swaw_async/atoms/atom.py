@@ -1,6 +1,6 @@
 """An atom, and the reading of the fields that sources and compiled metadata share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from swaw_async.atoms.ids import id_fault
@@ -10,6 +10,7 @@ from swaw_async.protocol.errors import Problem, did_you_mean, nearest, quoted
 from swaw_async.protocol.verbs import KINDS, VERBS
 
 _VERB_SPELLINGS = {verb: verb for verb in VERBS} | {"related-atoms": "related"}
+_CONTRACT_KEYS = ("contract", "composition")
 CLAUSES = (MUST_INCLUDE, MUST_AVOID)
 
 
@@ -69,6 +70,13 @@ def verb_named(name: str) -> str | None:
     return _VERB_SPELLINGS.get(name.replace("_", "-"))
 
 
+def holds_references(keys: Sequence[str]) -> bool:
+    """Whether the value that these keys lead to lies under a verb or a clause of the contract."""
+    if keys[0] in _CONTRACT_KEYS:
+        return len(keys) > 1 and keys[1].replace("_", "-") in CLAUSES
+    return verb_named(keys[0]) is not None
+
+
 def read_atom(body: Table, file: str) -> Atom:
     """Reads an atom, but for its kind and edges. Only a missing or faulty id is refused."""
     ids = [value for key, value in body.fields if key == "id"]
@@ -81,7 +89,7 @@ def read_atom(body: Table, file: str) -> Atom:
     version, description = body.text("version"), body.text("description")
     atom = Atom(ids[0].text, file, ids[0].place, version=version, description=description)
     for key, value in body.fields:
-        if key in ("contract", "composition"):
+        if key in _CONTRACT_KEYS:
             _read_contract(atom, key, value)
     return atom
 

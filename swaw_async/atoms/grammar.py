@@ -41,6 +41,7 @@ string = re.compile(rf'"({_STRING_BODY})"').match
 line_string = re.compile(rf'"{_LINE_STRING_BODY}"').match
 long_string = re.compile(r'"""((?s:.*?))"""(?!")').match
 word = re.compile(_WORD).match
+reference = re.compile(rf"(?=@){_WORD}").fullmatch
 # Most values are a word or a simple string with nothing after it, and take this one match.
 simple_value = re.compile(rf'(?:"([^"\\\n]*+)"|({_WORD}))(?=[\n,\]}}])').match
 literal = re.compile(_LITERAL).fullmatch
@@ -48,6 +49,7 @@ next_literal = re.compile(rf"{_SPACE}++{_LITERAL}(?:\s|{_END})").match
 block_start = re.compile(rf"\|[+-]?{_SPACE}*+(?://[^\n]*+)?\n").match
 has_space = re.compile(r"[ \t]").search
 line = re.compile(rf"({_SPACE}*+)([^\n]*+)\n?").match
+margin = re.compile(r"[ \t]{0,400}+").match
 escape = re.compile(r'\\([nt\\"])').sub
 
 # What may follow a whole value on its line. Commas are optional, so the next item may.

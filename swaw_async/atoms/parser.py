@@ -8,7 +8,9 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from swaw_async.atoms import grammar
+from swaw_async.atoms.atom import holds_references
 from swaw_async.atoms.ids import id_fault
+from swaw_async.atoms.lists import Item, Piece, find_items
 from swaw_async.atoms.values import MAX_NESTING, TOO_DEEP, Items, Place, Table, Text, Value
 from swaw_async.protocol.errors import Problem, Refusal, quoted
 
@@ -18,6 +20,8 @@ _OPEN_COMMENT = "this comment is never closed; end it with */"
 _OPEN_QUOTE = 'this quote is never closed; put the whole value between """ and """'
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", '"': '"'}
 _CLOSERS = {"(": ")]", "[": "])", "{": "}"}  # `(0, 1]` is an interval.
+# The keys that lead to a value from its atom. Each list on the way adds an empty one.
+_Keys = tuple[str, ...]
 
 
 class Declaration(NamedTuple):
@@ -93,10 +97,10 @@ class _PrimeParser:
         brace = self._skip(header.end())
         if not self._text.startswith("{", brace):
             raise self._expected("'{'", brace, step)
-        body, end = self._read_table(brace, 1)
+        body, end = self._read_table(brace, ())
         return Declaration(self._place(at), header[1], header[2] or "", body), end
 
-    def _read_table(self, start: int, depth: int) -> tuple[Table, int]:
+    def _read_table(self, start: int, keys: _Keys) -> tuple[Table, int]:
         text = self._text
         fields = []
         at = self._skip(start + 1, commas=True)
@@ -112,21 +116,39 @@ class _PrimeParser:
             is_next_field = "\n" in text[key.end() : begin] and grammar.next_key(text, begin)
             if is_next_field or begin == len(text) or text[begin] in ",]}":
                 raise self._error(at, f"{quoted(name)} has no value; add one or remove the key")
-            value, at = self._read_value(begin, depth, key_at=at)
+            value, at = self._read_value(begin, (*keys, name), key_at=at)
             fields.append((name, value))
             at = self._skip(at, commas=True)
         return Table(self._place(start), fields), at + 1
 
-    def _read_items(self, start: int, depth: int) -> tuple[Items, int]:
-        items: list[Value] = []
+    def _read_items(self, start: int, keys: _Keys) -> tuple[Items, int]:
+        pieces: list[Piece] = []
+        inner_keys = (*keys, "")
         at = self._skip(start + 1, commas=True)
         while not self._text.startswith("]", at):
             if at == len(self._text) or self._text[at] == "}":
                 raise self._error(start, "this '[' is never closed; add the ']'")
-            value, end = self._read_value(at, depth, key_at=None)
-            items += self._split_row(value, at, end)
+            value, end = self._read_value(at, inner_keys, key_at=None)
+            pieces.append(Piece(value, at, end))
             at = self._skip(end, commas=True)
-        return Items(self._place(start), items), at + 1
+        if not pieces or holds_references(keys):
+            return Items(self._place(start), self._values_of(Item(pieces, is_row=True))), at + 1
+        values: list[Value] = []
+        levels: list[int] = []
+        for item in find_items(self._text, start, at, pieces, is_body=keys == ("body",)):
+            found = self._values_of(item)
+            values += found
+            levels += [item.level] * len(found)
+        return Items(self._place(start), values, tuple(levels)), at + 1
+
+    def _values_of(self, item: Item) -> list[Value]:
+        if item.is_row:
+            return [value for piece in item.pieces for value in self._split_row(*piece)]
+        first, last = item.pieces[0], item.pieces[-1]
+        if first is last:
+            return [first.value]
+        written = self._text[first.start : last.end].rstrip()
+        return [Text(first.value.place, written, is_quoted=False)]
 
     def _split_row(self, value: Value, at: int, end: int) -> Sequence[Value]:
         """Splits `"a" b` or `a @t/b` into items. Prose or code, such as `4 px`, stays one item."""
@@ -142,7 +164,7 @@ class _PrimeParser:
         is_prose = is_word[0] and (True, True) in pairwise(is_word)
         return [value] if is_prose else row
 
-    def _read_value(self, at: int, depth: int, key_at: int | None) -> tuple[Value, int]:
+    def _read_value(self, at: int, keys: _Keys, key_at: int | None) -> tuple[Value, int]:
         """Reads a value of any sort. `key_at` is where its key begins, or None in a list."""
         text = self._text
         if simple := grammar.simple_value(text, at):
@@ -157,7 +179,7 @@ class _PrimeParser:
                 raise self._error(at, f"this string runs into other text on line {line}; {step}")
             return self._read_raw(at, end, up_to_field=key_at is not None)
         if text[at] in "[{":
-            return self._read_bracketed(at, depth, key_at)
+            return self._read_bracketed(at, keys, key_at)
         if word := grammar.word(text, at):
             if self._ends_word(at, word.end(), key_at):
                 return Text(self._place(at), word[0], is_quoted=False), word.end()
@@ -186,17 +208,17 @@ class _PrimeParser:
         # `a:x b:y` is two fields; `a: use b:hover` is one.
         return key_at is not None and text[at - 1] == ":" and self._ends(end, key_at)
 
-    def _read_bracketed(self, at: int, depth: int, key_at: int | None) -> tuple[Value, int]:
+    def _read_bracketed(self, at: int, keys: _Keys, key_at: int | None) -> tuple[Value, int]:
         """Reads a list, an object, or raw text that begins like one. Nothing is read twice."""
         text = self._text
-        if depth >= MAX_NESTING:
+        if len(keys) >= MAX_NESTING:
             raise self._error(at, TOO_DEEP)
         is_list = text[at] == "["
         lookalike = (grammar.interval if is_list else grammar.placeholder)(text, at)
         if lookalike and (is_list or not self._ends(lookalike.end(), key_at)):
             return self._read_raw(at, lookalike.end(), up_to_field=key_at is not None)
         read = self._read_items if is_list else self._read_table
-        value, end = read(at, depth + 1)
+        value, end = read(at, keys)
         if grammar.continues_type(text, end) or self._runs_on(at, end, key_at):
             return self._read_raw(at, end, up_to_field=key_at is not None)
         return value, end

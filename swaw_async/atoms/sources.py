@@ -141,12 +141,13 @@ class SourceCorpus(Corpus):
         first.contract += atom.contract
 
 
-def _bullets(value: Items | Table, margin: str) -> Iterator[str]:
+def _bullets(value: Items | Table, outer_margin: str) -> Iterator[str]:
     if isinstance(value, Table):
-        entries = [(f" {key}:", inner) for key, inner in value.fields]
+        entries = [(outer_margin, f" {key}:", inner) for key, inner in value.fields]
     else:
-        entries = [("", item) for item in value.items]
-    for label, inner in entries:
+        nested = zip(value.items, value.levels or [0] * len(value.items), strict=True)
+        entries = [(outer_margin + "  " * level, "", item) for item, level in nested]
+    for margin, label, inner in entries:
         if isinstance(inner, Text):
             yield f"{margin}-{label} " + inner.text.replace("\n", f"\n{margin}  ")
         else:

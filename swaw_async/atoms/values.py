@@ -26,8 +26,11 @@ class Text(NamedTuple):
 
 
 class Items(NamedTuple):
+    """A list. In pseudocode, `levels` says for each item how many earlier lines enclose it."""
+
     place: Place
     items: "list[Value]"
+    levels: tuple[int, ...] = ()
 
 
 class Table(NamedTuple):
