@@ -1,9 +1,12 @@
 """A Run as JUnit XML and as a trace."""
 
+import asyncio
 import itertools
 from xml.etree import ElementTree
 
 import pytest
+
+from swaw_async.reports.junit import as_junit
 
 HOSTILE = b'</system-out>]]><x a="\x00\x1b[31m\xff\xef\xbf\xbe&amp;'
 
@@ -27,6 +30,31 @@ def test_junit_keeps_output_as_text(reported):
     case = suite.find("testcase[@name='core/t/a']")
     assert [child.tag for child in case] == ["failure", "system-out"]
     assert case[1].text == r'</system-out>]]><x a="\x00\x1b[31m\xff\ufffe&amp;'
+    assert case[0].text.startswith(case[0].get("message"))
+    assert case[0].text.endswith('End of stdout:\n</system-out>]]><x a="' + r"\x00\xff\ufffe&amp;")
+    assert suite.find("testcase/skipped").text == "blocked (by core/t/a)"
+
+
+def test_a_junit_failure_has_its_cause_and_the_end_of_long_output_as_text(project):
+    project.sh("core/t/silent", "exit 3")
+    project.sh("core/t/loud", "seq 9000 >&2; exit 4")
+    project.call("core/t/.tree")
+    report = ElementTree.fromstring(
+        project.call("runs", "show", "last", "--format", "junit").stdout
+    )
+    loud, silent = (failure.text for failure in report.iter("failure"))
+    assert (silent.startswith("exit 3"), "\n" in silent) == (True, False)
+    assert (loud[:6], loud[-10:]) == ("exit 4", "\n8999\n9000")
+    assert "End of stderr:" in loud
+    assert len(loud) < 9000
+
+
+def test_a_junit_error_has_its_cause_as_text(project, monkeypatch):
+    project.sh("core/t/a")
+    project.call("core/t/.tree")
+    (record,) = asyncio.run(project.open().records())
+    monkeypatch.setattr(type(record), "error", "the disk is <full>")
+    assert ElementTree.fromstring(as_junit(record)).find(".//error").text == "the disk is <full>"
 
 
 def test_a_trace_has_a_slice_for_each_attempt_and_a_lane_for_each_slot(reported):
