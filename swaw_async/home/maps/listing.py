@@ -18,6 +18,12 @@ FILE_LIMITS = {SKILL_FILE: SKILL_LIMIT, FLOW_FILE: FLOW_LIMIT, BATCH_FILE: 32 * 
 FILE_LIMITS |= dict.fromkeys(HELP_FILES, HELP_LIMIT)
 # The names of the files that a node may hold, by their lower case.
 FILE_SPELLINGS = {name.lower(): name for name in (*NODE_FILES, *NOTES)}
+# What each file of a newer Swaw Harness says, and where swaw reads that. By spelling alone, each
+# is nearest to the wrong file.
+_NEWER_HARNESS_FILES = {
+    "tool.toml": ("what a node runs", SKILL_FILE),
+    "check.toml": ("what a node depends on", FLOW_FILE),
+}
 
 
 class NodeListing:
@@ -84,6 +90,10 @@ def _stray_message(entry: os.DirEntry[str]) -> str:
         step = f"rename it to {plain!r} or remove it" if is_segment(plain) else "remove it"
         return f"a dot directory is not a node, since methods begin with a dot; {step}"
     allowed = f"a node holds only {', '.join(NODE_FILES)}"
+    if name.lower() in _NEWER_HARNESS_FILES:
+        purpose, ours = _NEWER_HARNESS_FILES[name.lower()]
+        cause = f"a newer Swaw Harness says in {name} {purpose}, but swaw does not read it"
+        return f"{cause}; say that in {ours!r}, which has its own keys, and remove this file"
     meant = nearest(name, FILE_SPELLINGS)
     if name.lower().startswith("help.") and name.lower() not in FILE_SPELLINGS:
         meant = "help.md"
