@@ -30,10 +30,19 @@ _NEXT_KEY = rf'{_KEY}:(?=[\s"@\[{{])|(?:{_RESERVED}|"{_LINE_STRING_BODY}"){_SPAC
 _BOUND = r'(?>[^][(){}"\n,]++|\([^()\n]{0,80}+\))++'
 _BLANK = r'(?!\s*+\})(?>[^{}\n:"/]++|/(?![/*]))++'
 _RAW_MARK = r'[\n,()\[\]{}"]|(?<=\s)/[/*]|(?<=\w)<[\w ,.|<\[\]]{0,80}+>'
+_NAME = rf"[{LETTER}.-]++"
+# `unit Name : Kind {` and `prime Name extends Kind {`, whose `extends Kind` is optional.
+_SUCCESSOR_HEADER = (
+    rf"(?:unit\s++{_NAME}\s*+:\s*+{_WORD}|prime\s++{_NAME}(?:\s++extends\s++{_WORD})?)"
+)
 
 gap = re.compile(rf"(?>\s++|{_COMMENT})*+").match
 gap_or_commas = re.compile(rf"(?>[\s,]++|{_COMMENT})*+").match
 header = re.compile(rf"([\w-]++)(?:\s++([{LETTER}.-]++))?").match
+# It may follow decorators, such as `@sealed`.
+successor_header = re.compile(
+    rf"(?>@\w++\s++)*+(?P<header>{_SUCCESSOR_HEADER})(?>\s++|{_COMMENT})*+\{{"
+).match
 key = re.compile(rf"{_KEY}(?::|(?=\{{))").match
 next_key = re.compile(_NEXT_KEY).match
 reserved_key = re.compile(rf'"?{_RESERVED}"?{_SPACE}*+[:{{]').match
@@ -73,7 +82,7 @@ raw_mark = re.compile(_RAW_MARK).search
 raw_mark_or_field = re.compile(rf"{_RAW_MARK}|(?<=[\s;]){_RESERVED}:").search
 
 # These find the atoms and ids in text that does not parse.
-_HEADER = rf"(?:{'|'.join(KINDS)})[ \t]++[^\s{{}}:]++\s*+\{{"
+_HEADER = rf"(?:(?:{'|'.join(KINDS)})[ \t]++[^\s{{}}:]++|{_SUCCESSOR_HEADER})\s*+\{{"
 _ID = rf'(?:id|"id")[ \t]*+:\s*+"?(?P<id>@[{LETTER}.+/-]++)'
 # A string counts only if a value could end where it does; otherwise its quote was never closed.
 _STRING = rf'"{_STRING_BODY}"(?=[ \t]*+(?:[\n,:\]}}]|/[/*]|\Z))|"{_LINE_STRING_BODY}"?'

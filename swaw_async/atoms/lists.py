@@ -37,7 +37,7 @@ class _Run:
 
     def __init__(self, text: str, pieces: list[Piece]) -> None:
         self.pieces = pieces
-        self.is_values = all(_is_whole_value(piece.value) for piece in pieces)
+        self.is_values = holds_only_values(pieces)
         # Whole values alone are never pseudocode, so they count as no words.
         self.words = [] if self.is_values else _outer_words(text[pieces[0].start : pieces[-1].end])
 
@@ -103,6 +103,11 @@ class Item(NamedTuple):
     pieces: list[Piece]
     is_row: bool
     level: int = 0
+
+
+def holds_only_values(pieces: Sequence[Piece]) -> bool:
+    """Whether there is no bare word among the pieces. Most lists are so, and need no grouping."""
+    return all(_is_whole_value(piece.value) for piece in pieces)
 
 
 def find_items(

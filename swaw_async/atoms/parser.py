@@ -10,7 +10,8 @@ from typing import NamedTuple
 from swaw_async.atoms import grammar
 from swaw_async.atoms.atom import holds_references
 from swaw_async.atoms.ids import id_fault
-from swaw_async.atoms.lists import Item, Piece, find_items
+from swaw_async.atoms.lists import Item, Piece, find_items, holds_only_values
+from swaw_async.atoms.successor import describe_header
 from swaw_async.atoms.values import MAX_NESTING, TOO_DEEP, Items, Place, Table, Text, Value
 from swaw_async.protocol.errors import Problem, Refusal, quoted
 
@@ -65,6 +66,8 @@ class _PrimeParser:
                 error = refusal.problems[0]
                 # What follows a comment that is never closed may be meant as part of it.
                 is_last = len(broken) + 1 == MAX_ERRORS or error.message == _OPEN_COMMENT
+                if foreign := grammar.successor_header(self._text, at):
+                    at = foreign.start("header")  # Its decorators are not an atom of their own.
                 ids, at = skim(self._text, at, to_the_end=is_last)
                 if is_last:
                     error = replace(error, message=f"{error.message} (the rest is not checked)")
@@ -91,6 +94,8 @@ class _PrimeParser:
         return self._error(at, f"expected {what}, but found {shown}; {step}")
 
     def _read_declaration(self, at: int) -> tuple[Declaration, int]:
+        if foreign := grammar.successor_header(self._text, at):
+            raise self._error(foreign.start("header"), describe_header(foreign["header"]))
         step = "write an atom as kind Name { key: value }"
         if not (header := grammar.header(self._text, at)):
             raise self._expected("an atom", at, step)
@@ -131,7 +136,7 @@ class _PrimeParser:
             value, end = self._read_value(at, inner_keys, key_at=None)
             pieces.append(Piece(value, at, end))
             at = self._skip(end, commas=True)
-        if not pieces or holds_references(keys):
+        if holds_references(keys) or holds_only_values(pieces):
             return Items(self._place(start), self._values_of(Item(pieces, is_row=True))), at + 1
         values: list[Value] = []
         levels: list[int] = []

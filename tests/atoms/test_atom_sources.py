@@ -181,3 +181,23 @@ def test_sources_beneath_the_output_win_over_it(bench):
     bench.compile()
     bench.atom("b", "requires: nope")
     assert [one.code for one in bench.check(bench.root).findings] == ["missing-reference"]
+
+
+@pytest.mark.parametrize(
+    ("header", "step"),
+    [
+        ("unit Old : Rule {", "write 'rule Old {'"),
+        ("unit Old:AntiPattern{", "write 'anti-pattern Old {'"),
+        ("unit Old : Ticket\n{", "one of the kinds fact, term"),
+        ("prime Old extends Method {", "write 'method Old {'"),
+        ("@sealed\nprime Old extends Knowledge {", "one of the kinds fact, term"),
+        ("prime Old {", "one of the kinds fact, term"),
+    ],
+)
+def test_each_header_of_the_successor_format_is_named_and_hides_no_atom(bench, header, step):
+    old = "".join(f'{header}\n  id: "@t/{name}"\n}}\n' for name in "bc")
+    bench.file("old.prime", old + "rule A { id: @t/a requires: [b, c] }")
+    atoms, _, findings = bench.check()
+    assert list(atoms) == ["@t/a"]
+    assert [(one.code, one.nodes) for one in findings] == [("syntax", (f"@t/{n}",)) for n in "bc"]
+    assert all("Kernary" in one.message and step in one.message for one in findings)

@@ -144,4 +144,4 @@ def test_nesting_reaches_the_compiled_body(bench, indent, newline):
 @pytest.mark.parametrize("key", ["body", "tags"])
 def test_uneven_indents_nest_no_ordinary_list(key, written):
     (declaration,), _ = parse(f"rule X {{ {key}: {written} }}")
-    assert declaration.body.get(key).levels == (0, 0)
+    assert declaration.body.get(key).levels in ((), (0, 0))
