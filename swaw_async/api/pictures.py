@@ -1,8 +1,9 @@
-"""Plans laid out as data, for a front end that draws them itself."""
+"""What a front end needs to show a picture: plans laid out as data, and Mermaid's limits."""
 
 from typing import Any
 
 from swaw_async.graph.drawing.layout import lay_out
+from swaw_async.graph.drawing.mermaid_limits import mermaid_warnings as mermaid_warnings
 from swaw_async.graph.drawing.picture import STROKES
 from swaw_async.graph.drawing.svg import on_dark
 from swaw_async.home.runs.record import RunRecord

@@ -42,7 +42,12 @@ async def show_plan(call: Invocation, plan: Plan, format: str = "text") -> int:
 
     show_warnings(call, plan)
     format = "json" if call.options.json else format
-    call.console.write(STDOUT, (await off_loop(lambda: render_plan(plan, format))).encode())
+    text = await off_loop(lambda: render_plan(plan, format))
+    call.console.write(STDOUT, text.encode())
+    if format == "mermaid":
+        from swaw_async.api.pictures import mermaid_warnings
+
+        call.warn(mermaid_warnings(text))
     return 0
 
 
