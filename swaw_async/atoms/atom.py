@@ -34,6 +34,16 @@ class Atom:
     def findings(self) -> list[Problem]:
         return [*self.problems, *self.ambiguous.values()]
 
+    @property
+    def written_edges(self) -> list[TypedEdge]:
+        """The edges, and then those whose slug fits several atoms."""
+        return [*self.edges, *(edge for edge in self.ambiguous if edge.verb not in CLAUSES)]
+
+    @property
+    def written_contract(self) -> list[TypedEdge]:
+        """The clauses, and then those whose slug fits several atoms."""
+        return [*self.contract, *(edge for edge in self.ambiguous if edge.verb in CLAUSES)]
+
     def warn(self, place: Place, message: str) -> None:
         self.problems.append(Problem(SYNTAX, message, (self.id,), self.file, *place, "warning"))
 

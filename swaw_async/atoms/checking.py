@@ -8,6 +8,7 @@ from typing import NamedTuple
 from swaw_async.atoms.atom import Atom
 from swaw_async.atoms.compiled import RECORD, CompiledCorpus, atom_directories
 from swaw_async.atoms.corpus import Corpus
+from swaw_async.atoms.missing import with_missing_severity
 from swaw_async.atoms.sources import SourceCorpus, holds_sources
 from swaw_async.graph.checks.checker import check_graph
 from swaw_async.graph.checks.edges import TypedEdge
@@ -41,13 +42,16 @@ def open_corpus(path: str) -> Corpus:
     return corpus
 
 
-def check_corpus(corpus: Corpus, kind_severity: Severity = "error") -> Report:
+def check_corpus(
+    corpus: Corpus, kind_severity: Severity = "error", missing_severity: Severity = "error"
+) -> Report:
     atoms, problems = corpus.read_all()
     kinds = dict.fromkeys(corpus.ids) | {atom.id: atom.kind for atom in atoms.values()}
     edges = [edge for atom in atoms.values() for edge in atom.edges]
     contracts = [clause for atom in atoms.values() for clause in atom.contract]
     found = check_graph(kinds, edges, kind_severity=kind_severity, contracts=contracts)
-    return Report(atoms, edges, [*problems, *_ids_spelt_alike(atoms), *found])
+    findings = [*problems, *_ids_spelt_alike(atoms), *found]
+    return Report(atoms, edges, [with_missing_severity(one, missing_severity) for one in findings])
 
 
 def _ids_spelt_alike(atoms: dict[str, Atom]) -> Iterator[Problem]:

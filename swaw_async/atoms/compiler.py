@@ -100,13 +100,14 @@ def _stage(
 
 def _render(atom: Atom, body: str) -> dict[str, bytes]:
     contract: dict[str, list[str]] = {}
-    for clause in atom.contract:
+    # A reference that did not resolve is kept as written, so that a later load meets it too.
+    for clause in atom.written_contract:
         contract.setdefault(clause.verb, []).append(clause.target)
     metadata: dict[str, object] = {"schema": compiled.SCHEMA, "id": atom.id}
     if atom.kind:
         metadata["kind"] = atom.kind
     metadata |= {"version": atom.version, "description": atom.description, "contract": contract}
-    edges = [{"verb": edge.verb, "target": edge.target} for edge in atom.edges]
+    edges = [{"verb": edge.verb, "target": edge.target} for edge in atom.written_edges]
     graph = _to_yaml({"edges": edges})
     files = {_BODY_FILE: body.encode(), GRAPH_FILE: graph, ATOM_FILE: _to_yaml(metadata)}
     if max(map(len, files.values())) > compiled.MAX_BYTES:

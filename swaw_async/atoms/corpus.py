@@ -8,6 +8,7 @@ from functools import cached_property
 
 from swaw_async.atoms.atom import Atom
 from swaw_async.atoms.ids import Slugs, describe_ambiguity
+from swaw_async.atoms.missing import MISSING_REFERENCE
 from swaw_async.atoms.values import SYNTAX
 from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.home.reading import read_bounded
@@ -54,8 +55,9 @@ class Corpus(ABC):
                 if not edge.target.startswith("@"):
                     found = self.slugs.candidates(edge.target, atom.id, atom.kind)
                     if len(found) > 1:
-                        message = describe_ambiguity(edge.target, found)
-                        atom.ambiguous[edge] = edge.problem("missing-reference", message)
+                        cause = describe_ambiguity(edge.target, found)
+                        message = f"in the {edge.verb} of {atom.id}, {cause}"
+                        atom.ambiguous[edge] = edge.problem(MISSING_REFERENCE, message)
                         continue
                     edge = edge._replace(target=found[0]) if found else edge
                 merged.setdefault((edge.verb, edge.target), edge)

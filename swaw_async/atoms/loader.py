@@ -1,7 +1,7 @@
 """Works out a composition and its load order. It asks the corpus only for atoms that it reaches."""
 
 from collections import ChainMap, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -11,10 +11,11 @@ import networkx as nx
 from swaw_async.atoms.atom import CLAUSES, Atom
 from swaw_async.atoms.corpus import Corpus
 from swaw_async.atoms.ids import describe_ambiguity
+from swaw_async.atoms.missing import MISSING_REFERENCE, with_missing_severity
 from swaw_async.graph.checks.checker import find_cycles
 from swaw_async.graph.checks.edges import ACYCLIC, COMPOSING, MUST_AVOID, MUST_INCLUDE, TypedEdge
 from swaw_async.graph.checks.walks import describe_chain
-from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted, refuse
+from swaw_async.protocol.errors import Problem, Refusal, Severity, did_you_mean, quoted, refuse
 from swaw_async.protocol.verbs import EXCLUSION_CODES
 
 # Each clash costs a walk along two chains.
@@ -24,34 +25,46 @@ _EXCLUDING = (MUST_AVOID, *EXCLUSION_CODES)
 
 
 class Loaded(NamedTuple):
-    """The atoms in load order, and a note on each enhancement that was left out."""
+    """The atoms in load order, and all that was left out.
+
+    That is a warning for each reference that was passed over, and a note for each enhancement.
+    """
 
     atoms: list[Atom]
-    skipped: list[Problem]
+    left_out: list[Problem]
 
 
-def load(corpus: Corpus, names: Sequence[str], *, enhance: bool = False) -> Loaded:
+def load(
+    corpus: Corpus,
+    names: Sequence[str],
+    *,
+    enhance: bool = False,
+    missing_severity: Severity = "error",
+) -> Loaded:
     """The atoms named by ids or slugs with their compositions, prerequisites first."""
-    composition = _Composition(corpus)
+    composition = _Composition(corpus, missing_severity)
     composition.add([_find_atom(corpus, name) for name in names])
     skipped = composition.add_enhancements() if enhance else []
-    return Loaded(list(composition.atoms.values()), skipped)
+    return Loaded(list(composition.atoms.values()), [*composition.warnings, *skipped])
 
 
 def _find_atom(corpus: Corpus, name: str) -> Atom:
     found = [name] if name.startswith("@") else corpus.slugs.candidates(name)
     if len(found) > 1:
-        raise refuse("missing-reference", describe_ambiguity(name, found), name)
+        raise refuse(MISSING_REFERENCE, describe_ambiguity(name, found), name)
     if found and (atom := corpus.get(found[0])):
         return atom
     step = did_you_mean(name, corpus.ids, "`swaw atoms graph` lists the atoms")
-    raise refuse("missing-reference", f"there is no atom {quoted(name)}; {step}", name)
+    raise refuse(MISSING_REFERENCE, f"there is no atom {quoted(name)}; {step}", name)
 
 
 class _Composition:
-    def __init__(self, corpus: Corpus) -> None:
+    def __init__(self, corpus: Corpus, missing_severity: Severity) -> None:
         self._corpus = corpus
+        self._missing_severity = missing_severity
         self.atoms: dict[str, Atom] = {}
+        # An atom can be met twice, as a member and as an enhancement, so these are keys.
+        self.warnings: dict[Problem, None] = {}
         self._reached_by: dict[str, TypedEdge] = {}
         # For each id that must stay out, an edge that says so.
         self._barred: dict[str, TypedEdge] = {}
@@ -65,12 +78,8 @@ class _Composition:
         touched = (new | {root.id: root for root in roots}).values()
         excluding = [edge for atom in touched for edge in self._leaving(atom, _EXCLUDING)]
         problems = [p for atom in new.values() for p in atom.problems if p.severity == "error"]
-        # A reference must resolve where it decides what is loaded or what must stay out.
-        problems += [e.missing_target() for e in excluding if not self._corpus.has(e.target)]
-        for atom in touched:
-            clauses = CLAUSES if atom.id in self._contracts else ()
-            deciding = (*COMPOSING, *EXCLUSION_CODES, *clauses)
-            problems += [found for edge, found in atom.ambiguous.items() if edge.verb in deciding]
+        unresolved = [problem for atom in touched for problem in self._unresolved(atom)]
+        problems += [problem for problem in unresolved if problem.severity == "error"]
         problems += find_cycles([edge for atom in new.values() for edge in atom.edges])
         for clash in islice(self._clashes(new, excluding), _EXPLAINED_CLASHES):
             problems.append(_explain(clash, ChainMap(reached_by, self._reached_by)))
@@ -80,6 +89,7 @@ class _Composition:
         for verbs in (_INCLUDING, ACYCLIC):
             new = self._targets_first(new, verbs)
         self.atoms |= new
+        self.warnings |= dict.fromkeys(unresolved)
         self._reached_by |= reached_by
         self._barred |= {edge.target: edge for edge in excluding}
 
@@ -98,6 +108,19 @@ class _Composition:
                 skipped.append(replace(refusal.problems[0], message=message, nodes=(edge.target,)))
         return [replace(problem, severity="note") for problem in skipped]
 
+    def _unresolved(self, atom: Atom) -> Iterator[Problem]:
+        """The references that decide what is loaded or must stay out, but do not fit one atom."""
+        clauses = CLAUSES if atom.id in self._contracts else ()
+        deciding = (*COMPOSING, *EXCLUSION_CODES, *clauses)
+        edges = self._leaving(atom, deciding)
+        found = {edge: edge.missing_target() for edge in edges if not self._corpus.has(edge.target)}
+        found |= {edge: one for edge, one in atom.ambiguous.items() if edge.verb in deciding}
+        for edge, problem in found.items():
+            if self._missing_severity != "error":
+                effect = "loaded without it" if edge.verb in _INCLUDING else "nothing is kept out"
+                problem = replace(problem, message=f"{problem.message} ({effect})")
+            yield with_missing_severity(problem, self._missing_severity)
+
     def _leaving(self, atom: Atom, verbs: Sequence[str]) -> list[TypedEdge]:
         return [e for e in (*self._contracts.get(atom.id, ()), *atom.edges) if e.verb in verbs]
 
@@ -108,10 +131,11 @@ class _Composition:
         queue = deque(roots)
         while queue:
             for edge in self._leaving(queue.popleft(), _INCLUDING):
-                if edge.target not in new and edge.target not in self.atoms:
-                    new[edge.target] = self._follow(edge)
+                is_new = edge.target not in new and edge.target not in self.atoms
+                if is_new and (atom := self._corpus.get(edge.target)):
+                    new[edge.target] = atom
                     reached_by[edge.target] = edge
-                    queue.append(new[edge.target])
+                    queue.append(atom)
         return new, reached_by
 
     def _targets_first(self, atoms: dict[str, Atom], verbs: Sequence[str]) -> dict[str, Atom]:

@@ -4,6 +4,8 @@ The command `swaw NAME` is carried out by `run` in `commands/NAME.py`, and `swaw
 `run_SUB` there. A server's command is in `command.py` of the server's own package.
 """
 
+from swaw_async.cli.atoms_grammar import ATOM_COMMANDS
+from swaw_async.cli.shared_options import JSON, KINDS
 from swaw_async.cli.syntax import Argument, choice, command, flag, number, repeatable
 from swaw_async.cli.values import (
     amounts,
@@ -30,12 +32,10 @@ ANY_JSON = flag("--json", "Print one JSON document; for one node, put it before 
 VERSION = flag("--version", "Print the version")
 HELP = flag("-h --help", "show this help message and exit")
 
-_JSON = flag("--json", "print the result as JSON")
 _LANGUAGE = choice("--language", LANGUAGES)
 _LIMIT = number("-n --limit", "how many to show (default: 20)", least=1, default=20)
 _FROM_RUN = Argument("--from-run", "take a lone node's inputs from this Run", "RUN", "run")
 _FORCE_KILL = flag("--force", "kill the modules at once, and run no clean-up")
-_KINDS = choice("--kinds", ("error", "warn"), "how to report an edge between the wrong kinds")
 _PARAM = Argument(
     "--param",
     "give a parameter its value; repeatable",
@@ -126,7 +126,7 @@ METHODS["help"] = command(
     "List nodes with their summaries",
     Argument("depth", _DEPTH, nargs="?", type=whole_number(1), default=1),
     _LANGUAGE,
-    _JSON,
+    JSON,
     description="Lists a node and those beneath it, with their summaries.",
 )
 
@@ -134,24 +134,24 @@ _RUN = Argument("run", "an id, a unique prefix or suffix, or last", "RUN", "run"
 _AS_RECORDED = "Options that are not given are those of the recorded call."
 _RERUN = "run this node, or this category, again even if it succeeded; repeatable"
 _RUNS = {
-    "list": command("List Runs, newest first", _JSON, _LIMIT, flag("--all", "show every Run")),
+    "list": command("List Runs, newest first", JSON, _LIMIT, flag("--all", "show every Run")),
     "show": command(
         "Show a Run and its nodes, or export it as JUnit XML or a trace",
         _RUN,
-        _JSON,
+        JSON,
         choice("--format", ("text", "json", "junit", "trace")),
     ),
     "logs": command(
         "Print or follow what modules wrote",
         _RUN,
-        _JSON,
+        JSON,
         Argument("node", "default: all, with labels", "NODE", "node", nargs="?"),
         flag("-f --follow", "go on until it has ended"),
         flag("--stderr", "stderr instead of stdout", exclusive="log"),
         flag("--structured", "what went to SWAW_LOG instead", exclusive="log"),
         number("--attempt", "default: the last", least=1),
     ),
-    "cancel": command("Cancel a Run and wait for it to end", _RUN, _JSON, _FORCE_KILL),
+    "cancel": command("Cancel a Run and wait for it to end", _RUN, JSON, _FORCE_KILL),
     "resume": command(
         "Make the same call again, reusing what succeeded",
         _RUN,
@@ -165,7 +165,7 @@ _RUNS = {
     ),
     "prune": command(
         "Remove old Runs, and the cache entries that only they used",
-        _JSON,
+        JSON,
         number("--keep", "keep the newest N Runs", least=0),
         Argument("--older-than", "remove only Runs older than, say, 7d", "D", type=duration),
         Argument("--cache-size", "trim the cache to this size", "SIZE", type=size),
@@ -179,7 +179,7 @@ _SKILL = {
     "add": command(
         "Make a command (after --), a script or a published module a skill",
         _NODE_ID,
-        _JSON,
+        JSON,
         Argument("-C", _WORKS_IN, "DIR", "file", dest="directory"),
         Argument("--module", "name a published module, or the module for --script", "P/G/M"),
         Argument("--version", "such as 1.2.* (default: the highest major version)", "SELECTOR"),
@@ -192,14 +192,14 @@ _SKILL = {
         epilog="With --module or --script, the words after -- are its fixed arguments.",
         passes_words=True,
     ),
-    "show": command("Show a node's help, release, arguments and edges", _NODE_ID, _JSON, _LANGUAGE),
+    "show": command("Show a node's help, release, arguments and edges", _NODE_ID, JSON, _LANGUAGE),
     "expand": command(
         "Copy a template once for each file that a pattern matches in a space",
         Argument("template", _TEMPLATE, "TEMPLATE", "node"),
         Argument("--over", "such as 'samples:**/*.csv'", "SPACE:GLOB", required=True),
         Argument("--at", "the node beneath which the copies lie", "NODE", "node", required=True),
         flag("--force", "also replace or remove copies that were edited"),
-        _JSON,
+        JSON,
         epilog="Each callable of a copy finds its file in SWAW_INPUT_ITEM.",
     ),
 }
@@ -207,15 +207,15 @@ _SKILL = {
 _MODULE = {
     "publish": command(
         "Publish a binary, a script or a Python package as a release",
-        _JSON,
+        JSON,
         Argument("path", "a binary, a script or a package directory", "PATH", "file"),
         Argument("--id", "publisher/group/module", "P/G/M", required=True),
         Argument("--version", metavar="X.Y.Z", required=True),
         Argument("--name", "the executable's name (default: PATH's)", "EXE"),
     ),
-    "sync": command("Publish each changed source in author/ as the next patch version", _JSON),
-    "list": command("List the releases", _JSON),
-    "verify": command("Verify every release against its manifest", _JSON),
+    "sync": command("Publish each changed source in author/ as the next patch version", JSON),
+    "list": command("List the releases", JSON),
+    "verify": command("Verify every release against its manifest", JSON),
 }
 
 
@@ -229,7 +229,7 @@ def _refuse_secret_urls(words: list[str]) -> None:
 
 
 _RESOURCE = [
-    _JSON,
+    JSON,
     Argument("name", metavar="SPACE", completes="space"),
     Argument("path", "default: its root", "PATH", nargs="?", default=""),
 ]
@@ -238,58 +238,33 @@ _SOME_SPACES = Argument("names", "default: all", "NAME", "space", nargs="*")
 _SOURCE = Argument("source", "such as ./data or s3://bucket/data", "DIR|URL", "file")
 _FULL = flag("--full", "fetch every file, also those that the remote calls unchanged")
 _SPACE = {
-    "list": command("List the spaces", _JSON),
+    "list": command("List the spaces", JSON),
     "ls": command(
         "List the Resources in a directory of a space, or those that a glob matches", *_RESOURCE
     ),
     "path": command("Print the absolute path of a Resource", *_RESOURCE),
-    "create": command("Create a space for your own data", _JSON, _NEW_SPACE),
+    "create": command("Create a space for your own data", JSON, _NEW_SPACE),
     "mount": command(
-        "Make a space of a local directory or an fsspec URL", _JSON, _NEW_SPACE, _SOURCE
+        "Make a space of a local directory or an fsspec URL", JSON, _NEW_SPACE, _SOURCE
     ),
-    "sync": command("Fetch what changed in mounted URLs", _JSON, _SOME_SPACES, _FULL),
+    "sync": command("Fetch what changed in mounted URLs", JSON, _SOME_SPACES, _FULL),
     "remove": command(
         "Remove a derived space; a mounted directory or remote stays as it is",
-        _JSON,
+        JSON,
         Argument("name", metavar="NAME", completes="space"),
         flag("--delete-data", "also delete files that no sync fetched"),
     ),
     "verify": command(
-        "Check that the copies of mounts are as they were fetched", _JSON, _SOME_SPACES
+        "Check that the copies of mounts are as they were fetched", JSON, _SOME_SPACES
     ),
-}
-
-_CORPUS_HELP = "a directory of atoms, or one .prime file"
-_CORPUS = Argument("corpus", _CORPUS_HELP, "DIR", "file")
-_ATOMS_FORMAT = choice("--format", ("text", "dot", "mermaid", "svg", "json"))
-_ATOMS = {
-    "check": command(
-        "Report every problem in .prime sources or a compiled corpus", _CORPUS, _JSON, _KINDS
-    ),
-    "compile": command(
-        "Check the sources, then write a directory for each atom",
-        Argument("corpus", _CORPUS_HELP, "SRC", "file"),
-        _JSON,
-        Argument("-o --out", "the directory to write to", "OUT", "file", required=True),
-        _KINDS,
-    ),
-    "load": command(
-        "List atoms with all that they bring along, prerequisites first",
-        _CORPUS,
-        _JSON,
-        Argument("ids", "an id, or a slug that fits one atom", "ID", nargs="+"),
-        flag("--enhance", "add one hop of `enhances`, where that conflicts with nothing"),
-        flag("--content", "print each atom's body as well"),
-    ),
-    "graph": command("Draw the atoms and their edges", _CORPUS, _JSON, _ATOMS_FORMAT),
 }
 
 _HOST = {
-    "start": command("Start the host now, rather than at the first call", _JSON),
-    "stop": command("Cancel the host's Runs, and wait until it has exited", _JSON, _FORCE_KILL),
-    "status": command("Show whether a host runs, and which", _JSON),
-    "pin": command("Publish this version of swaw into the DataHome, and serve from it", _JSON),
-    "unpin": command("Serve from the installed package again", _JSON),
+    "start": command("Start the host now, rather than at the first call", JSON),
+    "stop": command("Cancel the host's Runs, and wait until it has exited", JSON, _FORCE_KILL),
+    "status": command("Show whether a host runs, and which", JSON),
+    "pin": command("Publish this version of swaw into the DataHome, and serve from it", JSON),
+    "unpin": command("Serve from the installed package again", JSON),
 }
 
 _LOADING = """Put one of these in your shell's start-up file:
@@ -303,12 +278,14 @@ _JOBS_TO_TRY = "numbers of slots to compare (default: 1,2,4,8)"
 _POLICY = "critical-path (the default), first-come, or both"
 
 LISTED_COMMANDS = {
-    "atoms": command("Check, compile, load and draw .prime atom corpora", subcommands=_ATOMS),
+    "atoms": command(
+        "Check, compile, load and draw .prime atom corpora", subcommands=ATOM_COMMANDS
+    ),
     "check": command(
         "Report every problem in the skill maps",
         Argument("node", "check only this map or subtree", "NODE", "node", nargs="?"),
-        _KINDS,
-        _JSON,
+        KINDS,
+        JSON,
         description="Reports every problem in the skill maps, and runs nothing.",
     ),
     "completion": command(
@@ -323,7 +300,7 @@ LISTED_COMMANDS = {
         _LIMIT,
         Argument("--language", "of the summaries (default: that of the words)", choices=LANGUAGES),
         flag("--refresh", "first look at every node, however large the maps are"),
-        _JSON,
+        JSON,
         description="Searches node ids and help, and lists the best matches first.",
         passes_words=True,
         mixes_words=True,
@@ -331,7 +308,7 @@ LISTED_COMMANDS = {
     "host": command("Start, stop, inspect and pin the resident host", subcommands=_HOST),
     "init": command(
         "Create a DataHome in ./.swaw",
-        _JSON,
+        JSON,
         description="Creates ./.swaw, or the --home given, with the default map.",
     ),
     "mcp": command(
@@ -342,7 +319,7 @@ LISTED_COMMANDS = {
         "Write a subtree, what it needs and its releases to one file",
         Argument("node", "the subtree's root, such as core/ci", "NODE", "node"),
         Argument("-o", "the pack to write", "FILE", "file", dest="file", required=True),
-        _JSON,
+        JSON,
     ),
     "run": command(
         "Run tasks or nodes, and what they require, as one Run",
@@ -397,7 +374,7 @@ LISTED_COMMANDS = {
         Argument("--at", "the subtree's new id (default: its old one)", "NODE", "node"),
         flag("--yes", "install without asking"),
         flag("--allow-upgrade", "let skills that are here move to a release from the pack"),
-        _JSON,
+        JSON,
     ),
 }
 

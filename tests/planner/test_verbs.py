@@ -161,6 +161,7 @@ def test_check_applies_a_kind_rule_only_to_an_end_with_a_kind(project):
     project.flow("core/t/b", kind="tool")
     assert findings(project) == findings(project, "core/t/a") == [("kind-mismatch", "error")]
     assert findings(project, "--kinds", "warn") == [("kind-mismatch", "warning")]
+    assert "--kinds warn" in project.call("check").err
 
 
 def test_check_finds_a_contradiction_through_chains_of_requires(project):

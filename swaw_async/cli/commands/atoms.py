@@ -6,6 +6,7 @@ from typing import TypeVar
 import anyio.to_thread
 
 from swaw_async.api.atoms import Report, check_atoms, draw_atoms, load_atoms, write_atoms
+from swaw_async.api.pictures import mermaid_warnings
 from swaw_async.cli.commands.check import show_findings
 from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol.errors import refuse
@@ -25,14 +26,14 @@ def _show(call: Invocation, report: Report) -> int:
 
 
 async def run_check(call: Invocation) -> int:
-    _, report = await _read(call, check_atoms, call.options.kinds)
+    _, report = await _read(call, check_atoms, call.options.kinds, call.options.missing)
     return _show(call, report)
 
 
 async def run_compile(call: Invocation) -> int:
     if not call.options.out:
         raise refuse("usage", "-o needs a directory; see `swaw atoms compile --help`")
-    corpus, report = await _read(call, check_atoms, call.options.kinds)
+    corpus, report = await _read(call, check_atoms, call.options.kinds, call.options.missing)
     if report.has_errors:
         return _show(call, report)
     out = call.caller.absolute(call.options.out)
@@ -49,9 +50,16 @@ async def run_compile(call: Invocation) -> int:
 
 async def run_load(call: Invocation) -> int:
     options = call.options
-    bodies, skipped = await _read(call, load_atoms, options.ids, options.enhance, options.content)
+    choices = (options.enhance, options.content, options.missing)
+    bodies, left_out = await _read(call, load_atoms, options.ids, *choices)
+    warnings = [problem for problem in left_out if problem.severity == "warning"]
+    skipped = [problem for problem in left_out if problem.severity == "note"]
+    # Also under --json: a program that reads only `order` would hide a lost prerequisite.
+    call.warn(warnings)
     if options.json:
         document: dict[str, object] = {"order": list(bodies)}
+        if warnings:
+            document["warnings"] = [problem.to_json() for problem in warnings]
         if skipped:
             document["skipped"] = [problem.to_json() for problem in skipped]
         call.console.json(document | ({"content": bodies} if options.content else {}))
@@ -67,4 +75,6 @@ async def run_graph(call: Invocation) -> int:
     format = "json" if call.options.json else call.options.format
     text = await _read(call, draw_atoms, format)
     call.console.out(text.rstrip("\n"))
+    if format == "mermaid":
+        call.warn(mermaid_warnings(text))
     return 0

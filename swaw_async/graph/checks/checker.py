@@ -32,6 +32,8 @@ def check_graph(
     for edge in edges:
         if fault := kind_fault(edge.verb, kinds[edge.source], kinds[edge.target]):
             message = f"{walks.describe_chain([edge])}: {fault}; change the verb or the kind"
+            if kind_severity == "error":
+                message += " (--kinds warn makes this a warning)"
             findings.append(edge.problem("kind-mismatch", message, kind_severity))
     return findings + check_exclusions(edges, contracts)
 

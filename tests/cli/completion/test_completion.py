@@ -63,6 +63,8 @@ def test_what_is_offered(mapped):
         "space sync da": ["data"],
         "space create da": [],
         "space mount more ": [":files"],
+        "atoms load out a --mi": ["--missing"],
+        "atoms compile src --missing w": ["warn"],
         "completion z": ["zsh"],
         "nonsense x": [],
         "runs nonsense ": [],
