@@ -11,7 +11,19 @@ from swaw_async.protocol.errors import refuse
 _NAME_BEFORE_AT = ("ftp", "sftp", "ssh", "smb", "hdfs", "webhdfs", "abfs", "abfss", "az", "oci")
 # Here `a:b@c` is a repository and a revision.
 _REPOSITORIES = ("github", "git")
-_SECRET_NAME = re.compile(r"sig|token|key|pass|pwd|secret|cred|auth|session|jwt|^code$|^sas$", re.I)
+# One word of a parameter's name. It may be several run together, as in `apikey` or `jsessionid`.
+_SECRET_WORD = re.compile(
+    r"[a-z]*(key|sig|signature|secret|cred|credential|password|passwd|passphrase|pwd)s?"
+    r"|[a-z]*(key|token|secret|jwt|auth|session|sess)(id|code|value|hash|data|str|string)?"
+    r"|(user|db|api|app|admin|key)?pass(code|hash)?|auth[nz]|authori[sz]ation|authentication"
+    r"|sign|hmac|sas|pw"
+)
+_ORDINARY_WORD = re.compile(r"(mon|don|tur|hoc|joc|whis|lac|hot|turn)keys?|(pos|ob)session|sacred")
+_ORDINARY_NAME = re.compile(
+    r"(sort|order|group|partition|row|foreign)[-_.]?keys?|key[-_]?words?", re.I
+)
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PHRASE = re.compile(r"[A-Za-z][a-z]*(\+[A-Za-z][a-z]*)+")
 _OPAQUE_LENGTH = 24
 
 
@@ -39,6 +51,22 @@ def anchored(url: str, caller: Caller) -> str:
     return url if path is None else "::".join([*outer, caller.absolute(path)])
 
 
+def _is_secret_name(name: str) -> bool:
+    """Whether a word of the name says so: `api_key` and `accessToken`, but not `keyword`."""
+    if _ORDINARY_NAME.fullmatch(name):
+        return False
+    # The whole name counts as a word too, for a spelling such as `PassWord` or `APIkey`.
+    words = [word.lower() for word in (name, *_WORDS.findall(name))]
+    secret_words = filter(_SECRET_WORD.fullmatch, words)
+    return name.lower() == "code" or any(not _ORDINARY_WORD.fullmatch(one) for one in secret_words)
+
+
+def _is_opaque(value: str) -> bool:
+    """Whether a value is long enough to be a token, and is no list or phrase."""
+    parts = re.split("[ ,]", value)
+    return any(len(one) >= _OPAQUE_LENGTH and not _PHRASE.fullmatch(one) for one in parts)
+
+
 def _holds_secret(link: str) -> bool:
     protocol, separator, rest = link.partition("://")
     if not separator:
@@ -54,8 +82,8 @@ def _holds_secret(link: str) -> bool:
         return False
     for parameter in re.split(r"[?&#;]", rest)[1:]:
         name, equals, value = unquote(parameter).partition("=")
-        is_opaque = len(value if equals else name) >= _OPAQUE_LENGTH and name != "versionId"
-        if (equals and _SECRET_NAME.search(name)) or is_opaque:
+        is_opaque = _is_opaque(value if equals else name) and name != "versionId"
+        if (equals and _is_secret_name(name)) or is_opaque:
             return True
     return False
 

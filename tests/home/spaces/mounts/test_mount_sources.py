@@ -7,6 +7,7 @@ import pytest
 
 from swaw_async.home.spaces.mounts.listing import RemoteListing
 from swaw_async.home.spaces.mounts.urls import refuse_secrets, without_secrets
+from swaw_async.protocol.errors import Refusal
 from tests.home.spaces.remotes import contents, copy_of, mount, sync
 
 fsspec = pytest.importorskip("fsspec")
@@ -49,6 +50,28 @@ def test_what_is_no_credential_passes():
         refuse_secrets(url)
     said = "403, url='https://me:pw@127.0.0.1/a?sig=1&b=2' (denied)"
     assert without_secrets(said) == "403, url='https://127.0.0.1/a' (denied)"
+
+
+def test_a_parameter_is_judged_by_the_words_of_its_name():
+    def is_refused(query):
+        try:
+            refuse_secrets(f"https://127.0.0.1/a.csv?v=1&{query}")
+        except Refusal:
+            return True
+        return False
+
+    secret = """api_key apikey APIKey APIkey key x-api-key subscription-key rlkey AWSAccessKeyId
+        X-Amz-Signature X-Goog-Credential sig Signature access_token accessToken authtoken token2
+        client_secret password PassWord passwd pass pwd auth oauth Authorization jwt jsessionid
+        PHPSESSID session_id code sas hmac auth[token]"""
+    ordinary = """keyword keywords KeyWord keyboard monkey hockey turkey sort_key author authority
+        design signal assignee significance passenger compass bypass credit secretary tokenizer
+        max_tokens possession country_code"""
+    assert [name for name in secret.split() if not is_refused(f"{name}=rain")] == []
+    assert [name for name in ordinary.split() if is_refused(f"{name}=rain")] == []
+    for words in ("heavy+rain+in+northern+Spain", "heavy%20rain%20in%20northern%20Spain"):
+        assert not is_refused(f"keyword={words}&fields=temperature,rainfall,humidity")
+    assert is_refused("keyword=dGhpcyBp+cyBub3Qg+YSBzZWNyZXQ")
 
 
 def test_a_missing_package_is_named(project, monkeypatch):
