@@ -3,10 +3,12 @@
 import contextlib
 import functools
 import hashlib
+import math
 import os
 import re
 import shutil
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,12 +36,21 @@ is_made_by_sync = re.compile(rf"{REVISION}(\.json)?|\.incoming|\.tmp-[0-9a-f]+")
 class SyncProgress:
     """How far a sync has come. Its threads count without a lock, so this is only for show."""
 
-    phase: str = "waiting for another sync"
+    step: str = "waiting for another sync"
     listing: RemoteListing = field(default_factory=RemoteListing)
     files: int = 0
     total_files: int = 0
     size: int = 0
     total_size: int = 0
+    waits_until: float = 0
+
+    @property
+    def phase(self) -> str:
+        seconds = math.ceil(self.waits_until - time.monotonic())
+        return f"waiting {seconds} s for the busy server" if seconds > 0 else self.step
+
+    def note_wait(self, seconds: float) -> None:
+        self.waits_until = time.monotonic() + seconds
 
     def count_bytes(self, count: int) -> None:
         self.size += count
@@ -89,8 +100,8 @@ def sync_mount(
             raise refuse("usage", f"{name} is not mounted from a URL, so there is nothing to sync")
         directory = layout.path("spaces", name)
         listing = progress.listing
-        progress.phase = "listing"
-        remote = Remote(mount.source)
+        progress.step = "listing"
+        remote = Remote(mount.source, progress.note_wait)
         remote.list_into(listing)
         if not listing.files:  # A wrong prefix or a login page gives an empty listing too.
             message = f"{mount.source} lists no files; check the URL and the credentials"
@@ -99,9 +110,10 @@ def sync_mount(
                 message = f"{mount.source} has no usable file; {quoted(path)} is left out, as {why}"
             raise refuse("sync-failed", message)
 
-        progress.phase = "checking the copy"
+        progress.step = "checking the copy"
         copy = MountCopy(name, root) if root else None
         old = copy.files if copy else {}
+        _refuse_doubtful_removal(name, listing, old)
         damage = copy.differences() if copy else {}
         local = {}
         if root and not full:
@@ -113,7 +125,7 @@ def sync_mount(
             remove_tree(incoming)
         fetched = _fetch_rest(remote, incoming, local, progress)
 
-        progress.phase = "switching"
+        progress.step = "switching"
         added = sorted(local.keys() - old.keys())
         removed = sorted(old.keys() - local.keys())
         changed = sorted(p for p in old if p in local and old[p].sha256 != local[p].entry.sha256)
@@ -131,6 +143,18 @@ def sync_mount(
     )
 
 
+def _refuse_doubtful_removal(name: str, listing: RemoteListing, old: Iterable[str]) -> None:
+    prefixes = tuple(listing.doubtful)
+    for path in old:
+        if path.startswith(prefixes) and path not in listing.files:
+            cause = f"{name} would lose {quoted(path)}, as a page that is no listing"
+            cause += ", such as a sign-in page or a notice, has taken the place of its directory"
+            step = (
+                f"check the credentials, or if the files are gone, remove {name} and mount it again"
+            )
+            raise refuse("sync-failed", f"{cause}; {step}")
+
+
 def _fetch_rest(
     remote: Remote, incoming: str, local: dict[str, _LocalFile], progress: SyncProgress
 ) -> list[_LocalFile]:
@@ -139,7 +163,7 @@ def _fetch_rest(
     wanted = sorted(listed.keys() - local.keys())
     progress.total_files = len(wanted)
     progress.total_size = sum(listed[path].size or 0 for path in wanted)
-    progress.phase = "fetching"
+    progress.step = "fetching"
     os.makedirs(incoming, exist_ok=True)
     for name in os.listdir(incoming):
         if name.startswith("."):  # Part of a file, from a sync that did not end.

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from swaw_async.home.spaces.mounts.listing import RemoteListing
+from swaw_async.home.spaces.mounts.remote import Remote
 from tests.support import wait_until
 
 _moments = itertools.count(1_600_000_000, 10)
@@ -78,6 +80,35 @@ def sync(project, *words):
     result = project.call("space", "sync", "data", "--json", *words)
     assert result.code == 0, result.err
     return result.json["spaces"][0]
+
+
+def failed_sync(project):
+    """The message of a sync that must fail, and leave the last good copy as it is."""
+    before = project.call("space", "path", "data", "--json").json.get("path")
+    files = before and contents(Path(before))
+    result = project.call("space", "sync", "data", "--json")
+    assert (result.code, result.json.get("error", {}).get("code")) == (1, "sync-failed"), result.out
+    if before:
+        assert (str(copy_of(project)), contents(Path(before))) == (before, files)
+    return result.json["error"]["message"]
+
+
+def listed(url):
+    """The names of the files that a sync would fetch."""
+    listing = RemoteListing()
+    Remote(url, on_wait=lambda seconds: None).list_into(listing)
+    return sorted(listing.files)
+
+
+def downloaded(url, scratch):
+    """What a sync would put in the copy. Without a DataHome, this is quick enough for tables."""
+    listing, files = RemoteListing(), {}
+    remote = Remote(url, on_wait=lambda seconds: None)
+    remote.list_into(listing)
+    for path, file in listing.files.items():
+        remote.fetch(path, file, str(scratch / "download"), lambda count: None)
+        files[path] = (scratch / "download").read_text()
+    return files
 
 
 def copy_of(project):

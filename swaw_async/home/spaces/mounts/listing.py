@@ -38,9 +38,13 @@ class RemoteFile(NamedTuple):
 
 
 class RemoteListing:
-    """The usable `files` of a remote. `skipped` says why each other name is left out."""
+    """The usable `files` of a remote. `skipped` says why each other name is left out.
+
+    `doubtful` are the prefixes, such as `sub/`, of directories that may have been listed in part.
+    """
 
     def __init__(self) -> None:
+        self.doubtful: set[str] = set()
         self.files: dict[str, RemoteFile] = {}
         self.skipped: dict[str, str] = {}
 
@@ -52,17 +56,23 @@ class RemoteListing:
             raise refuse("sync-failed", f"{cause}; mount a part of it")
         return fault is None
 
-    def add(self, path: str, address: str, info: Mapping[str, Any]) -> None:
+    def add(self, path: str, address: str, info: Mapping[str, Any], source: str = "") -> None:
+        """Lists a file. Its mark changes with `source`, which says where its content comes from."""
         if not self.admits(path):
             return
         if info.get("type") != "file" or info.get("islink") or info.get("linkname"):
             self.skipped[path] = "it is a link or a special file"
             return
         size = info.get("size")
-        self.files[path] = RemoteFile(address, None if size is None else int(size), _mark(info))
+        mark = _mark(info, source)
+        self.files[path] = RemoteFile(address, None if size is None else int(size), mark)
         if len(self.files) > MAX_FILES:
             cause = f"the remote has more than {MAX_FILES:,} files"
             raise refuse("sync-failed", f"{cause}; mount a part of it")
+
+    def mark_all(self, mark: str | None) -> None:
+        """Replaces every mark, for a remote whose files' own versions cannot be trusted."""
+        self.files = {path: file._replace(mark=mark) for path, file in self.files.items()}
 
     def drop_clashes(self) -> None:
         """Skips names that a disk cannot hold together, such as `a` beside `a/b` or `A`."""
@@ -94,12 +104,12 @@ def _name_fault(path: str) -> str | None:
     return None
 
 
-def _mark(info: Mapping[str, Any]) -> str | None:
+def _mark(info: Mapping[str, Any], source: str) -> str | None:
     facts = {key.lower(): value for key, value in info.items() if key.lower() in _MARKS and value}
     if not facts or any(_is_recent(facts[key]) for key in _TIMES if key in facts):
         return None
     text = repr([info.get("size"), *sorted((key, str(value)) for key, value in facts.items())])
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return hashlib.sha256((text + source).encode(errors="surrogateescape")).hexdigest()[:32]
 
 
 def _is_recent(moment: Any) -> bool:

@@ -1,18 +1,23 @@
 """Reads a remote through fsspec, which takes its credentials from this process's environment."""
 
 import contextlib
-import importlib
+import hashlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from swaw_async.home.spaces.mounts.http import list_http
+from swaw_async.home.spaces.mounts.busy import OnWait
+from swaw_async.home.spaces.mounts.faults import RemoteFault, with_causes
+from swaw_async.home.spaces.mounts.http import WebTree
 from swaw_async.home.spaces.mounts.listing import RemoteFile, RemoteListing
+from swaw_async.home.spaces.mounts.s3 import honour_retry_after, s3_fault
 from swaw_async.home.spaces.mounts.urls import chain, refuse_secrets, without_secrets
+from swaw_async.home.spaces.mounts.web_client import WEB_PROTOCOLS, web_options
 from swaw_async.protocol.errors import Refusal, did_you_mean, quoted, refuse
 
 _THREADS = 8
-_WEB = ("http", "https")
-_SILENT_SECONDS = 60
+_CACHES = ("simplecache", "filecache", "blockcache", "cached")
+_ARCHIVES_WITHOUT_CHECKSUMS = {"tar", "libarchive"}
+_CHUNK_BYTES = 1024 * 1024
 
 
 def _protocols(url: str) -> list[str]:
@@ -42,44 +47,68 @@ def check_protocols(url: str, purpose: str = "mounting a URL") -> None:
             raise refuse("invalid-mount", message) from None
 
 
-def _web_options() -> dict[str, Any]:
-    from fsspec.config import conf
+def _without_outer_caches(url: str) -> str:
+    """The copy is a cache already, and another would hide what kind of remote lies behind it."""
+    links = chain(url)
+    while len(links) > 1 and links[0].removesuffix("://") in _CACHES:
+        del links[0]
+    return "::".join(links)
 
-    # aiohttp would end any transfer after five minutes, and ignore proxies and .netrc.
-    timeout = importlib.import_module("aiohttp").ClientTimeout(
-        total=None, sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS
-    )
-    client = {"timeout": timeout, "trust_env": True}
-    for protocol in _WEB:
-        client |= conf.get(protocol, {}).get("client_kwargs", {})
-    return {"client_kwargs": client}
+
+def _open_system(url: str, web: dict[str, Any]) -> tuple[Any, str]:
+    """The file system of a URL and the path in it, with nothing kept from an earlier sync."""
+    import fsspec
+
+    protocols = _protocols(url)
+    fresh = {"skip_instance_cache": True}
+    inner: dict[str, dict[str, Any]] = {}
+    for protocol in protocols[1:]:
+        inner[protocol] = dict(web if protocol in WEB_PROTOCOLS else fresh)
+        if protocol in _CACHES:  # A configured directory would keep a replaced archive.
+            inner[protocol]["cache_storage"] = "TMP"
+    if protocols[0] == "tar" and url.endswith(".tgz"):  # fsspec knows only .tar.gz.
+        inner["tar"] = {"compression": "gzip"}
+    system, path = fsspec.core.url_to_fs(url, **fresh, **inner)
+    return system, path
+
+
+def _archive_digest(system: Any) -> str:
+    digest = hashlib.sha256()
+    system.fo.seek(0)
+    while chunk := system.fo.read(_CHUNK_BYTES):
+        digest.update(chunk)
+    return digest.hexdigest()[:32]
 
 
 class Remote:
     """A remote to list and fetch from. Nothing here writes to it."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, on_wait: OnWait) -> None:
         check_protocols(url)
-        import fsspec
-
         self._url = url
-        protocols = _protocols(url)
-        self._is_web = protocols[0] in _WEB
-        fresh = {"skip_instance_cache": True}
+        url = _without_outer_caches(url)
+        self._protocols = _protocols(url)
+        self._tree: WebTree | None = None
+        self.threads = _THREADS
         with self._refusing_failure("open"):
-            if self._is_web:
-                options = {"encoded": True, **fresh, **_web_options()}
-                self._system = fsspec.filesystem("http", **options)
-                self._path = url
+            if self._protocols[0] in WEB_PROTOCOLS:
+                self._tree = WebTree(url, web_options(url, on_wait))
             else:
-                inner = {
-                    one: fresh | (_web_options() if one in _WEB else {}) for one in protocols[1:]
-                }
-                if protocols[0] == "tar" and url.endswith(".tgz"):  # fsspec knows only .tar.gz.
-                    inner["tar"] = {"compression": "gzip"}
-                self._system, self._path = fsspec.core.url_to_fs(url, **fresh, **inner)
-        # A file system that is not async has one connection or one open archive.
-        self.threads = _THREADS if self._system.async_impl else 1
+                self._open(url, on_wait)
+
+    def _open(self, url: str, on_wait: OnWait) -> None:
+        last = chain(url)[-1]
+        web = web_options(last, on_wait) if self._protocols[-1] in WEB_PROTOCOLS else {}
+        try:
+            self._system, self._path = _open_system(url, web)
+        except Exception:
+            if web:
+                WebTree(last, web).explain_unreadable_archive()
+            raise
+        if self._protocols[0] in ("s3", "s3a"):
+            honour_retry_after(self._system, on_wait)
+        if not self._system.async_impl:  # It has one connection or one open archive.
+            self.threads = 1
 
     @contextlib.contextmanager
     def _refusing_failure(self, action: str) -> Iterator[None]:
@@ -89,17 +118,29 @@ class Remote:
         except Refusal:
             raise
         except Exception as error:
+            for one in with_causes(error):
+                if fault := one if isinstance(one, RemoteFault) else s3_fault(one):
+                    raise refuse("sync-failed", f"cannot {action} {self._url}: {fault}") from None
             cause = without_secrets(f"{type(error).__name__}: {error}".removesuffix(": "))[:400]
             step = "check the URL, the connection and the credentials, and sync again"
             raise refuse("sync-failed", f"cannot {action} {self._url} ({cause}); {step}") from None
 
     def list_into(self, listing: RemoteListing) -> None:
         with self._refusing_failure("list"):
-            if self._is_web:
-                list_http(self._system, self._path, listing, self.threads)
+            if self._tree:
+                self._tree.list_into(listing, self.threads)
             else:
                 self._list(listing)
+                self._distrust_members_times(listing)
         listing.drop_clashes()
+
+    def _distrust_members_times(self, listing: RemoteListing) -> None:
+        """A reproducible archive gives its members the same time in every release."""
+        outermost = self._protocols[0]
+        if outermost == "tar":
+            listing.mark_all(_archive_digest(self._system))
+        elif outermost != "zip" and _ARCHIVES_WITHOUT_CHECKSUMS.intersection(self._protocols):
+            listing.mark_all(None)
 
     def _list(self, listing: RemoteListing) -> None:
         from fsspec.asyn import AsyncFileSystem
@@ -136,10 +177,8 @@ class Remote:
 
         callback = Callback()
         callback.relative_update = lambda inc=1: on_bytes(inc)
-        options: dict[str, Any] = {"callback": callback}
-        if self._is_web and path.lower().endswith((".gz", ".tgz")):
-            # Some servers call such a file's own compression its Content-Encoding.
-            headers = {**self._system.kwargs.get("headers", {}), "Accept-Encoding": "identity"}
-            options |= {"auto_decompress": False, "headers": headers}
         with self._refusing_failure(f"fetch {quoted(path)} from"):
-            self._system.get_file(file.address, destination, **options)
+            if self._tree:
+                self._tree.fetch(path, file.address, destination, callback)
+            else:
+                self._system.get_file(file.address, destination, callback=callback)
