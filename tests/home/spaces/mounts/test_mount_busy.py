@@ -1,13 +1,11 @@
 import signal
 import sys
-import threading
+from types import SimpleNamespace
 
 import anyio
 import pytest
 
 from swaw_async.home.spaces.mounts import busy
-from swaw_async.home.spaces.mounts.listing import RemoteListing
-from swaw_async.home.spaces.mounts.remote import Remote
 from tests.home.spaces.remotes import contents, copy_of, failed_sync, mount, sync
 from tests.home.spaces.scripted_server import Reply, file, in_turn, index
 from tests.support import finish
@@ -76,29 +74,24 @@ def test_the_tries_and_the_wait_are_bounded(project, site, waits):
     assert waits == [0.5, 1, 2, 4]
 
 
-def test_no_new_request_sets_out_during_a_wait(site, monkeypatch):
-    is_waiting, seen_during_wait = threading.Event(), []
+@pytest.mark.asyncio
+async def test_no_new_request_sets_out_during_a_wait(monkeypatch):
+    wait_is_over, sent = anyio.Event(), []
+    monkeypatch.setattr(anyio, "sleep_until", lambda deadline: wait_is_over.wait())
 
-    async def wait_until_all_else_is_still(deadline):
-        is_waiting.set()
-        await anyio.sleep(0.2)  # Only a request that sets out too early could arrive in this time.
-        seen_during_wait.extend(site.targets())
+    async def send(request):
+        sent.append(request)
+        status = 429 if len(sent) == 1 else 200
+        return SimpleNamespace(status=status, headers={}, release=lambda: None)
 
-    def once_the_wait_has_begun(request):
-        is_waiting.wait()
-        return file("")
-
-    monkeypatch.setattr(anyio, "sleep_until", wait_until_all_else_is_still)
-    site.routes = {
-        "/": index("a", "b", "c"),
-        "/a": in_turn(turned_away("1"), file("")),
-        "/b": once_the_wait_has_begun,
-        "/c": file(""),
-    }
-    remote = Remote(site.url, on_wait=lambda seconds: None)
-    remote.threads = 2
-    remote.list_into(listing := RemoteListing())
-    assert "/c" not in seen_during_wait and sorted(listing.files) == ["a", "b", "c"]
+    retry = busy.RetryWhenBusy(on_wait=lambda seconds: None)
+    async with anyio.create_task_group() as group:
+        for request in ("first", "second"):
+            group.start_soon(retry, request, send)
+            await anyio.wait_all_tasks_blocked()
+        sent_during_wait = list(sent)
+        wait_is_over.set()
+    assert (sent_during_wait, sent) == (["first"], ["first", "first", "second"])
 
 
 @pytest.mark.slow

@@ -28,7 +28,6 @@ SIGN_IN_PAGES = {
     "/": index("data/", "about.html"),
     "/signin": file("Who are you?"),
     "/session/new?return_to=/data/": file("{}", "application/json"),
-    "/sso/start": Reply(404, {}),
 }
 
 
@@ -67,7 +66,7 @@ def test_a_sign_in_page_fails_the_sync_and_the_copy_stays(project, site):
 def test_each_kind_of_sign_in_page_is_refused(site, tmp_path, target):
     for path in ("/data/sub/", "/data/a.csv"):
         site.routes = tree() | SIGN_IN_PAGES | {path: redirect(target)}
-        refusal(site.url + path, tmp_path)
+        assert "sign-in" in refusal(site.url + path, tmp_path)
 
 
 @pytest.mark.slow
@@ -81,7 +80,7 @@ def test_a_sign_in_page_is_refused_wherever_it_appears(site, other_site, tmp_pat
             for key in (path, f"GET {path}"):
                 away = {"/data": redirect("/data/"), key: redirect(server.url + target, status)}
                 site.routes = tree() | SIGN_IN_PAGES | away
-                refusal(site.url + mounted, tmp_path)
+                assert "sign-in" in refusal(site.url + mounted, tmp_path), (mounted, key)
 
 
 def test_a_sign_in_page_under_the_name_that_was_asked_for(site, other_site, tmp_path):
@@ -105,6 +104,12 @@ def test_a_page_that_is_no_listing_removes_no_files(project, site):
         assert "would lose 'sub/b.csv'" in failed_sync(project)
     site.routes["/data/sub/"] = index("../")
     assert sync(project)["removed"] == ["sub/b.csv"]
+
+
+def test_a_404_from_a_sign_in_service_is_no_dead_link(site, other_site, tmp_path):
+    for target in ("/sso/start", other_site.url + "/start"):
+        site.routes = tree() | {"/data/a.csv": redirect(target)}
+        assert "sign-in" in refusal(site.url + "/data/", tmp_path)
 
 
 def test_a_page_is_never_taken_for_a_data_file(site, tmp_path):
