@@ -11,6 +11,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
 from swaw_async.protocol.reasons import Reason
+from swaw_async.protocol.record_shapes import is_event
 from swaw_async.protocol.records import NodeOutput, NodeResult
 
 # In `cacheMiss`, this comes before the reason why the new result was not kept.
@@ -245,9 +246,8 @@ def encode_event(event: Event) -> bytes:
 
 def parse_event(line: Any) -> Event | None:
     """The event in a decoded line of a journal, or None if the line is damaged."""
-    try:
-        event = _KINDS.get(line["event"], Event)._from_json(line)
-    except (KeyError, TypeError):
+    if not is_event(line):
         return None
+    event = _KINDS.get(line["event"], Event)._from_json(line)
     event._line = line
     return event

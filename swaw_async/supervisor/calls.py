@@ -79,14 +79,16 @@ def describe_call(layout: Layout, plan: Plan, options: RunOptions) -> dict[str, 
     }
 
 
+def _lacks(record: RunRecord, what: str) -> Refusal:
+    cause = f"the Run {record.id} has {what} that can be read"
+    return refuse("damaged-run", f"{cause}; call `swaw {record.target}` anew")
+
+
 def recorded_call(
     layout: Layout, record: RunRecord, caller: Caller
 ) -> tuple[PlanRequest, RunOptions]:
     if record.started is None:
-        message = (
-            f"the Run {record.id} has no journal of its call; call `swaw {record.target}` anew"
-        )
-        raise refuse("damaged-run", message)
+        raise _lacks(record, "no journal of its call")
     call = record.started.call
     directory = os.path.normpath(os.path.join(layout.project, call["callerDir"]))
     caller = replace(caller, directory=directory)
@@ -102,7 +104,9 @@ def recorded_call(
 
 
 def recorded_versions(record: RunRecord) -> dict[str, str]:
-    nodes = record.plan_at_start["nodes"]
+    if record.stored_plan is None:
+        raise _lacks(record, "no plan.json")
+    nodes = record.stored_plan["nodes"]
     nodes = [*(one["probe"] for one in nodes if "probe" in one), *nodes]
     released = (one for one in nodes if one.get("moduleRelease"))
     return {template_id(one["id"]): one["moduleRelease"]["version"] for one in released}

@@ -24,9 +24,12 @@ from swaw_async.protocol.events import (
 from swaw_async.protocol.records import NodeResult, run_result
 
 FAILED = NodeResult("failed", reasons.TIMEOUT, 143, None, 2, 1, 5, {}, "timed out after 1s")
+CALL = dict.fromkeys(("fromRun", "jobs", "timeoutSeconds", "dask", "output"))
+CALL |= dict.fromkeys(("closed", "failFast", "cache"), False)
+CALL |= {"arguments": [], "skip": [], "callerDir": ".", "graceSeconds": 5}
 EVENTS = [
-    RunStarted(1, "schema", "id", "core/t/.tree", 3, 2, None, {"jobs": None}),
-    RunStarted(1, "schema", "id", "core/t/.tree", 3, 2, 1.5, {}, "earlier", []),
+    RunStarted(1, "schema", "id", "core/t/.tree", 3, 2, None, CALL),
+    RunStarted(1, "schema", "id", "core/t/.tree", 3, 2, 1.5, CALL, "earlier", []),
     NodeStarted(1, "core/t", 1),
     NodeStarted(1, "core/t", 1, reusing=True),
     NodeRetrying(1, "core/t", 1, reasons.EXIT, 3, None, 0.0),

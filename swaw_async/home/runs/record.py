@@ -8,11 +8,12 @@ import os
 from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
-from swaw_async.home.runs.growth import with_growth
+from swaw_async.home.runs.growth import is_ordered, with_growth
 from swaw_async.home.runs.journal import read_events
-from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.errors import quoted, refuse
 from swaw_async.protocol.events import Event, FannedOut, NodeEnded, NodeStarted, RunStarted
 from swaw_async.protocol.names import Target, describe_target
+from swaw_async.protocol.record_shapes import is_plan_document, is_run_document
 from swaw_async.protocol.records import RUN_SCHEMA, TREE_RUN_SCHEMA, NodeResult, count_states
 from swaw_async.system.files import under, write_atomically
 
@@ -55,15 +56,11 @@ def read_run_document(directory: str, *, with_nodes: bool = True) -> dict[str, A
     try:
         document: dict[str, Any] = json.loads(raw)
         schema = document["schema"]
-        is_whole = (
-            isinstance(document["startedAtUnixMs"], int)
-            and {"state", "completedAtUnixMs", "exitCode", "error"} <= document["result"].keys()
-            and {"skillMapId", "skillPath", "method"} <= document["target"].keys()
-        )
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        is_whole = is_run_document(document)
+    except (ValueError, KeyError, TypeError, RecursionError):
         schema, is_whole = RUN_SCHEMA, False
     if schema not in (RUN_SCHEMA, TREE_RUN_SCHEMA):
-        message = f"the format {schema!r} is not known to this version; upgrade swaw"
+        message = f"the format {quoted(str(schema))} is not known to this version; upgrade swaw"
         raise refuse("damaged-run", message, file=path)
     if not is_whole:
         raise refuse("damaged-run", "this is no Run record; remove its directory", file=path)
@@ -175,13 +172,20 @@ class RunRecord:
         return with_growth(plan, self.events_of(FannedOut))
 
     @functools.cached_property
-    def plan_at_start(self) -> dict[str, Any]:
-        """Not public. Without a `plan.json`, as in Swaw Harness, it lists the known nodes."""
-        with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+    def stored_plan(self) -> dict[str, Any] | None:
+        """Not public. `plan.json`, unless it is damaged, or missing as in Swaw Harness."""
+        with contextlib.suppress(FileNotFoundError, ValueError, RecursionError):
             with open(os.path.join(self.directory, PLAN_FILE), "rb") as file:
                 plan: dict[str, Any] = json.load(file)
-            if isinstance(plan["nodes"], list):
+            if is_plan_document(plan) and is_ordered(plan):
                 return plan
+        return None
+
+    @functools.cached_property
+    def plan_at_start(self) -> dict[str, Any]:
+        """Not public. Without a stored plan, it lists the known nodes."""
+        if self.stored_plan is not None:
+            return self.stored_plan
         ids = [self.call.node] if self.call.method == "node" else self.nodes or self.names
         nodes = [{"id": one, "callable": True, "role": "selected"} for one in ids]
         return {"nodes": nodes, "edges": []}
