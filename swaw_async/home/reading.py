@@ -6,13 +6,13 @@ import sys
 
 from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.protocol.text import INVALID
-from swaw_async.system.files import O_BINARY, is_link, status_of
+from swaw_async.system.files import O_BINARY, is_desktop_clutter, is_link, status_of
 
 # Without O_NONBLOCK, a FIFO in a file's place would hang the call.
 _READ = os.O_RDONLY | O_BINARY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 _FIRST_READ = 16 * 1024
+MAY_IGNORE_CASE = sys.platform != "linux"
 NOTES = ("README.md", "AGENTS.md")
-_LEFTOVERS = frozenset((*NOTES, "Thumbs.db", "desktop.ini", "Desktop.ini"))
 
 
 def link_problem(path: str, *nodes: str) -> Problem:
@@ -20,30 +20,38 @@ def link_problem(path: str, *nodes: str) -> Problem:
     return Problem("link", message, nodes, path)
 
 
-def is_plain_directory(path: str) -> bool:
+class Spellings:
+    """How names are really written, whatever their letter case. It lists each directory once."""
+
+    def __init__(self) -> None:
+        self._by_directory: dict[str, dict[str, str]] = {}
+
+    def of_last_name(self, path: str) -> str | None:
+        parent, name = os.path.split(path)
+        if sys.platform == "win32":
+            return os.path.basename(os.path.realpath(path)) if os.path.lexists(path) else None
+        if parent not in self._by_directory:
+            try:
+                names = os.listdir(parent)
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+            as_written = {one: one for one in names}
+            self._by_directory[parent] = {one.lower(): one for one in names} | as_written
+        return self._by_directory[parent].get(name)
+
+
+def is_plain_directory(path: str, spellings: Spellings | None = None) -> bool:
     """Whether a directory is there. A link, or its name in another letter case, is refused."""
     status = status_of(path)
     if status is not None and is_link(status):
         raise Refusal(link_problem(path))
-    if status is None or sys.platform != "linux":
+    if status is None or MAY_IGNORE_CASE:
         parent, name = os.path.split(path)
-        spelling = _spelling_on_disk(path)
+        spelling = (spellings or Spellings()).of_last_name(path)
         if spelling is not None and spelling != name:
             message = f"the name is in the wrong letter case; rename it to {name!r}"
             raise refuse("invalid-name", message, file=os.path.join(parent, spelling))
     return status is not None and stat.S_ISDIR(status.st_mode)
-
-
-def _spelling_on_disk(path: str) -> str | None:
-    """How the last name of a path is really written, in whatever letter case."""
-    parent, name = os.path.split(path)
-    if sys.platform == "win32":
-        return os.path.basename(os.path.realpath(path)) if os.path.lexists(path) else None
-    try:
-        names = os.listdir(parent)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return name if name in names else next((one for one in names if one.lower() == name), None)
 
 
 def is_leftover(entry: os.DirEntry[str]) -> bool:
@@ -53,7 +61,8 @@ def is_leftover(entry: os.DirEntry[str]) -> bool:
         return True
     if name == ".node-facet" or not entry.is_file(follow_symlinks=False):
         return False
-    return name in _LEFTOVERS or name[0] == "." or name[-1] == "~" or name[0] == name[-1] == "#"
+    is_an_editors = name[0] == "." or name[-1] == "~" or name[0] == name[-1] == "#"
+    return is_an_editors or name in NOTES or bool(is_desktop_clutter(name))
 
 
 def read_bounded(path: str, limit: int, code: str = INVALID) -> bytes:

@@ -25,7 +25,7 @@ from swaw_async.protocol.names import id_fault, is_segment, module_id_fault
 from swaw_async.protocol.platforms import platform_target_id
 from swaw_async.protocol.skill import MANIFEST_FILE
 from swaw_async.protocol.versions import parse_version
-from swaw_async.system.files import hash_file, replace, scratch_name, under
+from swaw_async.system.files import hash_file, replace, scratch_name, sync_to_disk, under
 
 PACK_SCHEMA = "swaw.async.pack/v1"
 INDEX_FILE = "swaw-pack.json"
@@ -163,7 +163,7 @@ def _read(archive: ZipFile, modules: str) -> Pack:
         with open(under(modules, rest), "xb", opener=partial(os.open, mode=mode)) as file:
             file.writelines(_chunks(archive, member, index.files[name]))
             file.flush()
-            os.fsync(file.fileno())
+            sync_to_disk(file.fileno())
     return Pack(index.root, nodes, [_verified(modules, one) for one in sorted(releases)])
 
 

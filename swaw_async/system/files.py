@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 import stat
 import sys
@@ -13,6 +14,8 @@ from swaw_async.system.long_paths import at_any_depth
 
 O_BINARY: int = getattr(os, "O_BINARY", 0)
 _LONGEST_REMOVED_IN_PLACE = 128
+# What Finder and Explorer put in a directory that someone has only looked at or copied.
+is_desktop_clutter = re.compile(r"\.DS_Store|\._.+|Thumbs\.db|[dD]esktop\.ini").fullmatch
 
 
 def under(root: str, relative: str) -> str:
@@ -92,12 +95,25 @@ def write_all(descriptor: int, data: bytes | bytearray) -> None:
         written += os.write(descriptor, data[written:])
 
 
+def sync_to_disk(descriptor: int) -> None:
+    """Makes all that has been written outlast a power cut."""
+    if sys.platform != "win32":
+        import fcntl
+
+        # On macOS, fsync leaves the data in the drive's cache. Not every file system can do more.
+        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(descriptor, full_sync)
+                return
+    os.fsync(descriptor)
+
+
 def write_new(path: str, data: bytes, *, sync: bool = False) -> None:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | O_BINARY, 0o666)
     try:
         write_all(descriptor, data)
         if sync:
-            os.fsync(descriptor)
+            sync_to_disk(descriptor)
     except OSError as error:
         error.filename = path
         raise
@@ -155,7 +171,7 @@ def sync_directory(path: str) -> None:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             with contextlib.suppress(OSError):  # Some file systems cannot sync a directory.
-                os.fsync(descriptor)
+                sync_to_disk(descriptor)
         finally:
             os.close(descriptor)
 

@@ -5,6 +5,8 @@ Old cache entries may miss and old results may be made again, so only the result
 
 import contextlib
 import json
+import os
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -142,3 +144,15 @@ def test_a_simulation_ends_as_the_stored_one(stored):
         del document["guessed"]
         document["runs"] = [[run["policy"], run["jobs"], run["nodes"]] for run in document["runs"]]
     assert not _differences(was, now)
+
+
+def test_what_finder_leaves_in_every_directory_changes_nothing(release, stored, tmp_path):
+    for directory, _, _ in os.walk(stored.root):
+        Path(directory, ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
+    test_every_run_is_listed(release, stored)
+    test_the_maps_releases_and_mounts_are_sound(stored)
+    succeed(stored, "core/ci/build")
+    succeed(stored, "runs", "prune", "--keep", "0", "--cache-size", "0")
+    succeed(stored, "core/admin/user/create", "bob")
+    succeed(stored, "space", "list")
+    succeed(stored, "pack", "core/ci", "-o", tmp_path / "ci.pack")

@@ -25,11 +25,10 @@ from swaw_async.protocol.names import CORE, id_fault, is_segment, is_within, rel
 from swaw_async.protocol.rewriting import EMPTY_FLOW, as_toml, moved_flow, moved_id, table_of
 from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.protocol.text import decode_text
-from swaw_async.system.files import staging, under, walk, write_new
+from swaw_async.system.files import is_desktop_clutter, staging, under, walk, write_new
 
 MAX_COPIES = 100_000
 _LONGEST_NAME = 64
-_CLUTTER = re.compile(r"(^|/)(\.DS_Store|Thumbs\.db|[dD]esktop\.ini|\.batch\.json)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,7 +173,8 @@ def _digest_on_disk(directory: str) -> str | None:
         return "" if os.path.lexists(directory) else None
     files = {}
     for path, status in walk(directory):
-        if stat.S_ISDIR(status.st_mode) or _CLUTTER.search(path):
+        name = path.rpartition("/")[2]
+        if stat.S_ISDIR(status.st_mode) or is_desktop_clutter(name) or name == BATCH_FILE:
             continue
         if not stat.S_ISREG(status.st_mode) or status.st_size > FLOW_LIMIT:
             return ""

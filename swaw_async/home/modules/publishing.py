@@ -14,7 +14,7 @@ from swaw_async.protocol.names import module_id_fault, segment_fault
 from swaw_async.protocol.platforms import platform_target_id
 from swaw_async.protocol.skill import MANIFEST_FILE, MANIFEST_SCHEMA
 from swaw_async.protocol.versions import parse_version
-from swaw_async.system.files import hash_file, staging, sync_directory, write_new
+from swaw_async.system.files import hash_file, staging, sync_directory, sync_to_disk, write_new
 
 _CLUTTER_NAMES = ("__pycache__", "Thumbs.db", "desktop.ini")
 _PACKAGE_MAIN = """import os, runpy, sys
@@ -118,7 +118,7 @@ def _stage(staged: str, content: BinaryIO, module: str, version: str, executable
     with open(path, "xb") as file:
         shutil.copyfileobj(content, file)
         file.flush()
-        os.fsync(file.fileno())
+        sync_to_disk(file.fileno())
     if sys.platform != "win32":
         mode = os.stat(path).st_mode
         os.chmod(path, mode | (mode & 0o444) >> 2)  # Whoever may read it may run it.

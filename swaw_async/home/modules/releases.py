@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 from swaw_async.home.layout import Layout
@@ -15,7 +16,14 @@ from swaw_async.protocol.names import segment_fault
 from swaw_async.protocol.platforms import platform_target_id
 from swaw_async.protocol.skill import MANIFEST_FILE, MANIFEST_LIMIT
 from swaw_async.protocol.versions import parse_version
-from swaw_async.system.files import entry_is_link, hash_file, is_link, is_real_file, under
+from swaw_async.system.files import (
+    entry_is_link,
+    hash_file,
+    is_desktop_clutter,
+    is_link,
+    is_real_file,
+    under,
+)
 
 Stamp = tuple[tuple[int, int, int, int], ...]
 # A change within one tick of the file system's clock would leave the same stamp.
@@ -169,7 +177,7 @@ def _verify(directory: str, module: str, version: str, platform: str) -> Release
     path = os.path.join(directory, executable)
     if executable not in names:
         raise refuse("", "its executable is missing, or named in another letter case", file=path)
-    if extra := sorted(names - {executable, MANIFEST_FILE}):
+    if extra := sorted(filterfalse(is_desktop_clutter, names - {executable, MANIFEST_FILE})):
         rule = "a release holds only its executable and its manifest"
         raise refuse("", rule, file=os.path.join(directory, extra[0]))
     stamp = _stamp(directory, path)

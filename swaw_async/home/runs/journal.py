@@ -7,7 +7,7 @@ import os
 from swaw_async.home.runs import lock as run_lock
 from swaw_async.protocol.event_lines import journal_line
 from swaw_async.protocol.events import Event, parse_event
-from swaw_async.system.files import O_BINARY, write_all
+from swaw_async.system.files import O_BINARY, sync_to_disk, write_all
 
 JOURNAL_FILE = "events.jsonl"
 
@@ -40,7 +40,7 @@ class Journal:
         """Syncs new events, or else dates the file, to show how long a killed supervisor lived."""
         length = self._length
         if length > self._synced:
-            os.fsync(self.descriptor)
+            sync_to_disk(self.descriptor)
             self._synced = length
         else:
             with contextlib.suppress(OSError):

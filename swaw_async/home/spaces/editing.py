@@ -14,7 +14,7 @@ from swaw_async.home.spaces.sync import is_made_by_sync, revisions_in_use
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, quoted, refuse
 from swaw_async.protocol.names import segment_fault
-from swaw_async.system.files import is_inside, names_in, remove_tree, replace
+from swaw_async.system.files import is_desktop_clutter, is_inside, names_in, remove_tree, replace
 
 _LONGEST_NAME = 64
 
@@ -85,7 +85,7 @@ def _first_unfetched(name: str, directory: str, is_mount: bool) -> str | None:
     """A file in a space's directory that no sync put there."""
     for entry in names_in(directory):
         path = os.path.join(directory, entry)
-        if not (is_mount and is_made_by_sync(entry)):
+        if not (is_desktop_clutter(entry) or (is_mount and is_made_by_sync(entry))):
             return path
         if os.path.isdir(path) and (additions := MountCopy(name, path).additions()):
             return additions[0]

@@ -185,7 +185,7 @@ def _fetch(remote: Remote, incoming: str, progress: SyncProgress, path: str) -> 
         partial = scratch_name(location)
         remote.fetch(path, file, partial, progress.count_bytes)
         with open(partial, "r+b") as written:
-            os.fsync(written.fileno())
+            os.fsync(written.fileno())  # The manifest's sync empties the drive's cache for all.
             size = written.seek(0, os.SEEK_END)
         if file.size and size != file.size:
             cause = f"{quoted(path)} was listed with {file.size:,} bytes but came with {size:,}"

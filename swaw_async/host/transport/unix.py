@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import select
 import socket
 import struct
 import sys
@@ -16,6 +15,17 @@ assert sys.platform != "win32"
 
 _BACKLOG = 4096
 _SEND_BUFFER = 1024 * 1024
+
+
+def _can_be_written_to(writer: asyncio.StreamWriter) -> bool:
+    """POLLHUP would not do: macOS also sets it for a client that has only finished sending."""
+    try:
+        os.write(writer.get_extra_info("socket").fileno(), b"")
+    except BlockingIOError:
+        return True
+    except OSError:
+        return False
+    return True
 
 
 def _peer_uid(connection: socket.socket) -> int:
@@ -78,10 +88,7 @@ class UnixListener(Listener):
             await self._on_connection(*streams)
 
     async def wait_until_gone(self, writer: asyncio.StreamWriter) -> None:
-        hangups = select.poll()
-        if not writer.is_closing():
-            hangups.register(writer.get_extra_info("socket").fileno(), select.POLLHUP)
-        while not writer.is_closing() and not hangups.poll(0):
+        while not writer.is_closing() and _can_be_written_to(writer):
             await asyncio.sleep(0.1)
 
     def is_reachable(self) -> bool:

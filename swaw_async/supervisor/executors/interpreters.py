@@ -77,11 +77,14 @@ def launch_prefix(path: str, search_path: str | None) -> tuple[str, ...]:
     return (path,) if works else (sys.executable, path)
 
 
+def is_shell_exec(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(_SHELL_EXEC)) == _SHELL_EXEC
+
+
 def prefix_keeping_variables(path: str) -> tuple[str, ...] | None:
     """Starts the built-in `exec` with bash, since dash would drop variables such as `a.b`."""
-    with open(path, "rb") as file:
-        is_exec = file.read(len(_SHELL_EXEC)) == _SHELL_EXEC
-    bash = shutil.which("bash", path=os.defpath) if is_exec else None
+    bash = shutil.which("bash", path=os.defpath) if is_shell_exec(path) else None
     return (bash, "-p", path) if bash else None
 
 

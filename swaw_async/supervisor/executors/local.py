@@ -19,6 +19,10 @@ from swaw_async.protocol.skill import EXEC_MODULE
 from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Attempt, Exit, StopRequest
 from swaw_async.supervisor.executors.jobserver import without_lost_jobserver
+from swaw_async.supervisor.executors.loader_variables import (
+    carried_through_shells,
+    loader_variables,
+)
 from swaw_async.supervisor.executors.terminal_shell import for_terminal_shell
 from swaw_async.supervisor.executors.windows_shells import for_windows_shell
 from swaw_async.supervisor.process.base import Command, LayeredEnvironment, OutputSink, Spawner
@@ -61,6 +65,7 @@ class LocalExecutor:
         # These errors did not pass in time, so no other node waits for them until a spawn works.
         self._lasting_errors: set[int | None] = set()
         self._has_odd_names = _has_odd_name(self._environment)
+        self._has_loader_variables = bool(loader_variables(self._environment))
 
     def concurrency(self, wanted: int | None, callables: int) -> tuple[int, str | None]:
         jobs = wanted or usable_cpus()
@@ -107,6 +112,7 @@ class LocalExecutor:
         if "PWD" in self._environment or "PWD" in variables:
             variables = {**variables, "PWD": directory}
         environment = LayeredEnvironment(self._environment, variables)
+        has_loader_variables = self._has_loader_variables or loader_variables(variables)
         began = time.monotonic()
         while True:
             if stop.reason is not None:
@@ -118,6 +124,9 @@ class LocalExecutor:
                 if self._has_odd_names or _has_odd_name(variables):
                     prefix = interpreters.prefix_keeping_variables(path) or prefix
                 command = Command((*prefix, *arguments), directory, environment, umask, streams)
+                if has_loader_variables and interpreters.is_shell_exec(path):
+                    argv, carried = carried_through_shells(prefix, arguments, environment)
+                    command = command._replace(argv=argv, environment=carried)
                 child = self._spawner.spawn(command, output)
                 self._lasting_errors.clear()
                 break

@@ -4,7 +4,7 @@ import bisect
 import json
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Annotated, Literal
 
@@ -139,14 +139,14 @@ class MountCopy:
                 continue
             elif not _has_content(under(self.root, one), entry):
                 differences[one] = "was changed"
-        return differences | dict.fromkeys(found, "was added")
+        return differences | dict.fromkeys(_without_clutter(found), "was added")
 
     def additions(self) -> list[str]:
         """The absolute paths of files that the manifest, if there is one, does not list."""
         if not self.files:
             return []
         added = self._found(".", "").keys() - self.files.keys()
-        return [under(self.root, path) for path in sorted(added)]
+        return [under(self.root, path) for path in sorted(_without_clutter(added))]
 
     def _found(self, path: str, prefix: str) -> dict[str, os.stat_result]:
         """Everything but directories at or beneath a path."""
@@ -158,6 +158,10 @@ class MountCopy:
             return {path: status}
         beneath = files.walk(start)
         return {prefix + one: found for one, found in beneath if not is_real_directory(found)}
+
+
+def _without_clutter(paths: Iterable[str]) -> list[str]:
+    return [one for one in paths if not files.is_desktop_clutter(one.rpartition("/")[2])]
 
 
 def _has_content(path: str, entry: RevisionFile) -> bool:
