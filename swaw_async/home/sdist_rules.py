@@ -5,10 +5,11 @@ hatchling packs all that one `.gitignore` does not exclude, and never reads the 
 
 import os
 import re
-import tomllib
 
 from swaw_async.home.layout import Layout
+from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.names import IGNORE_FILE
+from swaw_async.protocol.toml_text import load_toml
 from swaw_async.system.files import O_BINARY, up_to_repository, write_all
 
 # hatchling matches these from the package's directory, also when the file lies above it.
@@ -62,8 +63,8 @@ def _read(path: str) -> bytes:
 
 def _has_build_backend(settings: bytes) -> bool:
     try:
-        table = tomllib.loads(settings.decode()).get("build-system")
-    except (ValueError, RecursionError):
+        table = load_toml(settings.decode()).get("build-system")
+    except (ValueError, Refusal):
         return False
     return isinstance(table, dict) and "build-backend" in table
 

@@ -10,6 +10,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.maps.batch_record import ITEM, read_record
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.sources.patterns import (
+    MOST_ALTERNATIVES,
     alternatives,
     in_order_of_effect,
     is_exclusion,
@@ -17,14 +18,20 @@ from swaw_async.home.sources.patterns import (
 )
 from swaw_async.home.sources.walk import Barred, Walk
 from swaw_async.home.spaces.resources import ResourceView, path_within
+from swaw_async.planner.exports import ExportedPaths
 from swaw_async.planner.references import Reference
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, Severity, did_you_mean, quoted, refuse
-from swaw_async.protocol.names import ancestors, is_within, relative_path_fault, resolve_reference
+from swaw_async.protocol.names import relative_path_fault, resolve_reference
 from swaw_async.protocol.settings import Contract, Input, Output
 from swaw_async.system.files import under
+from swaw_async.system.glob import has_wildcard
 
 _PLAIN_DEPTH = 8
+_MOST_WALKS = 32
+_MOST_REPORTED = 100
+# Each name that a walk meets may be compared with every one of them.
+_MOST_PATTERNS = 10_000
 
 
 class Contracts:
@@ -33,9 +40,7 @@ class Contracts:
         self.view = ResourceView(maps.layout)
         self.resources: dict[tuple[str, str], str] = {}
         self._unmatched: dict[tuple[object, ...], list[str]] = {}
-        # The first node to export to each path, and the first to export beneath it.
-        self._exports: dict[str, str] = {}
-        self._exports_beneath: dict[str, str] = {}
+        self._exports = ExportedPaths()
         self._shared_exports: set[str] = set()
 
     def bind(self, node: Node, *, will_run: bool) -> Contract:
@@ -53,10 +58,8 @@ class Contracts:
         elif contract.sources and all(map(is_exclusion, contract.sources)):
             message = 'sources only excludes; put what it excludes from before that, such as "."'
             self._report(node, "missing-source", message, "sources")
-        for pattern in contract.sources:
-            if fault := _pattern_fault(pattern):
-                message = f"sources {quoted(pattern)} is not valid: {fault}"
-                self._report(node, "invalid-path", message, "sources")
+        for code, message in _faults_in(contract.sources):
+            self._report(node, code, message, "sources")
         self._check_exports(node, will_run)
         cleanup, ready = contract.cleanup, contract.ready
         if ready is not None and ready.node is not None:
@@ -72,23 +75,15 @@ class Contracts:
         self._maps.problems.append(node.problem(code, message, *keys))
 
     def _check_exports(self, node: Node, will_run: bool) -> None:
-        """Reports exports that overlap, as an export replaces all that is at its path."""
-        own: dict[str, str] = {}
+        own = ExportedPaths()
         for name, output in node.flow.contract.outputs.items():
             if not output.export or relative_path_fault(output.export):
                 continue
             path = posixpath.normpath(output.export)
-            for other, taken in own.items():
-                if is_within(path, taken) or is_within(taken, path):
-                    message = f"the exports of {other} and {name} overlap; give each its own path"
-                    self._report(node, "invalid-path", message, "outputs", name)
-            own[name] = path
-        if not will_run:
-            return
-        for name, path in own.items():
-            rivals = [self._exports_beneath.get(path)]
-            rivals += map(self._exports.get, (path, *ancestors(path)))
-            rival = next((one for one in rivals if one and one != node.id), None)
+            if other := own.add(path, name):
+                message = f"the exports of {other} and {name} overlap; give each its own path"
+                self._report(node, "invalid-path", message, "outputs", name)
+            rival = self._exports.add(path, node.id) if will_run else None
             if rival and path not in self._shared_exports:
                 self._shared_exports.add(path)
                 step = "so the later replaces the earlier; give each its own path"
@@ -97,9 +92,6 @@ class Contracts:
                     "shared-export", message, "outputs", name, severity="warning"
                 )
                 self._maps.problems.append(problem)
-            self._exports.setdefault(path, node.id)
-            for above in ancestors(path):
-                self._exports_beneath.setdefault(above, node.id)
 
     def _output(self, node: Node, name: str) -> Output:
         output = node.flow.contract.outputs[name]
@@ -155,12 +147,12 @@ class Contracts:
     def check_sources(self, node: Node, *, may_be_generated: bool) -> None:
         """Reports patterns that match no file: as a warning, if a prerequisite may write one."""
         layout, contract = self._maps.layout, node.flow.contract
-        if not contract.sources or any(map(_pattern_fault, contract.sources)):
+        if not contract.sources or any(_faults_in(contract.sources)):
             return
         question = contract.sources, *(output.collect for output in contract.outputs.values())
         if question not in self._unmatched:
             self._unmatched[question] = _unmatched_sources(layout, contract)
-        for pattern in self._unmatched[question]:
+        for pattern in self._unmatched[question][:_MOST_REPORTED]:
             message = no_match_message(pattern, contract, layout.project)
             severity: Severity = "warning" if may_be_generated else "error"
             problem = node.problem(
@@ -170,19 +162,25 @@ class Contracts:
 
 
 def _unmatched_sources(layout: Layout, contract: Contract) -> list[str]:
-    """Each pattern gets a walk of its own, which ends at the first match."""
+    """Each of a few patterns gets a walk of its own, which ends at the first match."""
+
+    def walk_for(patterns: tuple[str, ...]) -> Walk:
+        barred = Barred(os.path.realpath(layout.root)).with_outputs(layout.project, contract)
+        return Walk(layout.project, source_patterns(patterns), barred)
+
     ranked = in_order_of_effect(contract.sources)
+    if len(ranked) > _MOST_WALKS:
+        matched = walk_for(contract.sources).complete().matched
+        return [one for one in ranked if not (is_exclusion(one) or one in matched)]
     exclusions: tuple[str, ...] = ()
     unmatched = []
     for pattern in reversed(ranked):
         if is_exclusion(pattern):
             exclusions += (pattern,)
-        elif exclusions or not _plainly_names_a_file(layout.project, pattern):
-            barred = Barred(os.path.realpath(layout.root)).with_outputs(layout.project, contract)
-            if not Walk(
-                layout.project, source_patterns((pattern, *exclusions)), barred
-            ).finds_any():
-                unmatched.append(pattern)
+            continue
+        is_found = not exclusions and _plainly_names_a_file(layout.project, pattern)
+        if not (is_found or walk_for((pattern, *exclusions)).finds_any()):
+            unmatched.append(pattern)
     return unmatched[::-1]
 
 
@@ -222,13 +220,30 @@ def no_match_message(pattern: str, contract: Contract, project: str) -> str:
     return f"sources {quoted(pattern)} matches no file in {project}{apart}; correct or remove it"
 
 
-def _pattern_fault(pattern: str) -> str | None:
-    if not pattern.removeprefix("!"):
-        return "it is empty; write a pattern"
-    try:
-        return next(filter(None, map(relative_path_fault, alternatives(pattern))), None)
-    except ValueError as error:
-        return str(error)
+def _faults_in(sources: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The code and the message of each problem with these patterns."""
+    count = 0
+    for pattern in sources:
+        try:
+            expanded = _checked_alternatives(pattern)
+        except ValueError as error:
+            yield "invalid-path", f"sources {quoted(pattern)} is not valid: {error}"
+            count += MOST_ALTERNATIVES if "{" in pattern else 0
+        else:
+            count += len(expanded) if len(expanded) > 1 or has_wildcard(pattern) else 0
+        if count > _MOST_PATTERNS:
+            cause = f"sources has over {_MOST_PATTERNS:,} patterns with wildcards or from braces"
+            yield "too-large", f"{cause}; name their directories, or use wider wildcards"
+            return
+
+
+def _checked_alternatives(pattern: str) -> list[str]:
+    if not (written := pattern.removeprefix("!")):
+        raise ValueError("it is empty; write a pattern")
+    expanded = [written] if relative_path_fault(written) else alternatives(pattern)
+    if fault := next(filter(None, map(relative_path_fault, expanded)), None):
+        raise ValueError(fault)
+    return expanded
 
 
 def path_arguments(

@@ -1,9 +1,6 @@
 """From the bytes of a TOML or JSON file to a validated model, or to problems with a place."""
 
 import json
-import re
-import tomllib
-import unicodedata
 from collections.abc import Callable
 from typing import Any, TypeVar, get_args
 
@@ -13,6 +10,7 @@ from pydantic_core import ErrorDetails
 from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted, refuse
 from swaw_async.protocol.text import INVALID, decode_text, line_of_key, without_repeats
 from swaw_async.protocol.toml_lines import KeyLines, KeyPath
+from swaw_async.protocol.toml_text import load_toml
 
 _TYPE_NAMES = {
     "string_type": "text in quotes",
@@ -57,15 +55,6 @@ def checked_by(fault: Callable[[Any], str | None]) -> AfterValidator:
     return AfterValidator(check)
 
 
-def load_toml(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise Refusal(_syntax_problem(text, str(error))) from None
-    except (RecursionError, ValueError):
-        raise refuse(INVALID, "a value is too deeply nested or too long; simplify it") from None
-
-
 def parse_toml(raw: bytes, model: type[Model]) -> Model:
     text = decode_text(raw)
     return validate(load_toml(text), model, lambda: KeyLines(text).line_of)
@@ -79,27 +68,6 @@ def parse_json(raw: bytes, model: type[Model]) -> Model:
         line = getattr(error, "lineno", None)
         raise refuse(INVALID, f"not valid JSON: {error}", line=line) from None
     return validate(data, model, lambda: lambda path: line_of_key(text, _keys_in(path)))
-
-
-def _syntax_problem(text: str, report: str) -> Problem:
-    lines = text.rstrip("\n").split("\n")
-    place = re.search(r" \(at (?:line (\d+), column (\d+)|end of document)\)$", report)
-    line = min(int(place[1]), len(lines)) if place and place[1] else len(lines)
-    column = int(place[2]) if place and place[2] else None
-    culprit = lines[line - 1][column - 1 : column] if column else ""
-    if "\r" in lines[line - 1].removesuffix("\r"):
-        advice = "lines end in a bare carriage return; save the file with LF or CRLF"
-    elif culprit and not culprit.isascii():
-        name = unicodedata.name(culprit, "a special character")
-        advice = f"replace U+{ord(culprit):04X} ({name}) with plain ASCII, or put it in quotes"
-    elif report.startswith(("Cannot overwrite", "Cannot declare", "Duplicate", "Cannot mutate")):
-        advice = "this key or table is defined above already; keep one of the two"
-    elif "\\" in lines[line - 1]:
-        advice = "put text with backslashes in single quotes"
-    else:
-        advice = 'write each line as key = "value"'
-    cause = report[: place.start()] if place else report
-    return Problem(INVALID, f"not valid TOML: {cause[:200]}; {advice}", line=line, column=column)
 
 
 def validate(data: object, model: type[Model], make_locator: Callable[[], Locator]) -> Model:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from swaw_async.protocol.each.declaration import Each
+from swaw_async.protocol.flow_lines import lines_of_flow
 from swaw_async.protocol.settings import EMPTY, NO_CONTRACT, Contract, Output
-from swaw_async.protocol.text import line_of_key
 from swaw_async.protocol.verbs import VERBS
 
 FLOW_FILE = "flow.toml"
@@ -60,13 +60,7 @@ class Flow(NamedTuple):
 
     def line_of(self, *keys: str, value: str | None = None) -> int | None:
         """The line of a key, or of one of its values."""
-        text = self.text.decode("utf-8-sig")
-        line = line_of_key(text, keys)
-        if line and value is not None:
-            for offset, written in enumerate(text.split("\n")[line - 1 : line + 2000]):
-                if f'"{value}"' in written or f"'{value}'" in written:
-                    return line + offset
-        return line
+        return lines_of_flow(self.text).line_of(keys, value)
 
 
 NO_FLOW = Flow()

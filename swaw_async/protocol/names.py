@@ -11,6 +11,7 @@ from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 CORE = "core"
 IGNORE_FILE = ".gitignore"
 MAX_DEPTH = 64
+LONGEST_PATH = 4096
 TREE_MODES = ("tree", "tree.parent-success", "tree.no-structure")
 METHODS = (*TREE_MODES, "plan", "help")
 # The method that each value of `--mode` stands for.
@@ -150,6 +151,8 @@ def is_within(node_id: str, root: str) -> bool:
 
 def relative_path_fault(path: str) -> str | None:
     """Why a declared path might not stay inside the directory it starts from."""
+    if len(path) > LONGEST_PATH:
+        return f"it has over {LONGEST_PATH:,} characters; shorten it"
     if "\0" in path:
         return "it holds a NUL; remove it"
     if path.startswith(("/", "\\")) or re.match(r"[A-Za-z]:[/\\]", path):

@@ -58,10 +58,11 @@ class ParamTable(Document):
 
     def model_post_init(self, context: Any) -> None:
         param = self.declared()
+        unrestricted, offered = param._replace(choices=()), set(param.offered)
         for value in self._values():
             try:
-                param._replace(choices=()).checked(text_of(value))
-                param.checked(text_of(value))
+                if unrestricted.checked(text_of(value)) not in offered:
+                    param.checked(text_of(value))
             except ValueError as error:
                 raise ValueError(f"is not valid: {quoted(text_of(value))} {error}") from None
             if isinstance(value, float) and param.type in ("string", "path"):

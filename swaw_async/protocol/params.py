@@ -6,13 +6,14 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from swaw_async.protocol.errors import nearest, quoted
+from swaw_async.protocol.errors import nearest, quoted, refuse
 from swaw_async.protocol.wording import some_of
 
 Scalar = str | bool | int | float
 NAME = "[A-Za-z_][A-Za-z0-9_]*"
 MENTION = re.compile(rf"\$({NAME})|\$\{{({NAME})\}}")
 LONGEST_VALUE = 64 * 1024
+MOST_FILLED = 4 * 2**20
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), "true")
 _TRUTH |= dict.fromkeys(("false", "no", "off", "0"), "false")
 _WHOLE_NUMBER = re.compile("[+-]?[0-9]{1,100}")
@@ -52,12 +53,21 @@ def names_in(template: str) -> list[str]:
 
 def filled(template: str, value_of: Callable[[str], str | None]) -> str:
     """A value is never searched for names itself. A name without a value stays as it is."""
+    size = 0
 
     def one(found: re.Match[str]) -> str:
+        nonlocal size
         value = value_of(found[1] or found[2])
+        if (size := size + len(value or "")) > MOST_FILLED:
+            raise refuse("too-large", too_much_filled(quoted(template)))
         return found[0] if value is None else value
 
     return MENTION.sub(one, template)
+
+
+def too_much_filled(place: str) -> str:
+    cause = f"the values of the names in {place} come to over {MOST_FILLED // 2**20} MiB"
+    return f"{cause}; pass so much text in a file"
 
 
 def text_of(value: Scalar) -> str:

@@ -8,13 +8,13 @@ from typing import Any
 from swaw_async.protocol.records import STATES
 from swaw_async.protocol.shapes import (
     Shape,
-    anything,
     fields,
     flag,
     list_of,
     number,
     one_of,
     or_null,
+    scalar,
     table_of,
     text,
     whole,
@@ -114,8 +114,8 @@ _CALL = fields(
         "callerDir": _word,
         "timeoutSeconds": _time_limit,
         "graceSeconds": _time_limit,
-        # `RunOptions` checks `jobs`, and the API takes any value for a switch.
-        **dict.fromkeys(("jobs", "closed", "failFast", "cache"), anything),
+        # `RunOptions` checks `jobs`, and the API takes 0 or None for a switch.
+        **dict.fromkeys(("jobs", "closed", "failFast", "cache"), scalar),
         "dask": or_null(_word),
         "output": _MAYBE_TEXT,
     },

@@ -14,6 +14,7 @@ from swaw_async.protocol.flow import FLOW_SCHEMA
 from swaw_async.protocol.flow_values import listed
 from swaw_async.protocol.names import is_within, resolve_reference
 from swaw_async.protocol.text import decode_text
+from swaw_async.protocol.toml_text import load_toml
 from swaw_async.protocol.verbs import VERBS
 
 Table = dict[str, Any]
@@ -26,7 +27,7 @@ _ANY_ROOT = os.urandom(16).hex()
 
 
 def table_of(raw: bytes) -> Table:
-    return tomllib.loads(decode_text(raw))
+    return load_toml(decode_text(raw))
 
 
 def change_references(table: Table, change: Change) -> Table:

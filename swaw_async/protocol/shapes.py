@@ -9,8 +9,8 @@ from typing import Any
 Shape = Callable[[Any], bool]
 
 
-def anything(value: Any) -> bool:
-    return True
+def scalar(value: Any) -> bool:
+    return type(value) not in (list, dict)
 
 
 def text(value: Any) -> bool:
@@ -54,9 +54,6 @@ def fields(required: Mapping[str, Shape], optional: Mapping[str, Shape] | None =
     def fits(value: Any) -> bool:
         if type(value) is not dict or not needed <= value.keys():
             return False
-        for key, one in value.items():
-            if key in shapes and not shapes[key](one):
-                return False
-        return True
+        return all(shapes[key](one) for key, one in value.items() if key in shapes)
 
     return fits

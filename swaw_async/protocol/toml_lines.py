@@ -7,12 +7,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 KeyPath = tuple[str | int, ...]
+# A string that is not closed runs to the end, so that no part of a text is scanned twice.
 _TOKEN = re.compile(
-    r'''"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\])*"'''
-    r"""|'''.*?'{3,5}|'[^']*'"""
+    r'"""(?:\\.?|[^"\\]|"(?!""))*+(?:"{3,5}|\Z)|"(?:\\.?|[^"\\])*+"?'
+    r"|'''.*?(?:'{3,5}|\Z)|'[^']*+'?"
     r"""|\#[^\n]*|[\[\]{}=,.\n]|[^\s\[\]{}=,.\#"']+""",
     re.DOTALL,
 )
+# No document has a deeper place, and whole paths would cost memory with the square of the depth.
+_DEEPEST = 8
 
 
 class _Token(NamedTuple):
@@ -20,7 +23,7 @@ class _Token(NamedTuple):
     line: int
 
 
-def _tokens(text: str) -> Iterable[_Token]:
+def tokens_of(text: str) -> Iterable[_Token]:
     line = 1
     for found in _TOKEN.finditer(text):
         token = found.group()
@@ -35,7 +38,7 @@ class KeyLines:
 
     def __init__(self, text: str) -> None:
         self._lines: dict[KeyPath, int] = {}
-        self._rest = deque(_tokens(text))
+        self._rest = deque(tokens_of(text))
         table: KeyPath = ()
         while self._rest:
             if self._rest[0].text in ("\n", "]"):
@@ -53,7 +56,7 @@ class KeyLines:
 
     def _read_key(self, path: KeyPath, until: str) -> KeyPath:
         while (token := self._rest.popleft()).text != until:
-            if token.text not in (".", "["):
+            if token.text not in (".", "[") and len(path) < _DEEPEST:
                 is_quoted = token.text[0] in "\"'"
                 path += (tomllib.loads(f"key = {token.text}")["key"] if is_quoted else token.text,)
                 self._lines.setdefault(path, token.line)
@@ -72,7 +75,8 @@ class KeyLines:
             elif opening == "{":
                 self._read_value(self._read_key(path, until="="))
             else:
-                self._lines[*path, index] = token.line
-                self._read_value((*path, index))
+                inner = (*path, index)[:_DEEPEST]
+                self._lines.setdefault(inner, token.line)
+                self._read_value(inner)
                 index += 1
         self._rest.popleft()

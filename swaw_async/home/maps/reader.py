@@ -11,11 +11,11 @@ from swaw_async.home.maps.read_stamps import ReadStamps
 from swaw_async.home.maps.task_view import OutOfLine, TaskView
 from swaw_async.home.parse_cache import Parsed
 from swaw_async.home.parsing import flow_from, skill_from
-from swaw_async.home.reading import is_plain_directory, read_bounded
+from swaw_async.home.reading import Spellings, is_plain_directory, read_bounded
 from swaw_async.home.transactions import finish_moves
 from swaw_async.protocol.errors import Problem, Refusal, Severity, io_refusal, nearest, refuse
 from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, NO_FLOW, PLAYBOOK_KEYS, Flow
-from swaw_async.protocol.names import CORE, MAX_DEPTH, METHODS, id_fault
+from swaw_async.protocol.names import CORE, LONGEST_PATH, MAX_DEPTH, METHODS, id_fault
 from swaw_async.protocol.skill import SKILL_FILE, Skill
 from swaw_async.system.files import under
 
@@ -81,6 +81,7 @@ class SkillMaps:
         self.root = layout.path("map")
         self.problems: list[Problem] = []
         self._nodes: dict[str, Node | None] = {}
+        self._spellings = Spellings()
         self._suggestions_left = _SUGGESTIONS
         self._candidates: list[str] | None = None
         self._exists = is_plain_directory(self.root)
@@ -172,7 +173,7 @@ class SkillMaps:
         self._stamp(os.path.dirname(path))  # It holds the name, in one letter case or another.
         self._stamp(path)
         try:
-            is_directory = is_plain_directory(path)
+            is_directory = is_plain_directory(path, self._spellings)
         except Refusal as refusal:
             self.problems += [replace(problem, nodes=(node_id,)) for problem in refusal.problems]
             return False
@@ -261,7 +262,7 @@ class SkillMaps:
     def nearest_id(self, wanted: str) -> str | None:
         """The existing id most like `wanted`. The effort is bounded, so there may be none."""
         self._suggestions_left -= 1
-        if self._suggestions_left < 0:
+        if self._suggestions_left < 0 or len(wanted) > LONGEST_PATH:
             return None
         if self._candidates is None:
             self._candidates = self._ids_beneath("")

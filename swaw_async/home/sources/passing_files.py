@@ -6,6 +6,7 @@ import time
 
 from swaw_async.home.sources.walk import Directory, Walk
 from swaw_async.system.inotify import Removal, RemovalWatch
+from swaw_async.system.long_paths import at_any_depth
 from swaw_async.system.stamps import CLOCK_STEP_NS
 
 
@@ -54,11 +55,11 @@ class PassingFiles:
     def _changed_without_a_trace(self, directory: Directory) -> bool:
         """Whether names came or went, and no new entry that is not read accounts for it."""
         with contextlib.suppress(FileNotFoundError):
-            if os.stat(directory.real_path).st_mtime_ns == directory.mtime_ns:
+            if at_any_depth(os.stat, directory.real_path).st_mtime_ns == directory.mtime_ns:
                 return False
-            for name in os.listdir(directory.real_path):
+            for name in at_any_depth(os.listdir, directory.real_path):
                 path = os.path.join(directory.real_path, name)
                 is_read = directory.prefix + name in self._walk.files or path in self._directories
-                if not is_read and os.lstat(path).st_ctime_ns >= self._began_ns:
+                if not is_read and at_any_depth(os.lstat, path).st_ctime_ns >= self._began_ns:
                     return False
         return True

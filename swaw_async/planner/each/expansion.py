@@ -17,8 +17,12 @@ from swaw_async.planner.params.item_names import captured_names
 from swaw_async.planner.plan import Edge, Instances, Item, Plan, PlanNode, as_join
 from swaw_async.protocol.each.declaration import MOST_INSTANCES
 from swaw_async.protocol.errors import Refusal
+from swaw_async.protocol.params import names_in
 from swaw_async.protocol.wording import some_of
 from swaw_async.system.files import is_spelt_inside
+
+_MOST_DECLARED = 512 * 2**20
+_BYTES_PER_ENTRY = 64
 
 
 class Growth(NamedTuple):
@@ -41,11 +45,20 @@ class GrowingPlan(Plan):
     expander: "Expander" = field(kw_only=True, repr=False, compare=False)
 
 
+def _size_of(template: PlanNode) -> int:
+    """About how many bytes each instance needs for its own variables and paths."""
+    contract, values = template.contract, template.params
+    texts = [*template.settings.env.values(), *values, *contract.sources, *contract.inputs]
+    texts += [one.collect or one.path for one in contract.outputs.values()]
+    filled_in = sum(len(values.get(name, "")) for text in texts for name in names_in(text))
+    return sum(map(len, texts)) + filled_in + len(texts) * _BYTES_PER_ENTRY
+
+
 class Expander:
     def __init__(self, layout: Layout, callables: Callables, picks: Picks) -> None:
         self._layout, self._callables, self._picks = layout, callables, picks
         self._claims = checks.OutputClaims()
-        self._made = 0
+        self._made = self._declared = 0
         self.instances: dict[str, Sequence[tuple[int, str]]] = {}
         # The roots whose items have been read, and the names of those items' values.
         self.roots: set[str] = set()
@@ -171,6 +184,11 @@ class Expander:
         if self._made > MOST_INSTANCES:
             cause = f"with those of {fan.root}, the Run has over {MOST_INSTANCES:,} instances"
             raise reader.refusal("too-large", f"{cause}; split the work", "")
+        self._declared += len(items) * sum(map(_size_of, fan.callables))
+        if self._declared > _MOST_DECLARED:
+            cause = f"with those of {fan.root}, the variables and paths of all instances"
+            cause += f" come to over {_MOST_DECLARED // 2**20} MiB"
+            raise reader.refusal("too-large", f"{cause}; split the work, or declare less", "")
         problems = self._callables.problems
         problems_before = len(problems)
         copies = Copier(fan, items, self._picks, self._callables).copy(joins)

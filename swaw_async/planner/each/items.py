@@ -6,7 +6,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
@@ -14,6 +14,7 @@ from swaw_async.home.maps.reader import Node
 from swaw_async.home.reading import read_bounded
 from swaw_async.home.sources.patterns import as_literal
 from swaw_async.home.spaces.resources import ResourceView, path_within
+from swaw_async.planner.each.exclusions import Exclusions
 from swaw_async.planner.each.file_pattern import FilePattern, as_glob
 from swaw_async.planner.params.item_names import FILE
 from swaw_async.planner.plan import Item, Matched
@@ -270,12 +271,17 @@ class ItemReader:
         return items
 
     def _without_excluded(self, items: list[Item]) -> list[Item]:
-        for table in self._each.exclude if items else ():
-            self._check_exclusion(table)
-            items = [one for one in items if any(one.values[n] not in table[n] for n in table)]
-        return items
+        if not (items and self._each.exclude):
+            return items
+        matrix = {name: dict.fromkeys(values) for name, values in self._each.matrix.items()}
+        for table in self._each.exclude:
+            self._check_exclusion(table, matrix)
+        exclusions = Exclusions(self._each.exclude)
+        return [one for one in items if not exclusions.cover(one.values)]
 
-    def _check_exclusion(self, table: Mapping[str, tuple[str, ...]]) -> None:
+    def _check_exclusion(
+        self, table: Mapping[str, tuple[str, ...]], matrix: Mapping[str, Collection[str]]
+    ) -> None:
         """A mistyped exclusion would run what it was meant to leave out."""
         for name, values in table.items():
             if name not in self.names:
@@ -283,7 +289,7 @@ class ItemReader:
                 raise self.refusal(
                     INVALID_ITEMS, f"exclude names {quoted(name)}; {step}", "exclude"
                 )
-            listed = self._each.matrix.get(name, values)
+            listed = matrix.get(name) or set(values)
             if unknown := [one for one in values if one not in listed]:
                 step = did_you_mean(unknown[0], listed, "write it as the matrix does")
                 message = (

@@ -2,16 +2,23 @@
 
 import os
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.sources.patterns import as_literal, is_exclusion
 from swaw_async.planner.params.values import ParamValues
-from swaw_async.protocol.errors import nearest, quoted
+from swaw_async.protocol.errors import Refusal, nearest, quoted
 from swaw_async.protocol.flow_values import declared_output
 from swaw_async.protocol.names import relative_path_fault
-from swaw_async.protocol.params import MENTION, Param, filled, names_in
+from swaw_async.protocol.params import (
+    MENTION,
+    MOST_FILLED,
+    Param,
+    filled,
+    names_in,
+    too_much_filled,
+)
 from swaw_async.protocol.settings import NO_CONTRACT, Input, Output, Ready, Settings
 from swaw_async.protocol.skill import ExecCall
 from swaw_async.system.files import is_spelt_inside
@@ -29,9 +36,17 @@ class Substitution:
     ) -> None:
         self._maps, self._node, self._params, self._values = maps, node, params, values
         self.has_failed = False
+        self._growth = 0
+
+    def _filled(self, template: str, value_of: Callable[[str], str | None]) -> str:
+        text = filled(template, value_of)
+        self._growth += len(text) - len(template)
+        if self._growth > MOST_FILLED:
+            raise Refusal(self._node.problem("too-large", too_much_filled(self._node.id)))
+        return text
 
     def settings(self, settings: Settings) -> Settings:
-        env = {name: filled(text, self._values.get) for name, text in settings.env.items()}
+        env = {name: self._filled(text, self._values.get) for name, text in settings.env.items()}
         return settings._replace(env=env) if env else settings
 
     def node(self) -> Node:
@@ -53,7 +68,7 @@ class Substitution:
 
     def _ready(self, ready: Ready) -> Ready:
         port, http, log = (
-            filled(text, self._values.get) if isinstance(text, str) else None
+            self._filled(text, self._values.get) if isinstance(text, str) else None
             for text in (ready.port, ready.http, ready.log)
         )
         return ready._replace(port=ready.port if port is None else port, http=http, log=log)
@@ -91,12 +106,12 @@ class Substitution:
             value = self._as_path(name)
             return None if value is None else as_literal(value)
 
-        pattern = filled(template, literal)
+        pattern = self._filled(template, literal)
         return f"./{pattern}" if is_exclusion(pattern) and not is_exclusion(template) else pattern
 
     def _path(self, template: str, *keys: str, may_be_empty: bool = False) -> str:
         is_sound = self._is_sound(template, keys, may_be_empty)
-        return filled(template, self._as_path) if is_sound else template
+        return self._filled(template, self._as_path) if is_sound else template
 
     def _as_path(self, name: str) -> str | None:
         """A path in the project is relative, as declared paths are."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import tomli_w
 
-from swaw_async.protocol.documents import load_toml, validate
+from swaw_async.protocol.documents import validate
 from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted
 from swaw_async.protocol.flow import FLOW_SCHEMA, SettingsTable
 from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, listed, stages_of
@@ -30,6 +30,7 @@ from swaw_async.protocol.tasks.shells import DEFAULT_SHELL, script_call
 from swaw_async.protocol.tasks.task_file import TaskFile, id_of_task, task_name
 from swaw_async.protocol.text import INVALID, decode_text
 from swaw_async.protocol.toml_lines import KeyLines
+from swaw_async.protocol.toml_text import load_toml
 
 _SETTINGS = SettingsTable.known_keys()
 _OF_THE_SCRIPT = ("dir", "shell")

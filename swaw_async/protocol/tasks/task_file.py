@@ -34,6 +34,7 @@ class TaskFile:
 
     def __init__(self, text: str, table: Mapping[str, Any]) -> None:
         self._text, self._table = text, table
+        self._text_places: dict[KeyPath, dict[str, KeyPath]] = {}
         # The files of each task's node by their names, in the order of the tasks.
         self.nodes: dict[str, dict[str, bytes]] = {}
         # The names beneath each node that are tasks, or lead to one.
@@ -61,12 +62,20 @@ class TaskFile:
         """The line behind a key of a task's `flow.toml`, or behind one of its values."""
         own: KeyPath = ("tasks", task_name(node_id))
         found = list(self._candidates(node_id, keys)) if keys else []
-        if value is not None:
-            for path, written in found:
-                for inner, text in _texts(written, path):
-                    if value in (text, id_of_task(text)):
-                        return self.lines.line_of(inner)
+        for path, written in found if value is not None else ():
+            if inner := self._places_of_texts(path, written).get(value or ""):
+                return self.lines.line_of(inner)
         return self.lines.line_of((*found[0][0], *keys[1:]) if found else own)
+
+    def _places_of_texts(self, path: KeyPath, written: object) -> dict[str, KeyPath]:
+        """Where each text first stands within a key, also by the id that it may stand for."""
+        if path not in self._text_places:
+            places: dict[str, KeyPath] = {}
+            for inner, text in _texts(written, path):
+                places.setdefault(text, inner)
+                places.setdefault(id_of_task(text), inner)
+            self._text_places[path] = places
+        return self._text_places[path]
 
     def _candidates(self, node_id: str, keys: tuple[str, ...]) -> Iterator[tuple[KeyPath, Any]]:
         """Where a key is written: in the task, in a group above it, or at the top."""
