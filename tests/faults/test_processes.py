@@ -75,11 +75,12 @@ def test_the_guardian_spares_the_session_of_its_supervisor():
     code = """
 import os, subprocess
 from swaw_async.supervisor.process.posix.guardian import Guardian
+from swaw_async.system.processes.table import encode_marks
 guardian, out = Guardian(), subprocess.DEVNULL
 marked = {"env": os.environ | {"MARK": str(os.getpid())}, "stdout": out, "stderr": out}
 bystander = subprocess.Popen(["sleep", "300"], **marked)
 child = subprocess.Popen(["sleep", "300"], start_new_session=True, **marked)
-guardian.about_to_spawn(os.pipe()[1], b"MARK=%d" % os.getpid())
+guardian.about_to_spawn(encode_marks(os.pipe()[1], b"MARK=%d" % os.getpid()))
 print(guardian._process.pid, bystander.pid, child.pid, flush=True)
 os._exit(0)
 """

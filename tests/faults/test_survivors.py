@@ -8,12 +8,17 @@ import subprocess
 import psutil
 import pytest
 
+from swaw_async.system.processes.table import clock_ticks
 from tests.support import finish, is_alive, wait_until
 from tests.support.imitation import WITHOUT_PROC, imitating
 
 LONG = '[ -e "$P/pid" ] && exit; echo $$ > "$P/pid"; exec sleep 300'
 # This says whether the first copy was still alive when a later one began.
 CHECKED = f'ps -o stat= -p "$(cat "$P/pid")" | grep -v Z > "$P/met"; {LONG}'
+
+
+def notes_of(project):
+    return list((project.home / "admin" / ".work" / "leftovers").iterdir())
 
 
 def kill_supervisor_and_guardian(module):
@@ -33,7 +38,10 @@ def orphan_of():
     def make(project, env=None):
         project.popen("core/t/.tree", env=env)
         made.append(psutil.Process(module := int(project.wait_for("pid"))))
+        wait_until(lambda: f"+ {module} " in notes_of(project)[0].read_text())
         kill_supervisor_and_guardian(module)
+        killed_at = clock_ticks()
+        wait_until(lambda: clock_ticks() > killed_at)  # Whatever starts now is known to be later.
         assert is_alive(module)
         return module
 
@@ -58,7 +66,7 @@ def test_the_next_command_ends_it(project, orphan_of, words, system):
     module = orphan_of(project, env)
     assert project.swaw(*words.split(), env=env).code == 0
     assert not is_alive(module)
-    assert os.listdir(project.home / "admin" / ".work" / "leftovers") == []
+    assert notes_of(project) == []
 
 
 @pytest.mark.slow
@@ -76,7 +84,7 @@ def test_whoever_waits_for_its_lock_ends_it_first(project):
 
 
 def _point_notes_at(project, module, other):
-    (notes,) = (project.home / "admin" / ".work" / "leftovers").iterdir()
+    (notes,) = notes_of(project)
     os.kill(module, signal.SIGKILL)
     notes.write_text(notes.read_text().replace(f"+ {module} ", f"+ {other} "))
 
@@ -101,7 +109,9 @@ def test_a_process_without_proof_is_spared_and_stops_a_resume(project, orphan_of
         member = int(leader.stdout.read())
     try:
         _point_notes_at(project, module, leader.pid)
-        project.refused("runs", "resume", "last", code="still-running", says=f"({member})")
+        error = project.call("runs", "resume", "last", "--json").json["error"]
+        assert (error["code"], len(project.run_ids())) == ("still-running", 1)
+        assert f"({member})" in error["message"]
         assert f"may still have processes ({member})" in project.call("core/helloworld").err
         assert is_alive(member)
     finally:
