@@ -136,7 +136,8 @@ def _items_by_line(lines: list[_Line]) -> Iterator[Item]:
         while enclosing and enclosing[-1] >= indent:
             enclosing.pop()
         level = len(enclosing)
-        if runs[0].has_bare_text and any(run.is_phrase or run.opens_a_block for run in runs):
+        is_code = level > 0 or any(run.is_phrase or run.opens_a_block for run in runs)
+        if runs[0].has_bare_text and is_code:
             yield Item([piece for run in runs for piece in run.pieces], False, level)
         else:
             yield from (Item(run.pieces, run.is_values, level) for run in runs)

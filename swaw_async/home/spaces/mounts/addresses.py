@@ -50,4 +50,5 @@ def parameters_of(url: str) -> dict[str, str]:
 
 def shown(url: str) -> str:
     """The address for a message, without the parts in which a server puts tokens."""
-    return re.sub(r"://[^/]*@", "://", re.split("[?#;]", url)[0])
+    page = re.search(r"[?&]((page|offset)=[0-9]+)(&|$)", url)
+    return re.sub(r"://[^/]*@", "://", re.split("[?#;]", url)[0]) + (f"?{page[1]}" if page else "")

@@ -14,4 +14,4 @@ def with_causes(error: BaseException | None) -> Iterator[BaseException]:
     """An error and those that it was raised from, as fsspec wraps the errors of its libraries."""
     while error is not None:
         yield error
-        error = error.__cause__
+        error = error.__cause__ or error.__context__

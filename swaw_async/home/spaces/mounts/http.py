@@ -6,7 +6,13 @@ from urllib.parse import urlsplit
 
 from swaw_async.home.spaces.mounts.addresses import decoded, encoded, extension_of, name_of, path_of
 from swaw_async.home.spaces.mounts.listing import RemoteListing
-from swaw_async.home.spaces.mounts.sign_in import check_dead_link, check_file, substitute_fault
+from swaw_async.home.spaces.mounts.pages import Page
+from swaw_async.home.spaces.mounts.sign_in import (
+    check_dead_link,
+    check_file,
+    has_index_heading,
+    substitute_fault,
+)
 from swaw_async.home.spaces.mounts.web_client import HTML_TYPES, WebClient
 from swaw_async.home.spaces.mounts.web_directory import WebDirectory
 from swaw_async.system.threads import map_on_threads
@@ -14,13 +20,6 @@ from swaw_async.system.threads import map_on_threads
 
 def _is_page(info: Mapping[str, Any]) -> bool:
     return info.get("mimetype", "").strip().lower() in HTML_TYPES
-
-
-def _is_directory(url: str, info: Mapping[str, Any]) -> bool:
-    """Whether a directory page answered. A server sends `/data` on to `/data/`."""
-    if not (_is_page(info) and path_of(info["url"]).endswith("/")):
-        return False
-    return name_of(url) == name_of(info["url"]) or not extension_of(url)
 
 
 class WebTree:
@@ -37,12 +36,12 @@ class WebTree:
             info = self._info(url)
             if info is None:
                 raise FileNotFoundError(url)
-            if not _is_directory(url, info):
+            if not self._is_directory(url, info):
                 name = path.rstrip("/").rpartition("/")[2] or host.partition(":")[0]
                 _add_file(listing, decoded(name), url, info, path_of(url))
                 return
         root_path = path_of(url).rstrip("/") + "/"
-        pending = [("", url.partition("?")[0])]
+        pending = [("", url)]
         seen = set()
         while pending:
             prefix, address = pending.pop()
@@ -51,6 +50,8 @@ class WebTree:
             children = directory.read()
             if directory.is_doubtful:
                 listing.doubtful.add(prefix)
+            for name in directory.names_of_actions - children.keys():
+                listing.skipped[prefix + name] = "its only link has a query that may be an action"
             for name, child in children.items():
                 relative = prefix + name.removesuffix("/")
                 if relative not in seen and listing.admits(relative):
@@ -63,10 +64,18 @@ class WebTree:
             for (relative, child), info in zip(files, infos, strict=True):
                 if info is None:
                     listing.skipped[relative] = "the server links to it but does not have it"
-                elif _is_directory(child, info):
+                elif self._is_directory(child, info):
                     pending.append((relative + "/", child))
                 else:
                     _add_file(listing, relative, child, info, root_path + relative)
+
+    def _is_directory(self, url: str, info: Mapping[str, Any]) -> bool:
+        """Whether a directory page answered. Most servers send `/data` on to `/data/`."""
+        if not _is_page(info):
+            return False
+        if path_of(info["url"]).endswith("/"):
+            return name_of(url) == name_of(info["url"]) or not extension_of(url)
+        return not extension_of(url) and has_index_heading(Page(url, self._client.read(url)[1]))
 
     def fetch(self, path: str, address: str, destination: str, callback: Any) -> None:
         is_gzip = path.lower().endswith((".gz", ".tgz"))

@@ -1,6 +1,7 @@
 """Reads from a web page what a sync needs: its links, its words and its form fields."""
 
 import contextlib
+import re
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from urllib.parse import urljoin
@@ -8,6 +9,8 @@ from urllib.parse import urljoin
 from swaw_async.home.spaces.mounts.addresses import encoded, name_of
 
 _HEADINGS = ("title", "h1", "h2")
+# In an attribute that only a script follows. The second is how ASP.NET turns a page.
+_LATER_PAGE = re.compile(r"[?&](page|offset)=([2-9]|[1-9][0-9])|'Page\$")
 
 
 @dataclass(slots=True)
@@ -21,7 +24,8 @@ class Link:
     @property
     def shows_its_name(self) -> bool:
         """Whether the text is the name that the link leads to, as on a directory page."""
-        text, name = self.text.strip().rstrip("/@"), name_of(self.address)
+        text, name = self.text.strip(), name_of(self.address)
+        text = (text.partition("?")[0] if "?" in self.address else text).rstrip("/@")
         if text.endswith("..>"):  # Apache and nginx shorten long names.
             return name.startswith(text.removesuffix("..>"))
         return text == name
@@ -42,6 +46,7 @@ class Page(HTMLParser):
         self.field_names: set[str] = set()
         self.has_password_field = False
         self.has_script = False
+        self.has_scripted_pager = False
         self.refreshes_to = ""
         self._base = url
         self._open_link: Link | None = None
@@ -51,14 +56,23 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         values = {name: value or "" for name, value in attrs}
+        self.has_scripted_pager |= any(
+            _LATER_PAGE.search(value)
+            for name, value in values.items()
+            if name in ("value", "onclick", "hx-get") or value.startswith("javascript:")
+        )
         if tag == "a":
             self._open_link = self._add_link(self.links, values)
+        elif tag == "img" and self._open_link:
+            self._open_link.labels |= set(values.get("alt", "").lower().split())
         elif tag == "link":
             self._add_link(self.references, values)
         elif tag == "base":
             self._base = self._resolved(values.get("href", "")) or self._base
         elif tag in ("input", "select", "button"):
-            self.field_names.add(values.get("name", "").lower())
+            # A search form carries the first page's number along.
+            if not (values.get("type") == "hidden" and values.get("value") in ("0", "1")):
+                self.field_names.add(values.get("name", "").lower())
             self.has_password_field |= values.get("type", "").lower() == "password"
         elif tag == "meta" and values.get("http-equiv", "").lower() == "refresh":
             target = values.get("content", "").partition("=")[2]

@@ -15,6 +15,10 @@ _POSITION_NAME = re.compile(
 )
 _FORM_POSITION_NAMES = {"page", "offset", "marker", "cursor"}
 _SORT_NAME = re.compile(r"c|o|.*(sort|order).*|dir|direction")
+_PAGE_NUMBER = re.compile(r"(?<=[?&]page=)[0-9]{1,9}(?=&|$)")
+_ACTION = re.compile(r"del|remove|action|log(in|out)|download|export|zip|archive|format", re.I)
+# More such links on one page are filters, such as one for each year.
+_MOST_GUESSED = 4
 _FIRST_POSITIONS = {"", "0", "1"}
 _NEXT_TEXT = re.compile(r"\W*next\b.{0,20}", re.I)
 _PAGER_TEXT = re.compile(r"[0-9]+|[>›»→]+|\W*(older|(load |show )?more)\b.{0,20}", re.I)
@@ -32,8 +36,8 @@ class Continuation(NamedTuple):
     is_document: bool = False
 
 
-def has_paging_form(page: Page) -> bool:
-    return bool(page.field_names & _FORM_POSITION_NAMES)
+def has_pager_without_links(page: Page) -> bool:
+    return page.has_scripted_pager or bool(page.field_names & _FORM_POSITION_NAMES)
 
 
 def continuations(answer: Answer, page: Page, spellings: Collection[str]) -> list[Continuation]:
@@ -43,7 +47,30 @@ def continuations(answer: Answer, page: Page, spellings: Collection[str]) -> lis
     for link in (*references, *page.links):
         if one := _continuation(link, answer.url, spellings):
             found.append(one)
+    # A pager may leave pages out, as one does that links only to the last.
+    if (numbered := _PAGE_NUMBER.search(answer.url)) and int(numbered[0]) > 2:
+        before = _PAGE_NUMBER.sub(str(int(numbered[0]) - 1), answer.url, count=1)
+        found.append(Continuation(before, is_ahead=False))
+    if not any(one.is_ahead for one in found):
+        known = {one.address for one in found}
+        guessed = {one.address for one in page.links if _may_turn_the_page(one, spellings)} - known
+        if len(guessed) <= _MOST_GUESSED:
+            found += [Continuation(address, is_ahead=False) for address in sorted(guessed)]
     return found
+
+
+def _may_turn_the_page(link: Link, spellings: Collection[str]) -> bool:
+    """Whether a link, in whatever language, asks for the same directory with a number."""
+    parameters = parameters_of(link.address)
+    return (
+        as_directory(link.address) in spellings
+        and not _parameters(link.address, _POSITION_NAME)
+        and not any(_ACTION.search(name + value) for name, value in parameters.items())
+        and any(
+            re.fullmatch("[2-9]|[1-9][0-9]{1,6}", value) and not _SORT_NAME.fullmatch(name)
+            for name, value in parameters.items()
+        )
+    )
 
 
 def _parameters(url: str, names: re.Pattern[str]) -> dict[str, str]:

@@ -121,6 +121,10 @@ class Remote:
             for one in with_causes(error):
                 if fault := one if isinstance(one, RemoteFault) else s3_fault(one):
                     raise refuse("sync-failed", f"cannot {action} {self._url}: {fault}") from None
+            if "range requests" in str(error):
+                cause = f"the server of {self._url} cannot send a part of a file"
+                step = "put simplecache:: before the address, which downloads it whole"
+                raise refuse("sync-failed", f"{cause}; {step}") from None
             cause = without_secrets(f"{type(error).__name__}: {error}".removesuffix(": "))[:400]
             step = "check the URL, the connection and the credentials, and sync again"
             raise refuse("sync-failed", f"cannot {action} {self._url} ({cause}); {step}") from None

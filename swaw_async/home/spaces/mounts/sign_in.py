@@ -49,6 +49,10 @@ def substitute_fault(asked: str, url: str) -> RemoteFault:
     return RemoteFault(cause, f"{_RENEW}, or mount the new address if the data has moved")
 
 
+def has_index_heading(page: Page) -> bool:
+    return any(map(_INDEX_HEADING.match, page.headings))
+
+
 def _sign_in_names(url: str) -> set[str]:
     names = [*(urlsplit(url).hostname or "").split("."), *re.split("[/;]", path_of(url))]
     return set(filter(_SIGN_IN_NAME.fullmatch, names))
@@ -73,6 +77,7 @@ def _mentions_sign_in(page: Page, texts: list[str]) -> bool:
 def _asks_to_sign_in(answer: Answer, page: Page) -> bool:
     return (
         page.has_password_field
+        or "samlrequest" in page.field_names
         or _mentions_sign_in(page, page.headings)
         or _leads_to_sign_in(answer.asked, page.refreshes_to)
     )
@@ -121,7 +126,7 @@ def _is_listing(answer: Answer, page: Page, entries: Collection[Link]) -> bool:
     if is_at_home and wanted != reached and wanted.startswith(reached):
         # Servers send a visitor whom they turn away up to the front page.
         return as_directory(asked) == as_directory(url)
-    if any(map(_INDEX_HEADING.match, page.headings)) and not page.has_password_field:
+    if has_index_heading(page) and not page.has_password_field:
         return True
     names_entries = any(link.shows_its_name for link in entries)
     has_same_name = bool(name_of(asked)) and name_of(asked) == name_of(url)
@@ -136,14 +141,24 @@ def _is_listing(answer: Answer, page: Page, entries: Collection[Link]) -> bool:
     if not entries or _may_be_sign_in(answer, page):
         return False
     has_no_texts = not any(link.text.strip() for link in entries)
-    return names_entries or has_no_texts or has_same_name or _is_permanent(answer)
+    if has_same_name or _is_permanent(answer):
+        return True
+    offers_sign_in = not is_at_home and _mentions_sign_in(page, [one.text for one in page.links])
+    return (names_entries or has_no_texts) and not offers_sign_in
+
+
+def may_be_a_portal(answer: Answer, page: Page) -> bool:
+    """Whether a page was taken only for its links, though it lies elsewhere for the time being."""
+    is_renamed = name_of(answer.asked) != name_of(answer.url)
+    is_elsewhere = is_renamed and not is_same_server(answer.asked, answer.url)
+    return is_elsewhere and not (_is_permanent(answer) or has_index_heading(page))
 
 
 def shows_empty_directory(answer: Answer, page: Page) -> bool:
     """Whether a page without entries is a listing, and no notice or application in its place."""
     if not (page.words or page.links or page.has_script or page.refreshes_to):
         return True
-    if any(map(_INDEX_HEADING.match, page.headings)) or _EMPTY_PHRASE.search(" ".join(page.words)):
+    if has_index_heading(page) or _EMPTY_PHRASE.search(" ".join(page.words)):
         return True
     directory = as_directory(answer.url)
     for link in page.links:
@@ -166,15 +181,23 @@ def _is_file(answer: Answer, location: str) -> bool:
     is_renamed = not _keeps_name(asked, url)
     if is_renamed and (_SIGN_IN_NAME.fullmatch(name_of(url)) or _has_return_address(url)):
         return False
-    if answer.media_type not in ("", *HTML_TYPES):
+    is_called_html = answer.media_type in HTML_TYPES
+    if answer.media_type and not is_called_html and not is_renamed:
         return True
+    if answer.media_type == "application/json" and _known_type(asked) not in (
+        None,
+        "application/json",
+    ):
+        return False
     with open(location, "rb") as file:
         body = file.read(_INSPECTED_BYTES)
     # Scripts call whatever they send HTML unless they are told otherwise.
     has_markup = body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") and _MARKUP.search(body)
-    if not has_markup and not (is_renamed and answer.media_type):
+    if not has_markup and not (is_renamed and is_called_html):
         return True
     page = Page(url, body)
+    if answer.media_type and not is_called_html:  # It may well be XML or a template.
+        return not _asks_to_sign_in(answer, page)
     return _is_renamed_page(answer, page) if is_renamed else _is_page_of_that_name(answer, page)
 
 
@@ -187,9 +210,13 @@ def _is_page_of_that_name(answer: Answer, page: Page) -> bool:
         return False
     if is_named_as_page or not extension_of(asked):
         return True
+    return not (_may_be_sign_in(answer, page) or (_known_type(asked) and answer.media_type))
+
+
+def _known_type(url: str) -> str | None:
     # Python's own table is the same on every machine, unlike the system's.
-    is_named_as_data = any(mimetypes.MimeTypes().guess_type(name_of(asked)))
-    return not (_may_be_sign_in(answer, page) or (is_named_as_data and answer.media_type))
+    media_type, compression = mimetypes.MimeTypes().guess_type(name_of(url))
+    return media_type or compression
 
 
 def _is_renamed_page(answer: Answer, page: Page) -> bool:

@@ -20,10 +20,12 @@ _SECRET_WORD = re.compile(
 )
 _ORDINARY_WORD = re.compile(r"(mon|don|tur|hoc|joc|whis|lac|hot|turn)keys?|(pos|ob)session|sacred")
 _ORDINARY_NAME = re.compile(
-    r"(sort|order|group|partition|row|foreign)[-_.]?keys?|key[-_]?words?", re.I
+    r"(sort|order|group|partition|row|foreign|primary)[-_.]?keys?|key[-_]?words?", re.I
 )
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PHRASE = re.compile(r"[A-Za-z][a-z]*(\+[A-Za-z][a-z]*)+")
+_PHRASE_OR_TIME = re.compile(
+    r"[A-Za-z][a-z]*([-+_]([A-Za-z][a-z]*|v?[0-9]{1,4}))+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.+Z-]+"
+)
 _OPAQUE_LENGTH = 24
 
 
@@ -62,9 +64,9 @@ def _is_secret_name(name: str) -> bool:
 
 
 def _is_opaque(value: str) -> bool:
-    """Whether a value is long enough to be a token, and is no list or phrase."""
+    """Whether a value is long enough to be a token, and is no list, phrase or time."""
     parts = re.split("[ ,]", value)
-    return any(len(one) >= _OPAQUE_LENGTH and not _PHRASE.fullmatch(one) for one in parts)
+    return any(len(one) >= _OPAQUE_LENGTH and not _PHRASE_OR_TIME.fullmatch(one) for one in parts)
 
 
 def _holds_secret(link: str) -> bool:

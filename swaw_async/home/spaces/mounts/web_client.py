@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 WEB_PROTOCOLS = ("http", "https")
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 _SILENT_SECONDS = 60
-_WITH_CONTENT = (200, 203, 204)
+_WITH_CONTENT = (200, 203)
 
 
 class Answer(NamedTuple):
@@ -61,7 +61,7 @@ def _answer(asked: str, response: "ClientResponse") -> Answer:
         url=url,
         redirects=tuple(one.status for one in response.history),
         media_type=response.headers.get("Content-Type", "").partition(";")[0].strip().lower(),
-        is_attachment="filename" in response.headers.get("Content-Disposition", "").lower(),
+        is_attachment=response.headers.get("Content-Disposition", "").lower().startswith("attach"),
         next_pages=tuple(next_pages),
     )
 

@@ -25,6 +25,8 @@ NEXT = '<a href="?page=2">Next</a>'
         ("/d/{}/", '<a rel="next" href="{}">weiter</a>'),
         ("/list?dir=d&x={}", '<a rel="nofollow next" href="{}">weiter</a>'),
         ("/d/?x={}", None),
+        ("/d/?x=a{}", '<a href="{}"><img alt="Next"></a>'),
+        ("/d/?pn={}", '<a href="{}">下一页</a>'),
     ],
 )
 def test_every_page_is_read(site, address, link):
@@ -63,6 +65,44 @@ def test_sort_links_and_files_named_like_pagers_are_no_pages(site):
     assert [one.target for one in site.requests if one.method == "GET"] == ["/page/"]
 
 
+def test_pages_that_the_pager_leaves_out_are_read(site):
+    last = '<a href="?page=3">Last</a>'
+    site.routes = FILES | {"/d/": index("a", more=last), "/d/?page=2": index("b", more=last)}
+    site.routes["/d/?page=3"] = index("c")
+    assert listed(site.url + "/d/") == ["a", "b", "c"]
+
+
+def test_a_search_form_and_an_action_are_no_pagers(site):
+    more = '<input name="q"><input type="hidden" name="page" value="1"><a href="?delete=7">x</a>'
+    site.routes = FILES | {"/d/": index("a", more=more)}
+    assert listed(site.url + "/d/") == ["a"]
+
+
+def test_the_query_of_a_mounted_directory_is_sent(site):
+    more = '<a href="?keyword=rain&amp;page=2">Next</a>'
+    site.routes = FILES | {"/d/": index(*"abc"), "/d/?keyword=rain": index("a", more=more)}
+    site.routes["/d/?keyword=rain&page=2"] = index("c")
+    assert listed(site.url + "/d/?keyword=rain") == ["a", "c"]
+
+
+def test_a_link_with_a_query_is_taken_or_named(project, site):
+    links = '<a href="a?v=3">First</a><a href="b?x=1">b?x=1</a><a href="c?delete=1">Delete</a>'
+    site.routes = {"/d/": page(links), "/d/a?v=3": file("a"), "/d/b?x=1": file("b")}
+    mount(project, site.url + "/d/")
+    result = sync(project)
+    assert result["added"] == ["a", "b"]
+    assert "may be an action" in str(result["skipped"])
+    assert "/d/c?delete=1" not in site.targets()
+
+
+def test_a_listing_without_a_final_slash_is_a_directory(site):
+    heading = "<h1>Index of /d</h1>"
+    site.routes = FILES | {"/d": index("/d/a", "/d/sub", "/d/notes", more=heading)}
+    site.routes |= {"/d/sub": index("sub/b", more=heading), "/d/sub/b": file("b")}
+    site.routes["/d/notes"] = page("<html>notes</html>")
+    assert listed(site.url + "/d") == ["a", "notes", "sub/b"]
+
+
 def test_the_next_chapter_of_a_manual_stays_a_file(site):
     site.routes = {
         "/d/": page('<a rel="next" href="intro.html">Introduction</a>'),
@@ -74,7 +114,10 @@ def test_the_next_chapter_of_a_manual_stays_a_file(site):
 @pytest.mark.parametrize(
     ("routes", "says"),
     [
-        ({}, "404"),
+        ({}, r"/d/\?page=2 answers with HTTP 404"),
+        ({"/d/?page=2": page("Too many requests")}, "page=2 is no listing"),
+        ({"/d/": index("a", more='<select><option value="?page=2">')}, "or a script"),
+        ({"/d/": index("a", more="<a href=\"javascript:go('Page$2')\">2</a>")}, "or a script"),
         ({"/d/?page=2": Reply(500, {})}, "500"),
         ({"/d/?page=2": index("a", more=NEXT)}, "repeats the one before"),
         ({"/d/?page=2": redirect("/d/")}, "repeats the one before"),

@@ -26,6 +26,8 @@ SIGN_IN_PAGES = {
     "/gate.html": page("<p>Please sign in.</p>"),
     "/start": page(SCRIPT_ONLY),
     "/": index("data/", "about.html"),
+    "/gate": file(SIGN_IN_FORM, "application/octet-stream"),
+    "/form": page(SIGN_IN_FORM, Content_Disposition='inline; filename="login.html"'),
     "/signin": file("Who are you?"),
     "/session/new?return_to=/data/": file("{}", "application/json"),
 }
@@ -104,6 +106,24 @@ def test_a_page_that_is_no_listing_removes_no_files(project, site):
         assert "would lose 'sub/b.csv'" in failed_sync(project)
     site.routes["/data/sub/"] = index("../")
     assert sync(project)["removed"] == ["sub/b.csv"]
+
+
+def test_a_portal_that_links_a_file_replaces_no_copy(project, site, other_site):
+    site.routes = tree()
+    mount(project, site.url + "/data/")
+    sync(project)
+    site.routes["/data/"] = redirect(other_site.url + "/portal/")
+    other_site.routes["/portal/terms.pdf"] = file("terms")
+    for text, says in (("Sign in with Okta", "looks like a sign-in"), ("Weiter", "would lose")):
+        other_site.routes["/portal/"] = index("terms.pdf", more=f'<a href="/start">{text}</a>')
+        assert says in failed_sync(project)
+
+
+def test_neither_an_error_in_json_nor_no_content_is_taken_for_a_file(site, tmp_path):
+    site.routes = {"/a.csv": redirect("/api/new"), "/api/new": file("{}", "application/json")}
+    assert "sign-in or error page" in refusal(site.url + "/a.csv", tmp_path)
+    site.routes["/a.csv"] = Reply(204, {})
+    assert "HTTP 204" in refusal(site.url + "/a.csv", tmp_path)
 
 
 def test_a_404_from_a_sign_in_service_is_no_dead_link(site, other_site, tmp_path):

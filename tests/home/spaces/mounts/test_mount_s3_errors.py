@@ -40,6 +40,13 @@ def test_an_archived_object_is_not_blamed_on_the_credentials(project, changed):
     assert "credentials" in failed_sync(project)
 
 
+def test_an_archived_zip_is_not_called_corrupt(project, s3_site):
+    s3_site.routes = {"HEAD /bucket/a.zip": file("x" * 100)}
+    s3_site.routes["GET /bucket/a.zip"] = error(403, "InvalidObjectState")
+    mount(project, "zip::s3://bucket/a.zip")
+    assert "the object is archived" in project.call("space", "sync", "data").err
+
+
 def test_retry_after_is_honoured_within_the_bounds(project, changed):
     for reply, tries, says in (
         (error(503, "SlowDown", wait="3600"), 1, "asks for a wait of 3600 s"),

@@ -71,6 +71,8 @@ def test_a_parameter_is_judged_by_the_words_of_its_name():
     assert [name for name in ordinary.split() if is_refused(f"{name}=rain")] == []
     for words in ("heavy+rain+in+northern+Spain", "heavy%20rain%20in%20northern%20Spain"):
         assert not is_refused(f"keyword={words}&fields=temperature,rainfall,humidity")
+    assert not is_refused("from=2026-01-01T00:00:00.000Z&set=global-surface-temperature-v4")
+    assert is_refused("id=3f2b8c1e-9d4a-4e7b-8c55-0a1b2c3d4e5f")
     assert is_refused("keyword=dGhpcyBp+cyBub3Qg+YSBzZWNyZXQ")
 
 
