@@ -2,7 +2,10 @@
 
 import base64
 import json
+import os
 import random
+import subprocess
+import sys
 import textwrap
 from urllib.parse import quote, quote_plus
 
@@ -89,6 +92,53 @@ def test_wrapped_base64_shows_at_most_three_characters_wherever_it_is_cut(width,
             head, tail = masked(KEY, output, size).split("***")
             assert len(head.replace(line_end, "")) <= -(-before * 4 // 3) + 3
             assert len(tail.replace(line_end, "")) <= 5
+
+
+@pytest.mark.parametrize("size", [None, 7])
+@pytest.mark.parametrize("separator", ["\n# ", " ", "\\n"])
+@pytest.mark.parametrize("width", [64, 76])
+def test_the_lines_of_base64_are_masked_whatever_stands_between(width, separator, size):
+    encoded = base64.b64encode(KEY.encode()).decode()
+    shown = masked(KEY, separator.join(textwrap.wrap(encoded, width)), size)
+    assert not parts_of(shown, 6) & parts_of(encoded, 6), shown
+
+
+@pytest.mark.parametrize("changed", [" ".join(KEY.split()), KEY.replace("\n", "\r\n")])
+def test_base64_of_a_key_with_other_line_ends(changed):
+    assert len(masked(KEY, base64.b64encode(changed.encode()).decode())) < 10
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["bash", "-c", "export -p | grep ' S='"],
+        ["bash", "-c", 'printf %q "$S"'],
+        ["sh", "-c", "export -p | grep ' S='"],
+        [sys.executable, "-c", "import os, shlex; print(shlex.quote(os.environ['S']))"],
+        [sys.executable, "-c", "import os; print({'s': os.environ['S']})"],
+    ],
+    ids=range(5),
+)
+def test_as_real_programs_quote_it(command):
+    value = "hunter2$ e'c\"r\\e!t&`x`;#~=,%"
+    printed = subprocess.check_output(command, env=os.environ | {"S": value}, text=True)
+    assert "hunter2" in printed and "hunter2" not in masked(value, printed)
+
+
+@pytest.mark.parametrize("printed", [r"a\u003cb\u0026c/d", r"a<b&c\/d"])
+def test_json_as_go_and_php_write_it(printed):
+    assert masked("a<b&c/d", printed) == "***"
+
+
+def test_the_secret_fields_of_json_are_masked_in_any_layout():
+    account = {"project": "rainfall", "token_uri": "https://x/", "in": {"private_key": KEY}}
+    shown = masked(json.dumps(account), json.dumps(account, indent=2) + KEY)
+    assert "rainfall" in shown and "https://x/" in shown
+    assert not parts_of(shown, 5) & parts_of(BODY, 5)
+
+
+def test_a_line_end_after_the_value_takes_none_from_the_output():
+    assert masked("hunter2\n", "hunter2\nnext") == "***\nnext"
 
 
 def test_a_whole_line_is_not_held_back():
