@@ -113,7 +113,7 @@ class Contracts:
                 if path_within(export_root, output.export) == export_root:
                     self._report(node, "invalid-path", "export is empty; name a file", "export")
             except Refusal as refusal:
-                self._report(node, refusal.code, f"export: {refusal}", "outputs", name)
+                self._report(node, refusal.code, f"export: {refusal}", "outputs", name, "export")
         return output._replace(path=path)
 
     def _input(self, node: Node, name: str, will_run: bool) -> Input:

@@ -23,9 +23,9 @@ class Writers:
 
     def of(self, path: str) -> str | None:
         """The node whose output is, or holds, this normalised path."""
-        if writer := self._by_output.get(path):
-            return writer
-        directory = path.rpartition("/")[0]
-        if directory not in self._by_directory:
-            self._by_directory[directory] = self.of(directory)
-        return self._by_directory[directory]
+        unknown = []
+        while path not in self._by_output and path not in self._by_directory:
+            unknown.append(path := path.rpartition("/")[0])
+        writer = self._by_output.get(path) or self._by_directory[path]
+        self._by_directory.update(dict.fromkeys(unknown, writer))
+        return writer

@@ -61,7 +61,7 @@ _RUN_RESULT = fields(
 )
 _NODE_RESULT = {
     "state": one_of(*STATES),
-    "reason": _MAYBE_TEXT,
+    "reason": or_null(_id),
     "exitCode": _EXIT_CODE,
     "blockedBy": or_null(_id),
     "attempts": _ATTEMPT,
@@ -152,7 +152,7 @@ _EVENTS: dict[str, Shape] = {
         {
             **_AT_NODE,
             "attempt": _ATTEMPT,
-            "reason": text,
+            "reason": _id,
             "exitCode": _EXIT_CODE,
             "message": _MAYBE_TEXT,
             "delaySeconds": _SECONDS,

@@ -134,7 +134,7 @@ class _Lifecycle:
             cause = f"the dead Run {run_id} may still have processes ({listed})"
             step = "swaw cannot prove that, or cannot end them; look at them with ps, and end them"
             if self.rerun is not None and self.rerun.source_run_id == run_id:
-                raise refuse("still-running", f"{cause}: {step} or call `swaw {self.plan.request}`")
+                raise refuse("still-running", f"{cause}: {step}")
             self.notices.append(f"{cause}: {step}")
 
     def _record(self, executor: Executor, capacity: Capacity, caching: CacheOptions) -> RunContext:

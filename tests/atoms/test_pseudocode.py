@@ -138,6 +138,15 @@ def test_nesting_reaches_the_compiled_body(bench, indent, newline):
     assert (bench.out / "@t/a/chunks/full.md").read_text("utf-8").endswith(RENDERED)
 
 
+def test_a_nested_line_of_single_words_keeps_its_commas():
+    (declaration,), _ = parse("rule X { body: [\n if it fails:\n   retry, abort\n] }")
+    body = declaration.body.get("body")
+    assert ([one.text for one in body.items], body.levels) == (
+        ["if it fails:", "retry, abort"],
+        (0, 1),
+    )
+
+
 @pytest.mark.parametrize(
     "written", ["[\n a\n   b\n]", '[\n "a b c"\n   "d"\n]', "[\n a b c,\n   d e f,\n]"]
 )

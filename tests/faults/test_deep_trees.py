@@ -52,3 +52,12 @@ def test_a_change_at_the_bottom_of_deep_sources_is_seen(project, depth):
             subprocess.run([sys.executable, "-c", code], cwd=project.root, check=True)
         reasons.append(states(project.tree("core/t/.tree"))["t"])
     assert reasons == ["succeeded", "succeeded/cached", "succeeded"]
+
+
+def test_a_deep_item_is_planned_beside_an_output(project, depth):
+    code = DIG.format(depth=min(depth, 1500), text="")  # An item's path has to be usable.
+    subprocess.run([sys.executable, "-c", code], cwd=project.root, check=True)
+    tasks = "w = { run = ':', outputs = ['o'] }\nr = { run = ':', each.files = 'tree/**/leaf' }"
+    project.write("swaw.toml", f"[tasks]\n{tasks}")
+    planned = project.call("run", "w", "r", "-n")
+    assert (planned.code, planned.out.count("core/r/@")) == (0, 1)

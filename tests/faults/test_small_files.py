@@ -53,6 +53,19 @@ def test_the_limit_on_keys_holds_for_tasks_and_names_the_line(project):
     project.refused("t", code="invalid-document", says="swaw.toml:2: a key has more than 16 parts")
 
 
+def test_an_env_file_cannot_double_its_values_without_end(project):
+    lines = "".join(f"A{number + 1}=${{A{number}}}${{A{number}}}\n" for number in range(40))
+    project.write(".env", "A0=xxxxxxxxxx\n" + lines)
+    project.sh("core/t", env_file=".env")
+    project.refused("core/t", code="too-large", says=[".env:19:", "over 4 MiB"])
+
+
+def test_a_task_that_is_too_large_when_written_out_is_named(project):
+    outputs = [f"{'o' * 60}{number}" for number in range(8000)]
+    project.write("swaw.toml", f"[tasks.t]\nrun = ':'\noutputs = {outputs}")
+    project.refused("t", says="the task t: written out, it takes over 1 MiB")
+
+
 def test_dots_and_digits_in_text_and_comments_are_no_keys_and_no_numbers(project):
     text = "a." * 40 + "1" * 200
     tasks = f'# {text}\nenv.A = \'{text}\'\nenv.B = """"{text}\n{text}""""\n'

@@ -26,6 +26,7 @@ CANCEL_FILE = "_cancel"
 UNMASKED = ".unmasked"
 _NODES_BEGIN = b',\n "nodes": {\n'
 _HEAD_BYTES = 4096
+_MISSHAPEN = "a value is missing or has the wrong form"
 Kind = TypeVar("Kind", bound=Event)
 
 
@@ -56,14 +57,17 @@ def read_run_document(directory: str, *, with_nodes: bool = True) -> dict[str, A
     try:
         document: dict[str, Any] = json.loads(raw)
         schema = document["schema"]
-        is_whole = is_run_document(document)
+        fault = None if is_run_document(document) else _MISSHAPEN
+    except json.JSONDecodeError as error:
+        schema, fault = RUN_SCHEMA, f"its JSON breaks off or is wrong in line {error.lineno}"
     except (ValueError, KeyError, TypeError, RecursionError):
-        schema, is_whole = RUN_SCHEMA, False
+        schema, fault = RUN_SCHEMA, _MISSHAPEN
     if schema not in (RUN_SCHEMA, TREE_RUN_SCHEMA):
         message = f"the format {quoted(str(schema))} is not known to this version; upgrade swaw"
         raise refuse("damaged-run", message, file=path)
-    if not is_whole:
-        raise refuse("damaged-run", "this is no Run record; remove its directory", file=path)
+    if fault:
+        message = f"this is no Run record, as {fault}; restore it, or remove its directory"
+        raise refuse("damaged-run", message, file=path)
     return document
 
 

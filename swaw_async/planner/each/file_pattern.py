@@ -146,9 +146,9 @@ class FilePattern:
         except (FileNotFoundError, NotADirectoryError):
             return []
         above, name = os.path.split(self._passed_over)
-        if os.path.realpath(directory) == above:
-            return [one for one in entries if one.name != name]
-        return entries
+        others = [one for one in entries if one.name != name]
+        is_above = len(others) < len(entries) and os.path.realpath(directory) == above
+        return others if is_above else entries
 
     def _is_wanted(self, path: str) -> bool:
         if self._only_directories:

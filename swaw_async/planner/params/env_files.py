@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.caller import with_written_names
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal, refuse
+from swaw_async.protocol.params import MOST_FILLED, too_much_filled
 from swaw_async.protocol.settings import EMPTY
 from swaw_async.protocol.text import INVALID, decode_text
 
@@ -59,6 +60,7 @@ class EnvFiles:
         from dotenv.variables import parse_variables
 
         text = decode_text(read_bounded(os.path.realpath(path), _LIMIT))
+        filled_in = 0
         for binding in parse_stream(io.StringIO(text, newline=None)):
             name, value = binding.key, binding.value
             # The line is never quoted, as it may hold a secret.
@@ -78,5 +80,8 @@ class EnvFiles:
                 continue
             if "${" in value and not _SINGLE_QUOTED.match(binding.original.string):
                 known = ChainMap(dict(self._given), found)
-                value = "".join(part.resolve(known) for part in parse_variables(value))
+                parts = [part.resolve(known) for part in parse_variables(value)]
+                if (filled_in := filled_in + sum(map(len, parts))) > MOST_FILLED:
+                    raise refuse("too-large", too_much_filled("this file"), line=_line_of(binding))
+                value = "".join(parts)
             found[name] = self._given.get(name, value)

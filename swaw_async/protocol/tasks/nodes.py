@@ -11,7 +11,7 @@ import tomli_w
 from swaw_async.protocol.documents import validate
 from swaw_async.protocol.errors import Problem, Refusal, did_you_mean, quoted
 from swaw_async.protocol.flow import FLOW_SCHEMA, SettingsTable
-from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, listed, stages_of
+from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, FLOW_LIMIT, listed, stages_of
 from swaw_async.protocol.help_text import HELP_LIMIT, parse_help
 from swaw_async.protocol.names import CORE, ancestors, is_within, resolve_reference
 from swaw_async.protocol.rewriting import Table, as_toml, change_references
@@ -82,6 +82,11 @@ class _NodeWriter:
                 self._make_group(node_id, flow)
             files[FLOW_FILE] = as_toml(flow, self._text, "tasks", task_name(node_id)).encode()
             self._file.add(node_id, marked(node_id, files))
+            if len(self._file.nodes[node_id][FLOW_FILE]) > FLOW_LIMIT:
+                cause = f"written out, it takes over {FLOW_LIMIT >> 20} MiB"
+                self._report(
+                    node_id, "run", f"{cause}; declare directories in place of their files"
+                )
             size += len(files[FLOW_FILE])
             if size > _MOST_BYTES:
                 cause = f"written out, the tasks up to this one take over {_MOST_BYTES >> 20} MiB"
