@@ -87,6 +87,7 @@ def test_a_cached_task_with_piped_data_neither_takes_nor_stores_a_result(either)
             assert either.swaw("show", stdin=data).out == text
 
 
+@pytest.mark.slow
 def test_pdb_takes_commands_and_survives_ctrl_c(either, shell):
     either.write("bug.py", "x = 6\nbreakpoint()\nprint('went', 'on')\n")
     declare(either, debug=f"{sys.executable} bug.py")

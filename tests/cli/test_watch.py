@@ -395,6 +395,7 @@ def test_git_says_which_rules_hold_and_which_files_are_tracked(project):
     assert watching.changes() == ["vendor/lib.py"]
 
 
+@pytest.mark.slow
 def test_a_service_without_sources_follows_its_script_and_its_end_is_told(project):
     project.write("serve.sh", "echo 1 >> serve.ran; echo up; exec sleep 600")
     watching = watch(project, SERVE + 't = { run = "true", requires = ["serve"] }', "t")
@@ -512,6 +513,7 @@ def test_a_save_does_not_cut_short_the_file_that_a_formatter_has_open(project):
     assert any("notes.txt" in one for one in watching.changes())
 
 
+@pytest.mark.slow
 def test_a_new_row_runs_its_instance_also_after_a_sheet_was_refused(project):
     project.write("s.csv", "n\na\na\n")
     task = 'run = "echo >> $n.ran", each.rows = "s.csv", sources = ["swaw.toml"]'

@@ -43,6 +43,7 @@ def test_a_deep_output_is_exported_resumed_and_pruned(project, depth):
     assert os.listdir(project.runs) == []
 
 
+@pytest.mark.slow
 def test_a_change_at_the_bottom_of_deep_sources_is_seen(project, depth):
     project.sh("core/t", sources="tree", cache=True)
     reasons = []

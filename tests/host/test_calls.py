@@ -81,6 +81,7 @@ def test_no_stale_map_or_release(warm):
         assert expected in result.err
 
 
+@pytest.mark.slow
 @linux_only
 @pytest.mark.parametrize(
     ("setup", "probe", "expected"),
@@ -241,6 +242,7 @@ def test_a_run_that_used_dask_runs_again_in_the_callers_process(warm):
     assert warm.status()["served"] == served
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_second_interrupt_frees_the_client_of_a_hung_host(warm):
     warm.sh("core/calls/waits", "echo $$; exec sleep 300")

@@ -58,6 +58,7 @@ def test_the_host_keeps_nothing_of_its_first_caller_and_leaves_with_its_home(col
     assert not is_alive(module)
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_host_is_idle_only_without_runs(cold):
     cold.gate("core/gated")
@@ -107,6 +108,7 @@ def copied_package(project):
     return package
 
 
+@pytest.mark.slow
 @posix_only
 def test_after_a_change_of_the_code_the_old_host_only_finishes_its_runs(cold):
     package = copied_package(cold)

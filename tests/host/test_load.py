@@ -66,6 +66,7 @@ def test_hundreds_of_plain_clients_queue_and_silent_ones_bar_nobody(cold):
         assert [one.answer().of(2, 3, 5) for one in clients] == [b"%d\n" % n for n in range(260)]
 
 
+@pytest.mark.slow
 def test_a_caller_that_the_running_ones_wait_for_gets_its_turn(cold):
     prefix = ["sh", "-c", 'ulimit -n 48; exec "$@"', "sh"]
     cold.gate("core/waits")

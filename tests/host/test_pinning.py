@@ -25,6 +25,7 @@ def publish_host(project, version="1.2.3", name="swaw-async-host"):
     return project.publish("#!/bin/sh\n", "swaw/core/host", version, name)
 
 
+@pytest.mark.slow
 def test_a_pin_serves_its_own_code_until_it_is_removed(cold):
     package = cold.root / "checkout" / "swaw_async"
     shutil.copytree(REPOSITORY / "swaw_async", package)

@@ -229,6 +229,7 @@ def test_an_outline_beyond_the_budget_is_not_kept(sample, outlines_made, monkeyp
     assert len(outlines_made) == 2
 
 
+@pytest.mark.slow
 def test_each_run_follows_the_edit_before_it(either):
     either.sh("core/ci/say", "echo word0")
     file = either.map / "core/ci/say/skill.toml"

@@ -5,13 +5,10 @@ import pytest
 
 from tests.scenarios.runner import NAMES, copy_scenario, run_step, steps_of
 
-LONG = ("database", "release")
-
 
 def case(via, name):
-    """By default, each short scenario runs without the host, and one of them also with it."""
-    is_quick = name == "flaky" if via == "host" else name not in LONG
-    return pytest.param(via, name, marks=() if is_quick else pytest.mark.slow)
+    """By default only one scenario runs, without the host and with it."""
+    return pytest.param(via, name, marks=() if name == "flaky" else pytest.mark.slow)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import os
 import signal
 
 import psutil
+import pytest
 
 from tests.support import finish, is_alive, states, wait_until
 
@@ -78,6 +79,7 @@ def test_a_cancelled_waiter_never_starts(project):
     assert states(project.record()["nodes"]) == {"second": "skipped/cancelled"}
 
 
+@pytest.mark.slow
 def test_a_nested_call_shares_the_lock_one_node_at_a_time(either):
     either.sh("core/outer", "swaw core/middle", locks=["prod"])
     either.sh("core/middle", "swaw core/inner/.tree -j 2")

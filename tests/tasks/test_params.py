@@ -203,6 +203,7 @@ def test_resume_and_replay_keep_the_values(clone):
     assert clone.out("runs", "replay", "last", env={"B": "other"}) == expected
 
 
+@pytest.mark.slow
 def test_a_condition_sees_a_value_in_a_resident_host_too(either_clone):
     declare(either_clone, '"staging"', "echo ran", 'when.env.v = "prod"')
     calls = (["t"], ["t", "v=prod"], ["t"])

@@ -198,6 +198,7 @@ def test_names_parameters_and_choices_complete(clone):
     assert "runs" in offered("ru")
 
 
+@pytest.mark.slow
 def test_a_task_may_call_swaw(either_clone):
     either_clone.tasks("""
         [tasks]

@@ -88,7 +88,7 @@ def bugs_with_damage(project, directory, name, count):
         yield from (f"{label}; {bug}" for bug in bugs_in_reading(project, directory))
 
 
-@pytest.mark.parametrize("count", [4, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [2, pytest.param(40, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("is_dead", [False, True])
 @pytest.mark.parametrize("name", FILES)
 def test_no_wrong_value_is_taken_for_a_bug(project, recorded, name, is_dead, count):

@@ -108,6 +108,7 @@ def test_following_and_cancelling_a_live_run(either):
     either.refused("runs", "cancel", "last", code="not-running", says="has ended")
 
 
+@pytest.mark.slow
 def test_a_live_run_cannot_be_resumed(project):
     project.sh("core/t", 'echo > "$P/ready"; exec sleep 300')
     project.popen("core/t")

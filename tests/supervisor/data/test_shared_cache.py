@@ -70,6 +70,7 @@ def assert_complete(project):
     assert project.call("runs", "logs", "last", "core/p/build").out == "built\n"
 
 
+@pytest.mark.slow
 def test_a_second_clone_gets_only_hits_from_s3(s3, clone):  # noqa: F811
     assert build(clone("first"), "--shared-cache", s3.url) == ALL_RAN
     second = clone("elsewhere/second", "host")
@@ -131,6 +132,7 @@ def past_a_link(outputs, outside):
     listing |= {"way": Item("link", str(outside)), "way/planted": listing["a"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [

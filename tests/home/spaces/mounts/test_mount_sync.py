@@ -130,6 +130,7 @@ def test_wrong_credentials_and_a_wrong_prefix_are_explained(project, s3, monkeyp
     assert contents(copy_of(project)) == FILES
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, 9])
 def test_a_stopped_sync_changes_nothing_and_the_next_keeps_its_files(project, web, number):

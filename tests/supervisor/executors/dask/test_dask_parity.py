@@ -46,6 +46,7 @@ def test_a_scenario_gives_the_same_results(name, dask, tmp_path):
     assert found[0] == found[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_random_graphs_agree_with_the_oracle_and_with_a_local_run(project, cluster, dask, mode):
     script = (
