@@ -1,8 +1,10 @@
 """Hides secrets in a stream of bytes, wherever its writes happen to be cut."""
 
+import functools
 import re
 
 from swaw_async.protocol.settings import MASK
+from swaw_async.supervisor.output.form_search import FormSearch
 from swaw_async.supervisor.output.joined_text import COLOUR, WRAPPED_LINE, JoinedText
 from swaw_async.supervisor.output.secret_forms import Secrets
 from swaw_async.system.files import replace, scratch_name
@@ -22,6 +24,10 @@ class Masker:
         # How many of the held bytes have been passed on.
         self._passed = 0
 
+    @functools.cached_property
+    def _search(self) -> FormSearch:
+        return FormSearch(self._secrets)
+
     def feed(self, data: bytes) -> bytes:
         """The data with its secrets masked, but for an end that could be the beginning of one."""
         return self._mask(self._held + data, is_last=False)
@@ -32,10 +38,9 @@ class Masker:
     def _mask(self, raw: bytes, *, is_last: bool) -> bytes:
         text = JoinedText(raw, self._before)
         joined = text.joined
-        cut = len(joined) if is_last else self._possible_beginning(joined, 0)
+        cut = len(joined) if is_last else self._search.possible_beginning(joined, 0)
         pieces, passed = [], self._passed
-        # Looking for each form by itself is far quicker than one pattern of them all.
-        present = [re.escape(secret) for secret in self._secrets if secret in joined]
+        present = [re.escape(secret) for secret in self._search.present_in(joined)]
         for found in re.finditer(b"|".join(present), joined) if present else ():
             if found.start() >= cut:
                 break
@@ -44,23 +49,13 @@ class Masker:
             pieces += [raw[passed:start], _MASK, *COLOUR.findall(raw, start, end)]
             passed = end
             if found.end() > cut:
-                cut = self._possible_beginning(joined, found.end())
+                cut = self._search.possible_beginning(joined, found.end())
         lead = _LEAD_IN_A_WRAPPED_LINE if text.ends_with_a_wrapped_line else self._lead
         end = max(passed, text.raw_place(min(len(joined), cut + lead)))
         held_from = text.raw_place(cut)
         self._before = (self._before + raw[:held_from][-WRAPPED_LINE:])[-WRAPPED_LINE:]
         self._held, self._passed = raw[held_from:], end - held_from
         return b"".join([*pieces, raw[passed:end]])
-
-    def _possible_beginning(self, data: bytes, earliest: int) -> int:
-        cut = len(data)
-        for secret in self._secrets:
-            at = data.find(secret[:1], max(earliest, len(data) - len(secret) + 1))
-            while 0 <= at < cut and not secret.startswith(data[at:]):
-                at = data.find(secret[:1], at + 1)
-            if 0 <= at < cut:
-                cut = at
-        return cut
 
 
 def mask_file(path: str, secrets: Secrets) -> None:

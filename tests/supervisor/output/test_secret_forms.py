@@ -10,7 +10,10 @@ import textwrap
 from urllib.parse import quote, quote_plus
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from swaw_async.supervisor.output.form_search import FormSearch
 from swaw_async.supervisor.output.masking import Masker
 from swaw_async.supervisor.output.secret_forms import secret_forms
 
@@ -139,6 +142,16 @@ def test_the_secret_fields_of_json_are_masked_in_any_layout():
 
 def test_a_line_end_after_the_value_takes_none_from_the_output():
     assert masked("hunter2\n", "hunter2\nnext") == "***\nnext"
+
+
+@given(
+    st.lists(st.text("ab", min_size=1, max_size=7), min_size=1), st.text("ab"), st.integers(0, 9)
+)
+def test_the_search_finds_the_first_place_at_which_a_form_may_begin(forms, text, earliest):
+    places = range(earliest, len(text))
+    begun = (at for at in places for one in forms if one[:-1].startswith(text[at:]))
+    search = FormSearch(tuple(one.encode() for one in forms))
+    assert search.possible_beginning(text.encode(), earliest) == next(begun, len(text))
 
 
 def test_a_whole_line_is_not_held_back():
