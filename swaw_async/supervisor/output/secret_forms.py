@@ -43,7 +43,6 @@ def secret_values(plan: Plan) -> Secrets:
 def secret_forms(names: Collection[str], environments: Iterable[Mapping[str, str]]) -> Secrets:
     """Every form of the values of these variables."""
     values = {one[name] for one in environments for name in variables_named(names, one)}
-    values |= {field for value in values for field in _secret_fields(value)}
     forms = {form for value in values for form in forms_of(value)}
     return tuple(sorted(forms, key=lambda form: (-len(form), form)))
 
@@ -66,13 +65,18 @@ def _secret_fields(value: str) -> list[str]:
 
 
 def forms_of(value: str) -> set[bytes]:
-    """What a value may look like in a `JoinedText`. A blank one is no secret."""
+    """What a value, or a secret field of it, may look like in a `JoinedText`."""
+    return {form for text in (value, *_secret_fields(value)) for form in _forms_of_text(text)}
+
+
+def _forms_of_text(value: str) -> set[bytes]:
+    """A blank value is no secret."""
     stripped = value.strip()  # Shells drop a trailing newline.
     if not stripped:
         return set()
     lines = _LINE_END.split(stripped)
-    wholes = {stripped, *(separator.join(lines) for separator in _JOINED_BY)}
-    texts = wholes | {line for line in map(str.strip, lines) if len(line) >= _SHORTEST_PART}
+    texts = {stripped, *(separator.join(lines) for separator in _JOINED_BY)}
+    texts |= {line for line in map(str.strip, lines) if len(line) >= _SHORTEST_PART}
     texts |= {" ".join(text.split()) for text in texts if text.strip()}  # As `echo $KEY` prints it.
     forms = {os.fsencode(form) for text in texts if text.strip() for form in _quoted_forms(text)}
     raw = os.fsencode(stripped)

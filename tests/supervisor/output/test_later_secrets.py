@@ -36,6 +36,15 @@ def test_an_encoded_value_from_a_shared_cache_is_not_shown(project, tmp_path):
     assert project.call("core/t", *shared, env=NEW).out == "bWU6***\n"
 
 
+def test_an_entry_that_shows_only_a_field_of_it_is_removed(project):
+    show = "import json, os; print(json.loads(os.environ['ACCOUNT'])['password'])"
+    project.python("core/t", show, cache=True)
+    assert project.call("core/t", env={"ACCOUNT": '{"password": "old-token"}'}).out == "old-token\n"
+    project.flow("core/t", cache=True, secrets=["ACCOUNT"])
+    assert project.call("core/t", env={"ACCOUNT": '{"password": "new-token"}'}).out == "***\n"
+    assert not holds_the_old_token(project.home / "admin" / "cache")
+
+
 def test_a_resume_leaves_the_logs_behind(project):
     project.sh("core/t/a", 'echo "is $TOKEN"')
     project.sh("core/t/b", "exit 1", requires="../a")
