@@ -16,6 +16,7 @@ from swaw_async.host.sources import SourceStamp
 from swaw_async.system.collector import allow_pauses
 
 _IDLE_SECONDS = 15 * 60.0
+_POSIX_ONLY = ("swaw_async.cli.terminal.sharing", "swaw_async.system.processes.survivors")
 # An upgrade must not leave a live Run to import new code, so what calls import late comes now.
 _PRELOADED = (
     *(f"swaw_async.cli.commands.{name}" for name in HOSTED_COMMANDS),
@@ -23,8 +24,8 @@ _PRELOADED = (
         f"swaw_async.cli.{name}"
         for name in ("targets", "tasks", "mistyped", "live.frame", "live.view")
     ),
-    *(f"swaw_async.api.{name}" for name in ("search", "names", "tasks")),
-    *(() if sys.platform == "win32" else ("swaw_async.cli.terminal.sharing",)),
+    *(f"swaw_async.api.{name}" for name in ("search", "names", "pictures", "tasks")),
+    *(() if sys.platform == "win32" else _POSIX_ONLY),
     "swaw_async.planner.check.maps",
     "swaw_async.planner.each.planning",
     "swaw_async.planner.views",

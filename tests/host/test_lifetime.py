@@ -222,6 +222,7 @@ def test_hosted_calls_import_nothing_of_ours_that_was_not_preloaded(project):
         *("core/helloworld", "core/helloworld/.tree", "core/.help", "check", "find hello"),
         *("core/helloworld/.plan --format svg", "complete --current=core/", "runs list"),
         *("runs show last --format junit", "runs replay last", "skill show core/helloworld"),
+        "core/helloworld/.plan --format mermaid",
     ]
     command = [sys.executable, "-c", _LATE_IMPORTS, *lines]
     late = subprocess.check_output(command, cwd=project.root, env=project.env, text=True)
