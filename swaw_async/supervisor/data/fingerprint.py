@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from swaw_async.home.cache.hasher import Hasher
 from swaw_async.home.sources.patterns import is_exclusion
 from swaw_async.home.sources.walk import Barred
-from swaw_async.planner.contracts import no_match_message
 from swaw_async.planner.plan import Item, PlanNode
+from swaw_async.planner.source_checks import no_match_message
 from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import variables_named
 from swaw_async.protocol.each.ids import template_id
