@@ -9,7 +9,6 @@ import time
 from swaw_async.home.layout import Layout, find_layout
 from swaw_async.home.maps.reader import SkillMaps
 from swaw_async.home.reading import is_plain_directory, read_bounded
-from swaw_async.home.runs.record import RunRecord, read_run_document
 from swaw_async.home.runs.store import RunStore
 from swaw_async.home.spaces.resources import BASE_SPACES, derived_names
 from swaw_async.home.tasks.access import read_maps
@@ -114,9 +113,8 @@ def _short_names(layout: Layout, tasks: TaskFile | None, text: str, with_slashes
 def _run_names(layout: Layout, text: str) -> Names:
     store, found = RunStore(layout), {"last": "the newest Run"}
     for run_id in itertools.islice((i for i in store.ids() if i.startswith(text)), _MOST_RUNS):
-        directory = os.path.join(store.root, run_id)
         with contextlib.suppress(OSError, Refusal):
-            record = RunRecord(directory, read_run_document(directory, with_nodes=False))
+            record = store.as_stored(run_id)
             outcome = "ok" if record.ok else "failed"
             status = "running" if record.state == "running" else outcome
             found[run_id] = f"{record.target} ({status})"

@@ -8,6 +8,7 @@ from swaw_async.api.browse import list_directory
 from swaw_async.api.datahome import off_loop
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.names import METHODS, is_within, parse_node_id
+from swaw_async.protocol.records import with_probes
 from swaw_async.protocol.wording import some_of
 
 
@@ -36,7 +37,7 @@ class AllowList:
         if not all(map(self.covers, (record.call.node, *record.names))):
             return False
         nodes = record.plan["nodes"]  # There are none if the plan is lost.
-        called = [*nodes, *(node["probe"] for node in nodes if "probe" in node)]
+        called = with_probes(nodes)
         ran = (node["id"] for node in called if node["callable"] and not node.get("skipped"))
         return bool(nodes) and all(map(self.covers, ran))
 

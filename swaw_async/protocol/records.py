@@ -103,6 +103,11 @@ def count_states(results: Iterable[NodeResult]) -> dict[str, int]:
     return {state: counts[state] for state in STATES}
 
 
+def with_probes(nodes: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """These nodes of a `plan.json`, after the probes of their services."""
+    return [*(node["probe"] for node in nodes if "probe" in node), *nodes]
+
+
 def run_result(
     completed_at_ms: int | None = None, exit_code: int | None = None, error: str | None = None
 ) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from swaw_async.planner.plan import Plan, PlanNode, PlanRequest
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Problem, Refusal, quoted, refuse
+from swaw_async.protocol.records import with_probes
 from swaw_async.supervisor.data.reuse import Reusable, Success
 from swaw_async.supervisor.options import RunOptions
 from swaw_async.system.files import is_spelt_inside
@@ -106,8 +107,7 @@ def recorded_call(
 def recorded_versions(record: RunRecord) -> dict[str, str]:
     if record.stored_plan is None:
         raise _lacks(record, "no plan.json")
-    nodes = record.stored_plan["nodes"]
-    nodes = [*(one["probe"] for one in nodes if "probe" in one), *nodes]
+    nodes = with_probes(record.stored_plan["nodes"])
     released = (one for one in nodes if one.get("moduleRelease"))
     return {template_id(one["id"]): one["moduleRelease"]["version"] for one in released}
 

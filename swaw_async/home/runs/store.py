@@ -53,9 +53,14 @@ class RunStore:
             raise refuse("ambiguous-run", message)
         return self.open(first)
 
-    def open(self, run_id: str) -> RunRecord:
+    def as_stored(self, run_id: str) -> RunRecord:
+        """Unlike `open`, this leaves a dead Run unsettled."""
         directory = os.path.join(self.root, run_id)
-        record = RunRecord(directory, read_run_document(directory, with_nodes=False))
+        return RunRecord(directory, read_run_document(directory, with_nodes=False))
+
+    def open(self, run_id: str) -> RunRecord:
+        record = self.as_stored(run_id)
+        directory = record.directory
         # Swaw Harness keeps no journal, so nothing tells whether its Runs are still going.
         journal = os.path.join(directory, JOURNAL_FILE)
         if record.state == "running" and os.path.exists(journal) and not is_live(directory):
@@ -93,12 +98,9 @@ class RunStore:
 
     def started_at_ms(self, run_id: str) -> int:
         """When a Run began, by the clock of that moment."""
-        directory = os.path.join(self.root, run_id)
         with contextlib.suppress(Refusal, OSError):
-            return RunRecord(
-                directory, read_run_document(directory, with_nodes=False)
-            ).started_at_ms
-        status = status_of(directory)
+            return self.as_stored(run_id).started_at_ms
+        status = status_of(os.path.join(self.root, run_id))
         return min(time_in_id_ms(run_id), int(status.st_mtime * 1000) if status else now_ms())
 
     def _older_than(self, ids: list[str], seconds: float) -> list[str]:

@@ -62,9 +62,10 @@ class TaskFile:
         """The line behind a key of a task's `flow.toml`, or behind one of its values."""
         own: KeyPath = ("tasks", task_name(node_id))
         found = list(self._candidates(node_id, keys)) if keys else []
-        for path, written in found if value is not None else ():
-            if inner := self._places_of_texts(path, written).get(value or ""):
-                return self.lines.line_of(inner)
+        if value is not None:
+            for path, written in found:
+                if inner := self._places_of_texts(path, written).get(value):
+                    return self.lines.line_of(inner)
         return self.lines.line_of((*found[0][0], *keys[1:]) if found else own)
 
     def _places_of_texts(self, path: KeyPath, written: object) -> dict[str, KeyPath]:

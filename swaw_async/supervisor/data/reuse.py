@@ -11,6 +11,7 @@ from swaw_async.protocol import reasons
 from swaw_async.protocol.each.ids import is_instance_of
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance, ReuseDeclined, RunStarted
+from swaw_async.protocol.records import with_probes
 from swaw_async.protocol.settings import EMPTY
 
 _COMPARED = {
@@ -110,8 +111,7 @@ def _children_in(record: RunRecord) -> dict[str, set[str]]:
 
 
 def _secrets_in(record: RunRecord) -> set[str]:
-    nodes = record.plan_at_start["nodes"]
-    nodes = [*nodes, *(one["probe"] for one in nodes if "probe" in one)]
+    nodes = with_probes(record.plan_at_start["nodes"])
     return {name for one in nodes for name in one.get("settings", EMPTY).get("secrets", ())}
 
 

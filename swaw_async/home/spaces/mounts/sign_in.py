@@ -36,6 +36,7 @@ _INDEX_HEADING = re.compile(r"\s*(index of|directory listing|listing directory)\
 _EMPTY_PHRASE = re.compile(r"\b(empty|no (more )?(files|items|entries|results))\b", re.I)
 _MARKUP = re.compile(rb"<(!doctype\s+html|html|head|body|title|meta|script|form|input)\b", re.I)
 _PAGE_EXTENSIONS = (".html", ".htm", ".xhtml", ".shtml")
+_JSON = "application/json"
 _RENEW = "give or renew the credentials and sync again"
 _PERMANENT = {301, 308}
 _INSPECTED_BYTES = 1024 * 1024
@@ -182,12 +183,10 @@ def _is_file(answer: Answer, location: str) -> bool:
     if is_renamed and (_SIGN_IN_NAME.fullmatch(name_of(url)) or _has_return_address(url)):
         return False
     is_called_html = answer.media_type in HTML_TYPES
-    if answer.media_type and not is_called_html and not is_renamed:
+    is_called_data = bool(answer.media_type) and not is_called_html
+    if is_called_data and not is_renamed:
         return True
-    if answer.media_type == "application/json" and _known_type(asked) not in (
-        None,
-        "application/json",
-    ):
+    if answer.media_type == _JSON and _known_type(asked) not in (None, _JSON):
         return False
     with open(location, "rb") as file:
         body = file.read(_INSPECTED_BYTES)
@@ -196,7 +195,7 @@ def _is_file(answer: Answer, location: str) -> bool:
     if not has_markup and not (is_renamed and is_called_html):
         return True
     page = Page(url, body)
-    if answer.media_type and not is_called_html:  # It may well be XML or a template.
+    if is_called_data:  # It may well be XML or a template.
         return not _asks_to_sign_in(answer, page)
     return _is_renamed_page(answer, page) if is_renamed else _is_page_of_that_name(answer, page)
 
