@@ -137,7 +137,8 @@ def plan_resume(
     forced = [one for root in rerun for one in _named_by(root, ids)]
     found = earlier_results(plan, successes, set(forced), reuse_all)
     results = found.reusable, tuple(forced), found.declined, reuse_all, found.for_instances
-    return Rerun(plan, options, record.id, *results)
+    # An audit reuses nothing, which would leave nothing to resume.
+    return Rerun(plan, replace(options, audit=False), record.id, *results)
 
 
 def _named_by(root: str, ids: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ from swaw_async.cli.values import (
     assignment,
     duration,
     policy_names,
+    seed,
     size,
     slot_counts,
     whole_number,
@@ -60,6 +61,8 @@ _NO_DASK = "run on this machine, though the resumed or replayed Run used Dask"
 _NO_CACHE = "neither take nor store cached results"
 _REFRESH_CACHE = "run cached nodes, and replace their stored results"
 _SHARED_CACHE = "also use the cache in this directory or at this URL (default: $SWAW_SHARED_CACHE)"
+_AUDIT = "reuse nothing, trace each node's file accesses, and check them against the declarations"
+_SHUFFLE = "start ready nodes in a random order; a seed that was printed repeats its order"
 _MODES = ("prefixed", "grouped", "errors", "none")
 _OUTPUT = f"how module output is shown: {', '.join(_MODES)}"
 # Those that are not given are None, so that a resume can take them from its record.
@@ -79,6 +82,8 @@ _RUN_OPTIONS = [
     flag("--no-dask", _NO_DASK, exclusive="place"),
     flag("--shared-files", _SHARED_FILES, default=None, exclusive="files"),
     flag("--no-shared-files", _NO_SHARED_FILES, exclusive="files"),
+    flag("--audit", _AUDIT, default=None),
+    Argument("--shuffle", _SHUFFLE, "SEED", nargs="?", type=seed),
     Argument("--output", _OUTPUT, "MODE", dest="show", choices=_MODES),
     flag("--json", "print the result as JSON", exclusive="result"),
     flag("--events", "print events as JSON lines", exclusive="result"),

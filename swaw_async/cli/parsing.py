@@ -8,7 +8,7 @@ from typing import NoReturn
 from swaw_async.cli import grammar
 from swaw_async.cli.syntax import Syntax
 from swaw_async.cli.values import split_names
-from swaw_async.client.options import CommandLine
+from swaw_async.client.options import SHUFFLE, CommandLine
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 
 _OVERVIEW = """usage: swaw [--home DIR] [--user ID] [--no-host] [OPTIONS] TARGET [ARG...]
@@ -84,12 +84,20 @@ def _parser(program: str, syntax: Syntax) -> _RaisingParser:
     return parser
 
 
+def _with_empty_seeds(words: list[str]) -> list[str]:
+    """Keeps argparse from taking the name of a task for the seed of `--shuffle`."""
+    pairs = zip(words, [*words[1:], ""], strict=False)
+    return [
+        f"{word}=" if word == SHUFFLE and not after.isdigit() else word for word, after in pairs
+    ]
+
+
 def _read(program: str, syntax: Syntax, words: list[str]) -> argparse.Namespace:
     passed: list[str] = []
     if syntax.passes_words and "--" in words:
         words, passed = words[: words.index("--")], words[words.index("--") + 1 :]
     parser = _parser(program, syntax)
-    options, unknown = parser.parse_known_args(words)
+    options, unknown = parser.parse_known_args(_with_empty_seeds(words))
     if syntax.mixes_words:
         # argparse takes only one stretch of positional words, and leaves the rest as unknown.
         passed = unknown + passed

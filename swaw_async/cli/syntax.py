@@ -38,7 +38,9 @@ class Argument:
 
     @property
     def takes_a_value(self) -> bool:
-        return self.settings.get("action") not in ("store_true", "store_false")
+        """Whether the next word must be its value."""
+        is_optional = self.settings.get("nargs") == "?"
+        return not is_optional and self.settings.get("action") not in ("store_true", "store_false")
 
 
 def flag(names: str, help: str, **settings: Any) -> Argument:

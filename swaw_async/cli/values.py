@@ -21,6 +21,11 @@ def whole_number(least: int) -> Callable[[str], int]:
     return parse
 
 
+def seed(text: str) -> int:
+    """True, which asks for a new seed, if there is no text."""
+    return whole_number(0)(text) if text else True
+
+
 def duration(text: str) -> float:
     try:
         return parse_duration(text, longest=_CENTURY_SECONDS)

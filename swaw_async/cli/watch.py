@@ -117,6 +117,8 @@ async def watch(call: Invocation, home: DataHome, make_plan: Callable[[], Awaita
         raise refuse("usage", "--watch goes on until you interrupt it; leave out --detach")
     if call.given("stdin").get("stdin"):
         raise refuse("usage", "only one round of --watch could read stdin; leave out --stdin")
+    if call.options.audit:
+        raise refuse("usage", "an audit reuses nothing, and a watch does; leave out one of them")
     front = _CommandLineFront(call)
     watching = Watch(home, call.caller, make_plan, front)
 

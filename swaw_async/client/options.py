@@ -6,6 +6,8 @@ TAKE_A_VALUE = (
     *("-j", "--jobs", "--skip", "--timeout", "--grace", "--output", "--from-run", "--dask"),
     *("--mode", "--format", "--language", "--shared-cache", "--param", "--memory", "--resources"),
 )
+# It takes the next word only if that is a number.
+SHUFFLE = "--shuffle"
 # Any other word without a `/` is the name of a task. The same test holds this list.
 COMMANDS = (
     *("atoms", "check", "complete", "completion", "find", "help", "host", "init", "mcp"),
@@ -31,7 +33,7 @@ class CommandLine:
                 self.head = word
             elif not self._take_global(word, rest):
                 self.before.append(word)
-                if word in TAKE_A_VALUE and rest:
+                if rest and (word in TAKE_A_VALUE or (word == SHUFFLE and rest[-1].isdigit())):
                     self.before.append(rest.pop())
         # Every word after a single node is its module's, and so is every word after `--`.
         while rest and not self.names_one_node and rest[-1] != "--":

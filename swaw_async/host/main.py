@@ -36,6 +36,7 @@ _PRELOADED = (
     "swaw_async.home.tasks.writing",
     "swaw_async.protocol.skill_document",
     "swaw_async.protocol.tasks.nodes",
+    "swaw_async.supervisor.audit.run_audit",
     "swaw_async.supervisor.data.cache.shared",
     "swaw_async.supervisor.fan_out.growing",
     *("aiofiles", "bracex", "ctypes", "filelock", "networkx", "statistics", "zipfile"),

@@ -276,6 +276,7 @@ class Planner:
             mounts=self.contracts.view.revisions,
             env_files=self._params.env_files.variables,
             questions=asked,
+            map_nodes=[step.node for step in outline.steps if step.node],
         )
 
     def with_instances(self, planned: Plan) -> tuple[Plan, set[str]]:

@@ -17,8 +17,10 @@ from swaw_async.planner.params.item_names import ItemNames
 from swaw_async.planner.params.substitution import Substitution, warn_of_other_names
 from swaw_async.planner.params.values import ParamValues
 from swaw_async.planner.plan import PlanNode, PlanRequest, Template
+from swaw_async.planner.references import declarers_of
 from swaw_async.planner.search_path import search_path
 from swaw_async.planner.services import check_service
+from swaw_async.planner.source_checks import faults_in
 from swaw_async.protocol import reasons
 from swaw_async.protocol.each.ids import as_seen_from
 from swaw_async.protocol.errors import Problem, Refusal, Severity, quoted, refuse
@@ -42,6 +44,7 @@ class Callables:
     ) -> None:
         self._maps, self._request, self._params, self._is_check = maps, request, params, is_check
         self._refused_releases: set[Problem] = set()
+        self._checked_ignores: set[tuple[str, ...]] = set()
         self.resolver = Resolver(maps.layout)
         self.contracts = Contracts(maps)
 
@@ -81,6 +84,8 @@ class Callables:
         will_run = not step.skipped
         of_items = ItemNames(step.owners, settings.params) if step.owners else ()
         values: Mapping[str, str] = EMPTY
+        if settings.audit_ignore:
+            self._check_audit_ignore(node, settings)
         if will_run and settings.env_file:
             self._params.env_files.read(settings.env_file)
         if will_run and (node.task_view or settings.params):
@@ -112,6 +117,16 @@ class Callables:
         if node.flow.contract is NO_CONTRACT and not (settings.params or node.task_view):
             return planned
         return self._with_values(planned, node, step.has_prerequisites)
+
+    def _check_audit_ignore(self, node: Node, settings: Settings) -> None:
+        """Many nodes inherit one pattern, and its problem is reported once."""
+        if settings.audit_ignore in self._checked_ignores:
+            return
+        self._checked_ignores.add(settings.audit_ignore)
+        holders = (one for one in declarers_of(node) if "audit-ignore" in one.flow.keys)
+        holder = next(holders, node)
+        for code, message in faults_in(settings.audit_ignore, "audit-ignore"):
+            self._maps.problems.append(holder.problem(code, message, "audit-ignore"))
 
     def _as_template(self, planned: PlanNode, template: Template) -> PlanNode:
         """Its paths have names in them still, so only what holds for any value is checked."""

@@ -250,10 +250,12 @@ class Plan:
     env_files: Mapping[tuple[str, ...], Mapping[str, str]] = field(default_factory=dict, repr=False)
     # What `confirm` asks, with the parameters filled in. The Run starts only after a yes to all.
     questions: tuple[str, ...] = ()
-    # These two are not public.
+    # These are not public.
     instances: Instances = field(default_factory=dict, repr=False)
     # Patterns as in `sources`, of the project's files from which `each` has its items.
     item_sources: tuple[str, ...] = field(default=(), repr=False)
+    # The callables as the maps had them, by which an audit says where a line belongs.
+    map_nodes: Sequence[Node] = field(default=(), repr=False, compare=False)
 
     @property
     def target(self) -> str:

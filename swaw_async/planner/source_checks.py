@@ -73,19 +73,19 @@ def no_match_message(pattern: str, contract: Contract, project: str) -> str:
     return f"sources {quoted(pattern)} matches no file in {project}{apart}; correct or remove it"
 
 
-def faults_in(sources: Sequence[str]) -> Iterator[tuple[str, str]]:
+def faults_in(sources: Sequence[str], key: str = "sources") -> Iterator[tuple[str, str]]:
     """The code and the message of each problem with these patterns."""
     count = 0
     for pattern in sources:
         try:
             expanded = _checked_alternatives(pattern)
         except ValueError as error:
-            yield "invalid-path", f"sources {quoted(pattern)} is not valid: {error}"
+            yield "invalid-path", f"{key} {quoted(pattern)} is not valid: {error}"
             count += MOST_ALTERNATIVES if "{" in pattern else 0
         else:
             count += len(expanded) if len(expanded) > 1 or has_wildcard(pattern) else 0
         if count > _MOST_PATTERNS:
-            cause = f"sources has over {_MOST_PATTERNS:,} patterns with wildcards or from braces"
+            cause = f"{key} has over {_MOST_PATTERNS:,} patterns with wildcards or from braces"
             yield "too-large", f"{cause}; name their directories, or use wider wildcards"
             return
 

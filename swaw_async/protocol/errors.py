@@ -2,7 +2,7 @@
 
 import errno
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -35,6 +35,11 @@ class Problem:
         head = {"code": self.code, "severity": self.severity, "message": self.message}
         place = {"file": self.file, "line": self.line, "column": self.column}
         return {**head, "ids": list(self.nodes), **place}
+
+    @classmethod
+    def from_json(cls, shown: Mapping[str, Any]) -> "Problem":
+        place = shown["file"], shown["line"], shown["column"]
+        return cls(shown["code"], shown["message"], tuple(shown["ids"]), *place, shown["severity"])
 
 
 class Refusal(Exception):

@@ -221,6 +221,22 @@ class Notice(Event):
 
 
 @dataclass
+class Audited(Event):
+    """What `--audit` found in the nodes that it has `traced`. Findings are `Problem`s as JSON."""
+
+    kind = "audited"
+    traced: int
+    findings: list[dict[str, Any]]
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding["severity"] == "error" for finding in self.findings)
+
+    def for_run_document(self) -> dict[str, Any]:
+        return {"audit": {"traced": self.traced, "findings": self.findings}}
+
+
+@dataclass
 class RunStopping(Event):
     kind = "run-stopping"
     message: str
@@ -236,7 +252,7 @@ class RunEnded(Event):
 # What a Run has had to tell its reader since the last time.
 Updates = Sequence[Event | NodeOutput]
 _NODE_KINDS = (NodeWaiting, NodeStarted, NodeReady, NodeRetrying, NodeEnded, ReuseDeclined)
-_RUN_KINDS = (RunStarted, FannedOut, RunStopping, RunEnded, Notice)
+_RUN_KINDS = (RunStarted, FannedOut, Audited, RunStopping, RunEnded, Notice)
 _KINDS = {one.kind: one for one in (*_RUN_KINDS, *_NODE_KINDS)}
 
 

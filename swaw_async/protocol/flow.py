@@ -284,6 +284,7 @@ class SettingsTable(Document):
     locks: Annotated[list[Name], BeforeValidator(listed)] | None = None
     cpus: Annotated[int, Field(ge=1)] | None = None
     memory: Annotated[str, BeforeValidator(_memory), Keywords(pattern=f"^{_SIZE}$")] | None = None
+    audit_ignore: Paths | None = None
 
     @classmethod
     def suggestion(cls, key: str) -> str | None:

@@ -70,6 +70,16 @@ _NODE_RESULT = {
     "outputs": table_of(fields({"path": _word, "length": _AMOUNT, "sha256": text})),
 }
 _MORE_OF_A_RESULT = {"message": _MAYBE_TEXT, "usage": _USAGE, "earlierUsage": list_of(_USAGE)}
+_FINDING = fields(
+    {
+        **dict.fromkeys(("code", "message"), text),
+        "severity": one_of("error", "warning", "note"),
+        "ids": _IDS,
+        "file": _MAYBE_TEXT,
+        **dict.fromkeys(("line", "column"), or_null(_AMOUNT)),
+    }
+)
+_AUDIT = {"traced": _AMOUNT, "findings": list_of(_FINDING)}
 
 is_run_document = fields(
     {
@@ -80,6 +90,7 @@ is_run_document = fields(
     {
         "targets": _IDS,
         "sourceRunId": _id,
+        "audit": fields(_AUDIT),
         "counts": fields(dict.fromkeys(STATES, _AMOUNT)),
         "nodes": table_of(fields(_NODE_RESULT, _MORE_OF_A_RESULT), _id),
     },
@@ -164,6 +175,7 @@ _EVENTS: dict[str, Shape] = {
     "fanned-out": fields(
         {**_AT, "id": _id, "items": _AMOUNT, "templates": _IDS, "nodes": _NODES, "edges": _EDGES}
     ),
+    "audited": fields({**_AT, **_AUDIT}),
     "notice": fields({**_AT, "message": text}),
     "run-stopping": fields({**_AT, "message": text, "force": flag}),
     "run-ended": fields({**_AT, "result": _RUN_RESULT}),

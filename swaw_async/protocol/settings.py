@@ -50,6 +50,7 @@ class Settings(NamedTuple):
     cpus: int = 1
     # A size with its unit, as it is written.
     memory: str | None = None
+    audit_ignore: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         """The values that differ from the defaults."""
@@ -88,7 +89,7 @@ def overlay(base: Mapping[str, Any], layer: Mapping[str, Any]) -> Mapping[str, A
     for name in ("pools", "env", "resources", "params"):
         if name in layer:
             merged[name] = MappingProxyType({**base.get(name, EMPTY), **layer[name]})
-    for name in ("secrets", "locks"):
+    for name in ("secrets", "locks", "audit_ignore"):
         if name in layer:
             merged[name] = tuple(dict.fromkeys((*base.get(name, ()), *layer[name])))
     if "path" in layer:

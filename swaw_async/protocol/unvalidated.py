@@ -54,7 +54,7 @@ def flow_values(raw: bytes) -> Flow:
 def _setting(name: str, value: Any) -> object:
     if name in ("timeout", "retry_delay"):
         return parse_duration(value)
-    if name in ("secrets", "path", "env_file", "locks"):
+    if name in ("secrets", "path", "env_file", "locks", "audit_ignore"):
         return listed(value)
     if name == "when":
         return Condition(tuple(listed(value.get("platform", ()))), value.get("env", {}))

@@ -10,7 +10,9 @@ from swaw_async.protocol.events import NodeEnded, NodeWaiting
 from swaw_async.protocol.sizes import format_size
 from swaw_async.reports.junit import as_junit
 from swaw_async.reports.text import (
+    audit_line,
     counts_line,
+    finding_text,
     outcome_of,
     ran_again,
     remarks_on,
@@ -78,6 +80,8 @@ def as_text(record: RunRecord) -> str:
         for name, output in node.outputs.items():
             facts = f"{output['length']:,} bytes, sha256 {output['sha256'][:12]}"
             lines.append(f"{'':<12} output {name}: {output['path']} ({facts})")
+    if record.findings is not None:
+        lines += ["", *map(finding_text, record.findings), audit_line(record)]
     return printable("\n".join([*lines, "", counts_line(record), ""]))
 
 

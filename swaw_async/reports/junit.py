@@ -54,6 +54,11 @@ def as_junit(record: RunRecord) -> str:
         for tag, kind in (("system-out", "stdout"), ("system-err", "stderr")):
             if text := log_text(record, node_id, kind, _JUNIT_OUTPUT, None):
                 ElementTree.SubElement(case, tag).text = _xml_text(text)
+    for finding in record.findings or ():
+        if finding.severity == "error":
+            name = " ".join((finding.code, *finding.nodes))
+            case = ElementTree.SubElement(suite, "testcase", name=name, classname="swaw.audit")
+            _add_outcome(case, "failure", str(finding)).set("type", finding.code)
     if record.error and suite.find("testcase/failure") is None:  # A report must not look green.
         case = ElementTree.SubElement(suite, "testcase", name=record.target, classname="swaw")
         _add_outcome(case, "error", record.error)

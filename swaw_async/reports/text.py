@@ -2,14 +2,17 @@
 
 import datetime
 import os
+from dataclasses import replace
 
 from swaw_async import Plan, RunRecord
 from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.each.ids import template_id
+from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.escape_sequences import without_sequences
 from swaw_async.protocol.reasons import Reason
 from swaw_async.protocol.records import NodeResult
+from swaw_async.protocol.wording import counted
 from swaw_async.system.clock import now_ms
 
 _SHOWN_LINES = 10
@@ -111,6 +114,20 @@ def notice_line(event: events.Event) -> str | None:
 
 def counts_line(record: RunRecord) -> str:
     return ", ".join(f"{count} {state}" for state, count in record.counts.items())
+
+
+def finding_text(finding: Problem) -> str:
+    with_code = replace(finding, message=f"{finding.code}: {finding.message}")
+    return f"[{finding.severity.upper()}] {with_code}"
+
+
+def audit_line(record: RunRecord) -> str:
+    """The totals of a Run that has an audit. It says so if some nodes never started."""
+    severities = [one.severity for one in record.findings or ()]
+    found = ", ".join(counted(severities.count(name), name) for name in ("error", "warning"))
+    traced, callables = record.summary()["audit"]["traced"], sum(record.counts.values())
+    part = f"{traced} of " if traced < callables else ""
+    return f"Audited {part}{counted(callables, 'node')}: {found}"
 
 
 def ran_again(record: RunRecord) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import anyio.to_thread
 
@@ -35,6 +35,9 @@ from swaw_async.supervisor.scheduling.forecast import Forecast
 from swaw_async.system.clock import now_ms
 from swaw_async.system.streams import PLAIN
 
+if TYPE_CHECKING:
+    from swaw_async.supervisor.audit.run_audit import Audit
+
 _LOG_CHUNK = 256 * 1024
 _STORAGE_ERRORS = (errno.ENOSPC, errno.EFBIG, errno.EROFS, errno.EIO, getattr(errno, "EDQUOT", 0))
 
@@ -51,6 +54,7 @@ class RunContext:
     executor: Executor
     state: RunState
     feed: Feed
+    audit: "Audit | None" = None
 
 
 @dataclass(slots=True)
@@ -164,6 +168,9 @@ class Attempts:
             variables[input_variable(name)] = bound.path
         if data and data.input_list:
             variables[INPUT_LIST] = data.input_list
+        audit = self._context.audit
+        if audit is not None and data is not None:
+            await audit.note_fingerprint(node, data.fingerprint)
 
         async def call(arguments: tuple[str, ...], log: str, feed: Feed | None) -> Exit:
             source = self._context.options.streams if feed else None
@@ -187,7 +194,7 @@ class Attempts:
             masked_log = MaskedLog(variables["SWAW_LOG"], self._secrets, self._halt)
             variables["SWAW_LOG"] = masked_log.path
         try:
-            if status is not None and data is not None:
+            if status is not None and data is not None and audit is None:
                 checked = await call(node.fixed + status, stem + "-status", None)
                 if not checked.failure and await data.accept_as_done():
                     return Outcome(True, reasons.UP_TO_DATE, 0)
@@ -227,7 +234,11 @@ class Attempts:
     async def _call(self, attempt: Attempt, capture: Capture) -> Exit:
         with closing(capture):
             await self._verify_release(attempt.node)
-            ended = await self._context.executor.run(attempt)
+            executor, audit = self._context.executor, self._context.audit
+            if audit is None or attempt.is_probe:
+                ended = await executor.run(attempt)
+            else:
+                ended = await audit.run(attempt, executor)
         if capture.error is not None:
             return Exit(reasons.CANCELLED, ended.code, storage_error(capture.error))
         return ended

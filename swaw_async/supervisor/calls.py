@@ -76,6 +76,8 @@ def describe_call(layout: Layout, plan: Plan, options: RunOptions) -> dict[str, 
         **({"nodeParams": values} if values else {}),
         **({"refreshCache": True} if options.refresh_cache else {}),
         **({"sharedFiles": True} if options.shared_files else {}),
+        **({"audit": True} if options.audit else {}),
+        **({"shuffle": options.shuffle} if options.shuffle is not None else {}),
         **({"memoryBytes": options.memory} if options.memory else {}),
         **({"resources": options.resources} if options.resources else {}),
     }
@@ -102,6 +104,7 @@ def recorded_call(
     )
     options = {name: call[key] for name, key in _OPTION_KEYS.items()}
     options |= {"memory": call.get("memoryBytes"), "resources": call.get("resources")}
+    options |= {"audit": bool(call.get("audit")), "shuffle": call.get("shuffle")}
     options["shared_files"] = bool(call.get("sharedFiles") and call["dask"])
     return request, RunOptions(**options, refresh_cache=call.get("refreshCache", False))
 

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.to_thread
@@ -34,6 +35,9 @@ from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.supervisor.scheduling.forecast import Forecast
 from swaw_async.system.clock import now_ms
 
+if TYPE_CHECKING:
+    from swaw_async.supervisor.audit.run_audit import Audit
+
 
 @dataclass
 class _Lifecycle:
@@ -52,6 +56,7 @@ class _Lifecycle:
     # What was found or changed as the Run was created.
     notices: list[str | None] = field(default_factory=list)
     supervisor: Supervisor | None = None
+    audit: "Audit | None" = None
 
     async def supervise(self) -> None:
         """Takes the Run from start to end. No scope cancels this; `Run.cancel` ends it early."""
@@ -61,6 +66,9 @@ class _Lifecycle:
             try:
                 caching = cache_options(self.layout, self.plan.request.caller, self.options)
                 capacity = capacity_for(self.plan, self.options)
+                if self.options.audit:
+                    self.audit = await anyio.to_thread.run_sync(self._open_audit)
+                    afterwards.callback(self.audit.close)
                 async with self._open_executor() as executor:
                     jobs, notice = executor.concurrency(self.options.jobs, self.plan.most_at_once)
                     capacity = capacity._replace(jobs=jobs)
@@ -76,17 +84,30 @@ class _Lifecycle:
                     executor.guard(context.recorder.journal.descriptor)
                     executor.keep_notes(context.state.leftovers.add)
                     self.feed.put(context.recorder.started)
-                    for message in filter(None, (notice, unused, *self.notices)):
+                    for message in filter(
+                        None, (self._seed_notice(), notice, unused, *self.notices)
+                    ):
                         supervisor.notify(message)
                     context.state.notify = supervisor.notify
                     async with self._open_shared_cache(context.state):
                         await supervisor.run(on_begin=self.ready.set)
+                    await supervisor.conclude_audit()
             except Exception as error:
                 if self.run is not None:
                     raise
                 self.error = io_refusal(error) if isinstance(error, OSError) else error
             else:
                 self.feed.put(await anyio.to_thread.run_sync(supervisor.write_record))
+
+    def _open_audit(self) -> "Audit":
+        from swaw_async.supervisor.audit.run_audit import Audit  # Few Runs need it.
+
+        return Audit(self.layout, self.plan)
+
+    def _seed_notice(self) -> str | None:
+        if (seed := self.options.shuffle) is None:
+            return None
+        return f"shuffled with the seed {seed}; --shuffle {seed} repeats this order"
 
     def _notify(self, message: str) -> None:
         if self.supervisor is not None:
@@ -155,7 +176,7 @@ class _Lifecycle:
         self, executor: Executor, capacity: Capacity, caching: CacheOptions, supplied: Supplied
     ) -> RunContext:
         layout, plan, options, rerun = self.layout, self.plan, self.options, self.rerun
-        forecast = Forecast(layout, plan, capacity, options.policy)
+        forecast = Forecast(layout, plan, capacity, options.policy, options.shuffle)
         started = RunStarted(
             run_id=RunStore(layout).new_id(),
             at_unix_ms=now_ms(),
@@ -170,7 +191,7 @@ class _Lifecycle:
         )
         recorder = Recorder(layout, plan, started)
         earlier = EarlierResults()
-        if rerun is not None:
+        if rerun is not None and not options.audit:
             is_refreshing = options.refresh_cache and not rerun.options.refresh_cache
             found = rerun.reusable, rerun.declined, rerun.reuse_all
             earlier = EarlierResults(
@@ -179,7 +200,10 @@ class _Lifecycle:
         state = RunState(layout, plan, recorder.directory, caching, earlier, supplied)
         state.clusters = self.clusters
         state.has_remote_writers = bool(self.clusters) and options.shared_files
-        return RunContext(layout, plan, options, forecast, recorder, executor, state, self.feed)
+        if self.audit is not None:
+            self.audit.begin(recorder.directory, state.upstream)
+        parts = forecast, recorder, executor, state, self.feed, self.audit
+        return RunContext(layout, plan, options, *parts)
 
 
 @contextlib.asynccontextmanager
@@ -187,7 +211,7 @@ async def start_run(
     layout: Layout, plan: Plan, options: RunOptions, rerun: Rerun | None, with_output: bool
 ) -> AsyncIterator[Run]:
     """Starts a Run. The block's end waits for it, and an error in the block cancels it first."""
-    lifecycle = _Lifecycle(layout, plan, options, rerun, Feed(with_output))
+    lifecycle = _Lifecycle(layout, plan, options.with_a_seed(), rerun, Feed(with_output))
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(lifecycle.supervise)
         try:

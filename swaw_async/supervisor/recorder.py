@@ -9,7 +9,7 @@ from swaw_async.home.runs.journal import Journal
 from swaw_async.home.runs.record import LOGS, PLAN_FILE, RUN_FILE, RunRecord, write_run_document
 from swaw_async.planner.plan import Plan
 from swaw_async.protocol import records
-from swaw_async.protocol.events import Event, RunEnded, RunStarted
+from swaw_async.protocol.events import Audited, Event, RunEnded, RunStarted
 from swaw_async.system.clock import now_ms
 from swaw_async.system.files import is_real_directory, remove_tree, under, write_new
 
@@ -61,6 +61,9 @@ class Recorder:
         if self._plan.mode != "node" and self.started.source_run_id:
             document["sourceRunId"] = self.started.source_run_id
         return {**document, "result": records.run_result()}
+
+    def note_audit(self, audited: Audited) -> None:
+        self._document |= audited.for_run_document()
 
     def check_presence(self) -> None:
         """Raises FileNotFoundError if other commands could no longer find the Run."""

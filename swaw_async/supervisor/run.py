@@ -79,6 +79,7 @@ class Supervisor:
         self._timers: list[Timer] = []
         self._error: str | None = None
         self._is_halted = self._has_begun = self._ends_as_meant = False
+        self._has_failed_the_audit = False
         self._loop_turned_at = 0.0
         # Work that is left when the last node has settled, and that a cancel cuts short.
         self._afterwork = StopRequest(grace=0)
@@ -319,8 +320,22 @@ class Supervisor:
             await anyio.lowlevel.checkpoint()
             self._loop_turned_at = time.monotonic()
 
+    async def conclude_audit(self) -> None:
+        """Call this once every node has its state."""
+        if (audit := self._context.audit) is None:
+            return
+        problems, notices = await anyio.to_thread.run_sync(audit.conclude, self._states.results)
+        for message in notices:
+            self.notify(message)
+        audited = events.Audited(now_ms(), audit.traced, [one.to_json() for one in problems])
+        self._has_failed_the_audit = audited.has_errors
+        self._context.recorder.note_audit(audited)
+        self.emit(audited)
+
     def _has_durations_to_keep(self) -> bool:
         """For one short task, keeping its time would be a good part of that time."""
+        if self._context.audit is not None:  # Tracing slows some nodes more than others.
+            return False
         least = _SHORT_SECONDS if self._context.plan.is_one_node else 0.0
         return any(seconds >= least for seconds in self._states.durations.values())
 
@@ -331,7 +346,7 @@ class Supervisor:
         nodes = {node_id: self._states.results[node_id] for node_id in callables}
         error = self._error
         has_failures = any(node.state in ("failed", "blocked") for node in nodes.values())
-        exit_code: int | None = 1 if has_failures else 0
+        exit_code: int | None = 1 if has_failures or self._has_failed_the_audit else 0
         if self._context.plan.mode == "node":
             (only,) = nodes.values()
             exit_code = 0 if only.state == "succeeded" else only.exit_code

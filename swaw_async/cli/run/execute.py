@@ -9,7 +9,7 @@ import anyio
 from swaw_async import DataHome, Plan, Rerun, Run, RunRecord
 from swaw_async.cli.invocation import Invocation
 from swaw_async.cli.run.progress_lines import ProgressLines
-from swaw_async.cli.run.summary import summary_lines
+from swaw_async.cli.run.summary import audit_lines, summary_lines
 from swaw_async.cli.run.views import TreeView, View, show_events, show_node
 from swaw_async.cli.terminal.access import ask, note_unread_stdin, stdin_readers, streams_for
 from swaw_async.client.streams import CLOSED_OUTPUT
@@ -94,6 +94,7 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
     streams_output = not _is_for_programs(call) if plan.mode == "node" else mode == "prefixed"
     run_options = call.given("jobs", "fail_fast", "timeout", "grace", "dask", "show")
     run_options |= call.given("cache", "refresh_cache", "shared_cache", "memory", "shared_files")
+    run_options |= call.given("audit", "shuffle")
     if call.options.resources:
         run_options["resources"] = dict(call.options.resources)
     if call.options.refresh_cache:
@@ -129,6 +130,8 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
     if not (plan.is_one_node and record.ok and record.counts["succeeded"]):
         just_shown = owner if streams_output else None
         call.console.err("\n".join(summary_lines(call, plan, record, just_shown)))
+    elif record.findings is not None:
+        call.console.err("\n".join(audit_lines(call, record)))
     if call.options.json:
         call.console.json(record.to_json(), indent=None)
     if owner and record.nodes[owner].reason in (reasons.EXIT, reasons.SIGNAL):

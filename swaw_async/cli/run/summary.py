@@ -7,9 +7,11 @@ from swaw_async import Plan, RunRecord
 from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.wording import some_of
+from swaw_async.protocol.wording import first_few, some_of
 from swaw_async.reports.text import (
+    audit_line,
     counts_line,
+    finding_text,
     last_lines,
     outcome_of,
     path_hint,
@@ -19,6 +21,7 @@ from swaw_async.reports.text import (
 
 _SHOWN_FAILURES = 20
 _SHOWN_REASONS = 20
+_SHOWN_FINDINGS = 50
 _CANCELLED_SHOWN_IN_FULL = 5
 
 
@@ -61,13 +64,24 @@ def summary_lines(
             yield f"{title} {len(ids):,} ({reason}): {some_of(ids)}"
     if "sourceRunId" in record.summary():  # Any other Run's journal need not be read.
         yield from _ran_again_lines(call, record)
+    yield from audit_lines(call, record)
     reused = sum(len(ids) for (state, why), ids in grouped.items() if state == "succeeded" and why)
     ending = f" ({reused:,} reused)" if reused else ""
     yield f"{counts_line(record)} in {format_duration(seconds_taken(record))}{ending}"
     if record.error:
         yield f"[ERROR] {record.error}"
-    if not (record.ok or is_a_round) and os.path.isdir(record.directory):
+    has_work_left = record.error or failed_ids or cancelled
+    if has_work_left and not is_a_round and os.path.isdir(record.directory):
         yield f"Resume with: {call.suggest('runs', 'resume', record.id)}"
+
+
+def audit_lines(call: Invocation, record: RunRecord) -> Iterator[str]:
+    if (findings := record.findings) is None:
+        return
+    shown = [finding_text(one) for one in findings]
+    ending = f" findings; `{call.suggest('runs', 'show', record.id)}` lists them"
+    yield from first_few(shown, _SHOWN_FINDINGS, ending)
+    yield audit_line(record)
 
 
 def _ran_again_lines(call: Invocation, record: RunRecord) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from swaw_async.home.runs.growth import is_ordered, with_growth
 from swaw_async.home.runs.journal import read_events
-from swaw_async.protocol.errors import quoted, refuse
+from swaw_async.protocol.errors import Problem, quoted, refuse
 from swaw_async.protocol.events import Event, FannedOut, NodeEnded, NodeStarted, RunStarted
 from swaw_async.protocol.names import Target, describe_target
 from swaw_async.protocol.record_shapes import is_plan_document, is_run_document
@@ -128,6 +128,12 @@ class RunRecord:
     @property
     def counts(self) -> dict[str, int]:
         return self._head.get("counts") or count_states(self.nodes.values())
+
+    @property
+    def findings(self) -> list[Problem] | None:
+        """What the Run's audit found, or None if there was none."""
+        audit = self._head.get("audit")
+        return None if audit is None else [Problem.from_json(one) for one in audit["findings"]]
 
     def summary(self) -> dict[str, Any]:
         """`run.json` without its nodes."""

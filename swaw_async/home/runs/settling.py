@@ -9,7 +9,14 @@ from swaw_async.home.runs import record
 from swaw_async.home.runs.journal import JOURNAL_FILE, read_events
 from swaw_async.home.runs.record import LOGS, UNMASKED, RunRecord, ended_nodes
 from swaw_async.protocol import reasons
-from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance, RunEnded, encode_event
+from swaw_async.protocol.events import (
+    Audited,
+    NodeEnded,
+    NodeStarted,
+    Provenance,
+    RunEnded,
+    encode_event,
+)
 from swaw_async.protocol.records import NodeResult, ended_document, run_result
 from swaw_async.protocol.spreading import spread
 
@@ -39,6 +46,8 @@ def settle_dead_run(layout: Layout, directory: str) -> RunRecord:
         nodes = ended_nodes([*events, *closing])
         nodes = {one: nodes[one] for one in running.callables if one in nodes} | nodes
         document = ended_document(running.to_json(), result, nodes)
+        for audited in running.events_of(Audited):
+            document |= audited.for_run_document()
         with contextlib.suppress(OSError):
             with open(os.path.join(directory, JOURNAL_FILE), "r+b") as journal:
                 journal.truncate(length)

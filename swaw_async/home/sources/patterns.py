@@ -95,6 +95,18 @@ class Patterns:
             return None
         return self._progress.get(kept) or self._progress.setdefault(kept, Progress(self, kept))
 
+    def match(self, relative: str, barred: str | None = None) -> bool:
+        """Whether a path matches, by its text alone. `barred` is a name at the top."""
+        first, *rest = relative.split("/")
+        at = self.start
+        if at is not None:
+            at = at.after_barred(first) if first == barred else at.after(first)
+        for name in rest:
+            if at is None:
+                break
+            at = at.after(name)
+        return at is not None and bool(at.matched)
+
 
 class Progress:
     """How far the patterns have got at some path."""

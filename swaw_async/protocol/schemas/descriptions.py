@@ -32,6 +32,7 @@ _SETTINGS = {
     "locks": "Names that admit one node at a time, across all Runs of the DataHome.",
     "cpus": "How many of the slots of -j it takes. It gets the number as SWAW_CPUS.",
     "memory": 'How much of --memory it takes, such as "8G". Default: its peak in earlier Runs.',
+    "audit-ignore": "Patterns, as in sources, of the paths that --audit says nothing about.",
 }
 _NODE_KEYS = {
     "order": "Whether children start only after their parent succeeds. It is inherited downward.",

@@ -31,7 +31,7 @@ _SYNONYMS |= dict.fromkeys(("desc", "description", "doc", "summary"), "help")
 _SYNONYMS |= dict.fromkeys(("cwd", "workdir", "working-directory", "directory"), "dir")
 _SYNONYMS |= {"generates": "outputs", "args": "params", "vars": "params"}
 # No task would be called so, and a task's script is a text, as their values are.
-_ONLY_SETTINGS = ("env-file", "retry-delay")
+_ONLY_SETTINGS = ("audit-ignore", "env-file", "retry-delay")
 
 
 def _name_fault(name: str) -> str | None:

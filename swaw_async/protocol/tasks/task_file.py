@@ -50,8 +50,13 @@ class TaskFile:
         """The task that a node is, or lies beneath."""
         return next((one for one in (node_id, *ancestors(node_id)) if one in self.nodes), None)
 
+    def as_written(self, node_id: str) -> str | Mapping[str, Any]:
+        """A task's table, or its script if it has the short form."""
+        task: str | Mapping[str, Any] = self._table["tasks"][task_name(node_id)]
+        return task
+
     def script_of(self, node_id: str) -> str | None:
-        task = self._table["tasks"][task_name(node_id)]
+        task = self.as_written(node_id)
         return task if isinstance(task, str) else task.get("run")
 
     @functools.cached_property

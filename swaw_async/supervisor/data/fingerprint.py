@@ -55,7 +55,8 @@ class Fingerprint:
         # Each input's path, or for a category a path for each node id.
         self.paths: dict[str, str | dict[str, str]] = {}
         self._sources: Facts = {}
-        self._named_paths: list[str] = []
+        # The files and directories that count as a whole, beside the sources and the inputs.
+        self.named_paths: list[str] = []
         self._add_variables()
         self.listed: list[Listed] = []
         if node.contract.inputs:
@@ -233,11 +234,11 @@ class Fingerprint:
             self.facts |= known.facts
             self.is_partly_shared = True
             return known.words
-        before, self._named_paths = set(self.facts), []
+        before, self.named_paths = set(self.facts), []
         words, names_its_own = self._add_named_files(directory)
         if not (names_its_own or self.unfit):
             facts = {name: digest for name, digest in self.facts.items() if name not in before}
-            shared[key] = NamedReading(facts, words, list(map(os.path.realpath, self._named_paths)))
+            shared[key] = NamedReading(facts, words, list(map(os.path.realpath, self.named_paths)))
         return words
 
     def _add_named_files(self, directory: str) -> tuple[list[str], bool]:
@@ -278,7 +279,7 @@ class Fingerprint:
 
     def _add_paths(self, fact: str, paths: list[str]) -> None:
         """The node may never open these, so one that cannot be read does not fail it."""
-        self._named_paths += paths
+        self.named_paths += paths
         try:
             self.facts[fact] = digest_of(
                 [self.facts.get(fact), *(self._named(fact, one) for one in paths)]

@@ -57,6 +57,12 @@ class NodeData:
         # Why an earlier success of the node was not taken over.
         self.declined: str | None = None
 
+    @property
+    def fingerprint(self) -> Fingerprint:
+        """That with which the module starts. Only `prepare` without a reuse makes one."""
+        assert self._steadiness is not None
+        return self._steadiness.before
+
     async def _read(self, kept: Reading | None = None, *, may_share: bool = False) -> Fingerprint:
         """`kept` is another node's reading of the same sources, which saves a new one."""
         state, node, sources = self._state, self._node, kept
@@ -254,8 +260,7 @@ class NodeData:
         `unfit` is a reason, known only to the caller, why the result must not be used again.
         """
         limits = await self._publish()
-        assert self._steadiness is not None
-        before, provenance = self._steadiness.before, self.provenance
+        before, provenance = self.fingerprint, self.provenance
         provenance.unfit = unfit or provenance.unfit
         if self._key is not None and not self._state.cache_options.is_written:
             return

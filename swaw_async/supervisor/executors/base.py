@@ -122,6 +122,8 @@ class Attempt:
     listed: Sequence[str] = ()
     # The most memory that the node took in earlier Runs.
     earlier_peak: int = 0
+    # In an audit: the command that the module's own is appended to.
+    tracer: Sequence[str] = ()
 
 
 class Exit(NamedTuple):

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 import anyio
 
@@ -103,7 +103,9 @@ class LocalExecutor:
         module = Command(argv, attempt.directory, variables, self._umask, attempt.streams)
         # What it holds, a lock or a port, goes to the next node as soon as this returns.
         for_all = bool(attempt.node.settings.locks or attempt.node.contract.ready)
-        return await self.launch(module, attempt.output, attempt.stop, waits_for_all=for_all)
+        return await self.launch(
+            module, attempt.output, attempt.stop, waits_for_all=for_all, tracer=attempt.tracer
+        )
 
     def _find_prefix(self, path: str, search_path: str | None) -> tuple[str, ...] | str:
         """The start of the command line, or why there can be none."""
@@ -113,7 +115,13 @@ class LocalExecutor:
         return prefix
 
     async def launch(
-        self, module: Command, output: OutputSink, stop: StopRequest, *, waits_for_all: bool = False
+        self,
+        module: Command,
+        output: OutputSink,
+        stop: StopRequest,
+        *,
+        waits_for_all: bool = False,
+        tracer: Sequence[str] = (),
     ) -> Exit:
         """Runs a module, adding its interpreter and the base environment to the command."""
         (path, *arguments), directory, variables, umask, streams = module
@@ -137,6 +145,8 @@ class LocalExecutor:
                 if has_loader_variables and interpreters.is_shell_exec(path):
                     argv, carried = carried_through_shells(prefix, arguments, environment)
                     command = command._replace(argv=argv, environment=carried)
+                if tracer:
+                    command = command._replace(argv=(*tracer, *command.argv))
                 child = self._spawner.spawn(command, output)
                 self._lasting_errors.clear()
                 break

@@ -47,6 +47,8 @@ class Growing:
     def _take_in(self, growth: Growth) -> Addition:
         state, place = self._context.state, self._nodes.place
         state.grow(growth)
+        if self._context.audit is not None:
+            self._context.audit.grow(growth.nodes, growth.edges)
         if not growth.nodes:
             return Addition()
         templates = self._nodes.add(growth.nodes, growth.templates)

@@ -16,16 +16,25 @@ from swaw_async.supervisor.scheduling.scheduler import Scheduler
 
 class Forecast:
     def __init__(
-        self, layout: Layout, plan: Plan, capacity: Capacity, policy: workload.Policy
+        self,
+        layout: Layout,
+        plan: Plan,
+        capacity: Capacity,
+        policy: workload.Policy,
+        seed: int | None = None,
     ) -> None:
-        self._layout, self.capacity = layout, capacity
+        """With a `seed`, the order is shuffled."""
+        self._layout, self.capacity, self._seed = layout, capacity, seed
         self._peaks = read_peaks(layout)
         self.tasks = workload.with_peaks(workload.tasks_of(plan), self._peaks)
         ids = [task.id for task in self.tasks]
         known = {} if plan.is_one_node else read_durations(layout, ids)
         self._has_history = bool(known)
         self._durations = workload.expected_durations(self.tasks, known)
-        self._priorities = workload.priorities(self.tasks, self._durations, policy)
+        if seed is None:
+            self._priorities = workload.priorities(self.tasks, self._durations, policy)
+        else:
+            self._priorities = workload.shuffled_priorities(self.tasks, seed)
 
     def scheduler(self, fail_fast: bool, kept: Collection[str] | None) -> Scheduler:
         places = None
@@ -40,6 +49,8 @@ class Forecast:
         self._durations += workload.expected_durations(added, known)
         for template in set(templates):
             self._durations[template] = 0.0
+        if self._seed is not None:
+            return workload.Addition(added, workload.shuffled_priorities(added, self._seed))
         return workload.Addition(added, [self._priorities[one] for one in templates])
 
     def earlier_peak(self, node_id: str) -> int:

@@ -73,6 +73,13 @@ def first_come(node: Candidate) -> float:
     return 0.0
 
 
+def shuffled_priorities(tasks: Sequence[Task], seed: int) -> list[float]:
+    """They depend on the seed and the ids alone, so that a seed repeats its order anywhere."""
+    import random
+
+    return [random.Random(f"{seed} {task.id}").random() for task in tasks]
+
+
 def with_pools_of_one(settings: Settings, names: Iterable[str]) -> Settings:
     """Settings with further pools, whose names no `pools` can have."""
     return settings._replace(pools={**settings.pools, **{f"\0{name}": 1 for name in names}})

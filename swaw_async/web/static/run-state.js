@@ -44,6 +44,7 @@ export class RunState {
     else if (event.event === "run-stopping") this.stopping = message;
     else if (event.event === "run-ended") this.result = event.result;
     else if (event.event === "notice") this.notices.push(message);
+    else if (event.event === "audited") this.notices.push(...event.findings.map((one) => `${one.code}: ${one.message}`));
     else if (event.event === "fanned-out") this.hasGrown ||= event.nodes.some(({ id }) => !this.#planned.has(id));
     else if (event.event === "node-started") {
       const from = this.nodes.get(node)?.from ?? at;

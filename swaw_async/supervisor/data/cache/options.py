@@ -36,12 +36,16 @@ class CacheOptions:
 
 def cache_options(layout: Layout, caller: Caller, options: RunOptions) -> CacheOptions:
     why_unread = None
-    if not options.cache:
+    if options.audit:
+        why_unread = "--audit was given"
+    elif not options.cache:
         why_unread = "--no-cache was given"
     elif options.refresh_cache:
         why_unread = "--refresh-cache was given"
     shared = _shared(layout, caller, options.shared_cache)
-    return CacheOptions(why_unread, options.cache, size_bound(caller.environment), shared)
+    # An audit may yet show that a result is not to be trusted.
+    is_written = options.cache and (options.refresh_cache or not options.audit)
+    return CacheOptions(why_unread, is_written, size_bound(caller.environment), shared)
 
 
 def _shared(layout: Layout, caller: Caller, given: str | None) -> SharedCacheOptions | None:

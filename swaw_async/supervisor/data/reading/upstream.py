@@ -120,6 +120,10 @@ class Upstream:
         executed_in, prerequisite = self._newest(node_id)
         return prerequisite if executed_in > run_id else None
 
+    def counted_for(self, node_id: str) -> Sequence[str]:
+        """The direct prerequisites, joins among them, that are part of a node's key."""
+        return self._before.get(node_id, ())
+
     def callables_before(self, node_id: str) -> Iterator[str]:
         """The direct prerequisites, with each join's in its place."""
         for before in self._before[node_id]:

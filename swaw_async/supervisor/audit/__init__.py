@@ -1,0 +1,1 @@
+"""`--audit`: traces what each node does with files, and holds that against the plan."""

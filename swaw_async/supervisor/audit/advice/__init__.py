@@ -1,0 +1,1 @@
+"""The line that mends a finding, as the user would write it."""

@@ -1,0 +1,78 @@
+"""Turns the paths that an audit found into a few entries for a declaration."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+
+from swaw_async.home.sources.patterns import as_literal, is_exclusion
+from swaw_async.planner.plan import PlanNode
+from swaw_async.supervisor.audit.places import parent_of
+
+_MOST_LISTED = 40
+_NOT_UNICODE = re.compile("[\ud800-\udfff]")
+_NAME = re.compile(r"\$(?=[\w{\[])")
+
+
+def as_pattern(text: str) -> str:
+    """A pattern for just this text, but that TOML cannot hold a byte which is no Unicode."""
+    return _NOT_UNICODE.sub("?", _NAME.sub("[$]", as_literal(text)))
+
+
+def without_exclusion_mark(pattern: str) -> str:
+    return f"./{pattern}" if is_exclusion(pattern) else pattern
+
+
+def for_every_item(
+    found: Iterable[tuple[PlanNode, Collection[str]]], spell: Callable[[str], str]
+) -> list[str]:
+    """The paths of a node's instances, with `${name}` in the place of each item's values."""
+    forms: dict[str, set[str]] = {}
+    for node, paths in found:
+        values = node.item.values if node.item else {}
+        for path in paths:
+            forms.setdefault(path, set()).add(_with_names(path, values, spell))
+    # A path that instances with different values share holds a value only by chance.
+    return sorted({min(one) if len(one) == 1 else spell(path) for path, one in forms.items()})
+
+
+def _with_names(path: str, values: Mapping[str, str], spell: Callable[[str], str]) -> str:
+    names = {value: name for name, value in reversed(list(values.items())) if value}
+    if not names:
+        return spell(path)
+    any_value = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    parts = re.split(rf"(?<![^\W_])({any_value})(?![^\W_])", path)
+    return "".join(f"${{{names[one]}}}" if at % 2 else spell(one) for at, one in enumerate(parts))
+
+
+def fewer_patterns(patterns: Collection[str]) -> list[str]:
+    """Puts directories in the place of their files, the deepest first, until few are left."""
+    left = set(patterns)
+    for depth in range(max((one.count("/") for one in left), default=0), -1, -1):
+        wider = {one: _wider(one, depth) for one in left if one.count("/") >= depth}
+        for entry, count in Counter(wider.values()).most_common():
+            if count > 1 and len(left) > _MOST_LISTED:
+                left = {one for one in left if wider.get(one) != entry} | {entry}
+    return sorted(left)
+
+
+def _wider(pattern: str, depth: int) -> str:
+    if depth:
+        return "/".join(pattern.split("/")[:depth])
+    ending = posixpath.splitext(pattern)[1]
+    is_plain_file = ending and "/" not in pattern and not pattern.startswith(".")
+    return f"*{ending}" if is_plain_file else pattern
+
+
+def whole_directories(files: Collection[str], holds_only: Callable[[str, int], bool]) -> list[str]:
+    """Puts a directory in the place of its files, if there are several and it holds no other."""
+    counts: Counter[str] = Counter()
+    for path in files:
+        while path := parent_of(path):
+            counts[path] += 1
+    whole: set[str] = set()
+    for directory in sorted(counts, key=len):
+        is_within = parent_of(directory) in whole
+        if is_within or (counts[directory] > 1 and holds_only(directory, counts[directory])):
+            whole.add(directory)
+    return sorted(one for one in (*files, *whole) if parent_of(one) not in whole)

@@ -1,0 +1,1 @@
+"""What the accesses of a Run say about its declarations."""

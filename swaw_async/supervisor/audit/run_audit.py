@@ -1,0 +1,199 @@
+"""The audit of one Run: it traces each attempt, and checks them all at the end."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import anyio
+import anyio.to_thread
+
+from swaw_async.home.layout import Layout
+from swaw_async.planner.plan import Edge, Plan, PlanNode
+from swaw_async.protocol import reasons
+from swaw_async.protocol.each.ids import template_id
+from swaw_async.protocol.errors import Problem, printable, refuse
+from swaw_async.protocol.records import NodeResult
+from swaw_async.protocol.wording import some_of
+from swaw_async.supervisor.audit import accesses as kind
+from swaw_async.supervisor.audit.accesses import AccessLog
+from swaw_async.supervisor.audit.advice.edges import EdgeAdvice
+from swaw_async.supervisor.audit.advice.files import Faults, FileAdvice
+from swaw_async.supervisor.audit.checks.conflicts import Conflicts
+from swaw_async.supervisor.audit.checks.coverage import Coverage, UpstreamCoverage, own_coverage
+from swaw_async.supervisor.audit.checks.dependencies import Dependencies
+from swaw_async.supervisor.audit.checks.evidence import Evidence
+from swaw_async.supervisor.audit.checks.foreign_writes import ForeignWrites
+from swaw_async.supervisor.audit.checks.order import Order
+from swaw_async.supervisor.audit.checks.shared_paths import SharedPaths
+from swaw_async.supervisor.audit.checks.undeclared import Declarations, Undeclared, is_cached
+from swaw_async.supervisor.audit.places import Places
+from swaw_async.supervisor.audit.scope import Scope, mounts_of
+from swaw_async.supervisor.audit.tracing.attempt import AttemptTrace, time_for_files
+from swaw_async.supervisor.audit.tracing.node_accesses import NodeAccesses
+from swaw_async.supervisor.audit.tracing.strace import tracer_command, working_strace
+from swaw_async.supervisor.data.fingerprint import Fingerprint
+from swaw_async.supervisor.data.input_list import Listed
+from swaw_async.supervisor.data.reading.upstream import Upstream
+from swaw_async.supervisor.executors.base import Attempt, Executor, Exit
+from swaw_async.supervisor.output.masking import Masker
+from swaw_async.supervisor.output.secret_forms import secret_values
+
+_INCOMPLETE = "incomplete-audit"
+Result = TypeVar("Result")
+
+
+async def _on_a_thread_of_its_own(work: Callable[[], Result]) -> Result:
+    """Each running module needs a reader, however many of anyio's shared threads are busy."""
+    return await anyio.to_thread.run_sync(work, limiter=anyio.CapacityLimiter(1))
+
+
+class Audit:
+    """Creating one blocks, and refuses a call that cannot be audited."""
+
+    def __init__(self, layout: Layout, plan: Plan) -> None:
+        if plan.mode == "node":
+            step = f"call {plan.target}/.tree, or `swaw run {plan.target}`"
+            raise refuse("usage", f"--audit needs the plan of a subtree or of tasks; {step}")
+        self._layout, self._plan = layout, plan
+        self._strace = working_strace(plan.request.caller)
+        self._mounts = mounts_of(layout)
+        self._nodes = {node.id: node for node in plan.nodes}
+        self._edges = list(plan.edges)
+        # The number of each traced node.
+        self._numbers: dict[str, int] = {}
+        self._coverage: dict[str, Coverage] = {}
+        self._inputs: dict[str, Sequence[Listed]] = {}
+        self._incomplete: list[Problem] = []
+        # The lock guards these two while attempts run.
+        self._lock = threading.Lock()
+        self._places, self._log = Places(layout, self._mounts), AccessLog()
+
+    def begin(self, directory: str, upstream: Upstream) -> None:
+        """The Run is on record in this directory."""
+        self._upstream = upstream
+        self._directory = self._places.of(directory).path or directory
+        run_id = os.path.basename(directory)
+        self._scope = Scope(self._layout, self._plan.request.caller, self._places, run_id)
+
+    @property
+    def traced(self) -> int:
+        return len(self._numbers)
+
+    def grow(self, nodes: Iterable[PlanNode], edges: Iterable[Edge]) -> None:
+        self._nodes |= {node.id: node for node in nodes}
+        self._edges += edges
+
+    async def note_fingerprint(self, node: PlanNode, fingerprint: Fingerprint) -> None:
+        def coverage() -> Coverage:
+            with self._lock:
+                return own_coverage(self._places, node, fingerprint)
+
+        self._inputs[node.id] = fingerprint.listed
+        if node.id in self._upstream.keyed:
+            self._coverage[node.id] = await _on_a_thread_of_its_own(coverage)
+
+    async def run(self, attempt: Attempt, executor: Executor) -> Exit:
+        node = attempt.node
+        number = self._numbers.setdefault(node.id, len(self._numbers))
+        is_audited = partial(self._scope.includes, ignored=node.settings.audit_ignore)
+        accesses = NodeAccesses(self._log, number, is_audited)
+        # What a host did for a nested call would not be traced, and a new one would stay traced.
+        attempt.variables = {**attempt.variables, "SWAW_NO_HOST": "1"}
+        ended: Exit | Exception = Exit(reasons.CANCELLED)
+        with closing(AttemptTrace(self._places, accesses, self._lock, attempt.directory)) as trace:
+            attempt.tracer = tracer_command(self._strace, trace.output)
+            async with anyio.create_task_group() as tasks:
+                reading = partial(trace.read, await time_for_files())
+                tasks.start_soon(_on_a_thread_of_its_own, reading)
+                try:
+                    ended = await executor.run(attempt)
+                except Exception as error:
+                    ended = error  # It is raised below, since the task group would wrap it.
+                finally:
+                    trace.end(has_exited=isinstance(ended, Exit) and ended.failure is None)
+        if trace.fault is not None:
+            message = f"the trace of {node.id} is not whole, as {trace.fault}"
+            self._incomplete.append(Problem(_INCOMPLETE, message, (node.id,)))
+        if isinstance(ended, Exception):
+            raise ended
+        return ended
+
+    def conclude(self, results: Mapping[str, NodeResult]) -> tuple[list[Problem], list[str]]:
+        """The findings, and notices of what the audit could not see. It blocks."""
+        try:
+            findings, notices = self._check(results)
+        except sqlite3.Error as error:
+            message = f"the accesses could not be read ({error}); free some space in TMPDIR"
+            findings, notices = [Problem(_INCOMPLETE, message)], []
+        findings = sorted([*self._incomplete, *findings], key=lambda one: one.severity != "error")
+        return [replace(one, message=self._as_shown(one.message)) for one in findings], notices
+
+    def _check(self, results: Mapping[str, NodeResult]) -> tuple[list[Problem], list[str]]:
+        self._log.index_paths()
+        written = {node.id: node for node in self._plan.map_nodes}
+        callables = (node.id for node in self._nodes.values() if node.callable)
+        evidence = Evidence(
+            self._layout,
+            self._places,
+            self._log,
+            Order(self._nodes, self._edges, written),
+            [self._nodes[node_id] for node_id in self._numbers],
+            self._directory,
+            {f"{self._directory}/{one}": one for one in callables if one in results},
+        )
+        conflicts = Conflicts(evidence)
+        SharedPaths(evidence, conflicts).check()
+        succeeded = {one for one, result in results.items() if result.state == "succeeded"}
+        faults = self._faults(evidence, succeeded)
+        findings = [
+            *EdgeAdvice(evidence, written).findings(conflicts),
+            *FileAdvice(evidence, written).findings(faults),
+        ]
+        return findings, self._notices(evidence, succeeded)
+
+    def _faults(self, evidence: Evidence, succeeded: set[str]) -> list[Faults]:
+        upstream = UpstreamCoverage(self._upstream, self._coverage)
+        dependencies = Dependencies(self._places.project, self._plan.request.caller)
+        declarations = Declarations(evidence, self._coverage, upstream, dependencies)
+        foreign_writes = ForeignWrites(evidence, self._mounts)
+        faults = []
+        for number, node in enumerate(evidence.traced):
+            foreign = foreign_writes.of(number, self._inputs.get(node.id, ()))
+            undeclared = Undeclared()
+            if is_cached(node):
+                undeclared = declarations.of(number, has_succeeded=node.id in succeeded)
+                reported = {self._places.shown(one) for paths in foreign.values() for one in paths}
+                undeclared.outputs = [one for one in undeclared.outputs if one not in reported]
+                undeclared.removed = [one for one in undeclared.removed if one not in reported]
+            faults.append(Faults(node, undeclared, foreign))
+        return sorted(faults, key=lambda one: one.node.id)
+
+    def _notices(self, evidence: Evidence, succeeded: set[str]) -> list[str]:
+        """An incremental tool that has nothing to do reads nothing, and so hides what it needs."""
+        idle = [
+            template_id(node.id)
+            for number, node in enumerate(evidence.traced)
+            if node.id in succeeded
+            and is_cached(node)
+            and node.contract.outputs
+            and not any(self._log.of_node(number, kind.LEFT | kind.MADE_DIRECTORY))
+        ]
+        if not idle:
+            return []
+        cause = f"{some_of(list(dict.fromkeys(idle)))} wrote nothing, so the audit saw little"
+        return [f"{cause}; remove the outputs, and audit again"]
+
+    def _as_shown(self, message: str) -> str:
+        """A file's name may hold a secret, or bytes that are no text."""
+        if secrets := secret_values(self._plan):
+            masker = Masker(secrets)
+            message = os.fsdecode(masker.feed(os.fsencode(message)) + masker.finish())
+        return printable(message)
+
+    def close(self) -> None:
+        self._log.close()

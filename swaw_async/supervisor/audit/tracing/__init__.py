@@ -1,0 +1,1 @@
+"""From a module under strace to the accesses of its node."""
