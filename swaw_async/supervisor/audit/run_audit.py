@@ -62,8 +62,7 @@ class Audit:
         self._layout, self._plan = layout, plan
         self._strace = working_strace(plan.request.caller)
         self._mounts = mounts_of(layout)
-        self._nodes = {node.id: node for node in plan.nodes}
-        self._edges = list(plan.edges)
+        self._order = Order(plan)
         # The number of each traced node.
         self._numbers: dict[str, int] = {}
         self._coverage: dict[str, Coverage] = {}
@@ -85,8 +84,7 @@ class Audit:
         return len(self._numbers)
 
     def grow(self, nodes: Iterable[PlanNode], edges: Iterable[Edge]) -> None:
-        self._nodes |= {node.id: node for node in nodes}
-        self._edges += edges
+        self._order.add(nodes, edges)
 
     async def note_fingerprint(self, node: PlanNode, fingerprint: Fingerprint) -> None:
         def coverage() -> Coverage:
@@ -106,7 +104,9 @@ class Audit:
         attempt.variables = {**attempt.variables, "SWAW_NO_HOST": "1"}
         ended: Exit | Exception = Exit(reasons.CANCELLED)
         with closing(AttemptTrace(self._places, accesses, self._lock, attempt.directory)) as trace:
-            attempt.tracer = tracer_command(self._strace, trace.output)
+            # Most calls only look for a file, and that matters only for a missing edge.
+            with_looks = node.id not in self._order.never_beside_another
+            attempt.tracer = tracer_command(self._strace, trace.output, with_looks=with_looks)
             async with anyio.create_task_group() as tasks:
                 reading = partial(trace.read, await time_for_files())
                 tasks.start_soon(_on_a_thread_of_its_own, reading)
@@ -135,24 +135,22 @@ class Audit:
 
     def _check(self, results: Mapping[str, NodeResult]) -> tuple[list[Problem], list[str]]:
         self._log.index_paths()
-        written = {node.id: node for node in self._plan.map_nodes}
-        callables = (node.id for node in self._nodes.values() if node.callable)
         evidence = Evidence(
             self._layout,
             self._places,
             self._log,
-            Order(self._nodes, self._edges, written),
-            [self._nodes[node_id] for node_id in self._numbers],
+            self._order,
+            [self._order.nodes[node_id] for node_id in self._numbers],
             self._directory,
-            {f"{self._directory}/{one}": one for one in callables if one in results},
+            {f"{self._directory}/{one}": one for one in results},
         )
         conflicts = Conflicts(evidence)
         SharedPaths(evidence, conflicts).check()
         succeeded = {one for one, result in results.items() if result.state == "succeeded"}
         faults = self._faults(evidence, succeeded)
         findings = [
-            *EdgeAdvice(evidence, written).findings(conflicts),
-            *FileAdvice(evidence, written).findings(faults),
+            *EdgeAdvice(evidence).findings(conflicts),
+            *FileAdvice(evidence).findings(faults),
         ]
         return findings, self._notices(evidence, succeeded)
 

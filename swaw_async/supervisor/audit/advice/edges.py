@@ -1,8 +1,7 @@
 """Words the conflicts as findings, with edges that can all be added together."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from swaw_async.home.maps.reader import Node
 from swaw_async.protocol.each.ids import as_seen_from, is_instance_of, template_id
 from swaw_async.protocol.errors import Problem, Severity
 from swaw_async.protocol.wording import and_more
@@ -26,8 +25,8 @@ def _are_of_different_items(conflict: Conflict) -> bool:
 
 
 class EdgeAdvice:
-    def __init__(self, evidence: Evidence, written: Mapping[str, Node]) -> None:
-        self._evidence, self._written = evidence, written
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._written = evidence, evidence.order.written
         # The references to add, for each node and verb.
         self._added: dict[tuple[str, str], dict[str, None]] = {}
 

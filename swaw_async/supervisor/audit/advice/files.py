@@ -58,8 +58,9 @@ def _finding(
 
 
 class FileAdvice:
-    def __init__(self, evidence: Evidence, written: Mapping[str, Node]) -> None:
-        self._evidence, self._places, self._written = evidence, evidence.places, written
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._places = evidence, evidence.places
+        self._written = evidence.order.written
 
     def findings(self, faults: Sequence[Faults]) -> Iterator[Problem]:
         by_template: dict[str, list[Faults]] = {}

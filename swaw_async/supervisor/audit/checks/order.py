@@ -1,10 +1,9 @@
 """Whether the edges of a plan put one node before another."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from swaw_async.home.maps.reader import Node
-from swaw_async.planner.plan import Edge, PlanNode
+from swaw_async.planner.plan import Edge, Plan, PlanNode
 from swaw_async.planner.references import declarers_of, references_of
 from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.names import is_within
@@ -30,6 +29,24 @@ class Graph:
                 return True
         return False
 
+    def in_line_with_all(self, ids: Sequence[str]) -> set[str]:
+        """Those of these ids, which are in a topological order, that all others lead to or from."""
+        return _reached_by_all_before(ids, self._before) & _reached_by_all_before(
+            ids[::-1], self._after
+        )
+
+
+def _reached_by_all_before(ids: Sequence[str], before: Mapping[str, set[str]]) -> set[str]:
+    found = set()
+    # The ids so far that lead to no other of them.
+    ends: set[str] = set()
+    for one in ids:
+        ends.difference_update(before.get(one, ()))
+        if not ends:
+            found.add(one)
+        ends.add(one)
+    return found
+
 
 class _Search:
     def __init__(self, edges: Mapping[str, set[str]], start: str) -> None:
@@ -46,34 +63,41 @@ class _Search:
 
 
 class Order:
-    """`by_any_edge` and `by_explicit_edges` say whether the first node comes before the second."""
+    """`by_any_edge` and `by_explicit_edges` say whether the first node comes before the second.
 
-    def __init__(
-        self, nodes: Mapping[str, PlanNode], edges: Iterable[Edge], written: Mapping[str, Node]
-    ) -> None:
-        self.graph, explicit = Graph(), Graph()
-        # A skipped node ends at once, and so makes nobody wait for its prerequisites.
-        skipped = {node.id for node in nodes.values() if node.skipped}
-        for edge in edges:
-            if edge.after not in skipped:
-                self.graph.add(edge.before, edge.after)
-                if edge.kind != "structure" or _hides_an_explicit_edge(edge, nodes, written):
-                    explicit.add(edge.before, edge.after)
+    They keep their answers, so ask them only once the Run has ceased to grow.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.nodes: dict[str, PlanNode] = {}
+        # The callables as the maps had them.
+        self.written = {node.id: node for node in plan.map_nodes}
+        self.graph, self._explicit = Graph(), Graph()
+        self.add(plan.nodes, plan.edges)
+        # The nodes that explicit edges put before or after every other.
+        self.never_beside_another = self._explicit.in_line_with_all(list(self.nodes))
         self.by_any_edge = functools.lru_cache(_MOST_KEPT)(self.graph.leads)
-        self.by_explicit_edges = functools.lru_cache(_MOST_KEPT)(explicit.leads)
+        self.by_explicit_edges = functools.lru_cache(_MOST_KEPT)(self._explicit.leads)
 
+    def add(self, nodes: Iterable[PlanNode], edges: Iterable[Edge]) -> None:
+        self.nodes |= {node.id: node for node in nodes}
+        for edge in edges:
+            # A skipped node ends at once, and so makes nobody wait for its prerequisites.
+            if not self.nodes[edge.after].skipped:
+                self.graph.add(edge.before, edge.after)
+                if edge.kind != "structure" or self._hides_an_explicit_edge(edge):
+                    self._explicit.add(edge.before, edge.after)
 
-def _hides_an_explicit_edge(
-    edge: Edge, nodes: Mapping[str, PlanNode], written: Mapping[str, Node]
-) -> bool:
-    """Two nodes have one edge, and a structural one takes the place of one that only orders."""
-    later = written.get(template_id(edge.after))
-    if later is None:
-        return False
-    references = (one for holder in declarers_of(later) for one in references_of(holder))
-    enhanced = (one.target_id or "" for one in references if one.key == "enhances")
-    earlier = template_id(edge.before)
-    is_enhanced = any(
-        one == earlier or (one not in written and is_within(earlier, one)) for one in enhanced
-    )
-    return is_enhanced or bool(nodes[edge.after].cleans)
+    def _hides_an_explicit_edge(self, edge: Edge) -> bool:
+        """Two nodes have one edge, and a structural one takes the place of one that only orders."""
+        later = self.written.get(template_id(edge.after))
+        if later is None:
+            return False
+        references = (one for holder in declarers_of(later) for one in references_of(holder))
+        enhanced = (one.target_id or "" for one in references if one.key == "enhances")
+        earlier = template_id(edge.before)
+        is_enhanced = any(
+            one == earlier or (one not in self.written and is_within(earlier, one))
+            for one in enhanced
+        )
+        return is_enhanced or bool(self.nodes[edge.after].cleans)

@@ -74,7 +74,7 @@ class FileCalls:
         """Python reads a module's cached bytecode in its place, and only looks at the module."""
         if path.endswith(".pyc") and (found := _BYTECODE.fullmatch(path)):
             source = self._places.of(f"{found[1]}/{found[2]}.py")
-            if source.path and self._accesses.kinds(source.path) & kind.FOUND:
+            if os.path.exists(source.real):
                 self._note(source, kind.READ, call)
 
     def _note_look(self, place: Place, call: Call) -> None:
@@ -219,3 +219,4 @@ _METHODS = {
     for name in names.split()
 }
 TRACED_CALLS = (*_METHODS, *FORKS)
+LOOKS = {name for name, one in _METHODS.items() if one in (FileCalls._look, FileCalls._list)}

@@ -7,7 +7,7 @@ import tempfile
 
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal, refuse
-from swaw_async.supervisor.audit.tracing.file_calls import TRACED_CALLS
+from swaw_async.supervisor.audit.tracing.file_calls import LOOKS, TRACED_CALLS
 from swaw_async.system.programs import find_program
 
 _TRIAL_SECONDS = 30
@@ -20,15 +20,16 @@ _OPTIONS = (
     *("-q", "-ttt", "-y", "-s0", "--pidns-translation"),
     *("-e", "signal=none"),
     *("-e", "verbose=?openat2,?clone3,getdents64"),
-    # `?` allows a call that this architecture lacks.
-    *("-e", "trace=" + ",".join(f"?{name}" for name in (*TRACED_CALLS, "io_uring_setup"))),
     # Files that are opened through io_uring would not be seen. Programs do without it if they must.
     *("-e", "inject=?io_uring_setup:error=ENOSYS"),
 )
 
 
-def tracer_command(strace: str, output: str) -> tuple[str, ...]:
-    return (strace, *_OPTIONS, "-o", output, "--")
+def tracer_command(strace: str, output: str, *, with_looks: bool = True) -> tuple[str, ...]:
+    names = (name for name in TRACED_CALLS if with_looks or name not in LOOKS)
+    # `?` allows a call that this architecture lacks.
+    calls = ",".join(f"?{name}" for name in (*names, "io_uring_setup"))
+    return (strace, *_OPTIONS, "-e", f"trace={calls}", "-o", output, "--")
 
 
 def working_strace(caller: Caller) -> str:
