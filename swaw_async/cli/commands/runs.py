@@ -67,6 +67,8 @@ async def run_logs(call: Invocation) -> int:
 async def run_resume(call: Invocation) -> int:
     home = call.open_home()
     work = await home.plan_resume(call.options.run, **call.given("rerun", "reuse_all"))
+    if not call.options.audit and (await home.record(work.source_run_id)).findings is not None:
+        call.console.err("[NOTE] this resume is not audited; with --audit, every node runs again")
     return await run_plan(call, home, work)
 
 

@@ -20,10 +20,11 @@ REMOVED = 1 << 9
 TRIED_TO_REMOVE = 1 << 10
 MADE_DIRECTORY = 1 << 11
 TRIED_TO_MAKE_DIRECTORY = 1 << 12
+IN_PLACE = 1 << 13  # It wrote into the file, and so to every hard link of it.
 # These say what became of a written file, and are set when the attempt has ended.
-LEFT = 1 << 13
-LEFT_EMPTY = 1 << 14
-TEMPORARY = 1 << 15
+LEFT = 1 << 14
+LEFT_EMPTY = 1 << 15
+TEMPORARY = 1 << 16
 
 CHANGED = WROTE | OPENED_FOR_UPDATE | REMOVED | MADE_DIRECTORY
 # After one of these, what a node reads at the path is its own work.
@@ -70,6 +71,9 @@ class AccessLog:
 
     def of_node(self, node: int, kinds: int) -> Iterator[Access]:
         return self._select("node = ? AND kinds & ?", node, kinds)
+
+    def having(self, kinds: int) -> Iterator[Access]:
+        return self._select("kinds & ?", kinds)
 
     def of_path(self, path: str) -> Iterator[Access]:
         return self._select("path = ?", os.fsencode(path))

@@ -6,6 +6,7 @@ from swaw_async.protocol.each.ids import as_seen_from, is_instance_of, template_
 from swaw_async.protocol.errors import Problem, Severity
 from swaw_async.protocol.wording import and_more
 from swaw_async.supervisor.audit.advice.lines import Advice, advise, reference
+from swaw_async.supervisor.audit.advice.paths import in_a_sentence
 from swaw_async.supervisor.audit.checks.conflicts import MOST_CONFLICTS, Conflict, Conflicts, Use
 from swaw_async.supervisor.audit.checks.evidence import Evidence
 
@@ -64,7 +65,7 @@ class EdgeAdvice:
         return None
 
     def _finding(self, conflict: Conflict, advice: Advice, *, has_a_line: bool) -> Problem:
-        paths = ", ".join(map(self._evidence.places.shown, conflict.paths))
+        paths = ", ".join(in_a_sentence(map(self._evidence.places.shown, conflict.paths)))
         if hidden := conflict.path_count - len(conflict.paths):
             paths += f" {and_more(hidden)}"
         ids = {"later": conflict.later.id, "earlier": conflict.earlier.id}

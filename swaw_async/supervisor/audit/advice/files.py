@@ -35,7 +35,8 @@ def _names(found: _Found) -> str:
 
 
 def _paths(found: _Found) -> str:
-    return some_of(list(dict.fromkeys(path for _, paths in found for path in paths)), _SHOWN)
+    distinct = dict.fromkeys(path for _, paths in found for path in paths)
+    return some_of(entries.in_a_sentence(distinct), _SHOWN)
 
 
 def _patterns(found: _Found) -> list[str]:

@@ -14,6 +14,11 @@ _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 _NAME = re.compile(r"\$(?=[\w{\[])")
 
 
+def in_a_sentence(paths: Iterable[str]) -> list[str]:
+    """In a finding, only the lines to add begin a line."""
+    return [path.replace("\n", "\\n") for path in paths]
+
+
 def as_pattern(text: str) -> str:
     """A pattern for just this text, but that TOML cannot hold a byte which is no Unicode."""
     return _NOT_UNICODE.sub("?", _NAME.sub("[$]", as_literal(text)))

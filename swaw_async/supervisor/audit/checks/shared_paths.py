@@ -10,6 +10,7 @@ from swaw_async.supervisor.audit import accesses as kind
 from swaw_async.supervisor.audit.accesses import Access
 from swaw_async.supervisor.audit.checks.conflicts import Conflicts, Use
 from swaw_async.supervisor.audit.checks.evidence import Evidence
+from swaw_async.supervisor.audit.checks.hard_links import HardLinks
 from swaw_async.supervisor.audit.places import parent_of
 
 _SEEN = kind.FOUND | kind.LISTED
@@ -40,9 +41,11 @@ class SharedPaths:
         self._evidence, self._log, self._conflicts = evidence, evidence.log, conflicts
         self._merely_seen = functools.lru_cache(maxsize=1024)(self._find_merely_seen)
         self._writers_beneath = functools.lru_cache(maxsize=1)(self._find_writers_beneath)
+        self._hard_links = HardLinks(self._log)
 
     def check(self) -> None:
-        for path, accesses in self._log.by_path():
+        for path, own in self._log.by_path():
+            accesses = self._hard_links.with_other_names(path, own)
             if len(accesses) == 1 and accesses[0].kinds & _WRITTEN:
                 continue
             if os.path.isdir(path) and not os.path.islink(path):

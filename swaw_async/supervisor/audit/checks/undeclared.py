@@ -77,7 +77,7 @@ class Declarations:
         elif access.kinds & kind.READ:
             if os.path.isfile(path) or not os.path.lexists(path):
                 found.sources.append(relative)
-        elif not (own.leads_through(path) or self._leads_to_an_output(path)):
+        elif not (own.leads_through(path) or self._leads_out(path)):
             found.sources.append(relative)
 
     def _is_another_nodes(self, access: Access, own: Coverage, upstream: Coverage) -> bool:
@@ -96,7 +96,6 @@ class Declarations:
             for writer in writers
         )
 
-    def _leads_to_an_output(self, link: str) -> bool:
-        """Whether a link is only the way to where outputs are kept, such as a scratch disk."""
-        target = self._places.of(link).path
-        return target == link and any(self._evidence.log.beneath(link, kind.LEFT))
+    def _leads_out(self, link: str) -> bool:
+        """The files behind such a link go by its path, and are each covered or reported."""
+        return self._places.of(link).path == link

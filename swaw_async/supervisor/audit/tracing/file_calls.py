@@ -102,9 +102,14 @@ class FileCalls:
         if real != place.real:  # A link has changed since, or it was one of /proc.
             place = self._places.at(real)
         kinds = _kinds_of_opening(flags)
-        self._note(place, kinds, call)
-        if kinds & kind.CHANGED and place.path in self._linked_from:
-            self._accesses.note(self._linked_from[place.path], kinds, call.at)
+        if kinds & kind.CHANGED:
+            self._note_writing(place, kinds, call)
+        else:
+            self._note(place, kinds, call)
+
+    def _note_writing(self, place: Place, kinds: int, call: Call) -> None:
+        self._note(place, kinds | kind.IN_PLACE, call)
+        self._accesses.note(self._linked_from.get(place.path or ""), kinds, call.at)
 
     def _run(self, call: Call, working: WorkingDirectory) -> None:
         place = self._places.followed(self._entry(call.paths[0], working))
@@ -131,7 +136,8 @@ class FileCalls:
 
     def _truncate(self, call: Call, working: WorkingDirectory) -> None:
         if call.has_succeeded:
-            self._note(self._places.followed(self._entry(call.paths[0], working)), kind.WROTE, call)
+            place = self._places.followed(self._entry(call.paths[0], working))
+            self._note_writing(place, kind.WROTE, call)
 
     def _make_directory(self, call: Call, working: WorkingDirectory) -> None:
         kinds = kind.MADE_DIRECTORY if call.has_succeeded else kind.TRIED_TO_MAKE_DIRECTORY

@@ -8,6 +8,8 @@ from swaw_async.supervisor.audit import accesses as kind
 from swaw_async.supervisor.audit.accesses import Access, AccessLog
 
 _MOST_IN_MEMORY = 10_000
+# A file's times come from a clock that may lag by this much.
+_LONGEST_TICK_NS = 10_000_000
 _OUTCOMES = kind.LEFT | kind.LEFT_EMPTY | kind.TEMPORARY
 
 
@@ -62,7 +64,7 @@ def _in_the_end(access: Access, began_ns: int) -> int:
     if kinds & kind.OPENED_FOR_UPDATE:
         if is_empty:
             return 0  # It is a lock.
-        if status.st_mtime_ns >= began_ns:
+        if status.st_mtime_ns >= max(began_ns, access.at * 1e9 - _LONGEST_TICK_NS):
             kinds |= kind.WROTE
         elif not kinds & kind.WROTE:
             return kinds & ~kind.OPENED_FOR_UPDATE | kind.READ

@@ -1,0 +1,1 @@
+"""Seeded random projects with one entry taken out of a correct declaration, under `--audit`."""
