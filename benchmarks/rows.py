@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks.audit import audit
 from benchmarks.bench import Bench
 from benchmarks.each_rows import each, each_files, each_scale, each_unchanged
 from benchmarks.graphs import Graph, Step, layered, workflow
@@ -219,6 +220,7 @@ ROWS: dict[str, Callable[[Bench], None]] = {
         input_reads,
         hit_disk,
         watch,
+        audit,
         each,
         each_files,
         each_unchanged,

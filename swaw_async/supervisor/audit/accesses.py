@@ -21,10 +21,11 @@ TRIED_TO_REMOVE = 1 << 10
 MADE_DIRECTORY = 1 << 11
 TRIED_TO_MAKE_DIRECTORY = 1 << 12
 IN_PLACE = 1 << 13  # It wrote into the file, and so to every hard link of it.
+TESTED = 1 << 14  # Its look followed links, as `test -f` does, and `ls -l` or `find` do not.
 # These say what became of a written file, and are set when the attempt has ended.
-LEFT = 1 << 14
-LEFT_EMPTY = 1 << 15
-TEMPORARY = 1 << 16
+LEFT = 1 << 15
+LEFT_EMPTY = 1 << 16
+TEMPORARY = 1 << 17
 
 CHANGED = WROTE | OPENED_FOR_UPDATE | REMOVED | MADE_DIRECTORY
 # After one of these, what a node reads at the path is its own work.

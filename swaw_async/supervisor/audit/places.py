@@ -49,6 +49,8 @@ class Places:
         self._directories: dict[tuple[Place, str], Place] = {}
         # The real paths that those were found through.
         self._passed: set[str] = set()
+        # The text of links that a trace has shown. They may be gone by the time that it is read.
+        self._made_links: dict[str, str] = {}
 
     def at(self, real: str) -> Place:
         for root, path in self._roots.items():
@@ -85,7 +87,7 @@ class Places:
         if not links_left or place.real.startswith(_OF_A_PROCESS):
             return place
         try:
-            text = os.readlink(place.real)
+            text = self._made_links.get(place.real) or os.readlink(place.real)
         except OSError:
             return place
         start = self._top if text.startswith("/") else self.at(parent_of(place.real) or "/")
@@ -93,10 +95,14 @@ class Places:
         links = (*place.links, *filter(None, (place.path,)), *target.links)
         return Place(target.real, target.path or place.path, links)
 
-    def note_change(self, place: Place) -> None:
+    def note_change(self, place: Place, link_text: str | None = None) -> None:
         """Call this when a link or a directory may have come or gone."""
-        if place.real in self._passed:
+        if place.real in self._passed or len(self._made_links) > _MOST_KEPT:
             self._forget()
+            self._made_links.clear()
+        self._made_links.pop(place.real, None)
+        if link_text:
+            self._made_links[place.real] = link_text
 
     def _forget(self) -> None:
         self._directories.clear()

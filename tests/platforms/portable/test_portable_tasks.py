@@ -168,3 +168,13 @@ def test_calls_at_once_each_see_one_whole_version_of_a_changing_file(via, fresh)
     for result in map(finish, calls):
         assert result.code == 0, result.err
         assert result.out.strip() in [line.partition("] ")[2] for line in result.err.splitlines()]
+
+
+def test_a_seed_gives_one_order_on_every_platform_and_only_linux_audits(project):
+    task = {"run": "pass", "shell": PYTHON}
+    project.write("swaw.toml", tasks_file(dict.fromkeys("abcd", task)))
+    assert project.call("run", *"abcd", "--shuffle", "7", "-j1").code == 0
+    started = [one["node"][-1] for one in project.events() if one["event"] == "node-started"]
+    assert started == list("bdca")
+    if sys.platform != "linux":
+        project.refused("a", "--audit", code="no-tracing", says="only Linux")

@@ -114,8 +114,8 @@ def test_an_interrupted_audit_leaves_nothing_running(project, number):
 def test_a_trace_that_breaks_off_is_an_error(project, monkeypatch):
     monkeypatch.setattr("swaw_async.supervisor.audit.tracing.attempt._LAST_LINE_SECONDS", 0.1)
     code = (
-        "import os, re; tracer = re.search(r'TracerPid:\\s(\\d+)', open('/proc/self/status').read())"
-        "; os.kill(int(tracer[1]), 9); os._exit(0)"
+        "import os; status = open('/proc/self/status').read().split()\n"
+        "os.kill(int(status[status.index('TracerPid:') + 1]), 9); os._exit(0)"
     )
     project.python("core/t", code)
     findings = audit(project, "core/t/.tree")

@@ -221,7 +221,8 @@ def test_the_line_of_instances_has_their_names(project):
     [
         ("echo 1 > t; mv t f", ["f"]),
         ("touch f", ["f"]),
-        ("ln -sf nowhere f", ["f"]),
+        ("mkdir -p out/d; touch out/d/a out/d/b", ["out/d"]),
+        ("ln -sf swaw.toml f", ["f"]),
         ("echo 1 > src/made; echo 1 > src/more", ["src/made", "src/more"]),
         ("rm -rf d; mkdir -p t/u; echo 1 > t/a; echo 1 > t/u/b; mv t d", ["d"]),
         ('cp -r src "$SWAW_NODE_DIR/t"; rm -rf d; mv "$SWAW_NODE_DIR/t" d', ["d/a"]),

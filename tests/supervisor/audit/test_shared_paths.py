@@ -48,6 +48,7 @@ def both(request, project):
         ("mkdir d; echo 1 > d/f", "cat d/*"),
         ("mkdir d; echo 1 > d/f", "mv d e"),
         ("ln -s swaw.toml f", "cat f"),
+        ("echo 1 > f", "ln -s f link; cat link || :; rm link"),
     ],
 )
 def test_a_missing_edge_is_found_whichever_runs_first(both, a, b):

@@ -21,7 +21,9 @@ def in_a_sentence(paths: Iterable[str]) -> list[str]:
 
 def as_pattern(text: str) -> str:
     """A pattern for just this text, but that TOML cannot hold a byte which is no Unicode."""
-    return _NOT_UNICODE.sub("?", _NAME.sub("[$]", as_literal(text)))
+    # A comma means something only within braces, and those are escaped.
+    literal = ",".join(map(as_literal, text.split(",")))
+    return _NOT_UNICODE.sub("?", _NAME.sub("[$]", literal))
 
 
 def without_exclusion_mark(pattern: str) -> str:
@@ -75,9 +77,13 @@ def whole_directories(files: Collection[str], holds_only: Callable[[str, int], b
     for path in files:
         while path := parent_of(path):
             counts[path] += 1
+    # A directory says no more than the one within it that has all its files.
+    wider = {parent_of(one) for one in counts if counts[one] == counts[parent_of(one)]}
     whole: set[str] = set()
     for directory in sorted(counts, key=len):
-        is_within = parent_of(directory) in whole
-        if is_within or (counts[directory] > 1 and holds_only(directory, counts[directory])):
+        is_candidate = counts[directory] > 1 and directory not in wider
+        if parent_of(directory) in whole or (
+            is_candidate and holds_only(directory, counts[directory])
+        ):
             whole.add(directory)
     return sorted(one for one in (*files, *whole) if parent_of(one) not in whole)

@@ -91,6 +91,9 @@ class SharedPaths:
         node, parent = access.node, parent_of(access.path)
         if not self._log.kinds(node, parent) & kind.LISTED:
             return False
+        if not access.kinds & (kind.TESTED | kind.LISTED):
+            return True
+        # Python lists the directory of its script, so one listing does not show a walk.
         if self._log.kinds(node, parent_of(parent)) & kind.LISTED:
             return True
         return self._merely_seen(node, parent)[os.path.isdir(access.path)] > 1

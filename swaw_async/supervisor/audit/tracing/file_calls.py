@@ -77,16 +77,19 @@ class FileCalls:
             if os.path.exists(source.real):
                 self._note(source, kind.READ, call)
 
-    def _note_look(self, place: Place, call: Call) -> None:
-        self._note(place, kind.MISSED if _has_missed(call) else kind.FOUND, call)
+    def _note_look(self, place: Place, call: Call, how: int = kind.TESTED) -> None:
+        self._note(place, how | (kind.MISSED if _has_missed(call) else kind.FOUND), call)
 
     def _look(self, call: Call, working: WorkingDirectory) -> None:
         if not call.paths[0].name:  # It asks about a file that is open already.
             return
         place = self._entry(call.paths[0], working)
-        if place.path is not None:
-            follows = call.name not in _NEVER_FOLLOW and "AT_SYMLINK_NOFOLLOW" not in call.details
-            self._note_look(self._places.followed(place) if follows else place, call)
+        if place.path is None:
+            return
+        if call.name in _NEVER_FOLLOW or "AT_SYMLINK_NOFOLLOW" in call.details:
+            self._note_look(place, call, how=0)
+        else:
+            self._note_look(self._places.followed(place), call)
 
     def _open(self, call: Call, working: WorkingDirectory) -> None:
         flags = "O_WRONLY|O_CREAT|O_TRUNC" if call.name == "creat" else call.details
@@ -154,7 +157,7 @@ class FileCalls:
         place = self._entry(call.paths[1], working)
         if call.has_succeeded:
             self._note(place, kind.WROTE, call)
-            self._places.note_change(place)
+            self._places.note_change(place, call.paths[0].name)
 
     def _make_hard_link(self, call: Call, working: WorkingDirectory) -> None:
         source, link = (self._entry(one, working) for one in call.paths)
