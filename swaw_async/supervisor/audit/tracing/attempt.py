@@ -42,10 +42,10 @@ class AttemptTrace:
         self._places, self._accesses, self._lock = places, accesses, lock
         self._directory = directory
         self._reader, self._writer = os.pipe()
-        os.set_blocking(self._reader, False)
         if sys.platform == "linux":
             import fcntl
 
+            os.set_blocking(self._reader, False)
             with contextlib.suppress(OSError):
                 fcntl.fcntl(self._reader, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self.output = path_of_descriptor(self._writer)
