@@ -216,6 +216,11 @@ def test_the_line_of_instances_has_their_names(project):
     ]
 
 
+def test_a_file_that_instances_share_is_no_output(project):
+    write_tasks(project, t=cached("touch stamp", each={"matrix": {"n": [1, 2]}}))
+    assert mended_by(project, "t") == [("undeclared-output", {"audit-ignore": ["stamp"]})]
+
+
 @pytest.mark.parametrize(
     ("script", "outputs"),
     [

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -78,14 +79,23 @@ class FileAdvice:
             yield _finding("undeclared-source", found, cause, advice)
         if found := [(node, one.outputs) for node, one, _ in instances if one.outputs]:
             cause = f"wrote {_paths(found)}, which a cache hit would not restore; "
-            whole = [(node, entries.whole_directories(paths, self._holds)) for node, paths in found]
-            advice = advise(written, "outputs", entries.for_every_item(whole, str))
-            yield _finding("undeclared-output", found, cause, advice)
+            yield _finding("undeclared-output", found, cause, self._as_outputs(written, found))
         elif found := [(node, one.removed) for node, one, _ in instances if one.removed]:
             cause = f"removed {_paths(found)}, which a cache hit would leave in place; "
             cause += "do that in a node that is not cached, or if it does not matter, "
             yield _finding("undeclared-output", found, cause, self._ignoring(written, found))
         yield from self._of_foreign_writes(written, instances)
+
+    def _as_outputs(self, written: Node, found: _Found) -> Advice:
+        """A file that several instances write cannot be the output of any."""
+        writers = Counter(path for _, paths in found for path in paths)
+        own = [(node, [one for one in paths if writers[one] == 1]) for node, paths in found]
+        whole = [(node, entries.whole_directories(paths, self._holds)) for node, paths in own]
+        if outputs := entries.for_every_item(whole, str):
+            return advise(written, "outputs", outputs)
+        advice = self._ignoring(written, found)
+        step = f"give each instance its own file, or if it does not matter, {advice.text}"
+        return advice._replace(text=step)
 
     def _holds(self, directory: str, files: int) -> bool:
         """Whether a directory holds no more than so many files."""
