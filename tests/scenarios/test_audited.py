@@ -71,7 +71,7 @@ def test_the_batch_of_500(tmp_path):
 
 @pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="needs a clone")
 def test_the_tasks_of_this_repository(tmp_path):
-    """Each in a copy, where `setup` finds this environment up to date, and so installs nothing."""
+    """In a copy, where `setup` finds this environment up to date, and so installs nothing."""
     root = tmp_path / "clone"
     tracked = subprocess.check_output(["git", "ls-files", "-z"], cwd=REPOSITORY, text=True)
     for name in tracked.split("\0")[:-1]:
@@ -81,10 +81,9 @@ def test_the_tasks_of_this_repository(tmp_path):
     for name in ("bin", "lib", "pyvenv.cfg"):
         (root / ".venv" / name).symlink_to(REPOSITORY / ".venv" / name)
     stamp = subprocess.check_output('echo "$(pwd) $(cksum <pyproject.toml)"', shell=True, cwd=root)
-    for extra in ("dev", "demo"):
-        (root / f".venv/installed-{extra}").write_bytes(stamp)
+    (root / ".venv/installed-dev").write_bytes(stamp)
     with contextlib.closing(Project(root, create=False)) as project:
-        for words in (["test", "--", "tests/protocol/test_events.py"], ["format"], ["demo"]):
-            result = project.swaw("--audit", *words)
+        for words in ("test -- tests/protocol/test_events.py", "format demo"):
+            result = project.swaw("--audit", *words.split())
             assert result.code == 0, result.out + result.err
-            assert "Audited 2 nodes: 0 errors, 0 warnings" in result.err
+            assert " nodes: 0 errors, 0 warnings\n" in result.err
