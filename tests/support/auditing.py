@@ -59,7 +59,7 @@ def follow(findings):
     for finding in findings:
         file, message, lines = Path(finding["file"]), finding["message"], lines_of(finding)
         document = table = tomllib.loads(file.read_text()) if file.exists() else {}
-        if file.name == "swaw.toml":
+        if file.name == "swaw.toml" and "at the top" not in message:
             name = message.partition("\n")[0].rpartition("the task ")[2].split()[0].rstrip(":")
             if isinstance(document["tasks"][name], str):
                 document["tasks"][name] = {"run": document["tasks"][name]}

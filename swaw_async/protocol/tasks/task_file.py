@@ -55,6 +55,9 @@ class TaskFile:
         task: str | Mapping[str, Any] = self._table["tasks"][task_name(node_id)]
         return task
 
+    def at_the_top(self, key: str) -> Any:
+        return self._table.get(key)
+
     def script_of(self, node_id: str) -> str | None:
         task = self.as_written(node_id)
         return task if isinstance(task, str) else task.get("run")

@@ -22,10 +22,13 @@ MADE_DIRECTORY = 1 << 11
 TRIED_TO_MAKE_DIRECTORY = 1 << 12
 IN_PLACE = 1 << 13  # It wrote into the file, and so to every hard link of it.
 TESTED = 1 << 14  # Its look followed links, as `test -f` does, and `ls -l` or `find` do not.
+TRIED_TO_WRITE = 1 << 15  # The directory was missing.
+IMPORTED = 1 << 16  # Python looked for its bytecode.
+READ_BY_GIT = 1 << 17  # git reads a tracked file whenever its index is not sure of it.
 # These say what became of a written file, and are set when the attempt has ended.
-LEFT = 1 << 15
-LEFT_EMPTY = 1 << 16
-TEMPORARY = 1 << 17
+LEFT = 1 << 18
+LEFT_EMPTY = 1 << 19
+TEMPORARY = 1 << 20
 
 CHANGED = WROTE | OPENED_FOR_UPDATE | REMOVED | MADE_DIRECTORY
 # After one of these, what a node reads at the path is its own work.

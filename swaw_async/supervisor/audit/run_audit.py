@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -15,22 +16,21 @@ import anyio.to_thread
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import Edge, Plan, PlanNode
 from swaw_async.protocol import reasons
-from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Problem, printable, refuse
 from swaw_async.protocol.records import NodeResult
-from swaw_async.protocol.wording import some_of
-from swaw_async.supervisor.audit import accesses as kind
 from swaw_async.supervisor.audit.accesses import AccessLog
 from swaw_async.supervisor.audit.advice.edges import EdgeAdvice
-from swaw_async.supervisor.audit.advice.files import Faults, FileAdvice
+from swaw_async.supervisor.audit.advice.files import FileAdvice
 from swaw_async.supervisor.audit.checks.conflicts import Conflicts
 from swaw_async.supervisor.audit.checks.coverage import Coverage, UpstreamCoverage, own_coverage
-from swaw_async.supervisor.audit.checks.dependencies import Dependencies
-from swaw_async.supervisor.audit.checks.evidence import Evidence
+from swaw_async.supervisor.audit.checks.evidence import Evidence, Span
+from swaw_async.supervisor.audit.checks.faults import faults_of
 from swaw_async.supervisor.audit.checks.foreign_writes import ForeignWrites
+from swaw_async.supervisor.audit.checks.idle_nodes import idle_notices
+from swaw_async.supervisor.audit.checks.ignored_directories import IgnoredDirectories
 from swaw_async.supervisor.audit.checks.order import Order
 from swaw_async.supervisor.audit.checks.shared_paths import SharedPaths
-from swaw_async.supervisor.audit.checks.undeclared import Declarations, Undeclared, is_cached
+from swaw_async.supervisor.audit.checks.undeclared import Declarations
 from swaw_async.supervisor.audit.places import Places
 from swaw_async.supervisor.audit.scope import Scope, mounts_of
 from swaw_async.supervisor.audit.tracing.attempt import AttemptTrace, time_for_files
@@ -65,6 +65,7 @@ class Audit:
         self._order = Order(plan)
         # The number of each traced node.
         self._numbers: dict[str, int] = {}
+        self._spans: dict[str, Span] = {}
         self._coverage: dict[str, Coverage] = {}
         self._inputs: dict[str, Sequence[Listed]] = {}
         self._incomplete: list[Problem] = []
@@ -98,6 +99,7 @@ class Audit:
     async def run(self, attempt: Attempt, executor: Executor) -> Exit:
         node = attempt.node
         number = self._numbers.setdefault(node.id, len(self._numbers))
+        span = self._spans.setdefault(node.id, Span(time.time()))
         is_audited = partial(self._scope.includes, ignored=node.settings.audit_ignore)
         accesses = NodeAccesses(self._log, number, is_audited)
         # What a host did for a nested call would not be traced, and a new one would stay traced.
@@ -115,6 +117,7 @@ class Audit:
                 except Exception as error:
                     ended = error  # It is raised below, since the task group would wrap it.
                 finally:
+                    span.ended = time.time()
                     trace.end(has_exited=isinstance(ended, Exit) and ended.failure is None)
         if trace.fault is not None:
             message = f"the trace of {node.id} is not whole, as {trace.fault}"
@@ -141,50 +144,23 @@ class Audit:
             self._log,
             self._order,
             [self._order.nodes[node_id] for node_id in self._numbers],
+            [self._spans[node_id] for node_id in self._numbers],
+            {one for one, result in results.items() if result.state == "succeeded"},
             self._directory,
             {f"{self._directory}/{one}": one for one in results},
         )
         conflicts = Conflicts(evidence)
         SharedPaths(evidence, conflicts).check()
-        succeeded = {one for one, result in results.items() if result.state == "succeeded"}
-        faults = self._faults(evidence, succeeded)
+        ignored = IgnoredDirectories(self._places.project, self._plan.request.caller)
+        upstream = UpstreamCoverage(self._upstream, self._coverage)
+        declarations = Declarations(evidence, self._coverage, upstream, ignored)
+        foreign_writes = ForeignWrites(evidence, self._mounts)
+        faults = faults_of(evidence, self._upstream, declarations, foreign_writes, self._inputs)
         findings = [
             *EdgeAdvice(evidence).findings(conflicts),
-            *FileAdvice(evidence).findings(faults),
+            *FileAdvice(evidence, ignored).findings(faults),
         ]
-        return findings, self._notices(evidence, succeeded)
-
-    def _faults(self, evidence: Evidence, succeeded: set[str]) -> list[Faults]:
-        upstream = UpstreamCoverage(self._upstream, self._coverage)
-        dependencies = Dependencies(self._places.project, self._plan.request.caller)
-        declarations = Declarations(evidence, self._coverage, upstream, dependencies)
-        foreign_writes = ForeignWrites(evidence, self._mounts)
-        faults = []
-        for number, node in enumerate(evidence.traced):
-            foreign = foreign_writes.of(number, self._inputs.get(node.id, ()))
-            undeclared = Undeclared()
-            if is_cached(node):
-                undeclared = declarations.of(number, has_succeeded=node.id in succeeded)
-                reported = {self._places.shown(one) for paths in foreign.values() for one in paths}
-                undeclared.outputs = [one for one in undeclared.outputs if one not in reported]
-                undeclared.removed = [one for one in undeclared.removed if one not in reported]
-            faults.append(Faults(node, undeclared, foreign))
-        return sorted(faults, key=lambda one: one.node.id)
-
-    def _notices(self, evidence: Evidence, succeeded: set[str]) -> list[str]:
-        """An incremental tool that has nothing to do reads nothing, and so hides what it needs."""
-        idle = [
-            template_id(node.id)
-            for number, node in enumerate(evidence.traced)
-            if node.id in succeeded
-            and is_cached(node)
-            and node.contract.outputs
-            and not any(self._log.of_node(number, kind.LEFT | kind.MADE_DIRECTORY))
-        ]
-        if not idle:
-            return []
-        cause = f"{some_of(list(dict.fromkeys(idle)))} wrote nothing, so the audit saw little"
-        return [f"{cause}; remove the outputs, and audit again"]
+        return findings, idle_notices(evidence)
 
     def _as_shown(self, message: str) -> str:
         """A file's name may hold a secret, or bytes that are no text."""

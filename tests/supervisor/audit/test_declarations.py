@@ -190,8 +190,72 @@ def test_installed_dependencies_are_one_warning_for_each_directory(project):
         ("undeclared-source", "a", {"audit-ignore": ["env3"]}),
         ("undeclared-source", "a", {"audit-ignore": ["web/node_modules"]}),
     ]
+    follow(findings[:1])
+    assert len(audit(project, "run", "a", "b")) == 2
     write_tasks(project, t=cached("cat data/d vendor/e"))
     assert mended_by(project, "t") == [("undeclared-source", {"sources": ["data/d", "vendor/e"]})]
+
+
+def test_what_git_reads_to_refresh_its_index_is_only_a_warning(project):
+    project.write("tracked", "1")
+    for words in (["init", "-q"], ["add", "tracked"]):
+        subprocess.run(["git", *words], cwd=project.root, check=True)
+    os.utime(project.root / "tracked", (1, 1))
+    write_tasks(project, t=cached("git status --short -uno"))
+    (finding,) = audit(project, "t")
+    assert (finding["severity"], lines_of(finding)) == ("warning", {"sources": ["tracked"]})
+    write_tasks(project, t=cached("git diff; cat tracked"), u="echo 2 > tracked")
+    assert [one["severity"] for one in audit(project, "t")] == ["error"]
+    write_tasks(project, t="git hash-object tracked", u="echo 2 > tracked")
+    assert [one["code"] for one in audit(project, "run", "t", "u")] == ["missing-edge"]
+
+
+def test_what_a_service_reads_counts_for_its_cached_dependents(project):
+    for name in ("server", "settings", "page", "schema"):
+        project.write(name, "1")
+    script = "cat server settings page; echo up; exec sleep 60"
+    write_tasks(
+        project,
+        db={"run": script, "ready": {"log": "up"}, "sources": ["server"]},
+        migrate={"run": "cat schema", "requires": ["db"]},
+        t=cached("true", ["page"], requires=["migrate"]),
+    )
+    assert {one["severity"] for one in audit(project, "t")} == {"warning"}
+    assert mended_by(project, "t") == [
+        ("undeclared-source", {"sources": ["server", "settings"]}),
+        ("undeclared-source", {"sources": ["schema"]}),
+    ]
+
+
+def test_the_files_of_an_earlier_build_are_no_sources(project):
+    project.write(".gitignore", "target")
+    for name in ("deps/old", "stale"):
+        project.write(f"target/{name}", "1")
+    script = "cd target; cat deps/old; rm -f stale; touch deps/$$ log$$ app"
+    write_tasks(project, t=cached(script, [], ["target/app"]))
+    findings = audit(project, "t")
+    assert brief(findings) == [
+        ("undeclared-source", "t", {"audit-ignore": ["target"]}),
+        ("undeclared-output", "t", {"outputs": ["target/app", "target"]}),
+    ]
+    assert 'give it audit-ignore = ["target"], or else' in findings[1]["message"]
+    follow(findings[:1])
+    assert_clean(project, "t")
+
+
+def test_a_line_has_the_names_of_parameters(project):
+    project.write("prod/1.conf", "1")
+    write_tasks(project, t=cached('cp "$env/1.conf" "$env.out"', params={"env": "prod", "n": 1}))
+    assert mended_by(project, "t") == [
+        ("undeclared-source", {"sources": ["${env}/1.conf"]}),
+        ("undeclared-output", {"outputs": ["${env}.out"]}),
+    ]
+
+
+def test_a_directory_stands_for_new_files_beside_a_declared_one(project):
+    script = "rm -rf www; mkdir www; touch www/index www/$$.js www/$$.css"
+    write_tasks(project, t=cached(script, [], ["www/index"]))
+    assert mended_by(project, "t") == [("undeclared-output", {"outputs": ["www/index", "www"]})]
 
 
 def test_many_sources_are_given_as_their_directories(project):
@@ -258,8 +322,11 @@ def test_what_a_hit_need_not_restore_is_quiet(project, script):
 
 def test_a_removal_cannot_be_restored(project):
     project.write("old", "1")
-    write_tasks(project, t=cached("rm -f old"))
-    assert brief(audit(project, "t")) == [("undeclared-output", "t", {"audit-ignore": ["old"]})]
+    write_tasks(project, t=cached("rm -f old; touch new"))
+    assert brief(audit(project, "t")) == [
+        ("undeclared-output", "t", {"outputs": ["new"]}),
+        ("undeclared-output", "t", {"audit-ignore": ["old"]}),
+    ]
 
 
 def test_the_files_of_a_failed_node_are_no_outputs(project):
@@ -279,8 +346,9 @@ def test_a_skill_gets_the_lines_of_a_flow_file(project, outputs):
     ]
 
 
-def test_a_note_says_when_a_tool_had_nothing_to_do(project):
-    write_tasks(project, t=cached("[ -f f ] || echo 1 > f", [], ["f"]))
+@pytest.mark.parametrize("ignored", [[], ["f"]])
+def test_a_note_says_when_a_tool_had_nothing_to_do(project, ignored):
+    write_tasks(project, {"audit-ignore": ignored}, t=cached("[ -f f ] || echo 1 > f", [], ["f"]))
     assert "wrote nothing" not in project.call("t", "--audit").err
     assert "[NOTE] core/t wrote nothing, so the audit saw" in project.call("t", "--audit").err
 

@@ -22,14 +22,15 @@ MISSING = [("missing-edge", "b", "a", {"requires": ["a"]})]
 def both(request, project):
     """Audits the tasks a and b, which take turns although no edge orders them."""
 
-    def run(a, b, **keys_of_a):
+    def run(a, b, b_keys=None, **keys_of_a):
         scripts = {"a": a, "b": b}
         first, second = request.param, "ab".replace(request.param, "")
         signal = project.root.parent / "done"
         signal.unlink(missing_ok=True)
         scripts[first] = f"trap ': >{signal}' EXIT\n{scripts[first]}"
         scripts[second] = f"until [ -e {signal} ]; do sleep 0.01; done\n{scripts[second]}"
-        write_tasks(project, a={"run": scripts["a"], **keys_of_a}, b=scripts["b"])
+        task_b = {"run": scripts["b"], **(b_keys or {})}
+        write_tasks(project, a={"run": scripts["a"], **keys_of_a}, b=task_b)
         return brief(audit(project, "run", "a", "b", "-j2"))
 
     run.first = request.param
@@ -83,6 +84,60 @@ def test_a_glob_that_may_have_missed_a_file_is_a_warning(project, both):
     assert finding["severity"] == {"a": "error", "b": "warning"}[both.first]
 
 
+@pytest.mark.parametrize(
+    "a", ["echo 1 > docs/deep/api.html", "mkdir docs/new; echo 1 > docs/new/f"]
+)
+@pytest.mark.parametrize("b", ['cp -r docs "$SWAW_NODE_DIR"', "tar c docs | wc"])
+def test_taking_a_whole_directory_may_have_missed_any_file(project, both, a, b):
+    project.write("docs/index.md", "1")
+    project.write("docs/deep/more.md", "1")
+    assert both(a, b) == MISSING
+
+
+def test_a_later_file_among_the_sources_is_an_error(project, both):
+    project.write("parts/old.txt", "1")
+    assert both("echo 1 > parts/new.txt", "cat parts/*", b_keys={"sources": ["parts"]}) == MISSING
+    assert project.record()["audit"]["findings"][0]["severity"] == "error"
+
+
+@pytest.mark.parametrize(
+    ("a", "statement"),
+    [
+        ("echo V=1 > made.py", "import os, made"),
+        ("echo V=1 > pkg/made.py", "from pkg import (\n        made,\n    )"),
+        ("mkdir made; echo V=1 > made/__init__.py", "from made import V"),
+    ],
+)
+def test_a_python_module_is_looked_for_in_a_listing(project, both, a, statement):
+    project.write("pkg/__init__.py", "")
+    project.write("main.py", f"try:\n    {statement}\nexcept ImportError:\n    pass\n")
+    assert both(a, f"{sys.executable} main.py") == MISSING
+
+
+def test_a_python_module_that_is_not_imported_needs_no_edge(project, both):
+    project.write("pkg/__init__.py", "from pkg import used")
+    project.write("pkg/used.py", "")
+    project.write("tools/main.py", "import sys; sys.path.append('.'); import pkg")
+    a = "echo V=1 | tee pkg/other.py tools/other.py other.py"
+    assert both(a, f"{sys.executable} tools/main.py") == []
+
+
+def test_writing_into_a_directory_that_another_makes_is_a_warning(project, both):
+    assert both("mkdir out", "echo 1 > out/f || :") == MISSING
+    assert project.record()["audit"]["findings"][0]["severity"] == "warning"
+
+
+def test_what_a_service_reads_on_request_is_ordered_as_its_client(project):
+    serve = "mkfifo ../ask ../answer; echo up; read n < ../ask; cat f > ../answer; exec sleep 60"
+    client = {"run": "echo > ../ask; cat ../answer", "requires": ["server", "a"]}
+    tasks = {"a": "echo 1 > f", "server": {"run": serve, "ready": {"log": "up"}}}
+    write_tasks(project, **tasks, client=client)
+    assert_clean(project, "client")
+    tasks["server"]["run"] = serve.replace("mkfifo ../ask ../answer", "cat f")
+    write_tasks(project, **tasks, client=client)
+    assert brief(audit(project, "client")) == [("missing-edge", "server", "a", {"requires": ["a"]})]
+
+
 def test_an_output_counts_even_if_its_tool_had_nothing_to_do(project, both):
     project.write("f", "old")
     assert both("true", "cat f", outputs=["f"]) == MISSING
@@ -126,10 +181,20 @@ def test_two_writers_of_one_file_race(project, both, script):
 
 def test_a_removal_needs_an_order_but_no_requirement(project, both):
     found = both("rm -rf dist", "mkdir -p dist; echo 1 > dist/f")
-    if both.first == "a":
-        assert found == [("write-race", "b", "a", {"enhances": ["a"]})]
+    assert found == [("write-race", "b", "a", {"enhances": ["a"]})]
     project.write("f", "1")
     assert both("rm f", "cat f || :") == [("missing-edge", "a", "b", {"enhances": ["b"]})]
+
+
+def test_cleaning_comes_before_the_build_even_if_it_ran_last(project):
+    write_tasks(
+        project,
+        build="echo 1 > f",
+        test={"run": "cat f; touch ../done", "requires": ["build"]},
+        clean="until [ -e ../done ]; do sleep 0.01; done; rm f",
+    )
+    findings = audit(project, "run", "test", "clean", "-j2")
+    assert brief(findings) == [("write-race", "build", "clean", {"enhances": ["clean"]})]
 
 
 def test_a_finding_has_the_form_of_a_check_and_its_line_mends_it(project):

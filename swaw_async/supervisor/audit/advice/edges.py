@@ -12,6 +12,8 @@ from swaw_async.supervisor.audit.checks.evidence import Evidence
 
 # Here the later node needs nothing of the earlier, and should not bring it into every Run.
 _ONLY_ORDER = (Use.REMOVED_AFTER_READ, Use.WROTE_AFTER_READ, Use.WROTE_AFTER_REMOVAL)
+# A trace shows neither a wildcard, nor whether a tool would have made a missing directory.
+_UNCERTAIN = (Use.MAY_HAVE_MISSED, Use.USED_DIRECTORY)
 _STRUCTURAL = "and only structural order, which /.tree.no-structure ignores, holds them apart"
 
 
@@ -76,7 +78,9 @@ class EdgeAdvice:
             step = f"give each its own file, or {step}"
         elif has_a_line and conflict.use is Use.MAY_HAVE_MISSED:
             step = f"if it was meant to read that too, {step}"
-        severity: Severity = "warning" if conflict.use is Use.MAY_HAVE_MISSED else "error"
+        elif has_a_line and conflict.use is Use.USED_DIRECTORY:
+            step = f"let it make that itself, or {step}"
+        severity: Severity = "warning" if conflict.use in _UNCERTAIN else "error"
         message = f"{cause}, {order}; {step}"
         place = advice.file, advice.line
         return Problem(conflict.code, message, tuple(ids.values()), *place, severity=severity)

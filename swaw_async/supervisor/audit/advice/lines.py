@@ -1,12 +1,14 @@
 """The lines that findings ask for, each with its place in the file that the user wrote."""
 
 import json
+import os
 import posixpath
 import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from swaw_async.home.maps.reader import Node
+from swaw_async.home.maps.task_view import TaskView
 from swaw_async.home.sources.patterns import in_order_of_effect
 from swaw_async.protocol.flow_values import FLOW_FILE, listed
 from swaw_async.protocol.names import CORE
@@ -74,6 +76,16 @@ def advise(node: Node, key: str, entries: Iterable[str]) -> Advice:
         step, lines = f"change {key} of {holder} to", [f"{key} = {toml_list(whole)}"]
     place = node.place() if present is None else node.place(key)
     return Advice("\n  ".join([f"{step}:", *lines]), *place)
+
+
+def advise_for_all_tasks(view: TaskView, key: str, entries: Iterable[str]) -> Advice:
+    """How to add to a list at the top of the file of tasks."""
+    present, name = view.tasks.at_the_top(key), os.path.basename(view.path)
+    line = f"{key} = {toml_list(dict.fromkeys((*listed(present or ()), *entries)))}"
+    if present is None:
+        return Advice(f"add at the top of {name}:\n  {line}", view.path, 1)
+    step = f"change {key} at the top of {name} to:\n  {line}"
+    return Advice(step, view.path, view.tasks.lines.line_of((key,)))
 
 
 def _output_lines(paths: list[str], present: Mapping[str, Any]) -> list[str]:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 from swaw_async.home.sources.patterns import as_literal, is_exclusion
 from swaw_async.planner.plan import PlanNode
-from swaw_async.supervisor.audit.places import parent_of
 
 _MOST_LISTED = 40
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
@@ -33,10 +32,12 @@ def without_exclusion_mark(pattern: str) -> str:
 def for_every_item(
     found: Iterable[tuple[PlanNode, Collection[str]]], spell: Callable[[str], str]
 ) -> list[str]:
-    """The paths of a node's instances, with `${name}` in the place of each item's values."""
+    """The paths of a node's instances, with `${name}` in the place of each parameter's value."""
     forms: dict[str, set[str]] = {}
     for node, paths in found:
-        values = node.item.values if node.item else {}
+        # One character, as in `retries = 1`, is in too many names by chance.
+        values = {name: value for name, value in node.params.items() if len(value) > 1}
+        values = {**node.item.values, **values} if node.item else values
         for path in paths:
             forms.setdefault(path, set()).add(_with_names(path, values, spell))
     # A path that instances with different values share holds a value only by chance.
@@ -69,21 +70,3 @@ def _wider(pattern: str, depth: int) -> str:
     ending = posixpath.splitext(pattern)[1]
     is_plain_file = ending and "/" not in pattern and not pattern.startswith(".")
     return f"*{ending}" if is_plain_file else pattern
-
-
-def whole_directories(files: Collection[str], holds_only: Callable[[str, int], bool]) -> list[str]:
-    """Puts a directory in the place of its files, if there are several and it holds no other."""
-    counts: Counter[str] = Counter()
-    for path in files:
-        while path := parent_of(path):
-            counts[path] += 1
-    # A directory says no more than the one within it that has all its files.
-    wider = {parent_of(one) for one in counts if counts[one] == counts[parent_of(one)]}
-    whole: set[str] = set()
-    for directory in sorted(counts, key=len):
-        is_candidate = counts[directory] > 1 and directory not in wider
-        if parent_of(directory) in whole or (
-            is_candidate and holds_only(directory, counts[directory])
-        ):
-            whole.add(directory)
-    return sorted(one for one in (*files, *whole) if parent_of(one) not in whole)

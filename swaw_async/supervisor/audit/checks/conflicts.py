@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.each.ids import template_id
+from swaw_async.supervisor.audit.accesses import Access
 from swaw_async.supervisor.audit.checks.evidence import Evidence
 
 MOST_CONFLICTS = 1000
@@ -21,6 +22,7 @@ class Use(Enum):
     REMOVED_AFTER_READ = "{later} removed {paths}, which {earlier} read or looked for"
     WROTE_AFTER_READ = "{later} wrote {paths}, which {earlier} read"
     MAY_HAVE_MISSED = "{later} read files like {paths}, and listed them before {earlier} wrote that"
+    USED_DIRECTORY = "{later} needed the directory {paths}, which {earlier} made"
     WROTE_TOO = "{earlier} and {later} both wrote {paths}"
     WROTE_AFTER_REMOVAL = "{later} wrote {paths}, which {earlier} removes"
 
@@ -78,6 +80,12 @@ class Conflicts:
         elif use in (Use.READ, Use.WROTE_TOO):
             use = Use.WROTE_AFTER_READ if use is Use.READ else use
             self._add("structural-only", use, traced[later], traced[earlier], path)
+
+    def consider_use(self, use: Use, writer: int, access: Access, path: str) -> None:
+        """What a service reads on request is as well ordered as the node that asked."""
+        evidence = self._evidence
+        if not any(evidence.are_ordered(writer, one) for one in evidence.clients_at(access)):
+            self.consider(use, writer, access.node, path)
 
     def _add(self, code: str, use: Use, earlier: PlanNode, later: PlanNode, path: str) -> None:
         templates = template_id(earlier.id), template_id(later.id)

@@ -1,13 +1,14 @@
 """All that the checks know of a Run that has ended."""
 
+import math
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
 from swaw_async.planner.plan import PlanNode
-from swaw_async.supervisor.audit.accesses import AccessLog
+from swaw_async.supervisor.audit.accesses import Access, AccessLog
 from swaw_async.supervisor.audit.checks.order import Order
 from swaw_async.supervisor.audit.places import Places, nearest
 
@@ -21,6 +22,14 @@ class Declared(NamedTuple):
 
 
 @dataclass
+class Span:
+    """When a node's first attempt began and its last one ended, by the clock of the trace."""
+
+    began: float
+    ended: float = math.inf
+
+
+@dataclass
 class Evidence:
     layout: Layout
     places: Places
@@ -28,6 +37,8 @@ class Evidence:
     order: Order
     # The traced nodes, by their numbers in the log.
     traced: Sequence[PlanNode]
+    spans: Sequence[Span]
+    succeeded: Collection[str]
     # The path of the Run's directory, and the id of each callable by that of its own.
     run_directory: str
     node_directories: Mapping[str, str]
@@ -62,3 +73,15 @@ class Evidence:
     def are_ordered(self, one: int, other: int) -> bool:
         first, second = (self.traced[number].id for number in sorted((one, other)))
         return self.order.by_any_edge(first, second)
+
+    def dependents_of(self, number: int) -> Iterator[int]:
+        later = range(number + 1, len(self.traced))
+        return (one for one in later if self.are_ordered(number, one))
+
+    def clients_at(self, access: Access) -> Iterator[int]:
+        """For an access of a service, the dependents that it may have been serving."""
+        if self.traced[access.node].contract.ready:
+            for one in range(access.node + 1, len(self.traced)):
+                is_running = self.spans[one].began <= access.at <= self.spans[one].ended
+                if is_running and self.are_ordered(access.node, one):
+                    yield one

@@ -7,7 +7,7 @@ import stat
 
 from swaw_async.supervisor.audit import accesses as kind
 from swaw_async.supervisor.audit.places import Place, Places, nearest
-from swaw_async.supervisor.audit.tracing.lines import Call, PathArgument
+from swaw_async.supervisor.audit.tracing.lines import ENDED, Call, PathArgument
 from swaw_async.supervisor.audit.tracing.node_accesses import NodeAccesses
 from swaw_async.supervisor.audit.tracing.processes import FORKS, WorkingDirectory
 from swaw_async.system.files import walk
@@ -44,10 +44,13 @@ class FileCalls:
         self._moved_in: dict[str, bool] = {}
         # For each hard link that it has made, the path that it was made from.
         self._linked_from: dict[str, str] = {}
+        self._git_processes: set[int] = set()
 
     def take(self, call: Call, working: WorkingDirectory) -> None:
         if method := _METHODS.get(call.name):
             method(self, call, working)
+        elif call.name == ENDED:
+            self._git_processes.discard(call.pid)
 
     def _entry(self, argument: PathArgument, working: WorkingDirectory) -> Place:
         is_from_cwd, directory, name = argument
@@ -68,14 +71,14 @@ class FileCalls:
         if kinds & kind.READ:
             for link in place.links:
                 self._accesses.note(link, kind.FOLLOWED, call.at)
-            self._note_source_of_bytecode(place.path, call)
+        self._note_source_of_bytecode(place.path, kinds & kind.READ, call)
 
-    def _note_source_of_bytecode(self, path: str, call: Call) -> None:
+    def _note_source_of_bytecode(self, path: str, kinds: int, call: Call) -> None:
         """Python reads a module's cached bytecode in its place, and only looks at the module."""
         if path.endswith(".pyc") and (found := _BYTECODE.fullmatch(path)):
             source = self._places.of(f"{found[1]}/{found[2]}.py")
             if os.path.exists(source.real):
-                self._note(source, kind.READ, call)
+                self._note(source, kinds | kind.IMPORTED, call)
 
     def _note_look(self, place: Place, call: Call, how: int = kind.TESTED) -> None:
         self._note(place, how | (kind.MISSED if _has_missed(call) else kind.FOUND), call)
@@ -100,13 +103,16 @@ class FileCalls:
         if real != place.real and (real or place.path):
             place = self._places.followed(place)
         if real is None:
-            self._note_look(place, call)
+            has_no_place = "O_CREAT" in flags and _has_missed(call)
+            self._note_look(place, call, kind.TESTED | (kind.TRIED_TO_WRITE if has_no_place else 0))
             return
         if real != place.real:  # A link has changed since, or it was one of /proc.
             place = self._places.at(real)
         kinds = _kinds_of_opening(flags)
         if kinds & kind.CHANGED:
             self._note_writing(place, kinds, call)
+        elif kinds == kind.READ and call.pid in self._git_processes:
+            self._note(place, kind.READ_BY_GIT, call)
         else:
             self._note(place, kinds, call)
 
@@ -118,7 +124,11 @@ class FileCalls:
         place = self._places.followed(self._entry(call.paths[0], working))
         if not call.has_succeeded:
             self._note_look(place, call)
-        elif place.path is not None:
+            return
+        self._git_processes.discard(call.pid)
+        if place.real.endswith("/git"):
+            self._git_processes.add(call.pid)
+        if place.path is not None:
             self._note(place, kind.READ, call)
             # The kernel opens a script's interpreter without a call that could be traced.
             if interpreter := _interpreter_of(place.real):

@@ -45,6 +45,7 @@ class Processes:
             self.has_first_ended |= call.pid == self._first
             if call.pid != self._first:
                 del self._directories[call.pid]
+            yield call, directory
         elif call.name not in FORKS:
             yield call, directory
         elif child := _CHILD.match(call.result):

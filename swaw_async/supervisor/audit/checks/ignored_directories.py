@@ -1,7 +1,8 @@
-"""Tells installed dependencies, such as a `.venv`, from the project's own files."""
+"""Tells installed dependencies and build directories from the project's own files."""
 
 import functools
 import os
+from typing import NamedTuple
 
 from swaw_async.home.sources.git_ignore import IgnoreRules, rules_from_above
 from swaw_async.protocol.caller import Caller
@@ -9,34 +10,44 @@ from swaw_async.protocol.names import IGNORE_FILE
 from swaw_async.supervisor.audit.places import parent_of
 from swaw_async.supervisor.watching.repository import users_ignore_file
 
-_NAMES = frozenset(
+
+class Sort(NamedTuple):
+    """A directory is of a sort if it has one of these names, or holds one of these files."""
+
+    names: tuple[str, ...]
+    marks: tuple[str, ...]
+
+
+DEPENDENCIES = Sort(
     (
         *(".venv", "venv", ".tox", ".nox", ".pixi", "site-packages", "__pypackages__"),
         *("node_modules", "bower_components", ".yarn", ".pnpm-store"),
         *("vendor", ".bundle", "deps", "third_party", "Pods", "renv", ".terraform"),
-    )
+    ),
+    ("pyvenv.cfg", "conda-meta"),
 )
-# An environment of Python or of conda may have any name.
-_MARKS = ("pyvenv.cfg", "conda-meta")
+BUILDS = Sort(
+    ("build", "_build", ".build", "target", "obj", ".gradle", ".next", ".nuxt", ".svelte-kit"),
+    ("CMakeCache.txt", "build.ninja", ".rustc_info.json"),
+)
 
 
-class Dependencies:
-    """Not all that git ignores counts: a stale `build/` or `data/` gives a wrong result too."""
+class IgnoredDirectories:
+    """Not all that git ignores counts: a stale `data/` gives a wrong result like any source."""
 
     def __init__(self, project: str, caller: Caller) -> None:
         self._project, self._caller = project, caller
         self._rules = functools.cache(self._find_rules)
         self.holding = functools.cache(self._find_holding)
 
-    def _find_holding(self, directory: str) -> str | None:
-        """The directory of dependencies at or above one of the project, if there is any."""
+    def _find_holding(self, sort: Sort, directory: str) -> str | None:
+        """The directory of this sort at or above one of the project, if there is any."""
         if not directory:
             return None
-        if above := self.holding(parent_of(directory)):
+        if above := self.holding(sort, parent_of(directory)):
             return above
-        marks = (f"{self._project}/{directory}/{mark}" for mark in _MARKS)
-        is_installed = os.path.basename(directory) in _NAMES or any(map(os.path.exists, marks))
-        if not is_installed:
+        marks = (f"{self._project}/{directory}/{mark}" for mark in sort.marks)
+        if not (os.path.basename(directory) in sort.names or any(map(os.path.exists, marks))):
             return None
         rules = self._rules(directory)
         # uv and newer Pythons put a rule for everything into the environment itself.
