@@ -197,6 +197,12 @@ def test_cleaning_comes_before_the_build_even_if_it_ran_last(project):
     assert brief(findings) == [("write-race", "build", "clean", {"enhances": ["clean"]})]
 
 
+def test_cleaning_that_takes_a_directory_from_under_its_writer_races(project, both):
+    (project.root / "out").mkdir()
+    found = both("rm -rf out", "echo 1 > out/f || :")
+    assert found == [("write-race", "b", "a", {"enhances": ["a"]})]
+
+
 def test_a_finding_has_the_form_of_a_check_and_its_line_mends_it(project):
     project.write(
         "swaw.toml",

@@ -32,7 +32,7 @@ class SharedDirectories:
             if access.kinds & kind.MADE_DIRECTORY:
                 self._check_making(access, {one.node for one in accesses})
             elif access.kinds & kind.TRIED_TO_REMOVE:
-                self._check_removal(access)
+                self.check_removal(access)
             elif access.kinds & (kind.MISSED | kind.LISTED) and not access.kinds & _AT_WORK:
                 self._check_listing(access)
 
@@ -47,10 +47,10 @@ class SharedDirectories:
                 if not any(f"{path}/".startswith(f"{directory}/") for path in outputs):
                     self._conflicts.consider_use(Use.USED_DIRECTORY, making.node, one, directory)
 
-    def _check_removal(self, removal: Access) -> None:
+    def check_removal(self, removal: Access) -> None:
         path, output = removal.path, self._evidence.declared_output(removal.path)
-        writers = [output.node] if output else {one.node for one in self._writers_beneath(path)}
-        for writer in writers:
+        writings = self._log.beneath(path, kind.LEFT | kind.TRIED_TO_WRITE)
+        for writer in [output.node] if output else {one.node for one in writings}:
             self._conflicts.consider(Use.WROTE_AFTER_REMOVAL, removal.node, writer, path)
 
     def _check_listing(self, listing: Access) -> None:

@@ -54,6 +54,9 @@ class SharedPaths:
                 self._directories.check(path, accesses)
             else:
                 self._check_file(path, accesses)
+                # What is gone may have been a directory.
+                for removal in _having(own, kind.TRIED_TO_REMOVE, without=kind.OWN | kind.READ):
+                    self._directories.check_removal(removal)
 
     def _check_file(self, path: str, accesses: list[Access]) -> None:
         writers = _having(accesses, kind.LEFT) or self._declared_writer(path, accesses)
