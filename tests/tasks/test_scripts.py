@@ -116,3 +116,10 @@ def test_a_status_call_gets_its_arguments(clone):
     assert clone.tree("t")["core/t"]["reason"] == "up-to-date"
     one_task(clone, run="true\ntrue", status="--done")
     clone.refused("t", code="invalid-document", says="status")
+
+
+def test_a_script_that_the_locale_cannot_encode_fails_with_that_cause(project):
+    project.write("swaw.toml", '[tasks.t]\nrun = "echo é"\nsources = []\noutputs = []\n')
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = project.swaw("t", env=env)
+    assert (result.code, "cannot be written in this system's encoding" in result.err) == (1, True)

@@ -105,7 +105,9 @@ class NamedFiles:
             forms = word, word.partition("=")[2], attached, word.partition("::")[0]
             names = filter(None, dict.fromkeys(forms))
             paths = dict.fromkeys(joined(base, name) for name in names for base in bases)
-            existing = [path for path in paths if os.access(path, os.F_OK) and os.path.isfile(path)]
+            # `access` is the quicker to say no, but raises for what the locale cannot encode.
+            likely = (path for path in paths if not path.isascii() or os.access(path, os.F_OK))
+            existing = filter(os.path.isfile, likely)
             found = dict.fromkeys(map(os.path.realpath, existing))
             if read := [
                 one for one in found if self._is_read(one, barred) and not self._is_own(one)
