@@ -25,10 +25,12 @@ TESTED = 1 << 14  # Its look followed links, as `test -f` does, and `ls -l` or `
 TRIED_TO_WRITE = 1 << 15  # The directory was missing.
 IMPORTED = 1 << 16  # Python looked for its bytecode.
 READ_BY_GIT = 1 << 17  # git reads a tracked file whenever its index is not sure of it.
+READ_BY_LISTER = 1 << 18  # The process that listed its directory read it, as `cp -r` does.
+NOT_ENTERED = 1 << 19  # A process could not change to it, and ended without having done so.
 # These say what became of a written file, and are set when the attempt has ended.
-LEFT = 1 << 18
-LEFT_EMPTY = 1 << 19
-TEMPORARY = 1 << 20
+LEFT = 1 << 20
+LEFT_EMPTY = 1 << 21
+TEMPORARY = 1 << 22
 
 CHANGED = WROTE | OPENED_FOR_UPDATE | REMOVED | MADE_DIRECTORY
 # After one of these, what a node reads at the path is its own work.

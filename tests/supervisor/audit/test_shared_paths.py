@@ -47,6 +47,7 @@ def both(request, project):
         ("echo 1 > t; mv t f", "mv f g"),
         ("mkdir t; echo 1 > t/f; mv t d", "cd d; cat f"),
         ("mkdir d; echo 1 > d/f", "cat d/*"),
+        ("mkdir -p d; echo 1 > d/f", "(cd d && cat f) || :; mkdir -p d; echo 1 > d/own"),
         ("mkdir d; echo 1 > d/f", "mv d e"),
         ("ln -s swaw.toml f", "cat f"),
         ("echo 1 > f", "ln -s f link; cat link || :; rm link"),
@@ -127,6 +128,11 @@ def test_writing_into_a_directory_that_another_makes_is_a_warning(project, both)
     assert project.record()["audit"]["findings"][0]["severity"] == "warning"
 
 
+@pytest.mark.parametrize("both", ["b"], indirect=True)
+def test_making_a_directory_that_could_not_be_entered_needs_no_edge(both):
+    assert both("mkdir -p d; echo 1 > d/a", "cd d || { mkdir d; cd d; }; echo 1 > b") == []
+
+
 def test_what_a_service_reads_on_request_is_ordered_as_its_client(project):
     serve = "mkfifo ../ask ../answer; echo up; read n < ../ask; cat f > ../answer; exec sleep 60"
     client = {"run": "echo > ../ask; cat ../answer", "requires": ["server", "a"]}
@@ -153,10 +159,13 @@ def test_an_output_counts_even_if_its_tool_had_nothing_to_do(project, both):
         ("echo 1 > ../outside", "echo 2 > ../outside"),
         ("mkdir -p .pytest_cache; echo 1 > .pytest_cache/f", "cat .pytest_cache/f || :"),
         ("rm -f gone", "rm -f gone"),
+        ("echo 1 > src/deep/new.c", "find . -name none; cat src/deep/only.c"),
+        ("echo 1 > src/notes.txt", "cat src/*.c"),
     ],
 )
 def test_what_is_independent_gives_no_finding(project, both, a, b):
     project.write("src/main.c", "")
+    project.write("src/deep/only.c", "")
     assert both(a, b) == []
     assert project.record()["result"]["exitCode"] == 0
 

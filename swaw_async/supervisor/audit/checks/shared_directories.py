@@ -29,7 +29,9 @@ class SharedDirectories:
 
     def check(self, path: str, accesses: Sequence[Access]) -> None:
         for access in accesses:
-            if access.kinds & kind.MADE_DIRECTORY:
+            if access.kinds & kind.NOT_ENTERED:
+                self._check_listing(access)
+            elif access.kinds & kind.MADE_DIRECTORY:
                 self._check_making(access, {one.node for one in accesses})
             elif access.kinds & kind.TRIED_TO_REMOVE:
                 self.check_removal(access)
@@ -57,8 +59,9 @@ class SharedDirectories:
         path, node = listing.path, listing.node
         if path == self._evidence.places.project:
             return
-        if next(self._log.beneath(path, kind.CHANGED, node), None):
-            return  # It works there itself.
+        works_there = any(self._log.beneath(path, kind.CHANGED, node))
+        if works_there and not listing.kinds & kind.NOT_ENTERED:
+            return
         is_passing = self._looks.is_passing(listing)
         use = Use.LOOKED_FOR if listing.kinds & kind.MISSED else Use.LISTED
         if output := self._evidence.declared_output(path):
@@ -77,12 +80,20 @@ class SharedDirectories:
         directory = listing.path
         read = self._log.beneath(directory, kind.READ, listing.node)
         # Python lists the directory of its script, and of every module that it imports.
-        taken = {one.path for one in read if not one.kinds & kind.IMPORTED}
-        taken = {path for path in taken if parent_of(path) == directory}
+        inside = [
+            one
+            for one in read
+            if parent_of(one.path) == directory and not one.kinds & kind.IMPORTED
+        ]
+        is_walk_that_reads = any(one.kinds & kind.READ_BY_LISTER for one in inside)
+        if self._looks.is_passing(listing) and not is_walk_that_reads:
+            return
+        taken = {one.path for one in inside}
         endings = set(map(_ending, taken))
         if not taken or (len(taken) == 1 and endings == {".py"}):
             return
-        took_all = self._holds_only(directory, taken | {one.path for one in later})
+        known = taken | {one.path for one in later}
+        took_all = is_walk_that_reads and self._holds_only(directory, known)
         for one in later:
             name, slash, _ = one.path[len(directory) + 1 :].partition("/")
             if slash:

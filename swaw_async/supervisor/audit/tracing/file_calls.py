@@ -6,7 +6,7 @@ import re
 import stat
 
 from swaw_async.supervisor.audit import accesses as kind
-from swaw_async.supervisor.audit.places import Place, Places, nearest
+from swaw_async.supervisor.audit.places import Place, Places, nearest, parent_of
 from swaw_async.supervisor.audit.tracing.lines import ENDED, Call, PathArgument
 from swaw_async.supervisor.audit.tracing.node_accesses import NodeAccesses
 from swaw_async.supervisor.audit.tracing.processes import FORKS, WorkingDirectory
@@ -14,6 +14,7 @@ from swaw_async.system.files import walk
 
 _BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]+\.pyc", re.DOTALL)
 _NEVER_FOLLOW = ("lstat", "lstat64", "readlink", "readlinkat")
+_MOST_LISTERS = 20_000
 _ONLY_DOTS = "/* 2 entries */"
 
 
@@ -45,12 +46,16 @@ class FileCalls:
         # For each hard link that it has made, the path that it was made from.
         self._linked_from: dict[str, str] = {}
         self._git_processes: set[int] = set()
+        self._listers: dict[str, int] = {}
+        self._not_entered: dict[int, Place] = {}
 
     def take(self, call: Call, working: WorkingDirectory) -> None:
         if method := _METHODS.get(call.name):
             method(self, call, working)
         elif call.name == ENDED:
             self._git_processes.discard(call.pid)
+            if place := self._not_entered.pop(call.pid, None):
+                self._note(place, kind.NOT_ENTERED, call)
 
     def _entry(self, argument: PathArgument, working: WorkingDirectory) -> Place:
         is_from_cwd, directory, name = argument
@@ -113,6 +118,8 @@ class FileCalls:
             self._note_writing(place, kinds, call)
         elif kinds == kind.READ and call.pid in self._git_processes:
             self._note(place, kind.READ_BY_GIT, call)
+        elif kinds == kind.READ and self._listers.get(parent_of(real)) == call.pid:
+            self._note(place, kinds | kind.READ_BY_LISTER, call)
         else:
             self._note(place, kinds, call)
 
@@ -138,13 +145,20 @@ class FileCalls:
     def _list(self, call: Call, working: WorkingDirectory) -> None:
         if call.has_succeeded and call.result != "0":
             kinds = kind.LISTED | (kind.LISTED_EMPTY if _ONLY_DOTS in call.details else 0)
-            self._note(self._entry(call.paths[0], working), kinds, call)
+            place = self._entry(call.paths[0], working)
+            self._note(place, kinds, call)
+            if len(self._listers) > _MOST_LISTERS:
+                self._listers.clear()
+            self._listers[place.real] = call.pid
 
     def _change_directory(self, call: Call, working: WorkingDirectory) -> None:
         place = self._places.followed(self._entry(call.paths[0], working))
         if call.has_succeeded:
             working.place = place
+            self._not_entered.pop(call.pid, None)
         else:
+            if _has_missed(call):
+                self._not_entered[call.pid] = place
             self._note_look(place, call)
 
     def _truncate(self, call: Call, working: WorkingDirectory) -> None:
