@@ -8,6 +8,7 @@ import pytest
 
 from swaw_async.system.files import remove_tree
 from tests.support import states
+from tests.support.auditing import IS_TRACED
 
 DIG = """
 import os, sys
@@ -30,6 +31,7 @@ def leaf_in(directory):
     return subprocess.check_output(command, text=True)
 
 
+@pytest.mark.skipif(IS_TRACED, reason="tracing so many long paths takes minutes")
 def test_a_deep_output_is_exported_resumed_and_pruned(project, depth):
     outputs = {"tree": {"path": "tree", "export": "tree"}}
     project.python("core/t/dig", DIG.format(depth=depth, text="deep"), outputs=outputs, cache=True)

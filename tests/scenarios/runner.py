@@ -1,5 +1,6 @@
 """Runs the steps of a scenario's `expected.toml` on a copy of it."""
 
+import runpy
 import shlex
 import shutil
 import tomllib
@@ -19,6 +20,17 @@ def copy_scenario(name, directory, via="no-host"):
 
     shutil.copytree(SCENARIOS / name, directory, ignore=ignored)
     return Project(directory, via, create=False)
+
+
+def set_up_the_batch(project):
+    shutil.rmtree(project.root / "readings", ignore_errors=True)
+    runpy.run_path(str(project.root / "generate.py"))
+    for line in (
+        "module sync",
+        "space mount readings readings",
+        "skill expand core/templates/station --over readings:*.csv --at core/rainfall/stations",
+    ):
+        assert project.call(*line.split()).code == 0
 
 
 def steps_of(project):

@@ -1,7 +1,6 @@
 """The scenarios and this repository's own tasks declare all that they do."""
 
 import contextlib
-import runpy
 import shlex
 import shutil
 import socket
@@ -9,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.scenarios.runner import NAMES, SCENARIOS, copy_scenario, steps_of
+from tests.scenarios.runner import NAMES, SCENARIOS, copy_scenario, set_up_the_batch, steps_of
 from tests.support import REPOSITORY, Project
 from tests.support.auditing import assert_clean, audit, needs_strace
 
@@ -59,13 +58,7 @@ def test_the_tests_against_a_service(tmp_path):
 
 def test_the_batch_of_500(tmp_path):
     with contextlib.closing(copy_scenario("batch", tmp_path / "batch")) as project:
-        runpy.run_path(str(project.root / "generate.py"))
-        for line in (
-            "module sync",
-            "space mount readings readings",
-            "skill expand core/templates/station --over readings:*.csv --at core/rainfall/stations",
-        ):
-            assert project.call(*line.split()).code == 0
+        set_up_the_batch(project)
         assert_clean(project, "core/rainfall/.tree")
 
 

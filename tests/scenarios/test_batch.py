@@ -1,10 +1,8 @@
 import contextlib
-import runpy
-import shutil
 
 import pytest
 
-from tests.scenarios.runner import copy_scenario
+from tests.scenarios.runner import copy_scenario, set_up_the_batch
 from tests.support import states
 
 
@@ -13,14 +11,7 @@ def test_one_changed_file_of_500_redoes_only_its_branch(tmp_path):
     with contextlib.closing(copy_scenario("batch", tmp_path / "batch")) as project:
         readme = (project.root / "README.md").read_text()
         report = project.home / "admin/export/rainfall.txt"
-        shutil.rmtree(project.root / "readings", ignore_errors=True)
-        runpy.run_path(str(project.root / "generate.py"))
-        for line in (
-            "module sync",
-            "space mount readings readings",
-            "skill expand core/templates/station --over readings:*.csv --at core/rainfall/stations",
-        ):
-            assert project.call(*line.split()).code == 0
+        set_up_the_batch(project)
         assert project.call("check", "--json").json["findings"] == []
 
         assert list(states(project.tree("core/rainfall/.tree")).values()) == ["succeeded"] * 502

@@ -1,6 +1,7 @@
 """Ways to audit a project and to follow its findings."""
 
 import shutil
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -9,13 +10,12 @@ import pytest
 import tomli_w
 
 
-def _can_trace():
-    if sys.platform != "linux" or not shutil.which("strace"):
-        return False
-    return "TracerPid:\t0\n" in Path("/proc/self/status").read_text()
-
-
-needs_strace = pytest.mark.skipif(not _can_trace(), reason="needs strace, and not to be traced")
+_HAS_STRACE = sys.platform == "linux" and bool(shutil.which("strace"))
+# A process has one tracer. In a PID namespace, /proc does not tell of one outside it.
+IS_TRACED = _HAS_STRACE and bool(subprocess.run(["strace", "true"], capture_output=True).returncode)
+needs_strace = pytest.mark.skipif(
+    IS_TRACED or not _HAS_STRACE, reason="needs strace, and not to be traced"
+)
 
 
 def write_tasks(project, top=None, **tasks):
