@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-
 _HAS_STRACE = sys.platform == "linux" and bool(shutil.which("strace"))
 # A process has one tracer. In a PID namespace, /proc does not tell of one outside it.
 IS_TRACED = _HAS_STRACE and bool(subprocess.run(["strace", "true"], capture_output=True).returncode)
