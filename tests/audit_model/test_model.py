@@ -10,7 +10,7 @@ _AUDIT = "swaw_async.supervisor.audit"
 
 
 @pytest.mark.parametrize(
-    "seed", [1, 2, 3, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 19))]
+    "seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 19))]
 )
 def test_what_is_taken_out_is_found_and_the_correct_project_is_quiet(seed):
     outcome = run_trial(seed)

@@ -70,6 +70,8 @@ def test_the_tasks_of_this_repository(tmp_path):
     for name in tracked.split("\0")[:-1]:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / name, root / name)
+    # ruff goes by .gitignore only in a repository, and would read what the demo publishes.
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
     (root / ".venv").mkdir()
     for name in ("bin", "lib", "pyvenv.cfg"):
         (root / ".venv" / name).symlink_to(REPOSITORY / ".venv" / name)

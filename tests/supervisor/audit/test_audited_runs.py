@@ -85,6 +85,7 @@ def tracer_of(pid):
         return int(next(line for line in status if line.startswith("TracerPid")).split()[1])
 
 
+@pytest.mark.slow
 def test_a_server_that_detaches_itself_goes_on_working(project):
     server = "echo $$ > pid; until [ -e go ]; do sleep 0.01; done; cat swaw.toml > copy"
     script = f"setsid sh -c '{server}' >/dev/null 2>&1 &\nuntil [ -s pid ]; do sleep 0.01; done"
@@ -97,6 +98,7 @@ def test_a_server_that_detaches_itself_goes_on_working(project):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_an_interrupted_audit_leaves_nothing_running(project, number):
     write_tasks(project, t=cached("cat swaw.toml; echo $$ > ../pid; exec sleep 600"))
     process = project.popen("t", "--audit")
@@ -130,6 +132,7 @@ def test_every_attempt_counts(project):
     assert brief(audit(project, "t")) == [("undeclared-source", "t", {"sources": ["f"]})]
 
 
+@pytest.mark.slow
 def test_a_nested_call_is_traced_and_its_records_are_quiet(either):
     either.write("f", "1")
     write_tasks(either, inner="cat f", a=cached("swaw inner", ["swaw.toml"]), b="swaw inner")
