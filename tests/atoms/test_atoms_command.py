@@ -30,6 +30,7 @@ def test_the_scenario_has_the_outcome_in_its_readme(bench, scenario):
             assert refused.value.code == "conflict"
 
 
+@pytest.mark.slow
 def test_compile_load_and_graph_from_a_shell(bench, scenario):
     done = bench.swaw("compile", scenario, "-o", "out")
     assert (done.returncode, done.stderr.count("\n")) == (0, 2)

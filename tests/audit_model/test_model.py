@@ -9,9 +9,8 @@ pytestmark = needs_strace
 _AUDIT = "swaw_async.supervisor.audit"
 
 
-@pytest.mark.parametrize(
-    "seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 19))]
-)
+@pytest.mark.parametrize("seed", range(1, 19))
+@pytest.mark.slow
 def test_what_is_taken_out_is_found_and_the_correct_project_is_quiet(seed):
     outcome = run_trial(seed)
     assert (outcome.false_finding, outcome.missed) == ("", "")

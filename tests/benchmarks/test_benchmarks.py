@@ -16,6 +16,7 @@ from tests.support import REPOSITORY
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the benchmarks need POSIX")
 
 
+@pytest.mark.slow
 def test_a_row_runs_from_the_command_line(tmp_path):
     command = [sys.executable, "-m", "benchmarks", "plan-no-host", "--quick", "--keep", tmp_path]
     done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)

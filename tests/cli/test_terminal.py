@@ -65,6 +65,7 @@ def module_of(project):
     return psutil.Process(int((project.root / "pid").read_text()))
 
 
+@pytest.mark.slow
 def test_piped_data_reaches_a_named_task_and_a_node_with_the_option(either):
     declare(either, count="wc -l")
     either.sh("core/wc", "wc -l")

@@ -87,6 +87,7 @@ def test_a_task_without_sources_follows_what_git_does_not_ignore(project):
     assert watching.changes() == ["main.py", "sub/.gitignore, sub/x.tmp", "main.py"]
 
 
+@pytest.mark.slow
 def test_a_save_during_a_round_cancels_it_and_is_not_lost(project):
     project.write("in", "slow\n")
     script = "cat in >> t.ran; if grep -q slow t.ran && ! grep -q fast t.ran; then sleep 600; fi"
@@ -148,6 +149,7 @@ def test_detach_is_refused(project):
     project.refused("--watch", "--detach", "core/t/.tree", code="usage", says=["--detach"])
 
 
+@pytest.mark.slow
 def test_services_stay_up_until_their_sources_or_prerequisites_change(project):
     for name in ("web.py", "schema", "test.py"):
         project.write(name, "1")
@@ -381,6 +383,7 @@ def test_the_last_of_many_saves_is_not_lost_beside_a_service_that_prints(project
     assert "in every round" in watching.text
 
 
+@pytest.mark.slow
 def test_git_says_which_rules_hold_and_which_files_are_tracked(project):
     project.write("vendor/lib.py", "1")
     track(project)

@@ -32,6 +32,7 @@ def leaf_in(directory):
 
 
 @pytest.mark.skipif(IS_TRACED, reason="tracing so many long paths takes minutes")
+@pytest.mark.slow
 def test_a_deep_output_is_exported_resumed_and_pruned(project, depth):
     outputs = {"tree": {"path": "tree", "export": "tree"}}
     project.python("core/t/dig", DIG.format(depth=depth, text="deep"), outputs=outputs, cache=True)

@@ -44,6 +44,7 @@ def test_a_gibibyte_without_a_newline_takes_little_memory(either):
     assert int(result.err.partition("VmHWM:")[2].split()[0]) < 150 * 1024
 
 
+@pytest.mark.slow
 def test_bytes_that_are_not_utf_8_are_stored_exactly(either):
     data = bytes(range(256)) * 3
     either.write("data", data)

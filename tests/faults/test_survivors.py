@@ -50,6 +50,7 @@ def orphan_of():
         process.kill()
 
 
+@pytest.mark.slow
 def test_a_resume_ends_the_first_copy_before_it_starts_another(either, orphan_of):
     either.sh("core/t", CHECKED)
     module = orphan_of(either)

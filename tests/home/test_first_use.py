@@ -59,6 +59,7 @@ def test_a_file_in_the_place_of_the_home_is_refused(clone):
     clone.refused("check", code="io", says=".swaw")
 
 
+@pytest.mark.slow
 def test_a_clone_with_skills_gets_an_ignore_file_also_when_it_detaches(tmp_path):
     with cloned(tmp_path, "host") as clone:
         clone.sh("core/mine", 'echo done > "$P/.git/done"')
@@ -70,6 +71,7 @@ def test_a_clone_with_skills_gets_an_ignore_file_also_when_it_detaches(tmp_path)
         assert untracked(clone) == {"swaw.toml"}
 
 
+@pytest.mark.slow
 def test_the_very_first_call_goes_to_the_host(tmp_path):
     with cloned(tmp_path, "host") as clone:
         assert "there is no node core/absent" in clone.swaw("--detach", "core/absent").err
@@ -97,6 +99,7 @@ def test_init_makes_it_a_normal_home_and_replaces_no_node(clone, is_used):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.slow
 def test_another_users_file_is_used_only_when_its_home_is_named(tmp_path):
     with cloned(tmp_path, "host") as clone:
         os.chown(clone.root / "swaw.toml", 65534, 65534)

@@ -33,6 +33,7 @@ def test_a_repeated_call_imports_no_slow_package(project):
         assert (result.code, result.out, imported) == (0, "one\n", expected)
 
 
+@pytest.mark.slow
 def test_an_edit_is_validated_and_followed(project):
     project.sh("core/say", "echo $WORD", env={"WORD": "one"})
     call(project)

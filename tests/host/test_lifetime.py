@@ -73,6 +73,7 @@ def test_a_host_is_idle_only_without_runs(cold):
 
 
 @posix_only
+@pytest.mark.slow
 def test_after_a_kill_one_new_host_serves_ten_clients(cold):
     cold.gate("core/gated")
     cold.sh("core/parent", "echo $PPID")

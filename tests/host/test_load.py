@@ -32,6 +32,7 @@ def test_200_concurrent_clients_get_their_own_output_and_run_id(warm):
     assert sum(result.out.split()[3] == str(warm.pid) for result in results) >= at_once
 
 
+@pytest.mark.slow
 def test_calls_queue_under_a_low_limit_and_nested_calls_do_not_deadlock(cold):
     prefix = ["sh", "-c", 'ulimit -n 56; exec "$@"', "sh"]
     pid = cold.start(prefix=prefix)

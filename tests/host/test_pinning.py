@@ -47,6 +47,7 @@ def test_a_pin_serves_its_own_code_until_it_is_removed(cold):
     assert cold.swaw("runs", "list").err == "Upgraded.\n"
 
 
+@pytest.mark.slow
 def test_the_status_points_out_a_pin_of_another_version(cold, monkeypatch):
     cold.env["SWAW_HOME"] = str(cold.home)
     assert cold.command("pin").code == 0

@@ -19,6 +19,7 @@ async def sleeper_pid(project):
 
 
 @pytest.mark.asyncio
+@pytest.mark.slow
 async def test_the_sdk_client_finds_plans_runs_and_reads_a_failure(project):
     project.sh("core/ci/build", "echo built")
     project.sh(

@@ -10,6 +10,7 @@ from swaw_async.planner import participants
 from tests.support import states
 
 
+@pytest.mark.slow
 def test_the_plan_as_json(project):
     project.sh("core/tools/fetch")
     project.exec("core/ci", "make", order="parent-success", requires="core/tools")

@@ -169,6 +169,7 @@ VALUES = st.recursive(
     st.binary(max_size=3),
     st.integers(0, 150),
 )
+@pytest.mark.slow
 def test_no_input_raises_anything_but_a_refusal(key, value, noise, place):
     flow = f"{HEAD}{key} = {value}\n".encode()
     for parse, raw in ((parse_flow, flow), (parse_skill, SKILL.encode())):

@@ -42,6 +42,7 @@ def test_the_oracle_agrees_with_runs_that_reuse_nothing():
     passing_totals(SEEDS[:1], 10, Options(reuse_nothing=True))
 
 
+@pytest.mark.slow
 def test_a_hit_that_leaves_another_branchs_files_is_noticed():
     failure = first_failure("no-restore", {"collect", "edit", "revert"}, seeds=(5, 4, 3))
     assert "the project does not hold the output" in failure

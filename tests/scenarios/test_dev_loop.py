@@ -51,6 +51,7 @@ def redis(port, *command):
 
 
 @pytest.mark.parametrize("via", ["no-host"])
+@pytest.mark.slow
 def test_the_tests_get_a_migrated_database_that_is_stopped_afterwards(shop, ports):
     result = shop.swaw("test", f"db_port={ports[0]}")
     assert result.code == 0, result.out + result.err
@@ -64,6 +65,7 @@ def test_the_tests_get_a_migrated_database_that_is_stopped_afterwards(shop, port
 
 
 @pytest.mark.parametrize("via", ["no-host", pytest.param("host", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_an_edit_restarts_only_the_web_server_and_a_kill_leaves_nothing(shop, ports):
     db, web = ports
     watching = shop.popen("run", "web", "--watch", f"db_port={db}", f"web_port={web}")

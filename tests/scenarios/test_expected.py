@@ -14,6 +14,7 @@ def case(via, name):
 @pytest.mark.parametrize(
     ("via", "name"), [case(via, name) for via in ("no-host", "host") for name in NAMES]
 )
+@pytest.mark.slow
 def test_a_scenario_gives_its_expected_outcome(name, via, tmp_path):
     with contextlib.closing(copy_scenario(name, tmp_path / name, via)) as project:
         for step in steps_of(project):

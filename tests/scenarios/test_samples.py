@@ -55,6 +55,7 @@ def remove_a_sample(lab):
     replace(lab, "samples.csv", "S3;treated;30\n", "")
 
 
+@pytest.mark.slow
 def test_each_change_runs_just_what_the_readme_lists_and_gives_a_clean_builds_report(lab):
     commands = swaw_commands(*code_blocks(SCENARIO / "README.md", "sh"))
     assert [len(executed(lab, *words)) for words in commands] == [22, 0, 0, 0]

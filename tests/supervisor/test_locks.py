@@ -32,6 +32,7 @@ def test_a_waiting_node_holds_no_slot_and_names_the_holder(either):
     assert either.lines("trace") == ["start first", "end first", "start a", "end a"]
 
 
+@pytest.mark.slow
 def test_two_locks_in_either_order_admit_one_node_at_a_time(project):
     for number in range(4):
         project.sh(f"core/t/n{number}", ALONE, locks=["a", "b"] if number % 2 else ["b", "a"])
@@ -66,6 +67,7 @@ open("{project.root}/left.pid", "w").write(str(child.pid))"""
     assert project.call("core/second/.tree").code == 0
 
 
+@pytest.mark.slow
 def test_a_cancelled_waiter_never_starts(project):
     project.sh("core/first", HOLD, locks=["prod"])
     project.sh("core/second", HOLD, locks=["prod"])
@@ -89,6 +91,7 @@ def test_a_nested_call_shares_the_lock_one_node_at_a_time(either):
     assert either.swaw("core/outer").code == 0
 
 
+@pytest.mark.slow
 def test_of_two_nested_calls_that_wait_for_each_other_one_fails(project):
     for own, other in ("ab", "ba"):
         project.sh(f"core/outer-{own}", f"{HOLD}swaw core/{other}", locks=[own])

@@ -30,6 +30,7 @@ def await_event(project, kind, node):
     wait_until(lambda: wanted in ((one["event"], one.get("node")) for one in project.events()))
 
 
+@pytest.mark.slow
 def test_services_hold_no_slot_and_stop_in_reverse_order_after_indirect_dependents(either):
     either.sh("core/db", SERVE, ready=UP, cleanup="../down", pools={"p": 1}, cache=True)
     either.sh("core/migrate", WORK, requires="../db", pools={"p": 1})

@@ -205,12 +205,14 @@ def test_settings_in_the_wrong_place_are_named(clone):
     clone.refused("t", says="larger than")
 
 
+@pytest.mark.slow
 def test_a_small_file_cannot_ask_for_endless_nodes(clone):
     tasks = "\n".join(f't{number} = "true"' for number in range(1000))
     clone.tasks(f'env.BIG = "{"x" * 900_000}"\n[tasks]\n{tasks}')
     clone.refused("t1", says="fewer defaults")
 
 
+@pytest.mark.slow
 def test_a_line_follows_its_task_in_a_resident_host(either_clone):
     text = '[tasks.t]\nrun = "true"\nparams.v = {}\n'
     for line, comments in ((3, ""), (4, "# new\n")):

@@ -102,6 +102,7 @@ def shell(name):
 
 
 @pytest.mark.parametrize("name", ["bash", pytest.param("zsh", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_tab_in_a_real_shell(mapped, name):
     start = {"bash": ["--norc", "--noprofile"], "zsh": ["-f"]}[name]
     setup = {"bash": "", "zsh": "autoload compinit; compinit -u -D; "}[name]

@@ -70,6 +70,7 @@ def test_the_view_stays_whole_beneath_any_output_and_gives_way_to_the_summary(ei
     assert b"\x1b[31mred" in pty.raw
 
 
+@pytest.mark.slow
 def test_redirected_stdout_keeps_its_bytes_and_no_color_is_obeyed(project, pty):
     project.write("noise", b"\x1b[31mred\xff\x1b[2J\n")
     project.sh("core/ci/one", f"{GATE}; cat $P/noise; cat $P/noise >&2; exec sleep 100")

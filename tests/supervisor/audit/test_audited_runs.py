@@ -162,6 +162,7 @@ def test_it_is_refused_without_strace_or_for_what_it_cannot_trace(project):
     project.refused("t", "--audit", "--watch", code="usage", says="watch")
 
 
+@pytest.mark.slow
 def test_it_is_refused_where_tracing_is_forbidden(project):
     write_tasks(project, t="true")
     # A process can have only one tracer.

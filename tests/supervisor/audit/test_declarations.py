@@ -75,6 +75,7 @@ def test_a_child_in_another_pid_namespace_keeps_its_directory(project):
     ],
     ids=ascii,
 )
+@pytest.mark.slow
 def test_an_odd_name_gets_a_pattern_that_covers_it(project, name):
     project.write(name, "1")
     write_tasks(project, t=cached('cat -- "$F"', params={"n": "1"}))

@@ -89,6 +89,7 @@ def test_a_glob_that_may_have_missed_a_file_is_a_warning(project, both):
     "a", ["echo 1 > docs/deep/api.html", "mkdir docs/new; echo 1 > docs/new/f"]
 )
 @pytest.mark.parametrize("b", ['cp -r docs "$SWAW_NODE_DIR"', "tar c docs | wc"])
+@pytest.mark.slow
 def test_taking_a_whole_directory_may_have_missed_any_file(project, both, a, b):
     project.write("docs/index.md", "1")
     project.write("docs/deep/more.md", "1")
@@ -163,6 +164,7 @@ def test_an_output_counts_even_if_its_tool_had_nothing_to_do(project, both):
         ("echo 1 > src/notes.txt", "cat src/*.c"),
     ],
 )
+@pytest.mark.slow
 def test_what_is_independent_gives_no_finding(project, both, a, b):
     project.write("src/main.c", "")
     project.write("src/deep/only.c", "")

@@ -138,6 +138,7 @@ class Ingredients:
         return "prerequisite core/set changed"
 
 
+@pytest.mark.slow
 def test_every_change_misses_and_no_change_hits_with_the_same_bytes(project):
     rng = random.Random(1)
     node = Ingredients(project, rng)
@@ -330,6 +331,7 @@ def test_prune_bounds_the_cache_by_last_use_and_by_the_runs_kept(project):
     assert entries(project) == blobs(project) == []
 
 
+@pytest.mark.slow
 def test_two_runs_fill_one_entry_at_once(project):
     meet = "until [ $(wc -l < $P/log) -ge 2 ]; do sleep 0.01; done"
     cached(project, f'mkdir out; for n in $(seq 50); do echo "$SWAW_RUN_ID" > out/$n; done; {meet}')

@@ -122,6 +122,7 @@ runpy.run_module("swaw_async", run_name="__main__")
 """
 
 
+@pytest.mark.slow
 def test_hashes_outlive_the_process_and_an_edit_is_still_seen(project):
     files = [project.write(f"src/{number}.dat", "1") for number in range(20)]
     cached(project, "sleep 0.05; touch out", sources="src")

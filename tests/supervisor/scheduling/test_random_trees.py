@@ -40,6 +40,7 @@ def drive(plan, world, chance):
         instructions = scheduler.ended(index, not fails, "exit" if fails else None)
 
 
+@pytest.mark.slow
 def test_plans_and_schedules_agree_with_the_oracle(project):
     layout, seen = project.open().layout, collections.Counter()
     for seed in range(300):

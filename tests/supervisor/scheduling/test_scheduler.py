@@ -207,6 +207,7 @@ def read_items(scheduler, checker, join, chance):
     return scheduler.grow(join, addition)
 
 
+@pytest.mark.slow
 def test_every_run_ends_with_one_state_for_each_callable():
     reasons, grown = set(), 0
     for seed in range(2500):

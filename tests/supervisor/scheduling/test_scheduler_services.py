@@ -3,6 +3,8 @@
 import collections
 import random
 
+import pytest
+
 from swaw_async.supervisor.scheduling.capacity import Capacity
 from swaw_async.supervisor.scheduling.instructions import Delay, Start, Stop
 from swaw_async.supervisor.scheduling.scheduler import Scheduler
@@ -165,6 +167,7 @@ def follow_with_locks(scheduler, checker, instructions, chance):
             follow_with_locks(scheduler, checker, scheduler.locked_out(instruction.task), chance)
 
 
+@pytest.mark.slow
 def test_services_are_up_for_their_dependents_and_every_run_ends():
     seen = collections.Counter()
     for seed in range(2000):

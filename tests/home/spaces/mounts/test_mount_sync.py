@@ -36,6 +36,7 @@ def overwrite(path, text, *, keep_time=False):
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+@pytest.mark.slow
 def test_only_changes_are_fetched_and_the_copy_works_offline(project, remote):
     remote.put(FILES)
     mount(project, remote.url)
@@ -117,6 +118,7 @@ def test_remote_names_that_would_escape_are_left_out(project, remote, tmp_path):
         assert not [one for one in remote.requests() if "evil" in one]
 
 
+@pytest.mark.slow
 def test_wrong_credentials_and_a_wrong_prefix_are_explained(project, s3, monkeypatch):
     synced(project, s3)
     mount(project, "s3://bucket/dat", "typo")
@@ -216,6 +218,7 @@ def test_only_a_transfers_own_compression_is_undone(project, web, name):
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_run_keeps_its_revision_through_syncs(project, web, monkeypatch):
     first = synced(project, web)["revision"]
     os.mkfifo(project.root / "gate")

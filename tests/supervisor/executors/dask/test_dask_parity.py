@@ -76,6 +76,7 @@ def test_random_graphs_agree_with_the_oracle_and_with_a_local_run(project, clust
         check_history(expected, map(str.split, seen_by_modules), world.jobs, eager=False)
 
 
+@pytest.mark.slow
 def test_every_kind_of_input_arrives_and_every_kind_of_file_returns(project, dask):
     space = project.home / "admin" / "context"
     project.write(space / "set" / "a b.txt", "resource\n")

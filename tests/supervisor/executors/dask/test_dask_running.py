@@ -214,6 +214,7 @@ def test_a_local_run_does_not_import_dask(project):
     subprocess.run([sys.executable, "-c", code], cwd=project.root, env=project.env, check=True)
 
 
+@pytest.mark.slow
 def test_a_run_through_the_api_leaves_the_garbage_collector_alone(project, dask):
     project.sh("core/a")
     code = """
