@@ -31,6 +31,7 @@ NOT_ENTERED = 1 << 19  # A process could not change to it, and ended without hav
 LEFT = 1 << 20
 LEFT_EMPTY = 1 << 21
 TEMPORARY = 1 << 22
+VANISHED = 1 << 23  # It is gone, and the node was not seen to remove it.
 
 CHANGED = WROTE | OPENED_FOR_UPDATE | REMOVED | MADE_DIRECTORY
 # After one of these, what a node reads at the path is its own work.

@@ -57,6 +57,16 @@ def test_a_missing_edge_is_found_whichever_runs_first(both, a, b):
     assert both(a, b) == MISSING
 
 
+@pytest.mark.parametrize("writing", ["echo 1 > f", "echo 1 > t; mv t f"])
+def test_a_file_that_is_taken_away_while_its_writer_runs_counts(project, writing):
+    write_tasks(
+        project,
+        a=f"{writing}; touch ../written; until [ -e ../taken ]; do sleep 0.01; done",
+        b="until [ -e ../written ]; do sleep 0.01; done; mv f g; touch ../taken",
+    )
+    assert brief(audit(project, "run", "a", "b", "-j2")) == MISSING
+
+
 def test_a_write_counts_for_every_name_of_a_file(project, both):
     (project.root / "same").hardlink_to(project.write("f", "1"))
     assert both("echo 2 > f", "cat same") == MISSING

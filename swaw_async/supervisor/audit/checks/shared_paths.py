@@ -61,6 +61,8 @@ class SharedPaths:
     def _check_file(self, path: str, accesses: list[Access]) -> None:
         writers = _having(accesses, kind.LEFT) or self._declared_writer(path, accesses)
         removers = _having(accesses, kind.REMOVED, without=WRITTEN)
+        if removers and not writers:  # They may have taken it while its writer still ran.
+            writers = _having(accesses, kind.VANISHED)
         if not (writers or removers or _having(accesses, kind.TEMPORARY)):
             return
         consider = functools.partial(self._conflicts.consider, path=path)

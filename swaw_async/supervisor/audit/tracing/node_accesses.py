@@ -10,7 +10,7 @@ from swaw_async.supervisor.audit.accesses import Access, AccessLog
 _MOST_IN_MEMORY = 10_000
 # A file's times come from a clock that may lag by this much.
 _LONGEST_TICK_NS = 10_000_000
-_OUTCOMES = kind.LEFT | kind.LEFT_EMPTY | kind.TEMPORARY
+_OUTCOMES = kind.LEFT | kind.LEFT_EMPTY | kind.TEMPORARY | kind.VANISHED
 
 
 class NodeAccesses:
@@ -57,7 +57,8 @@ def _in_the_end(access: Access, began_ns: int) -> int:
         if not kinds & kind.OWN or kinds & kind.READ:
             return kinds | kind.REMOVED  # It was there before.
         may_be_shared = kinds & kind.WROTE and not kinds & kind.CREATED_EXCLUSIVELY
-        return kinds | kind.TEMPORARY if may_be_shared else 0
+        vanished = 0 if kinds & (kind.REMOVED | kind.TRIED_TO_REMOVE) else kind.VANISHED
+        return vanished | (kinds | kind.TEMPORARY if may_be_shared else 0)
     if stat.S_IFMT(status.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
         return 0  # Nodes meet at a FIFO on purpose, and a device holds nothing.
     is_empty = stat.S_ISREG(status.st_mode) and not status.st_size
