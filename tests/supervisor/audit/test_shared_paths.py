@@ -188,7 +188,8 @@ def test_two_readers_of_a_database_do_not_write_it(project, both):
     assert project.call("make").code == 0
     assert both(query % "select * from t", query % "select * from t") == []
     found = both(query % "create table u (x)", query % "select * from t")
-    assert found == MISSING
+    # If the write comes before the reader's node has ended, either may have made it.
+    assert found == MISSING or (both.first, [one[0] for one in found]) == ("b", ["write-race"])
 
 
 @pytest.mark.parametrize(
