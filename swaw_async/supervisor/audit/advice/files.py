@@ -52,15 +52,17 @@ def _paths(found: _Found) -> str:
     return some_of(entries.in_a_sentence(distinct), _SHOWN)
 
 
+def _as_entries(patterns: Collection[str]) -> list[str]:
+    return [entries.without_exclusion_mark(one) for one in entries.fewer_patterns(patterns)]
+
+
 def _patterns(found: _Found) -> list[str]:
-    patterns = entries.fewer_patterns(entries.for_every_item(found, entries.as_pattern))
-    return [entries.without_exclusion_mark(one) for one in patterns]
+    return _as_entries(entries.for_every_item(found, entries.as_pattern))
 
 
 def _literal_patterns(paths: Collection[str]) -> list[str]:
     """`audit-ignore` knows no parameters."""
-    patterns = entries.fewer_patterns([entries.as_pattern(one) for one in paths])
-    return [entries.without_exclusion_mark(one) for one in patterns]
+    return _as_entries([entries.as_pattern(one) for one in paths])
 
 
 def _finding(

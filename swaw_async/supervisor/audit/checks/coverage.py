@@ -7,9 +7,15 @@ from dataclasses import dataclass, field
 
 from swaw_async.home.sources.patterns import is_exclusion, source_patterns
 from swaw_async.planner.plan import PlanNode
+from swaw_async.protocol.names import is_within
 from swaw_async.supervisor.audit.places import Places, nearest
 from swaw_async.supervisor.data.fingerprint import Fingerprint
 from swaw_async.supervisor.data.reading.upstream import Upstream
+
+
+def is_among(sources: tuple[str, ...], places: Places, path: str) -> bool:
+    relative, home = places.relative(path), os.path.basename(places.home)
+    return bool(sources and relative and source_patterns(sources).match(relative, home))
 
 
 @dataclass
@@ -37,13 +43,12 @@ class Coverage:
     def covers(self, places: Places, path: str) -> bool:
         if path in self.links or nearest(self.paths, path):
             return True
-        relative, home = places.relative(path) or "", os.path.basename(places.home)
-        return any(source_patterns(one).match(relative, home) for one in self.sources)
+        return any(is_among(sources, places, path) for sources in self.sources)
 
     def leads_through(self, link: str) -> bool:
         """Whether a covered file may have been named by way of this link, which its path hides."""
         target = os.path.realpath(link)
-        return any(path == target or path.startswith(target + "/") for path in self.paths)
+        return any(is_within(path, target) for path in self.paths)
 
 
 def own_coverage(places: Places, node: PlanNode, fingerprint: Fingerprint) -> Coverage:

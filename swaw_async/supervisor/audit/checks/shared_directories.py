@@ -5,10 +5,11 @@ import functools
 import os
 from collections.abc import Sequence
 
-from swaw_async.home.sources.patterns import source_patterns
+from swaw_async.protocol.names import is_within
 from swaw_async.supervisor.audit import accesses as kind
 from swaw_async.supervisor.audit.accesses import Access
 from swaw_async.supervisor.audit.checks.conflicts import Conflicts, Use
+from swaw_async.supervisor.audit.checks.coverage import is_among
 from swaw_async.supervisor.audit.checks.evidence import Evidence
 from swaw_async.supervisor.audit.checks.looks import MORE_THAN_A_LOOK, Looks
 from swaw_async.supervisor.audit.places import parent_of
@@ -46,7 +47,7 @@ class SharedDirectories:
                 aware.add(one.node)
                 # swaw makes the directory of an output.
                 outputs = (output.path for output in self._evidence.outputs_of(one.node))
-                if not any(f"{path}/".startswith(f"{directory}/") for path in outputs):
+                if not any(is_within(path, directory) for path in outputs):
                     self._conflicts.consider_use(Use.USED_DIRECTORY, making.node, one, directory)
 
     def check_removal(self, removal: Access) -> None:
@@ -70,12 +71,14 @@ class SharedDirectories:
         elif self._evidence.traced[node].item is None:
             later = [one for one in self._writers_beneath(path) if one.at > listing.at]
             if later and not listing.kinds & (kind.MISSED | kind.LISTED_EMPTY):
-                self._check_later_files(listing, later)
+                self._check_later_files(listing, later, is_passing=is_passing)
             elif not is_passing:
                 for writer in dict.fromkeys(one.node for one in later):
                     self._conflicts.consider_use(use, writer, listing, path)
 
-    def _check_later_files(self, listing: Access, later: Sequence[Access]) -> None:
+    def _check_later_files(
+        self, listing: Access, later: Sequence[Access], *, is_passing: bool
+    ) -> None:
         """A node that read a directory's files may have meant those that came afterwards too."""
         directory = listing.path
         read = self._log.beneath(directory, kind.READ, listing.node)
@@ -86,7 +89,7 @@ class SharedDirectories:
             if parent_of(one.path) == directory and not one.kinds & kind.IMPORTED
         ]
         is_walk_that_reads = any(one.kinds & kind.READ_BY_LISTER for one in inside)
-        if self._looks.is_passing(listing) and not is_walk_that_reads:
+        if is_passing and not is_walk_that_reads:
             return
         taken = {one.path for one in inside}
         endings = set(map(_ending, taken))
@@ -94,6 +97,7 @@ class SharedDirectories:
             return
         known = taken | {one.path for one in later}
         took_all = is_walk_that_reads and self._holds_only(directory, known)
+        sources = self._evidence.traced[listing.node].contract.sources
         for one in later:
             name, slash, _ = one.path[len(directory) + 1 :].partition("/")
             if slash:
@@ -101,7 +105,7 @@ class SharedDirectories:
                 may_be_meant = took_all and bool(is_new)
             else:
                 may_be_meant = took_all or _ending(name) in endings
-            if may_be_meant and self._is_source(one.path, listing.node):
+            if may_be_meant and is_among(sources, self._evidence.places, one.path):
                 self._conflicts.consider_use(Use.LISTED, one.node, listing, directory)
             elif may_be_meant:
                 self._conflicts.consider_use(Use.MAY_HAVE_MISSED, one.node, listing, one.path)
@@ -112,11 +116,6 @@ class SharedDirectories:
             shown = (one for one in entries if one.is_file() and not one.name.startswith("."))
             return all(one.path in files for one in shown)
         return False
-
-    def _is_source(self, path: str, node: int) -> bool:
-        places, sources = self._evidence.places, self._evidence.traced[node].contract.sources
-        relative, home = places.relative(path), os.path.basename(places.home)
-        return bool(sources and relative and source_patterns(sources).match(relative, home))
 
     def _find_writers_beneath(self, directory: str) -> list[Access]:
         return list(self._log.beneath(directory, kind.LEFT))
