@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from swaw_async.home.layout import Layout
-from swaw_async.home.maps.help import HelpEntry, read_help
+from swaw_async.home.maps.help import HelpEntry, read_help, read_whole_help
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.modules.resolver import Resolver
 from swaw_async.home.tasks.access import read_maps
@@ -48,8 +48,11 @@ def _summarize(maps: SkillMaps, ids: list[str], language: str) -> tuple[list[Hel
 
 def describe_node(maps: SkillMaps, node_id: str, language: str) -> dict[str, Any]:
     """The document of `skill show`. A release that is missing shows in `releaseProblem`."""
+    from swaw_async.api.tasks import schema_of_params
+    from swaw_async.home.skills.sources import describe_source
+
     node = maps.require(node_id)
-    text = read_help(maps, node, language)
+    text = read_whole_help(maps, node, language)
     settings = Inheritance(maps).settings(node).to_json() | node.flow.contract.to_json()
     if confirm := confirm_of(maps, node):
         settings["confirm"] = confirm
@@ -58,7 +61,7 @@ def describe_node(maps: SkillMaps, node_id: str, language: str) -> dict[str, Any
     maps.raise_problems()
     skill, release, problem = node.skill, None, None
     try:
-        release = Resolver(maps.layout).resolve(skill).to_json() if skill else None
+        release = Resolver(maps.layout).resolve(skill, node.id).to_json() if skill else None
     except Refusal as refusal:
         problem = str(refusal)
     return {
@@ -74,6 +77,8 @@ def describe_node(maps: SkillMaps, node_id: str, language: str) -> dict[str, Any
         "releaseProblem": problem,
         "order": node.flow.order,
         "settings": settings,
+        "paramsSchema": schema_of_params(maps, node),
+        **describe_source(maps.layout, node),
         "edges": _edges(node),
         "children": [f"{node.id}/{name}" for name in node.children],
     }

@@ -1,4 +1,4 @@
-"""Creating a DataHome, and adding to its skill maps."""
+"""Creating a DataHome, and expanding batches in its skill maps."""
 
 import os
 
@@ -10,7 +10,6 @@ from swaw_async.home.ignore_files import upgrade_ignore_file
 from swaw_async.home.layout import ADMIN, Layout
 from swaw_async.home.maps import batches, editing
 from swaw_async.home.maps.batches import Batch as Batch
-from swaw_async.home.maps.editing import NewSkill as NewSkill
 from swaw_async.home.sdist_rules import add_sdist_rules
 from swaw_async.home.tasks.access import refuse_places_of_tasks
 from swaw_async.protocol.errors import io_refusal, refuse
@@ -38,11 +37,6 @@ async def mend_ignore_files(root: str, *, for_sdists: bool) -> list[str]:
         except OSError as error:  # The command itself has succeeded.
             notes.append(f"{consequence}: {io_refusal(error)}")
     return [note for note in notes if note]
-
-
-async def add_skill(home: DataHome, new: NewSkill) -> None:
-    await off_loop(lambda: refuse_places_of_tasks(home.layout, [new.id]))
-    await off_loop(lambda: editing.add_skill(home.layout, new))
 
 
 async def expand_batch(home: DataHome, batch: Batch, *, force: bool) -> batches.Expansion:

@@ -1,20 +1,18 @@
 """Publishing and verifying Module Releases."""
 
 from swaw_async.api.datahome import DataHome, off_loop
-from swaw_async.home.modules.authoring import Publication, sync_all
-from swaw_async.home.modules.publishing import open_source, publish
 from swaw_async.home.modules.releases import Release, every_release, verify_release
+from swaw_async.home.modules.sources.authoring import Publication, publish_program, sync_all
+from swaw_async.home.modules.sources.program import Program as Program
 from swaw_async.protocol.errors import Problem, Refusal
 
 
 async def publish_module(
-    home: DataHome, path: str, module: str, version: str, executable: str
+    home: DataHome, program: Program, module: str, version: str, executable: str
 ) -> Publication:
-    def work() -> Publication:
-        with open_source(path) as content:
-            return Publication(*publish(home.layout, content, module, version, executable))
-
-    return await off_loop(work)
+    return await off_loop(
+        lambda: publish_program(home.layout, program, module, version, executable)
+    )
 
 
 async def sync_modules(home: DataHome) -> tuple[list[Publication], list[Problem]]:

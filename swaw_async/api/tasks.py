@@ -12,12 +12,14 @@ from swaw_async.home.tasks.source import read_source, task_file_path, tasks_from
 from swaw_async.planner.build import Planner
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.naming import id_of, known_id
+from swaw_async.planner.params.item_names import ItemNames
 from swaw_async.planner.plan import PlanRequest
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.each.declaration import Each
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.names import Target
 from swaw_async.protocol.params import Param
+from swaw_async.protocol.params_schema import params_schema
 from swaw_async.protocol.tasks.task_file import id_of_task, task_name
 
 # Following each task's requirements is quadratic, so a longer list shows only their own parameters.
@@ -100,6 +102,36 @@ def params_of_task(layout: Layout, node_id: str) -> dict[str, Any] | None:
     return read_maps(layout, read)
 
 
+def schema_of_params(maps: SkillMaps, node: Node) -> dict[str, Any]:
+    """The values that a call of the node takes, as JSON Schema.
+
+    For a task or a category those are of all that it brings into a Run, unless that is very much.
+    """
+    problems, inheritance = list(maps.problems), Inheritance(maps)
+    nodes = [node]
+    if node.task_view or (not node.callable and node.parent and _is_small(maps, node)):
+        with contextlib.suppress(Refusal):
+            nodes = _callables_of(maps, node) or nodes
+    params: dict[str, Param] = {}
+    from_items: set[str] = set()
+    for one in nodes:
+        declared = inheritance.settings(one).params
+        params = dict(declared) | params
+        if owners := inheritance.each_owners(one):
+            of_items = ItemNames(owners, declared)
+            from_items.update(name for name in declared if name in of_items)
+    maps.problems[:] = problems  # What is wrong with the others is for a plan to say.
+    return params_schema(params, from_items)
+
+
+def _is_small(maps: SkillMaps, category: Node) -> bool:
+    count = 0
+    for node in maps.walk(category):
+        if (count := count + len(node.children)) > _MOST_TASKS_FOLLOWED:
+            return False
+    return True
+
+
 def is_task(layout: Layout, name: str) -> bool:
     """Whether `swaw.toml` has this task. It writes nothing, and a broken file has none."""
     with contextlib.suppress(Refusal, OSError):
@@ -119,14 +151,19 @@ def _task(maps: SkillMaps, node: Node, params: Mapping[str, Param]) -> Task:
     return Task(name, node.id, text and text.strip(), script, members, params, each)
 
 
-def _params_of(maps: SkillMaps, node: Node) -> dict[str, Param]:
+def _callables_of(maps: SkillMaps, node: Node) -> list[Node]:
     # Every `when` counts as true here, so the caller's variables do not matter.
     caller = Caller(maps.layout.project, {})
     request = PlanRequest(Target(node.id, "tree"), caller, names=(node.id,))
     planner = Planner(maps, request, unconditional=True)
     planner.participants.gather([node])
+    return list(planner.participants.callables.values())
+
+
+def _params_of(maps: SkillMaps, node: Node) -> dict[str, Param]:
     params: dict[str, Param] = {}
-    for participant in planner.participants.callables.values():
-        for name, param in planner.inheritance.settings(participant).params.items():
+    inheritance = Inheritance(maps)
+    for participant in _callables_of(maps, node):
+        for name, param in inheritance.settings(participant).params.items():
             params.setdefault(name, param)
     return params

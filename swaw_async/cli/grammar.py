@@ -5,7 +5,8 @@ The command `swaw NAME` is carried out by `run` in `commands/NAME.py`, and `swaw
 """
 
 from swaw_async.cli.atoms_grammar import ATOM_COMMANDS
-from swaw_async.cli.shared_options import JSON, KINDS
+from swaw_async.cli.shared_options import JSON, KINDS, LANGUAGE
+from swaw_async.cli.skill_grammar import MODULE_COMMANDS, SKILL_COMMANDS
 from swaw_async.cli.syntax import Argument, choice, command, flag, number, repeatable
 from swaw_async.cli.values import (
     amounts,
@@ -33,7 +34,6 @@ ANY_JSON = flag("--json", "Print one JSON document; for one node, put it before 
 VERSION = flag("--version", "Print the version")
 HELP = flag("-h --help", "show this help message and exit")
 
-_LANGUAGE = choice("--language", LANGUAGES)
 _LIMIT = number("-n --limit", "how many to show (default: 20)", least=1, default=20)
 _FROM_RUN = Argument("--from-run", "take a lone node's inputs from this Run", "RUN", "run")
 _FORCE_KILL = flag("--force", "kill the modules at once, and run no clean-up")
@@ -134,7 +134,7 @@ _DEPTH = "how many levels to show, from 1 to 64 (default: 1)"
 METHODS["help"] = command(
     "List nodes with their summaries",
     Argument("depth", _DEPTH, nargs="?", type=whole_number(1), default=1),
-    _LANGUAGE,
+    LANGUAGE,
     JSON,
     description="Lists a node and those beneath it, with their summaries.",
 )
@@ -179,52 +179,6 @@ _RUNS = {
         Argument("--older-than", "remove only Runs older than, say, 7d", "D", type=duration),
         Argument("--cache-size", "trim the cache to this size", "SIZE", type=size),
     ),
-}
-
-_NODE_ID = Argument("id", "a node id, such as core/ci/test", "ID", "node")
-_WORKS_IN = "run PROGRAM in DIR, relative to the project"
-_TEMPLATE = "the subtree to copy, such as core/templates/count"
-_SKILL = {
-    "add": command(
-        "Make a command (after --), a script or a published module a skill",
-        _NODE_ID,
-        JSON,
-        Argument("-C", _WORKS_IN, "DIR", "file", dest="directory"),
-        Argument("--module", "name a published module, or the module for --script", "P/G/M"),
-        Argument("--version", "such as 1.2.* (default: the highest major version)", "SELECTOR"),
-        Argument(
-            "--script", "copy a script or package into author/ and publish it", "FILE", "file"
-        ),
-        repeatable("--requires", "repeatable", "NODE"),
-        Argument("--summary", "one line for /.help", "TEXT"),
-        usage="swaw skill add ID [OPTIONS] [-- PROGRAM ARG...]",
-        epilog="With --module or --script, the words after -- are its fixed arguments.",
-        passes_words=True,
-    ),
-    "show": command("Show a node's help, release, arguments and edges", _NODE_ID, JSON, _LANGUAGE),
-    "expand": command(
-        "Copy a template once for each file that a pattern matches in a space",
-        Argument("template", _TEMPLATE, "TEMPLATE", "node"),
-        Argument("--over", "such as 'samples:**/*.csv'", "SPACE:GLOB", required=True),
-        Argument("--at", "the node beneath which the copies lie", "NODE", "node", required=True),
-        flag("--force", "also replace or remove copies that were edited"),
-        JSON,
-        epilog="Each callable of a copy finds its file in SWAW_INPUT_ITEM.",
-    ),
-}
-
-_MODULE = {
-    "publish": command(
-        "Publish a binary, a script or a Python package as a release",
-        JSON,
-        Argument("path", "a binary, a script or a package directory", "PATH", "file"),
-        Argument("--id", "publisher/group/module", "P/G/M", required=True),
-        Argument("--version", metavar="X.Y.Z", required=True),
-        Argument("--name", "the executable's name (default: PATH's)", "EXE"),
-    ),
-    "sync": command("Publish each changed source in author/ as the next patch version", JSON),
-    "list": command("List the releases", JSON),
-    "verify": command("Verify every release against its manifest", JSON),
 }
 
 
@@ -282,6 +236,8 @@ _LOADING = """Put one of these in your shell's start-up file:
   fish        swaw completion fish | source
   powershell  swaw completion powershell | Out-String | Invoke-Expression"""
 _ALLOW = "let the agent run only this node and those beneath it; repeatable (default: all)"
+_ALLOW_SAVE = "add the tool `save`, by which the agent creates and updates skills beneath this node"
+_MAX_WAIT = "answer `run` and `resume` after this long, such as 50s, and leave the Run going"
 _SIMULATED = "a subtree, such as core/ci/.tree, or a WfFormat file"
 _JOBS_TO_TRY = "numbers of slots to compare (default: 1,2,4,8)"
 _POLICY = "critical-path (the default), first-come, or both"
@@ -321,9 +277,14 @@ LISTED_COMMANDS = {
         description="Creates ./.swaw, or the --home given, with the default map.",
     ),
     "mcp": command(
-        "Serve skills to an AI agent over MCP on stdio", repeatable("--allow", _ALLOW, "NODE")
+        "Serve skills to an AI agent over MCP on stdio",
+        repeatable("--allow", _ALLOW, "NODE"),
+        Argument("--allow-save", _ALLOW_SAVE, "NODE", "node"),
+        Argument("--max-wait", _MAX_WAIT, "D", type=duration),
     ),
-    "module": command("Publish, sync, list and verify Module Releases", subcommands=_MODULE),
+    "module": command(
+        "Publish, sync, list and verify Module Releases", subcommands=MODULE_COMMANDS
+    ),
     "pack": command(
         "Write a subtree, what it needs and its releases to one file",
         Argument("node", "the subtree's root, such as core/ci", "NODE", "node"),
@@ -364,7 +325,9 @@ LISTED_COMMANDS = {
         flag("--json", "print the results, with every start and end, as JSON"),
         epilog="Durations are those of earlier Runs.",
     ),
-    "skill": command("Add, show and expand skills", subcommands=_SKILL),
+    "skill": command(
+        "Add, import, show, update, remove and expand skills", subcommands=SKILL_COMMANDS
+    ),
     "space": command(
         "List, create, mount, sync and verify resource spaces",
         subcommands=_SPACE,

@@ -13,6 +13,8 @@ from swaw_async.protocol.errors import io_refusal, refuse
 from swaw_async.protocol.names import CORE
 
 ADMIN = "admin"
+# In a UserHome: where bundles are unpacked, and their environments made.
+BUNDLES = "runtime/swaw"
 
 
 @dataclass(frozen=True, slots=True)

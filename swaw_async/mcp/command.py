@@ -13,8 +13,8 @@ async def run(call: Invocation) -> int:
         message = "the MCP SDK is not installed; run `pip install 'swaw-async[mcp]'`"
         raise refuse("missing-extra", message)
     # A mistyped node is refused before the SDK is imported, which takes a second.
-    allow_list = await read_allow_list(home, call.options.allow)
+    allow_list = await read_allow_list(home, call.options.allow, call.options.allow_save)
     from swaw_async.mcp.server import serve
 
-    await serve(home, allow_list, call.interrupts)
+    await serve(home, allow_list, call.options.max_wait, call.interrupts)
     return 0

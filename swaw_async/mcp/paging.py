@@ -9,7 +9,7 @@ from typing import Any
 Document = dict[str, Any]
 
 RESULT_BYTES = 32 * 1024
-_HEAD_BYTES = 18 * 1024
+HEAD_BYTES = 17 * 1024
 _ITEM_BYTES = 6 * 1024
 # This is left for the keys that are added to a page after it was filled.
 _SPARE_BYTES = 256
@@ -22,7 +22,7 @@ def encode(value: object) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _size(value: object) -> int:
+def size_of(value: object) -> int:
     return len(encode(value).encode())
 
 
@@ -38,11 +38,15 @@ def _shortened(value: Any, most: int) -> Any:
 
 
 def clipped(document: Document, room: int = RESULT_BYTES) -> Document:
-    """The document, or if it is too large, one with its long texts and lists cut short."""
+    """The document, or if it is too large, one with its long texts and lists cut short.
+
+    A `result` has a limit of its own, and is never cut, as it would then be another value.
+    """
     most = 512
     shown = document
-    while _size(shown) > room and most:
+    while size_of(shown) > room and most:
         shown = {key: _shortened(one, most) for key, one in document.items()} | {"clipped": True}
+        shown |= {key: document[key] for key in document if key == "result"}
         most //= 2
     return shown
 
@@ -50,11 +54,11 @@ def clipped(document: Document, room: int = RESULT_BYTES) -> Document:
 def paged(head: Document, key: str, items: Iterable[Document], offset: int, total: int) -> Document:
     """`head` with as many items as fit. `items` begin at `offset`, and may end before `total`."""
     page: list[Document] = []
-    head = clipped(head, _HEAD_BYTES)
-    room = RESULT_BYTES - _SPARE_BYTES - _size(head)
+    head = clipped(head, HEAD_BYTES)
+    room = RESULT_BYTES - _SPARE_BYTES - size_of(head)
     for item in items:
-        item = clipped(item, _ITEM_BYTES)
-        room -= _size(item) + 1
+        item = clipped(item, _ITEM_BYTES + (size_of(item["result"]) if "result" in item else 0))
+        room -= size_of(item) + 1
         if room < 0:
             break
         page.append(item)
@@ -65,7 +69,7 @@ def paged(head: Document, key: str, items: Iterable[Document], offset: int, tota
 def text_page(text: str, offset: int, room: int) -> tuple[str, int | None]:
     """A stretch of text whose JSON fits the room, and the offset of the rest."""
     page = text[offset : offset + room]
-    while _size(page) > room:
+    while size_of(page) > room:
         page = page[: len(page) * 3 // 4]
     return page, offset + len(page) if offset + len(page) < len(text) else None
 
@@ -80,7 +84,7 @@ def log_page(path: str, offset: int | None, limit: int, room: int) -> Document:
             raw = file.read(min(limit, length - start))
     except FileNotFoundError:
         raw, start, length = b"", 0, 0
-    while _size(raw.decode(errors="replace")) > room:
+    while size_of(raw.decode(errors="replace")) > room:
         cut = len(raw) // 4 + 1
         if offset is None:
             raw = raw[cut:]

@@ -13,7 +13,7 @@ from swaw_async.reports.progress import Progress
 Report = Callable[[float, float | None, str], Awaitable[None]]
 
 _TICK_SECONDS = 0.1
-# Clients give up on a request that stays silent, so a long node is reported again and again.
+# Some clients give up on a request that stays silent, so a long node is reported again and again.
 _HEARTBEAT_SECONDS = 5.0
 
 

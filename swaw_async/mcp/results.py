@@ -1,19 +1,33 @@
 """Nodes, plans and Runs as pages for an agent. These functions read files."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from swaw_async import DataHome, Plan, RunRecord
 from swaw_async.api.browse import summarize
+from swaw_async.api.skills import Saved
 from swaw_async.api.tasks import params_of_task
 from swaw_async.mcp import requests
-from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, log_page, paged, text_page
+from swaw_async.mcp.paging import (
+    HEAD_BYTES,
+    RESULT_BYTES,
+    Document,
+    clipped,
+    log_page,
+    paged,
+    size_of,
+    text_page,
+)
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
-from swaw_async.protocol.events import NodeReady
-from swaw_async.reports.text import standing_events, state_of
+from swaw_async.protocol.events import NodeEnded, NodeReady
+from swaw_async.protocol.wording import some_of
+from swaw_async.reports.hints import hints_on, mount_notes
+from swaw_async.reports.outputs import named_callable, outputs_of, result_of
+from swaw_async.reports.text import ran_again, remarks_on, standing_events, state_of
 
 _PAGE = 100
 _HELP_BYTES = 12 * 1024
 _FACTS_BYTES = 5 * 1024
+_SCHEMA_BYTES = 10 * 1024
 _TAIL_BYTES = 2000
 _STATE_ORDER = ("failed", "running", "blocked", "skipped", "waiting", "succeeded")
 
@@ -22,16 +36,45 @@ def _without_blanks(document: Document) -> Document:
     return {key: value for key, value in document.items() if value not in (None, [], {})}
 
 
-def help_page(home: DataHome, node: Document, request: requests.Help) -> Document:
-    children, text = node["children"], node["help"] or ""
+def help_page(home: DataHome, node: Document, request: requests.Help, text: str) -> Document:
+    """`text` is the node's help, or its script if that was asked for."""
+    children = node["children"]
     facts = {key: node[key] for key in node if key not in ("children", "help", "moduleRelease")}
     facts["params"] = params_of_task(home.layout, node["id"]) or node["settings"].get("params")
-    head = clipped(_without_blanks(facts), _FACTS_BYTES) | {"total": len(children)}
-    head["help"], head["nextTextOffset"] = text_page(text, request.text_offset, _HELP_BYTES)
+    # The schema has its own room, as it is what a call goes by.
+    schema = clipped({"paramsSchema": facts.pop("paramsSchema")}, _SCHEMA_BYTES)
+    head = clipped(_without_blanks(facts), _FACTS_BYTES) | schema | {"total": len(children)}
+    room = min(_HELP_BYTES, HEAD_BYTES - 256 - size_of(head))
+    page, head["nextTextOffset"] = text_page(text, request.text_offset, room)
+    head["script" if request.script else "help"] = page
     ids = children[request.offset : request.offset + _PAGE]
     entries, _ = summarize(home.layout, ids, request.language)
     shown = ({"id": one.id, "callable": one.callable, "summary": one.summary} for one in entries)
     return paged(head, "children", shown, request.offset, len(children))
+
+
+def saved_page(saved: Saved, node: Document, *, is_allowed: bool) -> Document:
+    warnings = []
+    if names := saved.undeclared_imports:
+        step = "save it again with their packages as `dependencies`"
+        warnings.append(f"the script imports {some_of(names, 20)}, which nothing declares; {step}")
+    if not is_allowed:
+        warnings.append("this server will not run it; ask the user to add an --allow")
+    return {
+        "id": node["id"],
+        "created": saved.is_new,
+        "module": saved.publication.release.module,
+        "version": saved.publication.release.version,
+        "published": saved.publication.is_new,
+        "paramsSchema": node["paramsSchema"],
+        "outputs": list(node["settings"].get("outputs", ())),
+        "allowed": is_allowed,
+        "warnings": warnings,
+    }
+
+
+def remarks_of(plan: Plan) -> dict[str, list[str]]:
+    return {"warnings": list(map(str, plan.warnings)), "hints": mount_notes(plan)}
 
 
 def plan_page(plan: Plan, offset: int) -> Document:
@@ -56,7 +99,7 @@ def plan_page(plan: Plan, offset: int) -> Document:
     head = {
         "target": str(plan.request),
         "callables": sum(node.callable for node in plan.nodes),
-        "warnings": list(map(str, plan.warnings)),
+        **remarks_of(plan),
         "questions": list(plan.questions),
         "total": len(plan.nodes),
     }
@@ -88,8 +131,17 @@ def _activities(record: RunRecord) -> dict[str, Document]:
     return found
 
 
-def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
-    activities = _activities(record)
+def _advice(record: RunRecord, of_plan: Mapping[str, list[str]]) -> Document:
+    hints = [*of_plan.get("hints", ()), *hints_on(record)]
+    if record.state == "running":
+        hints.append("the Run goes on; call `status` with its runId and `waitSeconds` for its end")
+    return _without_blanks({"warnings": of_plan.get("warnings"), "hints": hints})
+
+
+def status_page(record: RunRecord, offset: int, of_plan: Mapping[str, list[str]]) -> Document:
+    """`of_plan` is what `remarks_of` gave, if this server has started the Run."""
+    activities, reasons_to_run = _activities(record), ran_again(record)
+    remarks = {event.node: remarks_on(event) for event in record.events_of(NodeEnded)}
 
     def item(node_id: str) -> Document:
         shown: Document = {"id": node_id, "state": state_of(record, node_id)}
@@ -102,7 +154,9 @@ def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
                 "blockedBy": result.blocked_by,
                 "attempts": result.attempts,
                 "seconds": result.seconds,
-                "outputs": dict(result.outputs),
+                "outputs": outputs_of(record, node_id),
+                "ranAgain": reasons_to_run.get(node_id),
+                "hints": remarks.get(node_id),
                 "usage": result.usage and result.usage.to_json(),
             }
         if shown["state"] == "failed" or record.call.method == "node" or record.names == (node_id,):
@@ -110,10 +164,13 @@ def status_page(record: RunRecord, offset: int, **more: Any) -> Document:
                 end = log_page(record.log_path(node_id, kind), None, _TAIL_BYTES, _TAIL_BYTES)
                 shown[kind] = end["text"] or None
                 shown[f"{kind}Omitted"] = end["offset"] or None
-        return _without_blanks(shown)
+        return _without_blanks(shown) | result_of(record, node_id)
 
     ids = sorted(record.callables, key=lambda one: _STATE_ORDER.index(state_of(record, one)))
-    head = run_head(record) | {"directory": record.directory, "counts": record.counts, **more}
+    head = run_head(record) | {"directory": record.directory, "counts": record.counts}
+    head |= _advice(record, of_plan)
+    if not offset and (named := named_callable(record)):
+        head |= result_of(record, named)
     shown = map(item, ids[offset : offset + _PAGE])
     return paged(head | {"total": len(ids)}, "nodes", shown, offset, len(ids))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import anyio
 import pydantic
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -16,15 +16,14 @@ from swaw_async.cli.console import Interrupts
 from swaw_async.mcp import requests
 from swaw_async.mcp.allow_list import AllowList
 from swaw_async.mcp.paging import RESULT_BYTES, Document, clipped, encode
-from swaw_async.mcp.progress import Report
 from swaw_async.mcp.stdio import StdioFile
-from swaw_async.mcp.tools import Tools
+from swaw_async.mcp.tools import ToolCall, Tools
 from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
 
 _INSTRUCTIONS = (
     "swaw runs this project's skills, alone or as a subtree in dependency order. Use `find` to "
     "get a node id, `help` to read about it, `plan` to see what would run, `run` to run it, `logs` "
-    "to read a failure, and `resume` after a fix. "
+    "to read a failure, `output` to read a file that it made, and `resume` after a fix. "
     f"No result exceeds {RESULT_BYTES // 1024} KiB: where `nextOffset` is not null, pass it as "
     "`offset` to read on (for the nodes of a Run, to `status`). A refused call starts nothing, "
     "and gives an `error` with a `code` and the next step."
@@ -39,14 +38,17 @@ _TOOLS: dict[str, type[requests.ToolRequest]] = {
     "logs": requests.Logs,
     "cancel": requests.Cancel,
     "resume": requests.Resume,
+    "output": requests.ReadOutput,
+    "save": requests.Save,
 }
-_READ_ONLY = ("find", "help", "plan", "status", "logs")
+_READ_ONLY = ("find", "help", "plan", "status", "logs", "output")
 
 
 def _describe(name: str) -> types.Tool:
     schema = _TOOLS[name].model_json_schema()
-    for part in (schema, *schema["properties"].values()):
-        part.pop("title", None)
+    for model in (schema, *schema.get("$defs", {}).values()):
+        for part in (model, *model["properties"].values()):
+            part.pop("title", None)
     return types.Tool(
         name=name,
         description=" ".join(inspect.cleandoc(schema.pop("description", name)).split()),
@@ -63,7 +65,10 @@ def _bad_arguments(name: str, error: pydantic.ValidationError) -> Refusal:
     step = f"see the schema of `{name}`"
     for one in error.errors():
         place = ".".join(map(str, one["loc"]))
-        if one["type"] == "extra_forbidden":
+        if one["type"] == "extra_forbidden" and len(one["loc"]) > 1:
+            keys = ", ".join(requests.SavedParam.model_fields)
+            faults.append(f"there is no key {quoted(place)}, as a parameter has only {keys}")
+        elif one["type"] == "extra_forbidden":
             faults.append(f"there is no argument {quoted(place)}")
             step = f"`{name}` takes {', '.join(known)}"
         else:
@@ -71,16 +76,13 @@ def _bad_arguments(name: str, error: pydantic.ValidationError) -> Refusal:
     return refuse("usage", "; ".join([*faults, step]))
 
 
-async def _answer(tools: Tools, name: str, arguments: Document, report: Report) -> Document:
-    if name not in _TOOLS:
-        step = did_you_mean(name, _TOOLS, f"use one of {', '.join(_TOOLS)}")
-        raise refuse("usage", f"there is no tool {quoted(name)}; {step}")
+async def _answer(tools: Tools, name: str, arguments: Document, call: ToolCall) -> Document:
     try:
         request = _TOOLS[name].model_validate(arguments)
     except pydantic.ValidationError as error:
         raise _bad_arguments(name, error) from None
     try:
-        document: Document = await getattr(tools, name)(request, report)
+        document: Document = await getattr(tools, name)(request, call)
         return document
     except OSError as error:
         raise io_refusal(error) from error
@@ -99,16 +101,26 @@ def _error_of(refusal: Refusal) -> Document:
 
 
 def build_server(tools: Tools, allow_list: AllowList) -> Server[Any]:
+    names = [name for name in _TOOLS if name != "save" or allow_list.save_root]
+
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_describe(name) for name in _TOOLS])
+        return types.ListToolsResult(tools=[_describe(name) for name in names])
+
+    async def note_cancellation(_: object, cancelled: types.CancelledNotificationParams) -> None:
+        tools.runs.note_cancellation(cancelled.request_id, cancelled.reason)
 
     async def call_tool(
         context: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        report = context.session.report_progress
+        if call.name not in names:
+            step = did_you_mean(call.name, names, f"use one of {', '.join(names)}")
+            raise MCPError(types.INVALID_PARAMS, f"there is no tool {quoted(call.name)}; {step}")
+        request = ToolCall(
+            context.request_id, context.session.report_progress, anyio.current_time()
+        )
         is_error = False
         try:
-            document = await _answer(tools, call.name, call.arguments or {}, report)
+            document = await _answer(tools, call.name, call.arguments or {}, request)
         except Refusal as refusal:
             document = {"error": clipped(_error_of(refusal), RESULT_BYTES // 2)}
             is_error = True
@@ -122,24 +134,32 @@ def build_server(tools: Tools, allow_list: AllowList) -> Server[Any]:
     instructions = _INSTRUCTIONS
     if roots := ", ".join(allow_list.roots):
         instructions += f" Only these may be run, with the nodes beneath them: {roots}."
-    return Server(
+    if allow_list.save_root:
+        instructions += f" `save` keeps a script of yours as a skill {allow_list.save_root}/NAME."
+    server: Server[Any] = Server(
         "swaw",
         version=__version__,
         instructions=instructions,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    server.add_notification_handler(
+        "notifications/cancelled", types.CancelledNotificationParams, note_cancellation
+    )
+    return server
 
 
-async def serve(home: DataHome, allow_list: AllowList, interrupts: Interrupts) -> None:
+async def serve(
+    home: DataHome, allow_list: AllowList, max_wait: float | None, interrupts: Interrupts
+) -> None:
     """Serves until the client has gone or a signal has come, and every Run has ended."""
 
     def interrupt() -> None:
-        tools.cancel_runs("the MCP server was interrupted", force=len(interrupts.received) > 1)
+        tools.runs.cancel_all("the MCP server was interrupted", force=len(interrupts.received) > 1)
         background.cancel_scope.cancel()
 
     background = anyio.create_task_group()
-    tools = Tools(home, allow_list, background)
+    tools = Tools(home, allow_list, background, max_wait)
     server = build_server(tools, allow_list)
     with interrupts.handled_by(interrupt):
         async with background:
@@ -148,4 +168,4 @@ async def serve(home: DataHome, allow_list: AllowList, interrupts: Interrupts) -
                     await server.run(reader, writer, server.create_initialization_options())
             except* (OSError, anyio.BrokenResourceError):
                 pass  # The client has closed its end of stdout.
-            tools.cancel_runs("the MCP client has gone")
+            tools.runs.cancel_all("the MCP client has gone")

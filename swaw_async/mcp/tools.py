@@ -1,37 +1,52 @@
 """What each tool does."""
 
 import itertools
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import anyio
-from anyio.abc import TaskGroup, TaskStatus
+from anyio.abc import TaskGroup
 
-from swaw_async import DataHome, Plan, Rerun, Run, RunRecord
+from swaw_async import DataHome, Plan, Rerun, RunRecord
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.history import newest_runs, wait_until_over
+from swaw_async.api.skills import SkillText, save_skill, saved_script
 from swaw_async.mcp import requests, results
 from swaw_async.mcp.allow_list import AllowList, node_of
+from swaw_async.mcp.outputs import output_page
+from swaw_async.mcp.own_runs import OwnRuns, RequestId
 from swaw_async.mcp.paging import Document, paged
-from swaw_async.mcp.progress import Report, report_until_ended, report_waiting
+from swaw_async.mcp.progress import Report, report_waiting
 from swaw_async.protocol.errors import refuse
-from swaw_async.protocol.names import parse_target
+from swaw_async.protocol.names import parse_node_id, parse_target
 
 _RUNS_PER_PAGE = 20
 _RUN_OPTIONS = {"jobs", "fail_fast", "timeout", "cache", "confirmed"}
 
 
+class ToolCall(NamedTuple):
+    """One request of the client. `began` is on anyio's clock."""
+
+    id: RequestId
+    report: Report
+    began: float
+
+
 class Tools:
-    def __init__(self, home: DataHome, allow_list: AllowList, background: TaskGroup) -> None:
+    def __init__(
+        self,
+        home: DataHome,
+        allow_list: AllowList,
+        background: TaskGroup,
+        max_wait: float | None = None,
+    ) -> None:
         self._home = home
         self._allow_list = allow_list
-        self._background = background  # It owns the Runs that nobody waits for, and cancels them.
-        self._live: set[Run] = set()
+        self._max_wait = max_wait
+        self.runs = OwnRuns(home, background)
 
-    def cancel_runs(self, why: str, *, force: bool = False) -> None:
-        for run in self._live:
-            run.cancel(why, force=force)
-
-    async def find(self, request: requests.Find, _: Report) -> Document:
+    async def find(self, request: requests.Find, _: ToolCall) -> Document:
         end = min(request.offset + request.limit, requests.MOST_FOUND)
         found = await self._home.find(
             request.words, limit=end, language=request.language, refresh=request.refresh
@@ -44,47 +59,66 @@ class Tools:
         head = {"everyWord": found.every_word, "upToDate": found.up_to_date}
         return paged(head, "matches", matches, request.offset, total)
 
-    async def help(self, request: requests.Help, _: Report) -> Document:
+    async def help(self, request: requests.Help, _: ToolCall) -> Document:
         node = await self._home.describe(node_of(request.node), request.language)
         node["allowed"] = self._allow_list.covers(node["id"])
-        return await off_loop(lambda: results.help_page(self._home, node, request))
+        text = node["help"] or ""
+        if request.script:
+            self._allow_list.check_saving(node["id"])
+            text = await saved_script(self._home, node["id"])
+        return await off_loop(lambda: results.help_page(self._home, node, request, text))
 
-    async def plan(self, request: requests.ShowPlan, _: Report) -> Document:
+    async def save(self, request: requests.Save, _: ToolCall) -> Document:
+        node_id = parse_node_id(request.node, allow_map=True)
+        self._allow_list.check_saving(node_id)
+        params = request.model_dump(include={"params"}, exclude_none=True).get("params")
+        text = SkillText(
+            node_id, request.script, request.help, params, request.outputs, request.dependencies
+        )
+        saved = await save_skill(self._home, text)
+        node = await self._home.describe(node_id)
+        return results.saved_page(saved, node, is_allowed=self._allow_list.covers(node_id))
+
+    async def plan(self, request: requests.ShowPlan, _: ToolCall) -> Document:
         plan = await self._plan(request)
         self._allow_list.check_plan(plan)
         return await off_loop(lambda: results.plan_page(plan, request.offset))
 
-    async def run(self, request: requests.StartRun, report: Report) -> Document:
-        return await self._execute(await self._plan(request), request, report)
+    async def run(self, request: requests.StartRun, call: ToolCall) -> Document:
+        return await self._execute(await self._plan(request), request, call)
 
-    async def resume(self, request: requests.Resume, report: Report) -> Document:
+    async def resume(self, request: requests.Resume, call: ToolCall) -> Document:
         run = (await self._record(request.run)).id
         work = await self._home.plan_resume(run, rerun=request.rerun, reuse_all=request.reuse_all)
-        return await self._execute(work, request, report)
+        return await self._execute(work, request, call)
 
-    async def status(self, request: requests.Status, report: Report) -> Document:
+    async def status(self, request: requests.Status, call: ToolCall) -> Document:
         if request.run is None:
             return await off_loop(lambda: self._list_runs(request.offset))
         record = await self._record(request.run)
         if record.state == "running" and request.wait_seconds:
             with anyio.move_on_after(request.wait_seconds):
-                await report_waiting(record, report)
+                await report_waiting(record, call.report)
             record = await self._home.record(record.id)
-        return await off_loop(lambda: results.status_page(record, request.offset))
+        return await self._status_page(record, request.offset)
 
-    async def logs(self, request: requests.Logs, _: Report) -> Document:
+    async def logs(self, request: requests.Logs, _: ToolCall) -> Document:
         record = await self._record(request.run)
         return await off_loop(lambda: results.logs_page(record, request))
 
-    async def cancel(self, request: requests.Cancel, _: Report) -> Document:
+    async def output(self, request: requests.ReadOutput, _: ToolCall) -> Document:
         record = await self._record(request.run)
-        if own := next((run for run in self._live if run.id == record.id), None):
+        return await off_loop(lambda: output_page(record, request))
+
+    async def cancel(self, request: requests.Cancel, _: ToolCall) -> Document:
+        record = await self._record(request.run)
+        if own := self.runs.find(record.id):
             own.cancel("cancelled by the MCP client", force=request.force)
             await wait_until_over(record)
             ended = await self._home.record(record.id)
         else:
             ended = await self._home.cancel(record.id, force=request.force)
-        return await off_loop(lambda: results.status_page(ended, 0))
+        return await self._status_page(ended)
 
     def _visible_runs(self) -> Iterator[RunRecord]:
         return filter(self._allow_list.covers_run, newest_runs(self._home.layout))
@@ -114,41 +148,28 @@ class Tools:
         return await self._home.plan(
             target,
             call.arguments,
-            params=call.params,
+            params={name: value for name, value in call.params.items() if value is not None},
             skip=call.skip,
             closed=call.closed,
             from_run=source,
         )
 
     async def _execute(
-        self, work: Plan | Rerun, request: requests.Execution, report: Report
+        self, work: Plan | Rerun, request: requests.Execution, call: ToolCall
     ) -> Document:
         """Checks a plan and runs it. Every Run starts here, so what runs is what was checked."""
         plan = work.plan if isinstance(work, Rerun) else work
         self._allow_list.check_plan(plan)
-        if request.wait:
-            record = await self._supervise(work, request, report)
-        else:
-            run_id = await self._background.start(self._supervise, work, request, None)
-            record = await self._home.record(run_id)
-        more = {"warnings": list(map(str, plan.warnings))} if plan.warnings else {}
-        return await off_loop(lambda: results.status_page(record, 0, **more))
-
-    async def _supervise(
-        self,
-        work: Plan | Rerun,
-        request: requests.Execution,
-        report: Report | None,
-        *,
-        task_status: TaskStatus[str] = anyio.TASK_STATUS_IGNORED,
-    ) -> RunRecord:
         options = request.model_dump(include=_RUN_OPTIONS, exclude_none=True)
-        try:
-            async with self._home.start(work, output=False, **options) as run:
-                self._live.add(run)
-                task_status.started(run.id)
-                if report is not None:
-                    await report_until_ended(run, report)
-            return await run.wait()
-        finally:
-            self._live = {one for one in self._live if not one.has_ended}
+        own = await self.runs.start(work, options)
+        self.runs.remember(own.run.id, results.remarks_of(plan))
+        seconds = self._max_wait if request.wait_seconds is None else request.wait_seconds
+        if request.wait:
+            deadline = math.inf if seconds is None else call.began + seconds
+            await self.runs.wait(own, deadline, call.report, call.id)
+        record = await (own.run.wait() if own.run.has_ended else self._home.record(own.run.id))
+        return await self._status_page(record)
+
+    async def _status_page(self, record: RunRecord, offset: int = 0) -> Document:
+        remarks = self.runs.remarks_on(record.id)
+        return await off_loop(lambda: results.status_page(record, offset, remarks))

@@ -10,10 +10,10 @@ from swaw_async.home.maps.batch_record import read_record
 from swaw_async.home.maps.help import read_help
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.maps.subtrees import read_nodes
-from swaw_async.home.modules.authoring import stale_source_warning
 from swaw_async.home.modules.builtins import BUILTINS
 from swaw_async.home.modules.releases import Release
 from swaw_async.home.modules.resolver import Resolver
+from swaw_async.home.modules.sources.originals import stale_source_warning
 from swaw_async.home.tasks.access import read_maps
 from swaw_async.packs.archive import Pack
 from swaw_async.planner.inheritance import Inheritance, Layer
@@ -120,12 +120,13 @@ class Packer:
             when = self._inheritance.settings(node).when
             try:
                 if node.skill:
-                    found.add(resolver.resolve(node.skill))
+                    found.add(resolver.resolve(node.skill, node.id))
             except Refusal as refusal:
                 if not when or when.allows(PLATFORM):
                     file = refusal.problems[0].file or node.file(SKILL_FILE)
                     self._maps.problems += refusal.at(file, node.id).problems
-        stale = (stale_source_warning(self._maps.layout, module) for module in resolver.modules)
+        modules = resolver.modules.items()
+        stale = (stale_source_warning(self._maps.layout, *pair) for pair in modules)
         self._notes += filter(None, stale)
         built_in = {(module, builtin.version) for module, builtin in BUILTINS.items()}
         return sorted((r for r in found if (r.module, r.version) not in built_in), key=str)

@@ -7,7 +7,7 @@ from typing import NoReturn
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.batch_record import batch_warnings, batches_above
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.home.modules.authoring import stale_source_warning
+from swaw_async.home.modules.sources.originals import stale_source_warning
 from swaw_async.home.parsing import using_verdicts
 from swaw_async.home.tasks.access import read_maps
 from swaw_async.planner.callables import Callables
@@ -325,7 +325,7 @@ class Planner:
         return gathers
 
     def warnings(self, outline: Outline) -> list[Problem]:
-        modules = self.callables.resolver.modules
-        found = (stale_source_warning(self._maps.layout, one) for one in modules)
+        modules = self.callables.resolver.modules.items()
+        found = (stale_source_warning(self._maps.layout, *pair) for pair in modules)
         batches = batch_warnings(self._maps, self.contracts.view, outline.batches)
         return [warning for warning in found if warning] + batches

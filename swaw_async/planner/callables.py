@@ -253,7 +253,7 @@ class Callables:
                     message = f"version = {quoted(skill.version)} no longer admits {pinned}"
                     raise refuse("replay-mismatch", f"{message}; restore it, or start a new Run")
                 skill = skill._replace(version=pinned)
-            return self.resolver.resolve(skill)
+            return self.resolver.resolve(skill, node.id)
         except Refusal as refusal:
             for problem in refusal.problems:
                 # A damaged release has a place of its own, and is reported once for all its skills.

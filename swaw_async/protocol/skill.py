@@ -10,6 +10,8 @@ MANIFEST_FILE = "swaw-harness.module.json"
 MANIFEST_SCHEMA = "swaw.harness.module/v1"
 MANIFEST_LIMIT = 16 * 1024
 EXEC_MODULE = "swaw/core/exec"
+# The output of this name is a call's value, if it is JSON.
+RESULT = "result"
 
 
 class ExecCall(NamedTuple):

@@ -1,13 +1,11 @@
 """What every report says of a Run: its times, outcomes, progress lines and hints."""
 
 import datetime
-import os
 from dataclasses import replace
 
-from swaw_async import Plan, RunRecord
+from swaw_async import RunRecord
 from swaw_async.protocol import events, reasons
 from swaw_async.protocol.durations import format_duration
-from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.escape_sequences import without_sequences
 from swaw_async.protocol.reasons import Reason
@@ -141,21 +139,3 @@ def last_lines(record: RunRecord, node_id: str) -> list[str]:
         text = without_sequences(record.log_tail(node_id, kind).decode(errors="replace"))
         lines += [line[-300:] for line in text.splitlines() if line.strip()][-_SHOWN_LINES:]
     return lines
-
-
-def path_hint(plan: Plan, node_id: str) -> str | None:
-    """Advice for a failed node whose argument names a file that only the caller's directory has."""
-    kind = template_id(node_id)
-    node = next(one for one in plan.nodes if one.callable and template_id(one.id) == kind)
-    if node.exec_directory is not None:
-        return None
-    for position, word in enumerate(node.dynamic, 1):
-        option, _, value = word.partition("=") if word.startswith("-") else ("", "", word)
-        is_relative = value.strip("./") and not os.path.isabs(value)
-        if is_relative and os.path.exists(os.path.join(plan.request.caller.directory, value)):
-            entry = f'"{option}"' if option else position
-            return (
-                f"{value!r} is in your directory, but modules run in their own; give an "
-                f"absolute path, or add path-args = [{entry}] to the flow.toml of {node.id}"
-            )
-    return None

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from swaw_async.api.modules import publish_module, sync_modules, verify_modules
+from swaw_async.api.modules import Program, publish_module, sync_modules, verify_modules
 from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol.errors import Problem
 from swaw_async.protocol.wording import counted
@@ -13,7 +13,9 @@ async def run_publish(call: Invocation) -> int:
     path = call.caller.absolute(call.options.path)
     name = call.options.name or os.path.basename(os.path.normpath(path))
     home = call.open_home()
-    release, is_new = await publish_module(home, path, call.options.id, call.options.version, name)
+    options = call.options
+    program = Program.as_given(path, options.entry, options.packages, call.caller.directory)
+    release, is_new = await publish_module(home, program, options.id, options.version, name)
     text = f"{_outcome(is_new)} {release}, executable {name}"
     return call.answer({**release.to_json(), "published": is_new}, text)
 

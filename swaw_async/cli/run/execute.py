@@ -8,21 +8,20 @@ import anyio
 
 from swaw_async import DataHome, Plan, Rerun, Run, RunRecord
 from swaw_async.cli.invocation import Invocation
+from swaw_async.cli.run.documents import node_document, tree_document
 from swaw_async.cli.run.progress_lines import ProgressLines
 from swaw_async.cli.run.summary import audit_lines, summary_lines
 from swaw_async.cli.run.views import TreeView, View, show_events, show_node
 from swaw_async.cli.terminal.access import ask, note_unread_stdin, stdin_readers, streams_for
 from swaw_async.client.streams import CLOSED_OUTPUT
 from swaw_async.protocol import reasons
-from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.errors import refuse
 from swaw_async.protocol.events import Notice
 from swaw_async.protocol.records import STDERR, NodeOutput
-from swaw_async.reports.text import notice_line, path_hint
-from swaw_async.system.clock import now_ms
+from swaw_async.reports.hints import mount_notes, path_hint
+from swaw_async.reports.text import notice_line
 from swaw_async.system.streams import StreamSource
 
-_JSON_TAIL = 64 * 1024
 # After an interrupt, how long a reader may stand still before output is no longer shown.
 _STUCK_SECONDS = 2.0
 # Lines of progress are gathered for this long, since each write wakes other processes.
@@ -31,9 +30,8 @@ _GATHER_SECONDS = 0.05
 
 def show_warnings(call: Invocation, plan: Plan) -> None:
     call.warn(plan.warnings)
-    for name, mount in plan.mounts.items():
-        age = format_duration(max(0, now_ms() - mount.synced_at_ms) / 1000)
-        call.console.err(f"[NOTE] the mount {name} is at {mount.revision}, synced {age} ago")
+    for note in mount_notes(plan):
+        call.console.err(f"[NOTE] {note}")
 
 
 class RunWatcher:
@@ -129,11 +127,11 @@ async def run_plan(call: Invocation, home: DataHome, work: Plan | Rerun) -> int:
     # The line that says how a lone task ended is summary enough.
     if not (plan.is_one_node and record.ok and record.counts["succeeded"]):
         just_shown = owner if streams_output else None
-        call.console.err("\n".join(summary_lines(call, plan, record, just_shown)))
+        call.console.err("\n".join(summary_lines(call, record, just_shown)))
     elif record.findings is not None:
         call.console.err("\n".join(audit_lines(call, record)))
     if call.options.json:
-        call.console.json(record.to_json(), indent=None)
+        call.console.json(tree_document(plan, record), indent=None)
     if owner and record.nodes[owner].reason in (reasons.EXIT, reasons.SIGNAL):
         return record.nodes[owner].exit_code or 1
     return 0 if record.ok else 1
@@ -192,19 +190,8 @@ def _report_node(call: Invocation, plan: Plan, record: RunRecord) -> int:
     node = plan.nodes[0]
     if record.error:
         call.console.err(f"[ERROR] {node.id}: {record.error}")
-    elif not record.ok and (hint := path_hint(plan, node.id)):
+    elif not record.ok and (hint := path_hint(record, node.id)):
         call.console.err(f"[NOTE] {hint}")
     if call.options.json:
-        kinds = ("stdout", "stderr")
-        ends = {kind: record.log_tail(node.id, kind, _JSON_TAIL + 1) for kind in kinds}
-        document = {
-            "runId": record.id,
-            "exitCode": record.exit_code,
-            "nodeDir": record.node_directory(node.id),
-            "outputs": record.nodes[node.id].outputs,
-            **{kind: end[-_JSON_TAIL:].decode(errors="replace") for kind, end in ends.items()},
-            "truncated": any(len(end) > _JSON_TAIL for end in ends.values()),
-            "error": record.error,
-        }
-        call.console.json(document)
+        call.console.json(node_document(plan, record))
     return 1 if record.exit_code is None else record.exit_code

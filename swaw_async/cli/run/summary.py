@@ -3,18 +3,18 @@
 import os
 from collections.abc import Iterator
 
-from swaw_async import Plan, RunRecord
+from swaw_async import RunRecord
 from swaw_async.cli.invocation import Invocation
 from swaw_async.protocol import reasons
 from swaw_async.protocol.durations import format_duration
 from swaw_async.protocol.wording import first_few, some_of
+from swaw_async.reports.hints import path_hint
 from swaw_async.reports.text import (
     audit_line,
     counts_line,
     finding_text,
     last_lines,
     outcome_of,
-    path_hint,
     ran_again,
     seconds_taken,
 )
@@ -26,7 +26,7 @@ _CANCELLED_SHOWN_IN_FULL = 5
 
 
 def summary_lines(
-    call: Invocation, plan: Plan, record: RunRecord, just_shown: str | None = None
+    call: Invocation, record: RunRecord, just_shown: str | None = None
 ) -> Iterator[str]:
     """`just_shown` is a node whose last lines stand right above, and need no repeating."""
     grouped: dict[tuple[str, str | None], list[str]] = {}
@@ -44,7 +44,7 @@ def summary_lines(
             yield from (f"  | {line}" for line in last_lines(record, node_id))
         if blocked := grouped.get(("blocked", node_id)):
             yield f"  blocked {len(blocked):,}: {some_of(blocked)}"
-        if result.reason == reasons.EXIT and (hint := path_hint(plan, node_id)):
+        if result.reason == reasons.EXIT and (hint := path_hint(record, node_id)):
             yield f"  hint: {hint}"
     if len(failed) > _SHOWN_FAILURES:
         command = call.suggest("runs", "show", record.id)

@@ -31,6 +31,15 @@ def read_help(maps: SkillMaps, node: Node, language: str = "en") -> str | None:
     return next((texts[name] for name in LANGUAGES[language] if name in texts), None)
 
 
+def read_whole_help(maps: SkillMaps, node: Node, language: str = "en") -> str | None:
+    """Like `read_help`, with the rest of a `help.md` that is too long for one file."""
+    text = read_help(maps, node, language)
+    chosen = next((name for name in LANGUAGES[language] if name in node.files), None)
+    if text and chosen == "help.md" and help_text.HELP_REST_FILE in node.files:
+        text += maps.parse(node, help_text.HELP_REST_FILE, help_text.parse_help_rest) or ""
+    return text
+
+
 def list_help(maps: SkillMaps, node_id: str, depth: int, language: str) -> list[HelpEntry]:
     if not 1 <= depth <= MAX_DEPTH:
         raise refuse("usage", f"the depth is {depth}; give one from 1 to {MAX_DEPTH}")

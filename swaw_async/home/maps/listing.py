@@ -6,16 +6,16 @@ import os
 from swaw_async.home.reading import NOTES, is_leftover, link_problem
 from swaw_async.protocol.errors import Problem, nearest
 from swaw_async.protocol.flow_values import FLOW_FILE, FLOW_LIMIT
-from swaw_async.protocol.help_text import HELP_FILES, HELP_LIMIT
+from swaw_async.protocol.help_text import HELP_FILES, HELP_LIMIT, HELP_REST_FILE, HELP_REST_LIMIT
 from swaw_async.protocol.names import is_segment, segment_fault
 from swaw_async.protocol.skill import SKILL_FILE, SKILL_LIMIT
 from swaw_async.system.files import entry_is_link, is_link, is_real_file
 
-NODE_FILES = (SKILL_FILE, FLOW_FILE, *HELP_FILES)
+NODE_FILES = (SKILL_FILE, FLOW_FILE, *HELP_FILES, HELP_REST_FILE)
 # The record that `swaw skill expand` keeps beside the copies it made.
 BATCH_FILE = ".batch.json"
 FILE_LIMITS = {SKILL_FILE: SKILL_LIMIT, FLOW_FILE: FLOW_LIMIT, BATCH_FILE: 32 * 1024 * 1024}
-FILE_LIMITS |= dict.fromkeys(HELP_FILES, HELP_LIMIT)
+FILE_LIMITS |= dict.fromkeys(HELP_FILES, HELP_LIMIT) | {HELP_REST_FILE: HELP_REST_LIMIT}
 # The names of the files that a node may hold, by their lower case.
 FILE_SPELLINGS = {name.lower(): name for name in (*NODE_FILES, *NOTES)}
 # What each file of a newer Swaw Harness says, and where swaw reads that. By spelling alone, each
@@ -44,7 +44,8 @@ class NodeListing:
             return
         for entry in entries:
             name = entry.name
-            if name in FILE_LIMITS:
+            # In earlier releases a node could have the name of the rest of a help text.
+            if name in FILE_LIMITS and not (name == HELP_REST_FILE and entry.is_dir()):
                 if entry.is_file(follow_symlinks=False) and not entry_is_link(entry):
                     self.files.append(name)
                 else:

@@ -40,11 +40,13 @@ class Resolver:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._known: dict[tuple[str, str], Release | Refusal] = {}
+        self._first_nodes: dict[str, str] = {}
 
-    def resolve(self, skill: Skill) -> Release:
+    def resolve(self, skill: Skill, node_id: str) -> Release:
         key = skill.module, skill.version
         found = self._known.get(key)
         if found is None:
+            self._first_nodes.setdefault(skill.module, node_id)
             try:
                 found = highest_release(self._layout, *key)
             except Refusal as refusal:
@@ -58,5 +60,6 @@ class Resolver:
         return found
 
     @property
-    def modules(self) -> list[str]:
-        return sorted({module for module, _ in self._known})
+    def modules(self) -> dict[str, str]:
+        """Each module that was asked for, with the first node that runs it."""
+        return dict(sorted(self._first_nodes.items()))

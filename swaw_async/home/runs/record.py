@@ -210,6 +210,13 @@ class RunRecord:
         """The Run that this one resumes or replays."""
         return self.started.source_run_id if self.started else None
 
+    @property
+    def caller_directory(self) -> str | None:
+        """Not public. It is recorded from the project, which lies above `.swaw/USER/runs/ID`."""
+        recorded = self.started.call.get("callerDir") if self.started else None
+        project = os.path.join(self.directory, *[os.pardir] * 4)
+        return os.path.normpath(os.path.join(project, recorded)) if recorded else None
+
     @functools.cached_property
     def attempts(self) -> dict[str, int]:
         """The number of the latest attempt of each node that has begun."""

@@ -1,18 +1,24 @@
-"""Picks a bounded number of candidates from the search index, and ranks them."""
+"""Ranks nodes for a query: exact names first, and then by BM25 over several fields."""
 
-import heapq
 import math
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from swaw_async.home.search.index import SERIAL_BITS, IndexEntry, SearchIndex, terms_by_place
-from swaw_async.home.search.terms import ANYWHERE, HEAD, ID, NAME, PLACES, query_terms
+from swaw_async.home.search.candidates import with_every_term, with_some_terms
+from swaw_async.home.search.index import SERIAL_BITS, BodyCounts, IndexEntry, SearchIndex
+from swaw_async.home.search.terms import beginnings, plain_words, query_terms, text_terms
 from swaw_async.protocol.names import id_fault
 
 CANDIDATES = 200
-_WEIGHTS = {NAME: 4.0, ID: 2.5, HEAD: 2.0, ANYWHERE: 1.0}
+# BM25's usual constants: how soon repeats of a word stop counting, and how much length does.
+_SATURATION, _LENGTH_EFFECT = 1.2, 0.75
+# What a word counts for in each place, beside one in a help text of the usual length.
+_IN_NAME, _IN_PATH, _IN_SUMMARY, _AS_A_BEGINNING = 5.0, 4.0, 3.0, 0.5
 # A term with this many matches is simply common, and the rest are not counted.
-_COMMON = 2000
+_COMMON = 20_000
+# Beside a best match that has every word, one that lacks some needs this share of its score.
+_LEAST_SHARE = 0.5
 
 
 class Ranked(NamedTuple):
@@ -20,69 +26,79 @@ class Ranked(NamedTuple):
     has_every_word: bool
 
 
+class _Scored(NamedTuple):
+    """`name_match` is 3 for the whole name, 2 for other forms of its words, 1 for a part of it."""
+
+    entry: IndexEntry
+    number: int
+    name_match: int
+    score: float
+    has_every_word: bool
+
+
 def rank(index: SearchIndex, text: str, limit: int) -> Ranked:
-    """The best nodes with every word, or if there is none, with some of the words."""
     terms = query_terms(text)
     cap = max(limit, CANDIDATES)
     if not terms:
         return Ranked([], True)
+    rarity = _rarity(index, terms)
     as_id = text.strip().lower().removesuffix("/")
     named = None if id_fault(as_id) else index.number_of(as_id)
-    numbers = set(_with_every_term(index, terms, cap))
-    if named:
-        numbers.add(named)
-    if numbers:
-        weights = dict.fromkeys(terms, 1.0)
-        terms_of = dict.fromkeys(numbers, frozenset(terms))
-    else:
-        weights, terms_of = _with_some_terms(index, terms, cap)
-
-    def order(row: tuple[int, IndexEntry]) -> tuple[object, ...]:
-        number, entry = row
-        places = terms_by_place(entry)
-        score = 0.0
-        for term, weight in weights.items():
-            place = next((one for one in PLACES if term in places[one]), None)
-            if place or term in terms_of[number]:
-                # Having one more of the words counts for more than where they stand.
-                score += weight * (4 + _WEIGHTS[place or ANYWHERE])
-        tier = next((at for at, one in enumerate(PLACES) if places[one] >= weights.keys()), 3)
-        return number != named, tier, -score, number >> SERIAL_BITS, entry.id
-
-    best = heapq.nsmallest(limit, index.heads(terms_of), key=order)
-    return Ranked([entry for _, entry in best], bool(numbers))
+    complete = with_every_term(index, terms, cap) if len(rarity) == len(terms) else []
+    complete += [named] if named else []
+    partial = with_some_terms(index, rarity, cap) if len(terms) > 1 else []
+    scorer = _Scorer(text, terms, rarity, index.usual_body_length())
+    found = [scorer.score(*row) for row in index.heads({*complete, *partial})]
+    found.sort(
+        key=lambda one: (
+            one.number != named,
+            -one.name_match,
+            -one.score,
+            one.number >> SERIAL_BITS,
+            one.entry.id,
+        )
+    )
+    if found and found[0].has_every_word:
+        least = found[0].score * _LEAST_SHARE
+        found = [one for one in found if one.has_every_word or one.score >= least]
+    return Ranked([one.entry for one in found[:limit]], bool(complete))
 
 
-def _with_every_term(index: SearchIndex, terms: list[str], cap: int) -> list[int]:
-    """Up to `cap` rows with all the terms. Those that have them in better places come first."""
-    found: list[int] = []
-    for place in (ANYWHERE, HEAD, ID, NAME):
-        better = index.matching(place, terms, cap)
-        found = list(dict.fromkeys(better + found))[:cap]
-        if len(better) < cap:
-            break
-    return found
+def _rarity(index: SearchIndex, terms: list[str]) -> dict[str, float]:
+    """BM25's inverse document frequency, of each term that some node has."""
+    size = index.state()[0]
+    counts = {term: index.count(term, _COMMON) for term in terms}
+    return {
+        term: math.log(1 + (max(size, count) - count + 0.5) / (count + 0.5))
+        for term, count in counts.items()
+        if count
+    }
 
 
-def _with_some_terms(
-    index: SearchIndex, terms: list[str], cap: int
-) -> tuple[dict[str, float], dict[int, frozenset[str]]]:
-    """Each term's weight, higher for a rare one, and the terms that each candidate has."""
-    matches = {term: index.matching(ANYWHERE, [term], _COMMON) for term in terms}
-    counts = {term: len(rows) for term, rows in matches.items() if rows}
-    weights = {term: math.log(1 + 4 * _COMMON / count) for term, count in counts.items()}
-    terms_of: dict[int, set[str]] = defaultdict(set)
-    for term in weights:
-        for number in matches[term]:
-            terms_of[number].add(term)
-    favoured: list[int] = []
-    rarest = sorted(weights, key=lambda term: -weights[term])
-    # The lists of common terms were cut short, so what has several of them is asked for.
-    for count in sorted({len(rarest), 2, 1}, reverse=True):
-        if 0 < count <= len(rarest) and count < len(terms):
-            for number in _with_every_term(index, rarest[:count], cap):
-                terms_of[number].update(rarest[:count])
-                favoured.append(number)
-    scores = {one: sum(weights[term] for term in terms_of[one]) for one in (*favoured, *terms_of)}
-    best = heapq.nlargest(cap, scores, key=scores.__getitem__)
-    return weights, {number: frozenset(terms_of[number]) for number in best}
+class _Scorer:
+    def __init__(
+        self, text: str, terms: list[str], rarity: Mapping[str, float], usual_length: float
+    ) -> None:
+        self._words, self._terms = plain_words(text), set(terms)
+        self._rarity, self._usual_length = rarity, usual_length
+
+    def score(self, number: int, entry: IndexEntry, body: BodyCounts) -> _Scored:
+        parents, _, name = entry.id.rpartition("/")
+        in_name, in_path = set(text_terms(name)), set(text_terms(parents))
+        in_summary = Counter(text_terms(entry.summaries))
+        begun = beginnings(f"{entry.id} {entry.summaries}")
+        length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * body.length / self._usual_length
+        score, matched = 0.0, 0
+        for term, rarity in self._rarity.items():
+            in_head = (
+                _IN_NAME * (term in in_name)
+                + _IN_PATH * (term in in_path)
+                + _IN_SUMMARY * in_summary[term]
+            )
+            weight = (in_head or _AS_A_BEGINNING * (term in begun)) + body.count_of(term) / length
+            score += rarity * weight / (weight + _SATURATION)
+            matched += weight > 0
+        name_match = (self._terms <= in_name) + (self._terms == in_name)
+        if plain_words(name) == self._words:
+            name_match = 3
+        return _Scored(entry, number, name_match, score, matched == len(self._terms))

@@ -10,7 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from swaw_async.home.reading import read_bounded
 from swaw_async.home.search.index import IndexEntry, SearchIndex, id_of, key_of
 from swaw_async.protocol.errors import Refusal
-from swaw_async.protocol.help_text import HELP_FILES, HELP_LIMIT, parse_help, summary_of
+from swaw_async.protocol.help_text import (
+    HELP_FILES,
+    HELP_LIMIT,
+    HELP_REST_FILE,
+    HELP_REST_LIMIT,
+    parse_help,
+    parse_help_rest,
+    summary_of,
+)
 from swaw_async.protocol.names import CORE, LANGUAGES, MAX_DEPTH, is_segment
 from swaw_async.protocol.skill import SKILL_FILE
 from swaw_async.system.files import entry_is_link, is_real_directory, is_real_file, under
@@ -33,7 +41,7 @@ def _stamp_and_files(root: str, key: str) -> tuple[str, list[str]]:
     stamp = ""
     names = []
     is_settled = True
-    for name in (SKILL_FILE, *HELP_FILES):
+    for name in (SKILL_FILE, *HELP_FILES, HELP_REST_FILE):
         # Asking first is several times quicker than the exception for a missing file.
         if os.access(directory + name, os.F_OK):
             with contextlib.suppress(OSError):
@@ -84,7 +92,7 @@ def _read_entry(root: str, key: str, stamp: str, files: list[str]) -> IndexEntry
     """What is indexed of a node. A help file that is not valid is left out."""
     node_id = id_of(key)
     texts = {}
-    for name in [one for one in files if one != SKILL_FILE]:
+    for name in [one for one in files if one in HELP_FILES]:
         with contextlib.suppress(OSError, Refusal):
             texts[name] = parse_help(read_bounded(under(root, f"{node_id}/{name}"), HELP_LIMIT))
     summaries = {name: summary_of(text) for name, text in texts.items()}
@@ -93,6 +101,10 @@ def _read_entry(root: str, key: str, stamp: str, files: list[str]) -> IndexEntry
         for names in LANGUAGES.values()
     )
     body = "\n".join(text.lstrip().partition("\n")[2] for text in texts.values())
+    if HELP_REST_FILE in files:
+        with contextlib.suppress(OSError, Refusal):
+            rest = read_bounded(under(root, f"{node_id}/{HELP_REST_FILE}"), HELP_REST_LIMIT)
+            body += "\n" + parse_help_rest(rest)
     head = "\n".join(summaries.values())
     is_callable = SKILL_FILE in files and node_id.startswith(CORE + "/")
     return IndexEntry(node_id, stamp, is_callable, en, zh, zh_cn, head, body)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from swaw_async.graph.checks.checker import check_graph
 from swaw_async.graph.checks.edges import TypedEdge
 from swaw_async.home.layout import Layout
-from swaw_async.home.maps.help import read_help
+from swaw_async.home.maps.help import read_whole_help
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.tasks.access import read_maps
 from swaw_async.home.tasks.source import task_file_path
@@ -67,7 +67,7 @@ def _check(maps: SkillMaps, caller: Caller, node_id: str | None, kinds: str) -> 
             for one in maps.problems
         ]
     for node in nodes:
-        read_help(maps, node)
+        read_whole_help(maps, node)
         when = planner.inheritance.settings(node).when
         # Another caller may meet a condition on variables, but not one on the platform.
         if node.id in planner.participants.skipped and when and when.allows(PLATFORM):

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 
-from swaw_async.home.layout import Layout
+from swaw_async.home.layout import BUNDLES, Layout
 from swaw_async.home.runs.ids import is_run_id
 from swaw_async.home.runs.record import LOGS
 from swaw_async.home.sources.patterns import Patterns
@@ -72,6 +72,8 @@ class Scope:
             return is_change
         if not access.path.startswith(self._user_home + "/"):
             return False
+        if (access.path + "/").startswith(f"{self._user_home}/{BUNDLES}/"):
+            return False  # The release stands for these files, in the fingerprint too.
         if space != "runs":
             return space == "spaces" or space in BASE_SPACES
         run_id, name, *_ = (*rest, "")

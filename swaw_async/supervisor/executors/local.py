@@ -12,12 +12,20 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 import anyio
 
+from swaw_async.home.layout import BUNDLES
+from swaw_async.home.modules.bundle_files import is_bundle
 from swaw_async.protocol import reasons
 from swaw_async.protocol.caller import Caller, as_system_reads
 from swaw_async.protocol.settings import INPUT_LIST
 from swaw_async.protocol.skill import EXEC_MODULE
 from swaw_async.supervisor.executors import interpreters
-from swaw_async.supervisor.executors.base import Attempt, Exit, RunControls, StopRequest
+from swaw_async.supervisor.executors.base import (
+    Attempt,
+    Exit,
+    NodeFailure,
+    RunControls,
+    StopRequest,
+)
 from swaw_async.supervisor.executors.jobserver import without_lost_jobserver
 from swaw_async.supervisor.executors.loader_variables import (
     carried_through_shells,
@@ -27,6 +35,7 @@ from swaw_async.supervisor.executors.terminal_shell import for_terminal_shell
 from swaw_async.supervisor.executors.windows_shells import for_windows_shell
 from swaw_async.supervisor.process.base import Command, LayeredEnvironment, OutputSink, Spawner
 from swaw_async.supervisor.process.spawning import open_spawner
+from swaw_async.system.files import under
 
 # For how many seconds a spawn is tried again after an error that tends to pass.
 _SPAWN_RETRY_SECONDS = {errno.ETXTBSY: 3, errno.EAGAIN: 30, errno.EMFILE: 30, errno.ENFILE: 30}
@@ -70,6 +79,7 @@ class LocalExecutor:
         self._spawner = spawner
         self._umask = umask
         self._prefix = functools.cache(self._find_prefix)
+        self._is_bundle = functools.cache(is_bundle)
         # Every other variable of an outer Run is overwritten by this Run's own.
         given = as_system_reads(without_lost_jobserver(environment))
         inherited = [name for name in given if not name.startswith(("SWAW_INPUT_", INPUT_LIST))]
@@ -122,8 +132,37 @@ class LocalExecutor:
         *,
         waits_for_all: bool = False,
         tracer: Sequence[str] = (),
+        user_home: str | None = None,
     ) -> Exit:
-        """Runs a module, adding its interpreter and the base environment to the command."""
+        """Runs a module. A bundle is unpacked in `user_home`, by default the module's own."""
+        try:
+            if self._starts_a_bundle(module):
+                from swaw_async.supervisor.executors.bundles.starting import BundleStart
+
+                user_home = user_home or module.environment["SWAW_HARNESS_USER_HOME"]
+                runtime = under(user_home, BUNDLES)
+                path = LayeredEnvironment(self._environment, module.environment).get("PATH")
+                start = BundleStart(runtime, module, path, output, stop, self._run_program)
+                module = await start.command()
+        except NodeFailure as failure:
+            return Exit(failure.reason, None, str(failure) or None)
+        return await self._run_program(module, output, stop, waits_for_all, tracer)
+
+    def _starts_a_bundle(self, module: Command) -> bool:
+        try:
+            return self._is_bundle(module.argv[0])
+        except OSError:
+            return False  # Starting it meets the same error, and tries again or explains it.
+
+    async def _run_program(
+        self,
+        module: Command,
+        output: OutputSink,
+        stop: StopRequest,
+        waits_for_all: bool = False,
+        tracer: Sequence[str] = (),
+    ) -> Exit:
+        """Runs a program, adding its interpreter and the base environment to the command."""
         (path, *arguments), directory, variables, umask, streams = module
         if streams.variables:
             variables = {**streams.variables, **variables}

@@ -177,7 +177,10 @@ class WorkerAttempt:
         self._output.follow_log(log, os.path.getsize(log) if os.path.isfile(log) else 0)
         # With shared files, whatever outlives the module could still write to the project.
         for_all = call.directory is not None
-        launch = executor.launch(module, self._output, self._stop, waits_for_all=for_all)
+        user_home = None if call.directory else self._worker.root
+        launch = executor.launch(
+            module, self._output, self._stop, waits_for_all=for_all, user_home=user_home
+        )
         running = asyncio.create_task(launch)
         try:
             return await asyncio.shield(running)

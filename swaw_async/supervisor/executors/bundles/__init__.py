@@ -1,0 +1,1 @@
+"""Starts a bundle from its checked files in `runtime`, in its own environment if it has one."""
