@@ -18,6 +18,7 @@ from benchmarks.peers import peer_entrants, program_path
 from benchmarks.projects import SWAW, Project
 from benchmarks.report import MIB
 from benchmarks.reuse_rows import hit_disk, hits, input_reads, unchanged
+from benchmarks.script_call import script
 from benchmarks.timing import Entrant, time_once
 from benchmarks.watch import watch
 from swaw_async.home.runs.ids import new_run_id
@@ -221,6 +222,7 @@ ROWS: dict[str, Callable[[Bench], None]] = {
         hit_disk,
         watch,
         audit,
+        script,
         each,
         each_files,
         each_unchanged,

@@ -31,6 +31,7 @@ _PRELOADED = (
     "swaw_async.planner.views",
     "swaw_async.graph.drawing.svg",
     "swaw_async.home.users",
+    "swaw_async.supervisor.executors.bundles.starting",
     "swaw_async.home.maps.batch_document",
     "swaw_async.home.spaces.mounts.record",
     "swaw_async.home.tasks.writing",
@@ -41,6 +42,7 @@ _PRELOADED = (
     "swaw_async.supervisor.fan_out.growing",
     *("aiofiles", "bracex", "ctypes", "filelock", "networkx", "statistics", "zipfile"),
     *("dotenv.parser", "dotenv.variables"),
+    *("packaging.requirements", "packaging.specifiers", "packaging.utils", "uv"),
 )
 
 

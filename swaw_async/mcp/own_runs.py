@@ -68,6 +68,7 @@ class OwnRuns:
             async with self._home.start(work, output=False, **options) as run:
                 self._live[run.id], own = run, OwnRun(run)
                 task_status.started(own)
+                await run.wait()  # Leaving the block would drop the events that `wait` counts.
         except Exception as error:
             if own is None:
                 raise

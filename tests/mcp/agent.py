@@ -38,11 +38,12 @@ class Agent:
 
 
 @contextlib.asynccontextmanager
-async def connect(project, *allowed):
+async def connect(project, *allowed, save=None, max_wait=None):
     """The SDK's client and the server, both in this process."""
     async with anyio.create_task_group() as background:
-        allow_list = AllowList(allowed)
-        server = build_server(Tools(project.open(), allow_list, background), allow_list)
+        allow_list = AllowList(allowed, save)
+        tools = Tools(project.open(), allow_list, background, max_wait)
+        server = build_server(tools, allow_list)
         async with Client(server) as client:
             yield Agent(client)
         background.cancel_scope.cancel()

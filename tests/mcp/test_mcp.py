@@ -4,7 +4,7 @@ import subprocess
 
 import anyio
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
 from swaw_async.mcp import progress
 from swaw_async.mcp.allow_list import read_allow_list
@@ -38,7 +38,7 @@ async def test_the_sdk_client_finds_plans_runs_and_reads_a_failure(project):
     async with Client(server) as client:
         agent = Agent(client)
         tools = (await client.list_tools()).tools
-        names = ["find", "help", "plan", "run", "status", "logs", "cancel", "resume"]
+        names = ["find", "help", "plan", "run", "status", "logs", "cancel", "resume", "output"]
         assert [tool.name for tool in tools] == names
         assert all(len(tool.description) > 60 for tool in tools)
         best = (await agent("find", words="check release"))["matches"][0]
@@ -154,12 +154,15 @@ async def test_refusals_are_tool_errors_with_their_code(project):
             ("usage", "run", {"target": "core/helloworld", "job": 2}),
             ("usage", "run", {"target": "core/helloworld", "arguments": ["\0"], "wait": False}),
             ("usage", "run", {}),
-            ("usage", "fnd", {}),
             ("usage", "find", {"words": "x", "k" * 100_000: 1}),
             ("unknown-run", "logs", {"run": "../.."}),
             ("unknown-run", "status", {"run": "last"}),
         ]:
             assert (await agent.refused(tool, **arguments))["code"] == code
+        for name in ("fnd", "save"):
+            with pytest.raises(MCPError, match=f"there is no tool '{name}'") as raised:
+                await agent.client.call_tool(name, {})
+            assert raised.value.code == -32602
     assert project.run_ids() == []
 
 

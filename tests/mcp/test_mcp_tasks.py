@@ -71,7 +71,7 @@ async def test_parameters_are_shown_checked_and_given(project):
             ({"times": "many"}, "invalid-param"),
             ({"whom": "me"}, "unknown-param"),
             ({"who": ["me"]}, "usage"),
-            ({"who": None}, "usage"),
+            ({"who": None}, "missing-param"),
         ]:
             refusal = await agent.refused("run", target=["greet"], params=params | wrong)
             assert refusal["code"] == code

@@ -30,6 +30,8 @@ def own_module_ids(node_id: str) -> Iterator[str]:
 
 def imported_module(layout: Layout, node_id: str) -> str | None:
     """The module that holds the files of the Agent Skill at this node."""
+    if not node_id.startswith(CORE + "/"):
+        return None
     with contextlib.suppress(Refusal):
         plainest = next(own_module_ids(node_id))
         above, name = os.path.split(source_directory(layout, plainest))

@@ -74,7 +74,7 @@ def bugs_in_reading(project, directory):
     try:
         record = RunStore(project.open().layout).find("last")
         run_view(record)
-        status_page(record, 0)
+        status_page(record, 0, {})
     except Refusal as refusal:
         assert refusal.code == "damaged-run"
 
