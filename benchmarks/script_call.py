@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 from benchmarks.bench import Bench
-from benchmarks.projects import SWAW
 from benchmarks.timing import ENVIRONMENT, Entrant
+from benchmarks.warm_call import install
 
 _MOST_ADDED_SECONDS = 0.05
 _SIBLINGS = 50
@@ -29,8 +29,11 @@ def script(bench: Bench) -> None:
     root = bench.root / "script"
     _write_programs(root)
 
+    # The launcher that an older pip wrote into the checkout's environment is slower to start.
+    swaw = str(install("uv" if shutil.which("uv") else "pip", root / "installed") / "swaw")
+
     def call(*words: str) -> None:
-        subprocess.run([SWAW, *words], cwd=root, env=ENVIRONMENT, check=True, capture_output=True)
+        subprocess.run([swaw, *words], cwd=root, env=ENVIRONMENT, check=True, capture_output=True)
 
     def entrant(name: str, *command: str) -> Entrant:
         return Entrant(name, command, root, lambda output: "1,234,567" in output)
@@ -44,9 +47,9 @@ def script(bench: Bench) -> None:
         (python,) = map(os.fspath, root.glob(".swaw/admin/runtime/swaw/*/*/venv/bin/python"))
         entrants = [
             entrant("python, one file", python, "one.py"),
-            entrant("swaw, one file", SWAW, "core/one"),
+            entrant("swaw, one file", swaw, "core/one"),
             entrant("python, a directory", python, "tool/main.py"),
-            entrant("swaw, a directory", SWAW, "core/tool"),
+            entrant("swaw, a directory", swaw, "core/tool"),
         ]
         timings = bench.race(entrants, 41)
     finally:

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import Project  # noqa: E402
+from tests.support.package_index import PackageIndex
 
 # Under `swaw test`, these would lead a test's calls to the repository's own DataHome and Run.
 if "SWAW_RUN_ID" in os.environ:
@@ -41,3 +42,16 @@ def either(via, tmp_path):
     """A new project, once without the host and once with it."""
     with contextlib.closing(Project(tmp_path / "project", via)) as made:
         yield made
+
+
+@pytest.fixture
+def packages(project, tmp_path_factory):
+    """The only index that the project's uv asks. It has `greeting` 1.0 and 2.0."""
+    root = tmp_path_factory.mktemp("packages")
+    with PackageIndex(root / "index").served() as index:
+        for version in ("1.0", "2.0"):
+            index.add("greeting", version)
+        project.env = {name: one for name, one in project.env.items() if not name.startswith("UV_")}
+        project.env |= {"UV_DEFAULT_INDEX": index.url, "UV_CACHE_DIR": str(root / "cache")}
+        project.env |= {"UV_NO_CONFIG": "1", "UV_PYTHON_DOWNLOADS": "never"}
+        yield index

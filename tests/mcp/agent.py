@@ -12,6 +12,11 @@ from swaw_async.mcp.server import build_server
 from swaw_async.mcp.tools import Tools
 
 
+async def beside(call, *words, **options):
+    """A blocking call of the project, such as `project.call`, from a test that has a loop."""
+    return await anyio.to_thread.run_sync(lambda: call(*words, **options))
+
+
 class Agent:
     def __init__(self, client):
         self.client = client

@@ -24,16 +24,15 @@ def with_every_term(index: SearchIndex, terms: list[str], cap: int) -> list[int]
 
 def with_some_terms(index: SearchIndex, rarity: Mapping[str, float], cap: int) -> list[int]:
     """The rows with the most and the rarest terms. One in an id or a summary counts twice."""
-    found: dict[int, set[tuple[str, str]]] = defaultdict(set)
-    for term in rarity:
+    sums: dict[int, float] = defaultdict(float)
+    for term, weight in rarity.items():
         for place in (ANYWHERE, HEAD):
             for number in index.matching(place, [term], _ROWS_PER_TERM):
-                found[number].add((place, term))
+                sums[number] += weight
     rarest = sorted(rarity, key=lambda term: -rarity[term])
     favoured: list[int] = []
-    # The lists of common terms were cut short, so what has several of them is asked for.
-    for count in sorted({len(rarest), 2, 1}, reverse=True):
-        if some := rarest[:count]:
-            favoured += with_every_term(index, some, cap // 4)
-    sums = {number: sum(rarity[term] for _, term in pairs) for number, pairs in found.items()}
+    # The lists of common terms were cut short, so what has the rarest ones is asked for.
+    for count in (2, 1):
+        if count < len(rarest):
+            favoured += with_every_term(index, rarest[:count], cap // 4)
     return [*favoured, *heapq.nlargest(cap, sums, key=sums.__getitem__)]

@@ -1,13 +1,18 @@
 """Ranks nodes for a query: exact names first, and then by BM25 over several fields."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from swaw_async.home.search.candidates import with_every_term, with_some_terms
 from swaw_async.home.search.index import SERIAL_BITS, BodyCounts, IndexEntry, SearchIndex
-from swaw_async.home.search.terms import beginnings, plain_words, query_terms, text_terms
+from swaw_async.home.search.terms import (
+    beginnings,
+    may_begin_a_word,
+    plain_words,
+    query_terms,
+    text_terms,
+)
 from swaw_async.protocol.names import id_fault
 
 CANDIDATES = 200
@@ -44,11 +49,13 @@ def rank(index: SearchIndex, text: str, limit: int) -> Ranked:
     rarity = _rarity(index, terms)
     as_id = text.strip().lower().removesuffix("/")
     named = None if id_fault(as_id) else index.number_of(as_id)
-    complete = with_every_term(index, terms, cap) if len(rarity) == len(terms) else []
-    complete += [named] if named else []
-    partial = with_some_terms(index, rarity, cap) if len(terms) > 1 else []
+    # A word that no node has rules none out.
+    numbers = with_every_term(index, list(rarity), cap) if rarity else []
+    has_every_word = bool(named or (numbers and len(rarity) == len(terms)))
+    numbers += [named] if named else []
+    numbers += with_some_terms(index, rarity, cap) if len(rarity) > 1 else []
     scorer = _Scorer(text, terms, rarity, index.usual_body_length())
-    found = [scorer.score(*row) for row in index.heads({*complete, *partial})]
+    found = [scorer.score(*row) for row in index.heads(set(numbers))]
     found.sort(
         key=lambda one: (
             one.number != named,
@@ -61,7 +68,7 @@ def rank(index: SearchIndex, text: str, limit: int) -> Ranked:
     if found and found[0].has_every_word:
         least = found[0].score * _LEAST_SHARE
         found = [one for one in found if one.has_every_word or one.score >= least]
-    return Ranked([one.entry for one in found[:limit]], bool(complete))
+    return Ranked([one.entry for one in found[:limit]], has_every_word)
 
 
 def _rarity(index: SearchIndex, terms: list[str]) -> dict[str, float]:
@@ -85,17 +92,19 @@ class _Scorer:
     def score(self, number: int, entry: IndexEntry, body: BodyCounts) -> _Scored:
         parents, _, name = entry.id.rpartition("/")
         in_name, in_path = set(text_terms(name)), set(text_terms(parents))
-        in_summary = Counter(text_terms(entry.summaries))
-        begun = beginnings(f"{entry.id} {entry.summaries}")
+        in_summary = text_terms(entry.summaries)
+        head = f"{entry.id} {entry.summaries}"
         length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * body.length / self._usual_length
         score, matched = 0.0, 0
         for term, rarity in self._rarity.items():
             in_head = (
                 _IN_NAME * (term in in_name)
                 + _IN_PATH * (term in in_path)
-                + _IN_SUMMARY * in_summary[term]
+                + _IN_SUMMARY * in_summary.count(term)
             )
-            weight = (in_head or _AS_A_BEGINNING * (term in begun)) + body.count_of(term) / length
+            if not in_head and may_begin_a_word(term, head) and term in beginnings(head):
+                in_head = _AS_A_BEGINNING
+            weight = in_head + body.count_of(term) / length
             score += rarity * weight / (weight + _SATURATION)
             matched += weight > 0
         name_match = (self._terms <= in_name) + (self._terms == in_name)

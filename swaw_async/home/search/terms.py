@@ -87,6 +87,11 @@ def beginnings(text: str) -> set[str]:
     return {term for letters in leading if letters for term in _beginnings_of(letters[0])}
 
 
+def may_begin_a_word(term: str, text: str) -> bool:
+    """A quick test before `beginnings`. Stemming leaves the first two letters of a word alone."""
+    return term.isalpha() and (not text.isascii() or term[:2] in text.lower())
+
+
 @functools.lru_cache(maxsize=50_000)
 def _beginnings_of(letters: str) -> tuple[str, ...]:
     return tuple(_stem(letters[:end]) for end in range(3, len(letters) + 1))

@@ -27,10 +27,11 @@ from swaw_async.home.skills.node_files import (
     sound_node,
     write_node_files,
 )
-from swaw_async.protocol.errors import Refusal, refuse
+from swaw_async.protocol.errors import Refusal, quoted, refuse
 from swaw_async.protocol.flow import parse_flow
 from swaw_async.protocol.flow_values import FLOW_FILE, FLOW_LIMIT
 from swaw_async.protocol.help_text import HELP_REST_FILE, help_files
+from swaw_async.protocol.names import relative_path_fault
 from swaw_async.protocol.programs.dependencies import merged
 from swaw_async.protocol.programs.python_source import first_line, is_python, syntax_fault
 from swaw_async.protocol.programs.source_settings import SourceSettings
@@ -166,6 +167,11 @@ def _node_files(node: Node | None, text: SkillText, source: bytes) -> dict[str, 
     present = (node.flow.text if node else None) or EMPTY_FLOW
     table = table_of(present)
     outputs = text.outputs
+    for name, path in (outputs or {}).items():
+        if fault := relative_path_fault(path):
+            raise refuse(
+                "invalid-path", f"the output {quoted(name)} is not valid: {fault}", text.id
+            )
     if outputs is not None and RESULT_FILE not in outputs.values():
         outputs = _with_result(outputs, source)
     elif outputs is None and text.script is not None:

@@ -141,8 +141,8 @@ class LocalExecutor:
 
                 user_home = user_home or module.environment["SWAW_HARNESS_USER_HOME"]
                 runtime = under(user_home, BUNDLES)
-                path = LayeredEnvironment(self._environment, module.environment).get("PATH")
-                start = BundleStart(runtime, module, path, output, stop, self._run_program)
+                variables = LayeredEnvironment(self._environment, module.environment)
+                start = BundleStart(runtime, module, variables, output, stop, self._run_program)
                 module = await start.command()
         except NodeFailure as failure:
             return Exit(failure.reason, None, str(failure) or None)

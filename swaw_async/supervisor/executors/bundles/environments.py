@@ -85,6 +85,18 @@ class Environment:
         return sys.executable if ours in SpecifierSet(wanted) else wanted
 
 
+def certificate_setting(variables: Mapping[str, str]) -> dict[str, str]:
+    """Makes uv trust what the system does, as pip does, unless the user has chosen.
+
+    Behind a proxy it otherwise needs SSL_CERT_FILE, which MCP clients do not pass to a server.
+    """
+    import ssl
+
+    has_chosen = "UV_SYSTEM_CERTS" in variables or "UV_TLS_CA_STORE" in variables
+    has_store = ssl.get_default_verify_paths().cafile is not None
+    return {"UV_SYSTEM_CERTS": "1"} if has_store and not has_chosen else {}
+
+
 def find_uv() -> str:
     try:
         import uv

@@ -13,7 +13,11 @@ from swaw_async.protocol.records import STDERR
 from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Exit, NodeFailure, StopRequest
-from swaw_async.supervisor.executors.bundles.environments import Environment, find_uv
+from swaw_async.supervisor.executors.bundles.environments import (
+    Environment,
+    certificate_setting,
+    find_uv,
+)
 from swaw_async.supervisor.executors.bundles.unpacking import Unpacked, unpack
 from swaw_async.supervisor.process.base import Command, OutputSink
 from swaw_async.system.files import under
@@ -43,12 +47,13 @@ class BundleStart:
         self,
         runtime: str,
         module: Command,
-        search_path: str | None,
+        all_variables: Mapping[str, str],
         output: OutputSink,
         stop: StopRequest,
         launch: Launch,
     ) -> None:
-        self._runtime, self._module, self._search_path = runtime, module, search_path
+        self._runtime, self._module, self._all_variables = runtime, module, all_variables
+        self._search_path = all_variables.get("PATH")
         self._output, self._stop, self._launch = output, stop, launch
         self._executable = module.argv[0]
 
@@ -116,7 +121,7 @@ class BundleStart:
         return environment
 
     async def _run_uv(self, words: Sequence[str], directory: str, more: Mapping[str, str]) -> None:
-        variables = {**self._module.environment, **more}
+        variables = {**self._module.environment, **certificate_setting(self._all_variables), **more}
         uv = Command((find_uv(), "--quiet", *words), directory, variables, self._module.umask)
         ended = await self._launch(uv, self._output, self._stop)
         self._stop.check()
