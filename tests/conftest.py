@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import Project  # noqa: E402
-from tests.support.package_index import PackageIndex
+from tests.support.package_index import PackageIndex  # noqa: E402
 
 # Under `swaw test`, these would lead a test's calls to the repository's own DataHome and Run.
 if "SWAW_RUN_ID" in os.environ:

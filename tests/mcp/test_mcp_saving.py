@@ -7,7 +7,8 @@ from tests.mcp.agent import Agent, beside, connect
 from tests.support import SWAW
 
 SCRIPT = """import json, os, greeting
-json.dump({"version": greeting.VERSION, "sum": int(os.environ["count"]) + ADDED}, open("result.json", "w"))
+value = {"version": greeting.VERSION, "sum": int(os.environ["count"]) + ADDED}
+json.dump(value, open("result.json", "w"))
 """
 ECHO = "#!/bin/sh\necho "
 

@@ -1,4 +1,6 @@
-"""A directory as a module, on every system."""
+"""A directory as a module, and a script with a dependency, on every system."""
+
+from tests.support.package_index import header
 
 
 def test_a_program_finds_its_sibling_and_its_data(project):
@@ -18,3 +20,10 @@ def test_a_program_finds_its_sibling_and_its_data(project):
         False,
     )
     assert project.call("skill", "remove", "core/t").code == 0
+
+
+def test_a_script_gets_its_dependency(project, packages):
+    script = project.write("t.py", header("greeting") + "import greeting\nprint(greeting.VERSION)")
+    project.call("skill", "add", "core/t", "--script", script)
+    result = project.call("core/t")
+    assert result.out.strip() == "2.0", result.err
