@@ -18,6 +18,7 @@ from swaw_async.home.skills import adding, importing, saving, updating
 from swaw_async.home.skills.adding import NewSkill as NewSkill
 from swaw_async.home.skills.agent_folders import find_folders
 from swaw_async.home.skills.importing import Imported as Imported
+from swaw_async.home.skills.in_git import git_warnings
 from swaw_async.home.skills.node_files import check_skill_id
 from swaw_async.home.skills.removing import Removed, remove_nodes
 from swaw_async.home.skills.saving import Saved as Saved
@@ -26,6 +27,7 @@ from swaw_async.home.skills.updating import SkillUpdate as SkillUpdate
 from swaw_async.home.tasks.access import bring_in_line, read_maps, refuse_places_of_tasks
 from swaw_async.home.tasks.source import task_file_path
 from swaw_async.planner.check.referrers import referrers_of
+from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Problem, Refusal, io_refusal, refuse
 from swaw_async.protocol.names import is_within
 from swaw_async.protocol.wording import counted
@@ -78,6 +80,11 @@ async def import_skills(
     return await _to_the_end(
         lambda: importing.import_folders(home.layout, folders, packages, force=force)
     )
+
+
+async def warnings_of_git(home: DataHome, caller: Caller, node_ids: list[str]) -> list[Problem]:
+    """For skills whose sources have just been copied."""
+    return await off_loop(lambda: git_warnings(home.layout, caller, node_ids))
 
 
 async def remove_skill(home: DataHome, node_id: str, *, recursive: bool) -> Removed:

@@ -52,6 +52,7 @@ async def test_a_result_is_its_whole_value_or_says_why_not(project):
             project.write("made", "\ufeff" + json.dumps(value, indent=2))
             run = await agent("run", target="core/t")
             assert run["result"] == run["nodes"][0]["result"] == value
+            assert "clipped" not in run["nodes"][0]
         assert (await beside(project.call, "--json", "core/t")).json["result"] == largest
         assert (await beside(project.call, "run", "t", "--json")).json["results"] == {
             "core/t": largest

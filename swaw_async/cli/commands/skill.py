@@ -36,6 +36,8 @@ async def run_add(call: Invocation) -> int:
     warnings = await skills.add_skill(home, skills.NewSkill(node_id, arguments, **fields))
     for note in await mend_ignore_files(home.path, for_sdists=False):
         call.console.err(f"[NOTE] {note}")
+    if call.options.script:
+        warnings += await skills.warnings_of_git(home, call.caller, [node_id])
     if call.options.requires:
         # Only a warning, so that a pipeline can be added in any order.
         findings = (await home.check(node_id)).findings
@@ -72,6 +74,7 @@ async def run_update(call: Invocation) -> int:
         call.caller.directory,
     )
     publication, warnings = await skills.update_skill(home, update)
+    warnings += await skills.warnings_of_git(home, call.caller, [node_id])
     call.warn(warnings)
     is_new = publication is not None and publication.is_new
     text = f"{node_id} is up to date"
@@ -93,15 +96,17 @@ async def run_remove(call: Invocation) -> int:
 
 
 async def run_import(call: Invocation) -> int:
-    options = call.options
+    options, home = call.options, call.open_home()
     directory, at = call.caller.absolute(options.directory), parse_node_id(options.at)
     packages = merged((), options.packages)
     imported, problems = await skills.import_skills(
-        call.open_home(), directory, at, packages, force=options.force
+        home, directory, at, packages, force=options.force
     )
     if not imported:
         raise Refusal(*problems)
-    findings = [*(warning for one in imported for warning in one.warnings), *problems]
+    findings = [warning for one in imported for warning in one.warnings]
+    findings += await skills.warnings_of_git(home, call.caller, [one.id for one in imported])
+    findings += problems
     call.warn(findings)
     rows = [
         {

@@ -5,14 +5,16 @@ import shlex
 from collections.abc import Iterator
 
 from swaw_async.home.modules.sources import needs
-from swaw_async.home.modules.sources.program import Program
+from swaw_async.home.modules.sources.program import Program, read_script
 from swaw_async.protocol.errors import Problem
+from swaw_async.protocol.programs.python_source import is_python, syntax_fault, works_when_run
+from swaw_async.protocol.programs.starting import start_fault
 from swaw_async.protocol.wording import some_of
 
 
 def program_warnings(node_id: str, program: Program) -> list[Problem]:
     found = _of_a_directory(program) if program.is_directory else _of_a_script(node_id, program)
-    problems = list(found)
+    problems = [*found, *_cannot_start(program)]
     for entry, names in needs.undeclared_imports(program).items():
         siblings = [] if program.is_directory else needs.siblings_among(program.path, names)
         if missing := [name for name in names if name not in siblings]:
@@ -32,9 +34,24 @@ def _update(node_id: str) -> str:
 
 def _of_a_directory(program: Program) -> Iterator[tuple[str, str, str]]:
     if left_out := needs.left_out_of(program):
-        kinds = "hidden files and links to elsewhere" if program.is_foreign else "hidden files"
-        cause = f"{kinds} are not published ({some_of(left_out)})"
-        yield "left-out", f"{cause}; rename any that the program opens", program.path
+        links = ", links to elsewhere" if program.is_foreign else ""
+        cause = f"hidden files{links} and empty directories are not published ({some_of(left_out)})"
+        step = "if the program needs one, make it a plain file, or for a secret use a variable"
+        yield "left-out", f"{cause}; {step}", program.path
+
+
+def _cannot_start(program: Program) -> Iterator[tuple[str, str, str]]:
+    for path in (program.files[entry] for entry in program.started_files):
+        source = read_script(path)
+        if is_python(path, source):
+            fault = syntax_fault(source)
+            fault = fault and f"it is not valid Python: {fault}; correct it"
+        elif not (program.needs_a_bundle() or source.startswith(b"#!")) and works_when_run(source):
+            fault = None  # A lone file is known for Python by its content.
+        else:
+            fault = start_fault(path, source)
+        if fault:
+            yield "cannot-start", fault, path
 
 
 def _of_a_script(node_id: str, program: Program) -> Iterator[tuple[str, str, str]]:

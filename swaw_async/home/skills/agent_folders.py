@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from swaw_async.protocol.programs.agent_skill import (
     as_segment,
     has_entry_point,
     help_of_agent_skill,
+    sourced_names,
 )
 from swaw_async.protocol.programs.dependencies import merged, package_name
 from swaw_async.protocol.text import decode_text
@@ -80,8 +81,10 @@ def _unused_name(wishes: list[str], taken: Collection[str]) -> str:
     return next(name for name in names if name not in taken and name not in FILE_SPELLINGS)
 
 
-def read_agent_skill(folder: str, node_id: str, packages: tuple[str, ...]) -> AgentSkill:
-    """Reads and checks a folder. Nothing in it is run."""
+def read_agent_skill(
+    folder: str, node_id: str, packages: tuple[str, ...], earlier: Mapping[str, str]
+) -> AgentSkill:
+    """Reads and checks a folder, and runs nothing. A script keeps its name in `earlier`."""
     program = Program(folder, has_choice=True, is_foreign=True)
     name = _skill_file([one for one in program.files if "/" not in one])
     if name is None:
@@ -91,7 +94,7 @@ def read_agent_skill(folder: str, node_id: str, packages: tuple[str, ...]) -> Ag
         texts = {"": help_files(help_of_agent_skill(Path(program.files[name]).read_bytes()))}
     except Refusal as refusal:
         raise refusal.at(program.files[name]) from None
-    scripts = _scripts(program)
+    scripts = _scripts(program, earlier)
     for child, entry in scripts.items():
         texts[child] = help_files(
             _help_of_script(entry, read_script(program.files[entry]), node_id)
@@ -103,7 +106,7 @@ def read_agent_skill(folder: str, node_id: str, packages: tuple[str, ...]) -> Ag
     )
 
 
-def _scripts(program: Program) -> dict[str, str]:
+def _scripts(program: Program, earlier: Mapping[str, str]) -> dict[str, str]:
     """The entry for each child's name. A skill within the folder has its own."""
     inner = tuple(
         f"{directory}/"
@@ -113,13 +116,18 @@ def _scripts(program: Program) -> dict[str, str]:
     paths = sorted(path for path in program.files if not path.startswith(inner))
     imported = set(_imported_by_others(program, paths))
     taken = {as_segment(directory.partition("/")[0]) for directory in inner}
-    scripts: dict[str, str] = {}
-    for path in paths:
-        if has_entry_point(path, read_script(program.files[path]), is_imported=path in imported):
+    entries = [
+        path
+        for path in paths
+        if has_entry_point(path, read_script(program.files[path]), is_imported=path in imported)
+    ]
+    scripts = {child: path for child, path in earlier.items() if path in entries}
+    for path in entries:
+        if path not in scripts.values():
             directory, name = posixpath.split(path)
             stem = posixpath.basename(directory) if name == MAIN else posixpath.splitext(name)[0]
             scripts[_unused_name([stem or "main", path], {*taken, *scripts})] = path
-    return scripts
+    return dict(sorted(scripts.items()))
 
 
 def _imported_by_others(program: Program, paths: list[str]) -> Iterator[str]:
@@ -127,6 +135,9 @@ def _imported_by_others(program: Program, paths: list[str]) -> Iterator[str]:
         if path.endswith(".py"):
             for one in python_source.imports_of(read_script(program.files[path])):
                 yield from (file for file in imported_files(program, one) if file != path)
+        elif path.endswith((".sh", ".bash")):
+            names = sourced_names(read_script(program.files[path]))
+            yield from (one for one in paths if one != path and posixpath.basename(one) in names)
 
 
 def _help_of_script(entry: str, source: bytes, node_id: str) -> str:

@@ -15,10 +15,11 @@ from swaw_async.home.modules.sources.copying import copy_original, write_setting
 from swaw_async.home.modules.sources.needs import undeclared_imports
 from swaw_async.home.modules.sources.originals import (
     changes_since_copying,
+    content_digest,
     copy_of,
-    name_of_copy,
     original_of,
     paths_to_replace,
+    unused_original_warnings,
 )
 from swaw_async.home.skills.advice import program_warnings
 from swaw_async.home.skills.agent_folders import AgentSkill, read_agent_skill
@@ -78,14 +79,23 @@ def _import_folder(
     node = sound_node(SkillMaps(layout), node_id)
     module = imported_module(layout, node_id)
     settings = read_settings(layout, module) if module else SourceSettings()
-    is_same_skill = settings.copy == name_of_copy(folder, is_directory=True)
-    if module and is_same_skill and original_of(layout, settings) == os.path.realpath(folder):
+    original = original_of(layout, settings)
+    if module and original and os.path.samefile(original, folder):
         return refresh_import(layout, module, packages, force=force)
-    if node and node.files and not is_same_skill:
-        beneath = f"{node_id}/{as_segment(os.path.basename(os.path.abspath(folder)))}"
+    beneath = f"{node_id}/{as_segment(os.path.basename(os.path.abspath(folder)))}"
+    if node and node.files and module is None:
         message = f"{node_id} has files of its own already; choose another --at, such as {beneath}"
         raise refuse("exists", message, node_id, file=node.path)
-    skill = read_agent_skill(folder, node_id, merged(settings.packages, packages))
+    if module and not force and content_digest(folder, settings) != settings.digest:
+        if node and node.files:
+            cause = f"{node_id} was imported from {settings.original}, which had other files"
+            step = f"replace it with --force, or choose another --at, such as {beneath}"
+            raise refuse("exists", f"{cause}; {step}", node_id, file=folder)
+        # A removed skill has left this source behind, and it no longer has a node.
+        write_settings(layout, module, settings._replace(imported_at=None, written=None))
+        module, settings = None, SourceSettings()
+    packages, earlier = merged(settings.packages, packages), _earlier_scripts(layout, settings)
+    skill = read_agent_skill(folder, node_id, packages, earlier)
     if module:
         replaced = paths_to_replace(layout, module, settings, folder, force=force)
     else:
@@ -103,18 +113,28 @@ def refresh_import(
     """Goes by the original, unless that is gone or only the copy has been edited."""
     settings = read_settings(layout, module)
     assert settings.imported_at is not None
-    original, changes = (
-        original_of(layout, settings),
-        changes_since_copying(layout, module, settings),
-    )
-    added = merged(settings.packages, packages)
+    original = original_of(layout, settings)
+    changes = changes_since_copying(layout, module, settings)
+    node_id, added = settings.imported_at, merged(settings.packages, packages)
+    earlier = _earlier_scripts(layout, settings)
     if original and (changes.in_original or not changes.in_copy or force):
-        skill = read_agent_skill(original, settings.imported_at, added)
+        skill = read_agent_skill(original, node_id, added, earlier)
         replaced = paths_to_replace(layout, module, settings, original, force=force)
         copy_original(layout, module, skill.program, settings, replaced)
     else:
-        skill = read_agent_skill(copy_of(layout, module, settings), settings.imported_at, added)
+        skill = read_agent_skill(copy_of(layout, module, settings), node_id, added, earlier)
     return _publish(layout, module, skill, force)
+
+
+def _earlier_scripts(layout: Layout, settings: SourceSettings) -> dict[str, str]:
+    """The entry that each child of an imported skill runs now."""
+    maps = SkillMaps(layout)
+    node = maps.find(settings.imported_at) if settings.imported_at else None
+    return {
+        child.id.rpartition("/")[2]: child.skill.arguments[0].partition("/")[2]
+        for child in (maps.children(node) if node else ())
+        if child.skill and child.skill.arguments[:1] in [(one,) for one in settings.entries or ()]
+    }
 
 
 def _publish(layout: Layout, module: str, skill: AgentSkill, force: bool) -> Imported:
@@ -132,21 +152,19 @@ def _publish(layout: Layout, module: str, skill: AgentSkill, force: bool) -> Imp
         for name, content in files.items()
     }
     if publication:
-        selector, executable = (
-            selector_for(publication.release.version),
-            publication.release.executable,
-        )
+        release = publication.release
         for child, entry in entries.items():
             check_skill_id(f"{node_id}/{child}")
-            runs = Skill(module, selector, executable, (entry,))
+            runs = Skill(module, selector_for(release.version), release.executable, (entry,))
             wanted[f"{child}/{SKILL_FILE}"] = checked_skill(node_id, runs)
-    kept = _write_nodes(SkillMaps(layout), node_id, wanted, settings.written or {}, force)
+    of_nodes = _write_nodes(SkillMaps(layout), node_id, wanted, settings.written or {}, force)
     written = {path: _digest(content) for path, content in sorted(wanted.items())}
     write_settings(layout, module, read_settings(layout, module)._replace(written=written))
     missing = undeclared_imports(skill.program)
     ids = {entry: f"{node_id}/{child}" for child, entry in skill.scripts.items()}
     undeclared = {ids[entry]: names for entry, names in missing.items()}
-    warnings = [*skill.warnings, *kept, *program_warnings(node_id, skill.program)]
+    warnings = [*skill.warnings, *of_nodes, *program_warnings(node_id, skill.program)]
+    warnings += unused_original_warnings(layout, module, node_id)
     return Imported(
         node_id, skill.program.path, list(ids.values()), undeclared, publication, warnings
     )
@@ -168,7 +186,7 @@ def _write_nodes(
     if not names_in(root):
         written = {}
     changes: dict[str, dict[str, bytes | None]] = {}
-    kept = []
+    warnings = []
     for path in sorted({*wanted, *written}):
         child, name = posixpath.split(path)
         sound_node(maps, posixpath.join(node_id, child).rstrip("/"))  # It refuses a link.
@@ -179,9 +197,14 @@ def _write_nodes(
             changes.setdefault(child, {})[name] = wanted.get(path)
         elif present is not None and new not in (present, written.get(path)):
             message = "this file was edited, and is kept as it is; --force replaces it"
-            kept.append(Problem("edited-copy", message, (node_id,), file, severity="warning"))
+            warnings.append(Problem("edited-copy", message, (node_id,), file, severity="warning"))
     for child, files in changes.items():
-        write_node_files(maps, posixpath.join(node_id, child), files)
+        child_id = posixpath.join(node_id, child)
+        if SKILL_FILE in files and files[SKILL_FILE] is None:
+            cause = f"the script of {child_id} is gone, and so is that callable"
+            message = f"{cause}; `swaw check` names whatever still refers to it"
+            warnings.append(Problem("left-out", message, (child_id,), severity="warning"))
+        write_node_files(maps, child_id, files)
         with contextlib.suppress(OSError):  # It is empty only if its script is gone.
             os.rmdir(under(root, child))
-    return kept
+    return warnings

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.reader import Node, SkillMaps
-from swaw_async.home.modules.sources.authoring import contents, read_settings, source_directory
-from swaw_async.home.modules.sources.originals import changes_since_copying, original_of
+from swaw_async.home.modules.sources.authoring import read_settings, source_directory
+from swaw_async.home.modules.sources.originals import content_digest, copy_of, original_of
 from swaw_async.home.skills.module_ids import ModuleUse
 from swaw_async.home.skills.sources import module_with_source
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.names import ancestors
+from swaw_async.protocol.programs.source_settings import SETTINGS_FILE
 from swaw_async.system.files import staging, under
 
 
@@ -65,12 +66,13 @@ def _is_of_a_remaining_import(maps: SkillMaps, module: str) -> bool:
 
 
 def _is_only_a_copy(layout: Layout, module: str) -> bool:
-    """Whether nothing is lost with it, as the original is there and the copy was not edited."""
+    """Whether nothing is lost with it, as the original has the same files."""
     with contextlib.suppress(Refusal, OSError):
         settings = read_settings(layout, module)
+        original, copy = original_of(layout, settings), copy_of(layout, module, settings)
         return (
-            original_of(layout, settings) is not None
-            and contents(source_directory(layout, module)) == [settings.copy]
-            and not changes_since_copying(layout, module, settings).in_copy
+            original is not None
+            and set(os.listdir(source_directory(layout, module))) == {settings.copy, SETTINGS_FILE}
+            and content_digest(original, settings) == content_digest(copy, settings)
         )
     return False

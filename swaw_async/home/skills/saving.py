@@ -131,9 +131,7 @@ def _source(script: str) -> bytes:
         source = source.lstrip()
     if not source.strip():
         raise refuse("usage", "the script is empty; give its whole text")
-    # A script that asks for a Python may be written for a later one than this.
-    is_checked = is_python(_name_of(source), source) and b"requires-python" not in source
-    if is_checked and (fault := syntax_fault(source)):
+    if is_python(_name_of(source), source) and (fault := syntax_fault(source)):
         step = "correct it, or begin another language with a #! line"
         raise refuse("invalid-module", f"the script is not valid Python: {fault}; {step}")
     return source

@@ -19,6 +19,7 @@ from swaw_async.home.modules.sources.originals import (
     entry_in_copy,
     original_of,
     paths_to_replace,
+    unused_original_warnings,
 )
 from swaw_async.home.modules.sources.program import Program, entry_within
 from swaw_async.home.skills.advice import program_warnings
@@ -69,11 +70,7 @@ def update_skill(layout: Layout, update: SkillUpdate) -> Updated:
             program = _update_source(layout, module, settings, update)
             publication = sync_module(layout, module)
             warnings = program_warnings(node.id, program)
-    if settings.original and not (update.script or original_of(layout, settings)):
-        cause = f"its original, {settings.original}, is gone, so the copy here counts"
-        file = source_directory(layout, module)
-        message = f"{cause}; if it has moved, name it with --script"
-        warnings.append(Problem("no-original", message, (node.id,), file, severity="warning"))
+            warnings += unused_original_warnings(layout, module, node.id)
     return Updated(publication, warnings + _passed_over(node, publication))
 
 

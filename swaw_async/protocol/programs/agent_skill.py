@@ -1,6 +1,8 @@
 """An Agent Skill's `SKILL.md` as help, and which of its files are scripts to call."""
 
+import hashlib
 import re
+import unicodedata
 from typing import Any
 
 from swaw_async.protocol.errors import refuse
@@ -12,6 +14,7 @@ AGENT_SKILL_FILE = "SKILL.md"
 _INVALID = "invalid-help"
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _TOP_KEY = re.compile(r"^([\w-]+):[ \t]*(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+_SOURCED = re.compile(rb"(?m)^[ \t]*(?:source|\.)[ \t].*?([\w.-]+\.(?:ba)?sh)\b")
 _is_test = re.compile(
     r"(^|/)(tests?|__tests__|node_modules)/|(^|/)(test_[^/]*|conftest\.py|setup\.py)$|[._]test\.\w+$"
 ).search
@@ -59,11 +62,20 @@ def has_entry_point(path: str, source: bytes, *, is_imported: bool) -> bool:
             return True
         return not is_imported and python_source.works_when_run(source)
     if python_source.first_line(source).startswith(b"#!") or path.endswith((".sh", ".bash")):
-        return True
+        return not is_imported
     return path.endswith((".js", ".mjs", ".cjs")) and bool(_is_javascript_program(source))
 
 
+def sourced_names(source: bytes) -> list[str]:
+    """The names of the files that a shell script reads with `source` or `.`."""
+    return [name.decode() for name in _SOURCED.findall(source)]
+
+
 def as_segment(name: str) -> str:
-    """The nearest legal name of a node."""
-    plain = re.sub(r"[^a-z0-9._+-]+", "-", name.lower()).strip("._+-")[:64].rstrip("._+-")
-    return plain if is_segment(plain) else f"skill-{plain}".rstrip("-")
+    """The nearest legal name of a node. A hash stands for letters that no name may have."""
+    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)).lower()
+    plain = re.sub(r"[^a-z0-9._+-]+", "-", letters).strip("._+-")[:64].rstrip("._+-")
+    plain = plain if is_segment(plain) else f"skill-{plain}".rstrip("-")
+    if letters.isascii():
+        return plain
+    return f"{plain}-{hashlib.sha256(letters.encode(errors='replace')).hexdigest()[:8]}"

@@ -1,6 +1,7 @@
 """What a script needs installed: its PEP 723 header, and packages that are named for it."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -19,6 +20,9 @@ def package_name(requirement: str) -> str:
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
 
+    if requirement.endswith((".txt", ".toml")):
+        step = "name each of its packages, or list them in a `# /// script` header"
+        raise refuse(_INVALID, f"{quoted(requirement)} is a file, not a package; {step}")
     try:
         return canonicalize_name(Requirement(requirement).name)
     except InvalidRequirement:
@@ -86,7 +90,17 @@ def _checked(header: dict[str, Any]) -> dict[str, Any]:
     if isinstance(tools, dict) and "uv" in tools:
         # JSON has no dates, and uv takes them as text too.
         needs["tool"] = {"uv": json.loads(json.dumps(tools["uv"], default=_date_text))}
+        _refuse_relative_sources(tools["uv"])
     return needs
+
+
+def _refuse_relative_sources(settings: Any) -> None:
+    """An environment is shared by scripts, and so cannot depend on the files of one."""
+    sources = settings.get("sources") if isinstance(settings, dict) else None
+    for name, source in sources.items() if isinstance(sources, dict) else ():
+        if isinstance(source, dict) and "path" in source and not os.path.isabs(str(source["path"])):
+            step = "import it from among the program's files, or give an absolute path"
+            raise refuse(_INVALID, f"the source of {quoted(name)} is a relative path; {step}")
 
 
 def _date_text(date: Any) -> str:

@@ -42,6 +42,9 @@ def parse_python(source: bytes) -> ast.Module | None:
 
 
 def syntax_fault(source: bytes) -> str | None:
+    """None also for a script that asks for a Python, as it may be written for a later one."""
+    if b"requires-python" in source:
+        return None
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(source)

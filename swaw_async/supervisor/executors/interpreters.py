@@ -61,7 +61,9 @@ def launch_prefix(path: str, search_path: str | None) -> tuple[str, ...]:
         head = file.read(_HEAD)
     words = _shebang(head)
     if not words:
-        return (sys.executable, path) if _reads_as_python(path, head) else (path,)
+        # By its name, a script with a syntax error gets Python's own message.
+        is_named = path.endswith(".py") and b"\0" not in head
+        return (sys.executable, path) if is_named or _reads_as_python(path, head) else (path,)
     interpreter = _interpreter(words)
     if not _is_python(os.path.basename(interpreter)):
         return (path,)

@@ -22,7 +22,6 @@ from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import (
     Attempt,
     Exit,
-    NodeFailure,
     RunControls,
     StopRequest,
 )
@@ -135,18 +134,18 @@ class LocalExecutor:
         user_home: str | None = None,
     ) -> Exit:
         """Runs a module. A bundle is unpacked in `user_home`, by default the module's own."""
-        try:
-            if self._starts_a_bundle(module):
-                from swaw_async.supervisor.executors.bundles.starting import BundleStart
+        run = functools.partial(
+            self._run_program, output=output, stop=stop, waits_for_all=waits_for_all, tracer=tracer
+        )
+        if not self._starts_a_bundle(module):
+            return await run(module)
+        from swaw_async.supervisor.executors.bundles.starting import BundleCall
 
-                user_home = user_home or module.environment["SWAW_HARNESS_USER_HOME"]
-                runtime = under(user_home, BUNDLES)
-                variables = LayeredEnvironment(self._environment, module.environment)
-                start = BundleStart(runtime, module, variables, output, stop, self._run_program)
-                module = await start.command()
-        except NodeFailure as failure:
-            return Exit(failure.reason, None, str(failure) or None)
-        return await self._run_program(module, output, stop, waits_for_all, tracer)
+        runtime = under(user_home or module.environment["SWAW_HARNESS_USER_HOME"], BUNDLES)
+        variables = LayeredEnvironment(self._environment, module.environment)
+        return await BundleCall(runtime, module, variables, output, stop, self._run_program).run(
+            run
+        )
 
     def _starts_a_bundle(self, module: Command) -> bool:
         try:

@@ -167,3 +167,35 @@ def test_an_import_can_be_removed_and_made_again(project, sheets):
     )
     run_import(project)
     assert project.call("core/in/sheets/count_rows").out == "3\n"
+
+
+def test_an_id_stays_with_its_script_and_its_folder(project):
+    folder = skill(project, "数据")
+    project.write(folder / "tidy.sh", '. "$(dirname "$0")/lib.sh"; echo $WORD')
+    project.write(folder / "lib.sh", "WORD=shell")
+    ((node_id,),) = (one["callables"] for one in run_import(project).json["skills"])
+    skill(project, "分析")
+    skill(project, "Résumé")
+    project.write(folder / "tidy.py", "print('python')")
+    result = run_import(project)
+    assert (result.code, len(result.json["skills"])) == (0, 3)
+    assert project.call(node_id).out == "shell\n"
+    assert project.call(f"{node_id}.py").out == "python\n"
+    assert (project.map / "core/in/resume").is_dir()
+
+
+def test_another_folder_of_the_same_name_replaces_a_skill_only_by_force(project, sheets):
+    run_import(project)
+    (project.root / "skills").rename(project.root / "moved")
+    assert run_import(project, directory="moved").code == 0
+    project.write(skill(project, "Sheets") / "other.sh", "echo other")
+    project.refused("skill", "import", "skills", "--at", "core/in", code="exists", says="--force")
+    assert project.call("core/in/sheets/count_rows").out == "3\n"
+    assert "the script of core/in/sheets/count_rows is gone" in run_import(project, "--force").err
+    assert shown(project, "core/in/sheets")["children"] == ["core/in/sheets/other"]
+
+    shutil.rmtree(project.root / "skills")
+    project.call("skill", "remove", "core/in", "--recursive")
+    for _ in range(2):
+        assert run_import(project, directory="moved").code == 0
+    assert len(list((project.home / "admin/author").rglob("other.sh"))) == 1

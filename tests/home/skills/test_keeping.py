@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import subprocess
 
 import pytest
 
@@ -48,14 +49,28 @@ def test_a_changed_original_is_named_until_it_is_published(project, script):
 
 def test_a_clone_knows_the_original_too(project, script, tmp_path_factory):
     clone = shutil.copytree(project.root, tmp_path_factory.mktemp("clone") / "elsewhere")
+    (clone / COPY).write_text(echo("one"), newline="\r\n")
     (clone / "bin/t.sh").write_text(echo("two"))
     assert f"{clone}/bin/t.sh: this has changed" in project.call("core/t", cwd=clone).err
+    assert project.call("skill", "update", "core/t", cwd=clone).code == 0
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="it needs git")
+def test_files_that_git_treats_otherwise_in_the_copy_are_named(project):
+    subprocess.run(["git", "init", "-q"], cwd=project.root, check=True)
+    project.write(".gitignore", "/tool/key.json\n*.csv\n")
+    for name in ("a.py", "key.json", "rows.csv"):
+        project.write(f"tool/{name}", "")
+    added = project.call("skill", "add", "core/t", "--script", "tool", "--entry", "a.py", "--json")
+    lacking, exposed = (one["message"] for one in added.json["warnings"])
+    assert lacking.startswith("git ignores rows.csv here, so a clone would run without")
+    assert exposed.startswith(f"git ignores key.json in {project.root}/tool, but not in this copy")
 
 
 def test_edits_to_the_copy_are_never_undone_unasked(project, script):
     copy = project.write(COPY, echo("copy"))
     assert shown(project)["edit"] == str(copy)
-    project.call("skill", "update", "core/t")
+    assert "the copy counts" in project.call("skill", "update", "core/t").err
     result = project.call("core/t")
     assert (result.out, "WARNING" in result.err) == ("copy\n", False)
     script.write_text(echo("two"))
@@ -186,7 +201,7 @@ def test_removing_keeps_whatever_has_no_other_home(project, script):
     assert project.call("check").code == 0
 
     project.call("skill", "add", "core/t", "--script", script)
-    script.unlink()
+    script.write_text("")
     assert "is kept" in project.call("skill", "remove", "core/t").err
     assert (project.root / COPY).read_text() == echo("one")
     project.call("skill", "add", "core/t", "--script", project.write("new.sh", echo("new")))

@@ -18,6 +18,7 @@ class Listing(NamedTuple):
     files: dict[str, str]
     hidden: list[str]
     outward_links: list[str]
+    empty_directories: list[str]
 
 
 def is_source_clutter(name: str) -> bool:
@@ -26,13 +27,15 @@ def is_source_clutter(name: str) -> bool:
 
 def list_program(root: str, *, is_foreign: bool = False, is_limited: bool = True) -> Listing:
     """Links are followed. In a foreign directory, those that lead out of it are left out."""
-    listing = Listing({}, [], [])
+    listing = Listing({}, [], [], [])
     count = size = 0
     pending = [""]
     while pending:
         prefix = pending.pop()
         with os.scandir(under(root, prefix)) as scan:
             entries = sorted(scan, key=lambda entry: entry.name)
+        if prefix and not entries:
+            listing.empty_directories.append(prefix)
         for entry in entries:
             relative = prefix + entry.name
             if entry.name.startswith("."):

@@ -102,7 +102,7 @@ def looks_beside_itself(script: str) -> bool:
 
 
 def left_out_of(program: Program) -> list[str]:
-    """What a directory's program might miss: hidden files, and a foreign one's outward links."""
+    """What a directory's program might miss: hidden files, empty directories and outward links."""
     listing = list_program(program.path, is_foreign=program.is_foreign, is_limited=False)
     hidden = [one for one in listing.hidden if not _is_tools_own(one.rpartition("/")[2])]
-    return sorted(hidden + listing.outward_links)
+    return sorted(hidden + listing.outward_links + listing.empty_directories)

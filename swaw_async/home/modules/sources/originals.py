@@ -1,6 +1,8 @@
 """A source that is a copy: its original, and which of the two and the release have changed."""
 
+import hashlib
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 from swaw_async.home.layout import Layout
@@ -16,7 +18,7 @@ from swaw_async.home.modules.sources.authoring import (
 from swaw_async.home.modules.sources.listing import is_source_clutter, list_program
 from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.protocol.names import is_segment
-from swaw_async.protocol.programs.bundle import digest_of
+from swaw_async.protocol.programs.bundle import FileFacts, digest_of
 from swaw_async.protocol.programs.source_settings import SourceSettings
 from swaw_async.system.files import is_spelt_inside
 
@@ -48,15 +50,30 @@ def original_of(layout: Layout, settings: SourceSettings) -> str | None:
     return path if os.path.isfile(path) or os.path.isdir(path) else None
 
 
-def content_digest(path: str, settings: SourceSettings) -> str:
+def content_digest(
+    path: str, settings: SourceSettings, facts: Callable[[str], FileFacts] = facts_of
+) -> str:
     """The same for an original and its unedited copy."""
     if not os.path.exists(path):
         raise refuse("invalid-module", "there is no such file; correct the path", file=path)
     if not os.path.isdir(path):
-        return facts_of(path).sha256[:32]
+        return facts(path).sha256[:32]
     is_foreign, is_limited = settings.imported_at is not None, settings.entry is not None
     files = list_program(path, is_foreign=is_foreign, is_limited=is_limited).files
-    return digest_of({relative: facts_of(one) for relative, one in files.items()})
+    return digest_of({relative: facts(one) for relative, one in files.items()})
+
+
+def _is_edited(copy: str, settings: SourceSettings) -> bool:
+    """git may have given a clone's copy other line ends."""
+    readings = (facts_of, _facts_with_lf)
+    return all(content_digest(copy, settings, facts) != settings.digest for facts in readings)
+
+
+def _facts_with_lf(path: str) -> FileFacts:
+    with open(path, "rb") as file:
+        content = file.read()
+    text = content if b"\0" in content else content.replace(b"\r\n", b"\n")
+    return facts_of(path)._replace(sha256=hashlib.sha256(text).hexdigest())
 
 
 def copy_of(layout: Layout, module: str, settings: SourceSettings) -> str:
@@ -87,7 +104,24 @@ def changes_since_copying(layout: Layout, module: str, settings: SourceSettings)
     of_original = content_digest(original, settings) if original else settings.digest
     if of_copy == of_original:
         return Changes()
-    return Changes(of_original != settings.digest, of_copy != settings.digest)
+    return Changes(of_original != settings.digest, _is_edited(copy, settings))
+
+
+def unused_original_warnings(layout: Layout, module: str, node_id: str) -> list[Problem]:
+    """After an update: why it went by the copy, if it did."""
+    settings = read_settings(layout, module)
+    original = original_of(layout, settings)
+    if original and changes_since_copying(layout, module, settings).in_copy:
+        cause = f"this copy differs from its unchanged original, {original}, so the copy counts"
+        code, message = "edited-copy", f"{cause}; --force takes the original"
+    elif settings.original and not original:
+        cause = f"its original, {settings.original}, is gone, so this copy counts"
+        step = "import it from there" if settings.imported_at else "name it with --script"
+        code, message = "no-original", f"{cause}; if it has moved, {step}"
+    else:
+        return []
+    file = copy_of(layout, module, settings)
+    return [Problem(code, message, (node_id,), file, severity="warning")]
 
 
 def paths_to_replace(
@@ -96,10 +130,10 @@ def paths_to_replace(
     """What a new copy of `original` takes the place of. Edits that it would undo are refused."""
     directory, copy = source_directory(layout, module), copy_of(layout, module, settings)
     if not force and os.path.exists(copy):
-        known = (settings.digest, content_digest(original, settings))
-        is_edited = content_digest(copy, settings) not in known
+        is_same = content_digest(copy, settings) == content_digest(original, settings)
+        is_edited = not is_same and _is_edited(copy, settings)
         if is_edited and (settings.digest or not _is_published(layout, module, settings)):
-            step = f"put those edits into {original}, or drop them with --force"
+            step = f"put what you want of them into {original}, then replace it with --force"
             raise refuse("edited-copy", f"this copy has edits of its own; {step}", file=copy)
     if copy != directory:
         return [copy]

@@ -14,6 +14,7 @@ from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 from swaw_async.protocol.programs.bundle import FIRST_LINE, Files
 from swaw_async.protocol.programs.dependencies import has_header, merged
 from swaw_async.protocol.programs.python_source import is_python
+from swaw_async.protocol.programs.starting import implied_interpreter
 
 MAIN = "__main__.py"
 _LONGEST_SCRIPT = 16 * 2**20
@@ -98,7 +99,9 @@ class Program:
             return True
         (path,) = self.files.values()
         source = read_script(path)
-        return is_python(path, source) and bool(has_header(source))
+        if is_python(path, source):
+            return bool(has_header(source))
+        return implied_interpreter(path, source) is not None
 
     def is_published_as(self, release: Release) -> bool:
         """Whether publishing it again would change nothing about what runs."""

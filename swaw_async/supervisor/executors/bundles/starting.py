@@ -6,9 +6,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 import anyio.to_thread
 
 from swaw_async.home.modules.bundle_files import read_bundle
+from swaw_async.home.modules.sources.program import read_script
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Refusal, printable, refuse
 from swaw_async.protocol.programs.bundle import Bundle, Entry
+from swaw_async.protocol.programs.starting import implied_interpreter, start_fault
 from swaw_async.protocol.records import STDERR
 from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.executors import interpreters
@@ -18,15 +20,13 @@ from swaw_async.supervisor.executors.bundles.environments import (
     certificate_setting,
     find_uv,
 )
-from swaw_async.supervisor.executors.bundles.unpacking import Unpacked, unpack
+from swaw_async.supervisor.executors.bundles.unpacking import Unpacked, changes_in, unpack
 from swaw_async.supervisor.process.base import Command, OutputSink
 from swaw_async.system.files import under
 from swaw_async.system.programs import find_program
 
 Launch = Callable[[Command, OutputSink, StopRequest], Awaitable[Exit]]
 
-# For an entry without a #! line.
-_INTERPRETERS = {".sh": "bash", ".bash": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
 # PYTHONPATH would hide Python's own modules, and reach every Python that the program starts.
 _SET_PATH = """import sys
 sys.path[:] = [{first!a}, *filter(None, sys.path), *{others!a}]
@@ -40,8 +40,8 @@ runpy.run_module({module!a}, run_name="__main__", alter_sys=True)
 """
 
 
-class BundleStart:
-    """One start of a bundle. What it has to say goes to the node's stderr."""
+class BundleCall:
+    """One call of a bundle. What it has to say goes to the node's stderr."""
 
     def __init__(
         self,
@@ -57,20 +57,31 @@ class BundleStart:
         self._output, self._stop, self._launch = output, stop, launch
         self._executable = module.argv[0]
 
-    async def command(self) -> Command:
-        """The command to start in the bundle's place. NodeFailure says why there is none."""
+    async def run(self, run_entry: Callable[[Command], Awaitable[Exit]]) -> Exit:
+        """Prepares the bundle, and has its entry run in its place."""
         try:
-            return await self._command()
+            bundle, (root, passed_over) = await anyio.to_thread.run_sync(self._unpack)
+            if passed_over:
+                self._say(f"this call has a fresh copy of the program, without {passed_over}")
+            command = await self._command(bundle, root)
+        except NodeFailure as failure:
+            return Exit(failure.reason, None, str(failure) or None)
         except Refusal as refusal:
-            cause = refusal.problems[0].message
+            return self._cannot_start(refusal.problems[0].message)
         except OSError as error:
-            cause = f"{error.filename}: {error.strerror}"
-        raise NodeFailure(reasons.SPAWN, f"cannot start {self._executable}: {cause}")
+            return self._cannot_start(f"{error.filename}: {error.strerror}")
+        ended = await run_entry(command)
+        if changes := await anyio.to_thread.run_sync(changes_in, root, bundle):
+            step = "write results to the working directory, or to a path that the caller gives"
+            self._say(
+                f"no later call will see what was written beside the program: {changes}; {step}"
+            )
+        return ended
 
-    async def _command(self) -> Command:
-        bundle, (root, notice) = await anyio.to_thread.run_sync(self._unpack)
-        if notice:
-            self._say(notice)
+    def _cannot_start(self, cause: str) -> Exit:
+        return Exit(reasons.SPAWN, None, f"cannot start {self._executable}: {cause}")
+
+    async def _command(self, bundle: Bundle, root: str) -> Command:
         name, arguments = _chosen_entry(bundle, self._module.argv[1:])
         entry, path = bundle.entries[name], under(root, f"{bundle.directory}/{name}")
         variables = dict(self._module.environment)
@@ -101,8 +112,10 @@ class BundleStart:
         return interpreters.python_of(path if has_line else self._executable, self._search_path)
 
     def _other_program(self, path: str) -> tuple[str, ...]:
-        name = _INTERPRETERS.get(os.path.splitext(path)[1])
-        if name is None or interpreters.has_shebang(path):
+        source = read_script(path)
+        if fault := start_fault(path, source):
+            raise refuse("invalid-module", f"{os.path.basename(path)}: {fault}")
+        if (name := implied_interpreter(path, source)) is None:
             return (path,)
         variables = {"PATH": self._search_path or os.defpath}
         if not (program := find_program(name, self._module.directory, variables)):

@@ -1,9 +1,11 @@
 """Keeps a bundle's files on disk as its release has them. Everything here blocks."""
 
+import contextlib
 import hashlib
 import os
 import posixpath
 import sys
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from swaw_async.home.modules.bundle_files import facts_of
@@ -17,17 +19,17 @@ from swaw_async.system.files import (
     remove_tree,
     replace,
     staging,
+    status_of,
     under,
-    walk,
     write_new,
 )
 
 
 class Unpacked(NamedTuple):
-    """`notice` tells of files that were not the release's, and where they are now."""
+    """`passed_over` names the changes for which an earlier copy could not be used."""
 
     root: str
-    notice: str | None = None
+    passed_over: str | None = None
 
 
 class _Differences(NamedTuple):
@@ -35,30 +37,61 @@ class _Differences(NamedTuple):
     # Changed files, and whatever the release does not have.
     foreign: list[str]
 
+    @property
+    def changes(self) -> list[str]:
+        """What may be someone's work, unlike bytecode and the like."""
+        names = {path: posixpath.basename(path) for path in self.foreign}
+        return [
+            path
+            for path, name in names.items()
+            if name != "__pycache__" and not is_desktop_clutter(name)
+        ]
+
 
 def unpack(runtime: str, executable: str, bundle: Bundle) -> Unpacked:
-    """Checks every file, and writes those that are missing or differ."""
-    root = os.path.join(runtime, "programs", bundle.digest)
-    files = {f"{bundle.directory}/{path}": facts for path, facts in bundle.files.items()}
-    try:
+    """A directory in which every file is the release's.
+
+    A copy with changes is left as it is, and a new one is made beside it: a program may have
+    written its results there, or may still be doing so.
+    """
+    copies, files = os.path.join(runtime, "programs", bundle.digest), _files_of(bundle)
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # It is new, or being mended.
+        root = os.path.join(copies, str(_latest_number(copies)))
         if not any(_differences(root, files)):
             return Unpacked(root)
-    except (FileNotFoundError, NotADirectoryError):
-        pass  # It was never unpacked, or another call is mending it.
     from filelock import FileLock
 
-    os.makedirs(root, exist_ok=True)
-    with FileLock(root + ".lock"):
-        missing, foreign = _differences(root, files)
-        kept = os.path.join(runtime, "displaced", bundle.digest)
-        displaced = _displace(root, foreign, kept)
-        _extract(executable, root, {path: files[path] for path in missing})
-    if not displaced:
-        return Unpacked(root)
-    names = some_of([path.partition("/")[2] or path for path in displaced])
-    cause = f"the program's files had been changed ({names}), and are as published again"
-    step = "a program keeps results in its working directory, not beside itself"
-    return Unpacked(root, f"{cause}; what was there is in {kept}; {step}")
+    os.makedirs(copies, exist_ok=True)
+    with FileLock(copies + ".lock"):
+        number = _latest_number(copies)
+        os.makedirs(root := os.path.join(copies, str(number)), exist_ok=True)
+        differences = _differences(root, files)
+        if passed_over := _describe(root, differences.changes):
+            os.mkdir(root := os.path.join(copies, str(number + 1)))
+            differences = _Differences(list(files), [])
+        for path in differences.foreign:
+            remove_tree(under(root, path))
+        _extract(executable, root, {path: files[path] for path in differences.missing})
+    return Unpacked(root, passed_over)
+
+
+def changes_in(root: str, bundle: Bundle) -> str | None:
+    """Names what has been written in a copy."""
+    with contextlib.suppress(OSError):
+        return _describe(root, _differences(root, _files_of(bundle)).changes)
+    return None
+
+
+def _describe(root: str, changes: list[str]) -> str | None:
+    return f"{some_of(changes)} in {root}" if changes else None
+
+
+def _files_of(bundle: Bundle) -> Files:
+    return {f"{bundle.directory}/{path}": facts for path, facts in bundle.files.items()}
+
+
+def _latest_number(copies: str) -> int:
+    return max((int(name) for name in os.listdir(copies) if name.isdecimal()), default=1)
 
 
 def _differences(root: str, files: Files) -> _Differences:
@@ -67,14 +100,23 @@ def _differences(root: str, files: Files) -> _Differences:
         while (path := posixpath.dirname(path)) and path not in directories:
             directories.add(path)
     sound, foreign = set(), []
-    for path, status in walk(root):
+    # Only the release's own directories are entered, as a running program may be changing others.
+    for path, status in _entries(root, directories):
         if path in files and _is_as_published(under(root, path), status, files[path]):
             sound.add(path)
         elif not (path in directories and is_real_directory(status)):
-            parent = posixpath.dirname(path)
-            if not parent or parent in directories:
-                foreign.append(path)
-    return _Differences([path for path in files if path not in sound], foreign)
+            foreign.append(path)
+    return _Differences([path for path in files if path not in sound], sorted(foreign))
+
+
+def _entries(root: str, directories: Container[str]) -> Iterator[tuple[str, os.stat_result]]:
+    pending = os.listdir(root)
+    while pending:
+        path = pending.pop()
+        if status := status_of(under(root, path)):
+            yield path, status
+            if path in directories and is_real_directory(status):
+                pending += [f"{path}/{name}" for name in os.listdir(under(root, path))]
 
 
 def _is_as_published(path: str, status: os.stat_result, facts: FileFacts) -> bool:
@@ -82,22 +124,6 @@ def _is_as_published(path: str, status: os.stat_result, facts: FileFacts) -> boo
     if not is_real_file(status) or (facts.is_executable and not can_run):
         return False
     return facts_of(path).sha256 == facts.sha256
-
-
-def _displace(root: str, foreign: list[str], kept: str) -> list[str]:
-    """Moves files out of the way, since a program may have written its results there."""
-    displaced = []
-    for path in foreign:
-        name = posixpath.basename(path)
-        if name == "__pycache__" or is_desktop_clutter(name):
-            remove_tree(under(root, path))
-            continue
-        destination = os.path.join(kept, path.replace("/", "~"))
-        os.makedirs(kept, exist_ok=True)
-        remove_tree(destination)
-        os.rename(under(root, path), destination)
-        displaced.append(path)
-    return displaced
 
 
 def _extract(executable: str, root: str, files: Files) -> None:

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from swaw_async.home.modules.sources import listing
-from tests.support import Project
+from tests.support import Project, finish
 
 READS_DATA = "from pathlib import Path\nprint((Path(__file__).parent / 'data.txt').read_text())\n"
 MODULE = "acme/tools/tool"
@@ -26,8 +26,8 @@ def add(project, files, entry, *words):
 
 
 def unpacked(project, name):
-    (path,) = (project.home / "admin/runtime/swaw/programs").rglob(name)
-    return path
+    """The file in the newest copy."""
+    return max((project.home / "admin/runtime/swaw/programs").rglob(name))
 
 
 LAYOUTS = {
@@ -148,16 +148,50 @@ def test_only_the_published_files_ever_run(project, change):
     make(project)
     result = project.call("core/t")
     assert (result.code, result.out) == (0, "ok\n")
-    assert (f"had been changed (tool/{named})" in result.err) == bool(named)
+    assert (f"without t/tool/{named} in" in result.err) == bool(named)
     assert sorted(os.listdir(unpacked(project, "a.py").parent)) == ["a.py", "b.py"]
     assert "swaw:" not in project.call("core/t").err
 
 
-def test_what_a_program_wrote_beside_itself_is_kept_elsewhere(project):
-    add(project, {"a.py": "open(__file__ + '.out', 'x').write('result')"}, "a.py")
-    assert [project.call("core/t").code for _ in range(2)] == [0, 0]
-    (kept,) = (project.home / "admin/runtime/swaw/displaced").rglob("*.out")
-    assert kept.read_text() == "result"
+def test_what_a_program_writes_beside_itself_is_named_and_never_lost(project):
+    add(project, {"a.py": "import sys\nopen(__file__ + '.out', 'x').write(sys.argv[1])"}, "a.py")
+    for word in "abc":
+        result = project.call("core/t", word)
+        assert (result.code, "written beside the program: t/tool/a.py.out" in result.err) == (
+            0,
+            True,
+        )
+    kept = (project.home / "admin/runtime").rglob("*.out")
+    assert sorted(file.read_text() for file in kept) == ["a", "b", "c"]
+
+
+def test_a_call_takes_no_file_from_one_that_is_running(project):
+    script = """own=$(dirname "$0")/$1; echo first >> "$own"; echo > "$P/$1"
+until [ -e "$P/$2" ]; do sleep 0.01; done; echo second >> "$own"; cat "$own"; rm "$own"
+"""
+    add(project, {"a.sh": script}, "a.sh")
+    first = project.popen("core/t", "a", "b")
+    project.wait_for("a")
+    assert project.call("core/t", "b", "a").out == finish(first).out == "first\nsecond\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "warning", "at_the_call"),
+    [
+        ("a.sh", "echo ok", None, None),
+        ("a", "print('ok')", None, None),
+        ("a.py", "print('ok'", "not valid Python", "SyntaxError"),
+        ("a.sh", "set -e\r\necho ok\r\n", "end in CRLF", "end in CRLF"),
+        ("a.txt", "Some notes.", "begin it with a #! line", "#! line"),
+    ],
+)
+def test_a_script_runs_or_is_warned_of_when_it_is_added(project, name, text, warning, at_the_call):
+    added = project.call("skill", "add", "core/t", "--script", project.write(name, text))
+    called = project.call("core/t")
+    if warning is None:
+        assert (added.err, called.out) == ("", "ok\n")
+    else:
+        assert (warning in added.err, at_the_call in called.err, called.code) == (True, True, 1)
 
 
 def test_an_index_that_leaves_its_directory_is_not_unpacked(project):

@@ -114,6 +114,8 @@ def test_a_cluster_worker_makes_its_own(project, packages):
         ("\n# /// script\n# dependencies = [a]\n# ///", "t.py:3: in the `# /// script` header"),
         ("# /// script\n# dependecies = []\n# ///", "did you mean 'dependencies'"),
         ('# /// script\n# dependencies = "a"\n# ///', "write a list"),
+        (header("requirements.txt"), "is a file, not a package"),
+        (header(more='# tool.uv.sources.a.path = "lib"\n'), "is a relative path"),
         (header("a b"), "'a b' is no requirement"),
         (header(more='# requires-python = "3.11"\n'), "requires-python is not valid"),
     ],
