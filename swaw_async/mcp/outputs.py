@@ -40,9 +40,11 @@ def output_page(record: RunRecord, request: requests.ReadOutput) -> Document:
         step = "without `path`, a directory's entries are listed"
         raise refuse("missing-resource", f"there is no such file; {step}", file=path)
     room = RESULT_BYTES - 1024 - 2 * len(os.fsencode(path))
-    if request.encoding == "base64" or (request.encoding is None and not _is_text(path)):
-        return head | _bytes_page(path, request.offset, min(request.limit, room * 3 // 4))
-    return head | log_page(path, request.offset, request.limit, room)
+    if request.encoding == "text" or (request.encoding is None and _is_text(path)):
+        page = log_page(path, request.offset, request.limit, room)
+        if request.encoding == "text" or "\ufffd" not in page["text"]:
+            return head | page
+    return head | _bytes_page(path, request.offset, min(request.limit, room * 3 // 4))
 
 
 def _chosen_node(record: RunRecord, given: str | None) -> str:
@@ -76,7 +78,7 @@ def _entry(path: str) -> Document:
 
 
 def _is_text(path: str) -> bool:
-    """Its beginning decides, so that every page of a file comes in the same form."""
+    """Goes by its beginning, so that no page of a binary file passes for text."""
     with open(path, "rb") as file:
         sample = file.read(_SAMPLE_BYTES)
     try:

@@ -19,6 +19,7 @@ from swaw_async.mcp.paging import (
 )
 from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 from swaw_async.protocol.events import NodeEnded, NodeReady
+from swaw_async.protocol.skill import RESULT
 from swaw_async.protocol.wording import some_of
 from swaw_async.reports.hints import hints_on, mount_notes
 from swaw_async.reports.outputs import named_callable, outputs_of, result_of
@@ -58,6 +59,10 @@ def saved_page(saved: Saved, node: Document, *, is_allowed: bool) -> Document:
     if names := saved.undeclared_imports:
         step = "save it again with their packages as `dependencies`"
         warnings.append(f"the script imports {some_of(names, 20)}, which nothing declares; {step}")
+    outputs = list(node["settings"].get("outputs", ()))
+    if saved.names_the_result and RESULT not in outputs:
+        step = 'to get it back as a value, add "result": "result.json" to `outputs`'
+        warnings.append(f"the script names result.json, which is no output; {step}")
     if not is_allowed:
         warnings.append("this server will not run it; ask the user to add an --allow")
     return {
@@ -67,7 +72,7 @@ def saved_page(saved: Saved, node: Document, *, is_allowed: bool) -> Document:
         "version": saved.publication.release.version,
         "published": saved.publication.is_new,
         "paramsSchema": node["paramsSchema"],
-        "outputs": list(node["settings"].get("outputs", ())),
+        "outputs": outputs,
         "allowed": is_allowed,
         "warnings": warnings,
     }

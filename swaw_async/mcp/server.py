@@ -41,6 +41,13 @@ _TOOLS: dict[str, type[requests.ToolRequest]] = {
     "output": requests.ReadOutput,
     "save": requests.Save,
 }
+# The engine's next step is that of the command line, so these follow it.
+_STEPS = {
+    "missing-param": 'Here, call `plan` or `run` with "params": {"NAME": VALUE}.',
+    "unconfirmed": "Here, put the question to your user, and set `confirmed` only after their yes.",
+    "still-running": "Here, wait with `status` and `waitSeconds`, or stop it with `cancel`.",
+    "not-callable": "Here, `help` gives a category's text and its children.",
+}
 _READ_ONLY = ("find", "help", "plan", "status", "logs", "output")
 
 
@@ -71,9 +78,11 @@ def _bad_arguments(name: str, error: pydantic.ValidationError) -> Refusal:
         elif one["type"] == "extra_forbidden":
             faults.append(f"there is no argument {quoted(place)}")
             step = f"`{name}` takes {', '.join(known)}"
+        elif name != "save" and one["loc"][0] == "params" and len(one["loc"]) > 2:
+            faults.append(f"the parameter {one['loc'][1]} takes a string, a number or a bool")
         else:
             faults.append(f"{place}: {one['msg']}")
-    return refuse("usage", "; ".join([*faults, step]))
+    return refuse("usage", "; ".join([*dict.fromkeys(faults), step]))
 
 
 async def _answer(tools: Tools, name: str, arguments: Document, call: ToolCall) -> Document:
@@ -93,10 +102,8 @@ async def _answer(tools: Tools, name: str, arguments: Document, call: ToolCall) 
 
 
 def _error_of(refusal: Refusal) -> Document:
-    message = str(refusal)
-    if any(problem.code == "missing-param" for problem in refusal.problems):
-        # The engine's next step is that of the command line.
-        message += '\nHere, call `plan` or `run` with "params": {"NAME": VALUE}.'
+    codes = {problem.code for problem in refusal.problems}
+    message = "\n".join([str(refusal), *(step for code, step in _STEPS.items() if code in codes)])
     return {"code": refusal.code, "message": message, "nodes": refusal.nodes}
 
 

@@ -18,8 +18,9 @@ from swaw_async.mcp.outputs import output_page
 from swaw_async.mcp.own_runs import OwnRuns, RequestId
 from swaw_async.mcp.paging import Document, paged
 from swaw_async.mcp.progress import Report, report_waiting
-from swaw_async.protocol.errors import refuse
-from swaw_async.protocol.names import parse_node_id, parse_target
+from swaw_async.protocol.errors import quoted, refuse
+from swaw_async.protocol.names import CORE, parse_node_id, parse_target
+from swaw_async.protocol.params import Scalar
 
 _RUNS_PER_PAGE = 20
 _RUN_OPTIONS = {"jobs", "fail_fast", "timeout", "cache", "confirmed"}
@@ -31,6 +32,21 @@ class ToolCall(NamedTuple):
     id: RequestId
     report: Report
     began: float
+
+
+def _as_meant(target: str | list[str]) -> str | list[str]:
+    """Takes a task's name without its list, and a subtree's target within one."""
+    if isinstance(target, str):
+        return [target] if "/" not in target and target != CORE else target
+    if assignment := next((name for name in target if "=" in name and "@" not in name), None):
+        raise refuse("usage", f"{quoted(assignment)} is no name; give values in `params`")
+    return target[0] if len(target) == 1 and node_of(target[0]) != target[0] else target
+
+
+def _number(value: Scalar) -> Scalar:
+    """To JSON Schema, 3.0 is an integer."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value
 
 
 class Tools:
@@ -125,7 +141,10 @@ class Tools:
 
     def _list_runs(self, offset: int) -> Document:
         records = list(itertools.islice(self._visible_runs(), offset, offset + _RUNS_PER_PAGE + 1))
-        shown = map(results.run_head, records[:_RUNS_PER_PAGE])
+        shown = (
+            results.run_head(one) | ({"startedHere": True} if self.runs.find(one.id) else {})
+            for one in records[:_RUNS_PER_PAGE]
+        )
         return paged({}, "runs", shown, offset, offset + len(records))
 
     async def _record(self, name: str) -> RunRecord:
@@ -138,7 +157,7 @@ class Tools:
         return record
 
     async def _plan(self, call: requests.TargetRequest) -> Plan:
-        target = call.target
+        target = _as_meant(call.target)
         # Only the plan has the ids that a list's names stand for, so they are checked there.
         if isinstance(target, str):
             parsed = parse_target(target.removesuffix("/"))
@@ -148,7 +167,7 @@ class Tools:
         return await self._home.plan(
             target,
             call.arguments,
-            params={name: value for name, value in call.params.items() if value is not None},
+            params={name: _number(one) for name, one in call.params.items() if one is not None},
             skip=call.skip,
             closed=call.closed,
             from_run=source,

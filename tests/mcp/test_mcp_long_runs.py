@@ -45,6 +45,7 @@ async def test_a_request_that_times_out_leaves_its_run_going(project):
             await client.call_tool("run", {"target": "core/slow"}, read_timeout_seconds=3)
         status = await agent("status", run="last", waitSeconds=2)
         assert (status["target"], status["state"]) == ("core/slow", "running")
+        assert [one.get("startedHere") for one in (await agent("status"))["runs"]] == [True, None]
         project.write("go", "")
         assert (await agent("status", run="last", waitSeconds=60))["nodes"][0]["stdout"] == "done\n"
 

@@ -1,10 +1,13 @@
 """The tool `save`."""
 
+import functools
+
 import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.mcp.agent import Agent, beside, connect
 from tests.support import SWAW
+from tests.support.package_index import header
 
 SCRIPT = """import json, os, greeting
 value = {"version": greeting.VERSION, "sum": int(os.environ["count"]) + ADDED}
@@ -102,6 +105,34 @@ async def test_a_module_that_a_skill_elsewhere_runs_is_never_changed(project, us
         project.skill("core/waits", "local/agent/new", "main")
         await agent("save", node="core/agent/new", script=ECHO + "new", help="x")
         await beside(project.refused, "core/waits", code="missing-release")
+
+
+@pytest.mark.asyncio
+async def test_an_unpublished_edit_is_neither_overwritten_nor_published(project):
+    async with connect(project, save="core/agent") as agent:
+        await agent("save", node="core/agent/t", script="print(1)", help="x")
+        edited = project.write(".swaw/admin/author/local/agent/t/main.py", "print(2)")
+        for change in ({"script": "print(3)"}, {"help": "y"}):
+            assert (await agent.refused("save", node="core/agent/t", **change))[
+                "code"
+            ] == "edited-copy"
+    assert edited.read_text() == "print(2)"
+
+
+@pytest.mark.asyncio
+async def test_what_a_script_says_counts_unless_the_same_call_says_otherwise(project, packages):
+    async with connect(project, save="core/agent") as agent:
+        save = functools.partial(agent, "save", node="core/agent/t", help="x")
+        others = "# No result.json here.\nopen('test_result.json', 'w')"
+        assert (await save(script=others, dependencies=["greeting==1.0"]))["outputs"] == []
+        script = (
+            header("greeting==2.0")
+            + "import greeting\nopen('result.json', 'w').write(greeting.VERSION)"
+        )
+        await save(script=script)
+        assert (await agent("run", target="core/agent/t"))["result"] == 2.0
+        without = await save(outputs={})
+        assert (without["outputs"], "which is no output" in without["warnings"][0]) == ([], True)
 
 
 @pytest.mark.asyncio

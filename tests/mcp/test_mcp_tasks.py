@@ -75,6 +75,9 @@ async def test_parameters_are_shown_checked_and_given(project):
         ]:
             refusal = await agent.refused("run", target=["greet"], params=params | wrong)
             assert refusal["code"] == code
+        assert "in `params`" in (await agent.refused("run", target=["greet", "who=me"]))["message"]
+        for target in ("greet", ["core/qa/.tree"]):
+            assert (await agent("plan", target=target, params=params))["nodes"]
         assert (await agent.refused("run", target=[]))["code"] == "usage"
         assert "core/qa/.tree" in (await agent.refused("run", target="core/qa"))["message"]
         assert project.run_ids() == []

@@ -33,6 +33,7 @@ async def test_what_the_schema_admits_is_what_a_plan_takes(project):
     }
     good = {"ratio": 1, "version": "2", "data": "a.csv"}
     cases = [good, good | {"loud": True, "rows": 0}, good | {"ratio": 2}, good | {"rows": 1.5}]
+    cases += [good | {"rows": 3.0}]
     cases += [good | {"version": "3"}, {"ratio": 1, "version": "2"}]
     async with connect(project) as agent:
         for node_id in ("core/group/t", "core/group"):
@@ -76,6 +77,7 @@ async def test_outputs_are_read_in_pages_and_only_within_the_run(project):
     text, binary = "测试\n" * 9000, bytes(range(256)) * 300
     project.write("site/a.txt", text)
     project.write("site/sub/b.bin", binary)
+    project.write("site/sub/latin.txt", b"a" * 9000 + b"caf\xe9")
     project.write("secret", "hidden")
     script = "cp -r $P/site .; ln -s $P/secret site/link; echo 1 > one"
     project.sh("core/t", script, outputs={"site": "site", "one": "one"})
@@ -93,6 +95,7 @@ async def test_outputs_are_read_in_pages_and_only_within_the_run(project):
         assert [one["name"] for one in entries] == ["a.txt", "link", "sub"]
         assert await whole("a.txt", "text", str.encode) == text.encode()
         assert await whole("sub/b.bin", "base64", base64.b64decode) == binary
+        assert (await whole("sub/latin.txt", "base64", base64.b64decode)).endswith(b"caf\xe9")
         for wrong, code in [
             ({"name": "site", "path": "link"}, "invalid-path"),
             ({"name": "site", "path": "../../../run.json"}, "invalid-path"),

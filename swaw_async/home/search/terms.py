@@ -28,13 +28,17 @@ _FILLERS = frozenset(
     there these they this those to us was we were what when where which who why will with would
     you your""".split()  # noqa: SIM905
 )
+# Without their signs, these would be single letters.
+_SPELT_OUT = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
+_LANGUAGE = re.compile(r"\b(?:c\+\+|[cf]#)")
 _CONTRACTION = re.compile(r"(?<=[a-z])['’](?:s|m|d|t|re|ve|ll)\b")
 
 
 def _runs(text: str) -> list[tuple[str, str]]:
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    return _RUN.findall(_CONTRACTION.sub("", text.casefold()))
+    text = _CONTRACTION.sub("", text.casefold())
+    return _RUN.findall(_LANGUAGE.sub(lambda found: _SPELT_OUT[found[0]], text))
 
 
 @functools.lru_cache(maxsize=50_000)

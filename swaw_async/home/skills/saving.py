@@ -1,6 +1,7 @@
 """Creates or updates a skill from the text of a script, as an agent does."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from swaw_async.home.modules.sources.authoring import (
     Publication,
     authored_program,
     has_source,
+    latest_release,
     read_settings,
     sync_module,
 )
@@ -32,7 +34,7 @@ from swaw_async.protocol.flow import parse_flow
 from swaw_async.protocol.flow_values import FLOW_FILE, FLOW_LIMIT
 from swaw_async.protocol.help_text import HELP_REST_FILE, help_files
 from swaw_async.protocol.names import relative_path_fault
-from swaw_async.protocol.programs.dependencies import merged
+from swaw_async.protocol.programs.dependencies import environment_of, merged, package_name
 from swaw_async.protocol.programs.python_source import first_line, is_python, syntax_fault
 from swaw_async.protocol.programs.source_settings import SourceSettings
 from swaw_async.protocol.rewriting import EMPTY_FLOW, rewritten, table_of
@@ -41,6 +43,7 @@ from swaw_async.protocol.versions import selector_for
 from swaw_async.system.files import write_new
 
 RESULT_FILE = "result.json"
+_names_the_result = re.compile(rb"(?m)^(?![ \t]*(?:#|//)).*(?<![\w.-])result\.json(?![\w.])").search
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,7 @@ class Saved(NamedTuple):
     is_new: bool
     publication: Publication
     undeclared_imports: list[str]
+    names_the_result: bool
 
 
 def script_of(layout: Layout, node: Node) -> Program:
@@ -86,12 +90,10 @@ def save_skill(layout: Layout, text: SkillText) -> Saved:
         if node and not skill and (node.children or node.files):
             message = f"{text.id} is a category; save beneath it, as {text.id}/NAME"
             raise refuse("exists", message, text.id)
-        source = _source(text.script) if text.script is not None else None
-        if source is None and earlier:
-            source = Path(earlier.path).read_bytes()
-        assert source is not None
-        kept = earlier.packages if earlier else ()
-        packages = kept if text.packages is None else merged((), text.packages)
+        if skill and earlier:
+            _refuse_unpublished_edits(layout, text.id, skill.module, earlier)
+        source = _source(text, earlier)
+        packages = _packages(text, source, earlier)
         files = _node_files(node, text, source)
         module = _own_module(layout, text.id, skill)
         replaced = [earlier.path] if earlier and skill and skill.module == module else []
@@ -103,7 +105,12 @@ def save_skill(layout: Layout, text: SkillText) -> Saved:
             files[SKILL_FILE] = checked_skill(text.id, runs)
         write_node_files(maps, text.id, files)
         missing = undeclared_imports(authored_program(layout, module))
-    return Saved(skill is None, publication, next(iter(missing.values()), []))
+    return Saved(
+        skill is None,
+        publication,
+        next(iter(missing.values()), []),
+        bool(_names_the_result(source)),
+    )
 
 
 def _own_module(layout: Layout, node_id: str, skill: Skill | None) -> str:
@@ -125,8 +132,31 @@ def _encoded(text: str, what: str) -> bytes:
         raise refuse("usage", f"the {what} is not valid Unicode; write it again") from None
 
 
-def _source(script: str) -> bytes:
-    source = _encoded(script.removeprefix("\ufeff").replace("\r\n", "\n"), "script")
+def _refuse_unpublished_edits(layout: Layout, node_id: str, module: str, script: Program) -> None:
+    """Saving would either overwrite them or publish them."""
+    latest = latest_release(layout, module)
+    if latest and not script.is_published_as(latest):
+        step = f"ask the user to undo them, or to publish them with `swaw skill update {node_id}`"
+        message = f"this file has edits that are not published; {step}"
+        raise refuse("edited-copy", message, node_id, file=script.path)
+
+
+def _packages(text: SkillText, source: bytes, earlier: Program | None) -> tuple[str, ...]:
+    """A new script's header has the say over the packages that an earlier save has named."""
+    if text.packages is not None or earlier is None:
+        return merged((), text.packages or ())
+    if text.script is None:
+        return earlier.packages
+    header = environment_of(source, ()) or {}
+    in_header = set(map(package_name, header.get("dependencies", ())))
+    return tuple(one for one in earlier.packages if package_name(one) not in in_header)
+
+
+def _source(text: SkillText, earlier: Program | None) -> bytes:
+    if text.script is None:
+        assert earlier is not None
+        return Path(earlier.path).read_bytes()
+    source = _encoded(text.script.removeprefix("\ufeff").replace("\r\n", "\n"), "script")
     if source.lstrip().startswith(b"#!"):
         source = source.lstrip()
     if not source.strip():
@@ -170,9 +200,7 @@ def _node_files(node: Node | None, text: SkillText, source: bytes) -> dict[str, 
             raise refuse(
                 "invalid-path", f"the output {quoted(name)} is not valid: {fault}", text.id
             )
-    if outputs is not None and RESULT_FILE not in outputs.values():
-        outputs = _with_result(outputs, source)
-    elif outputs is None and text.script is not None:
+    if outputs is None and text.script is not None:
         outputs = _with_result(table.get("outputs", {}), source)
     for key, value in (("params", text.params), ("outputs", outputs)):
         if value:
@@ -196,4 +224,4 @@ def _with_result(outputs: Mapping[str, Any], source: bytes) -> Mapping[str, Any]
     if outputs.get(RESULT, RESULT_FILE) != RESULT_FILE:
         return outputs
     others = {name: output for name, output in outputs.items() if name != RESULT}
-    return {**others, RESULT: RESULT_FILE} if RESULT_FILE.encode() in source else others
+    return {**others, RESULT: RESULT_FILE} if _names_the_result(source) else others

@@ -75,8 +75,8 @@ class ParamValues:
         cause = f"{name}=... is an argument here, and does not set the parameter {name}"
         if self._request.names:
             return Problem("usage", f"{cause}; put it before --, or on both sides if it is both")
-        message = f"{cause}; for that, put --param {name}=... before the target"
-        return Problem("usage", message, severity="warning")
+        step = f"for that, put --param {name}=... before the target, or in a program use params"
+        return Problem("usage", f"{cause}; {step}", severity="warning")
 
     def of(
         self, node: Node, settings: Settings, *, will_run: bool, of_items: Container[str] = ()

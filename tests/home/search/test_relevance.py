@@ -58,3 +58,12 @@ def test_a_doer_and_its_verb_find_each_other(project):
     for word in (*pairs, *pairs.values()):
         assert sorted(ids(project, word)) == ["core/nouns", "core/verbs"], word
     assert ids(project, "author") == []
+
+
+def test_languages_with_signs_are_told_apart(project):
+    write_help(project, {"core/a": "Test C++ code", "core/csharp": "Test code", "core/b": "Test C"})
+    assert [ids(project, words)[0] for words in ("c++", "C#", "c")] == [
+        "core/a",
+        "core/csharp",
+        "core/b",
+    ]
