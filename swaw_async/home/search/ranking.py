@@ -7,8 +7,7 @@ from typing import NamedTuple
 from swaw_async.home.search.candidates import with_every_term, with_some_terms
 from swaw_async.home.search.index import SERIAL_BITS, BodyCounts, IndexEntry, SearchIndex
 from swaw_async.home.search.terms import (
-    beginnings,
-    may_begin_a_word,
+    beginnings_among,
     plain_words,
     query_terms,
     text_terms,
@@ -93,7 +92,9 @@ class _Scorer:
         parents, _, name = entry.id.rpartition("/")
         in_name, in_path = set(text_terms(name)), set(text_terms(parents))
         in_summary = text_terms(entry.summaries)
-        head = f"{entry.id} {entry.summaries}"
+        lacking = self._rarity.keys() - in_name - in_path - set(in_summary)
+        words = plain_words(f"{entry.id} {entry.summaries}") if lacking else ()
+        begun = beginnings_among(lacking, words)
         length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * body.length / self._usual_length
         score, matched = 0.0, 0
         for term, rarity in self._rarity.items():
@@ -101,9 +102,8 @@ class _Scorer:
                 _IN_NAME * (term in in_name)
                 + _IN_PATH * (term in in_path)
                 + _IN_SUMMARY * in_summary.count(term)
+                + _AS_A_BEGINNING * (term in begun)
             )
-            if not in_head and may_begin_a_word(term, head) and term in beginnings(head):
-                in_head = _AS_A_BEGINNING
             weight = in_head + body.count_of(term) / length
             score += rarity * weight / (weight + _SATURATION)
             matched += weight > 0

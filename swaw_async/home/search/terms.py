@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Collection, Iterable
 
 # Where a term stands, each place within the next. A term is stored once for each, behind its
 # letter, since a column filter would read all the matches of a common word.
@@ -87,13 +88,18 @@ def query_terms(text: str) -> list[str]:
 
 def beginnings(text: str) -> set[str]:
     """Terms by which `hello` finds `helloworld`. FTS5's prefix query would read every match."""
-    leading = (_LETTERS.match(word) for _, word in _runs(text))
+    return _beginnings(word for _, word in _runs(text))
+
+
+def beginnings_among(terms: Collection[str], words: Iterable[str]) -> set[str]:
+    """Those of the terms that are `beginnings` of these plain words, found more quickly."""
+    starts = {term[:2] for term in terms}  # Stemming leaves the first two letters alone.
+    return _beginnings(word for word in words if word[:2] in starts).intersection(terms)
+
+
+def _beginnings(words: Iterable[str]) -> set[str]:
+    leading = map(_LETTERS.match, words)
     return {term for letters in leading if letters for term in _beginnings_of(letters[0])}
-
-
-def may_begin_a_word(term: str, text: str) -> bool:
-    """A quick test before `beginnings`. Stemming leaves the first two letters of a word alone."""
-    return term.isalpha() and (not text.isascii() or term[:2] in text.lower())
 
 
 @functools.lru_cache(maxsize=50_000)

@@ -156,7 +156,9 @@ def stale_source_warning(layout: Layout, module: str, node_id: str) -> Problem |
     try:
         settings, latest = read_settings(layout, module), latest_release(layout, module)
         original = original_of(layout, settings)
-        if original and changes_since_copying(layout, module, settings).in_original:
+        # Every call comes here, and usually the original's digest alone settles it.
+        may_differ = original and content_digest(original, settings) != settings.digest
+        if original and may_differ and changes_since_copying(layout, module, settings).in_original:
             file = original
             cause = f"this has changed, but {node_id} still has its earlier copy"
             message = f"{cause}; `swaw skill update {node_id}` publishes it"
