@@ -46,7 +46,7 @@ def list_program(root: str, *, is_foreign: bool = False, is_limited: bool = True
                 listing.outward_links.append(relative)
             elif entry.is_file():
                 listing.files[relative] = entry.path
-                size += entry.stat().st_size
+                size += entry.stat().st_size if is_limited else 0
             elif not entry.is_dir() or (entry.is_symlink() and _leads_back(root, relative)):
                 message = "only files and real directories can be packed; replace or remove it"
                 raise refuse("invalid-module", message, file=entry.path)

@@ -3,9 +3,6 @@
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-import anyio.to_thread
-
-from swaw_async.home.modules.bundle_files import read_bundle
 from swaw_async.home.modules.sources.program import read_script
 from swaw_async.protocol import reasons
 from swaw_async.protocol.errors import Refusal, printable, refuse
@@ -15,12 +12,12 @@ from swaw_async.protocol.records import STDERR
 from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.executors import interpreters
 from swaw_async.supervisor.executors.base import Exit, NodeFailure, StopRequest
+from swaw_async.supervisor.executors.bundles.checked_copies import checked_copy
 from swaw_async.supervisor.executors.bundles.environments import (
     Environment,
     certificate_setting,
     find_uv,
 )
-from swaw_async.supervisor.executors.bundles.unpacking import Unpacked, changes_in, unpack
 from swaw_async.supervisor.process.base import Command, OutputSink
 from swaw_async.system.files import under
 from swaw_async.system.programs import find_program
@@ -60,10 +57,10 @@ class BundleCall:
     async def run(self, run_entry: Callable[[Command], Awaitable[Exit]]) -> Exit:
         """Prepares the bundle, and has its entry run in its place."""
         try:
-            bundle, (root, passed_over) = await anyio.to_thread.run_sync(self._unpack)
+            copy, passed_over = await checked_copy(self._runtime, self._executable)
             if passed_over:
                 self._say(f"this call has a fresh copy of the program, without {passed_over}")
-            command = await self._command(bundle, root)
+            command = await self._command(copy.bundle, copy.root)
         except NodeFailure as failure:
             return Exit(failure.reason, None, str(failure) or None)
         except Refusal as refusal:
@@ -71,7 +68,7 @@ class BundleCall:
         except OSError as error:
             return self._cannot_start(f"{error.filename}: {error.strerror}")
         ended = await run_entry(command)
-        if changes := await anyio.to_thread.run_sync(changes_in, root, bundle):
+        if changes := await copy.changes():
             step = "write results to the working directory, or to a path that the caller gives"
             self._say(
                 f"no later call will see what was written beside the program: {changes}; {step}"
@@ -97,10 +94,6 @@ class BundleCall:
         else:
             start = self._other_program(path)
         return self._module._replace(argv=(*start, *arguments), environment=variables)
-
-    def _unpack(self) -> tuple[Bundle, Unpacked]:
-        bundle = read_bundle(self._executable)
-        return bundle, unpack(self._runtime, self._executable, bundle)
 
     def _say(self, message: str) -> None:
         if self._output.write(STDERR, f"swaw: {printable(message)}\n".encode()):

@@ -90,15 +90,26 @@ def _files_of(bundle: Bundle) -> Files:
     return {f"{bundle.directory}/{path}": facts for path, facts in bundle.files.items()}
 
 
+def _directories_of(files: Files) -> set[str]:
+    directories = set()
+    for path in files:
+        while (path := posixpath.dirname(path)) and path not in directories:
+            directories.add(path)
+    return directories
+
+
+def paths_of(root: str, bundle: Bundle) -> list[str]:
+    """Every file and directory of a copy."""
+    files = _files_of(bundle)
+    return [root, *(under(root, path) for path in (*_directories_of(files), *files))]
+
+
 def _latest_number(copies: str) -> int:
     return max((int(name) for name in os.listdir(copies) if name.isdecimal()), default=1)
 
 
 def _differences(root: str, files: Files) -> _Differences:
-    directories = set()
-    for path in files:
-        while (path := posixpath.dirname(path)) and path not in directories:
-            directories.add(path)
+    directories = _directories_of(files)
     sound, foreign = set(), []
     # Only the release's own directories are entered, as a running program may be changing others.
     for path, status in _entries(root, directories):

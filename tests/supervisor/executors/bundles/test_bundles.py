@@ -10,7 +10,8 @@ import zipfile
 import pytest
 
 from swaw_async.home.modules.sources import listing
-from tests.support import Project, finish
+from swaw_async.supervisor.executors.bundles import checked_copies
+from tests.support import Project, finish, wait_until
 
 READS_DATA = "from pathlib import Path\nprint((Path(__file__).parent / 'data.txt').read_text())\n"
 MODULE = "acme/tools/tool"
@@ -144,6 +145,13 @@ CHANGES = {
 def test_only_the_published_files_ever_run(project, change):
     add(project, {"a.py": "import csv\nfrom b import X\nprint(X)", "b.py": "X = 'ok'"}, "a.py")
     assert project.call("core/t").out == "ok\n"
+
+    def is_known_by_its_stamps():
+        project.call("core/t")
+        home = str(project.home)
+        return any(one.stamps for one in checked_copies._copies.values() if home in one.root)
+
+    wait_until(is_known_by_its_stamps)
     make, named = CHANGES[change]
     make(project)
     result = project.call("core/t")
