@@ -1,5 +1,6 @@
 """`swaw skill`."""
 
+import contextlib
 import json
 import shlex
 from collections.abc import Iterator
@@ -44,12 +45,13 @@ async def run_add(call: Invocation) -> int:
         mine = [one for one in findings if node_id in one.nodes and one.severity == "error"]
         warnings += [replace(one, column=None, severity="warning") for one in mine]
     call.warn(warnings)
-    node = await home.describe(node_id)
+    if call.options.json:
+        return call.answer(await home.describe(node_id) | _as_json(warnings))
     target = f"{node_id}/.tree" if call.options.requires else node_id
-    added = f"Added {node_id}. Run it with: {call.suggest(target)}"
-    return call.answer(
-        node | _as_json(warnings), added, f"To change it, {_how_to_edit(call, node)}"
-    )
+    call.console.out(f"Added {node_id}. Run it with: {call.suggest(target)}")
+    with contextlib.suppress(Refusal):  # A broken help file does not undo the adding.
+        call.console.out(f"To change it, {_how_to_edit(call, await home.describe(node_id))}")
+    return 0
 
 
 def _as_json(warnings: list[Problem]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _is_javascript_program = re.compile(rb"process\.argv|require\.main|import\.meta\
 
 def help_of_agent_skill(raw: bytes) -> str:
     """The description, the instructions, and then what else the front matter says."""
-    text = decode_text(raw, _INVALID).replace("\r\n", "\n")
+    text = re.sub(r"\r\n?", "\n", decode_text(raw, _INVALID))
     found = _FRONT_MATTER.match(text)
     if found is None:
         step = "begin it with a line ---, then name: and description:, and another line ---"

@@ -212,3 +212,8 @@ def test_a_source_that_another_skill_runs_stays(project, script):
     project.call("skill", "add", "core/other", "--module", "local/core/t")
     assert project.call("skill", "remove", "core/t", "--json").json["removedSources"] == []
     assert (project.root / COPY).exists()
+
+
+def test_a_broken_help_file_does_not_fail_the_adding(project):
+    project.write(project.map / "core/t/help.md", " ")
+    assert project.call("skill", "add", "core/t", "--", "true").code == 0
