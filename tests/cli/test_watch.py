@@ -70,6 +70,7 @@ def test_a_round_runs_what_a_change_affects_and_what_depends_on_it(project):
     assert len(project.run_ids()) == 2
 
 
+@pytest.mark.slow
 def test_a_task_without_sources_follows_what_git_does_not_ignore(project):
     project.write("sub/.gitignore", "*.tmp\n")
     watching = watch(project, '[tasks]\nt = "date +%N > report.txt"', "t")
@@ -101,6 +102,7 @@ def test_a_save_during_a_round_cancels_it_and_is_not_lost(project):
     assert "Resume with" not in watching.text and "[ERROR]" not in watching.text
 
 
+@pytest.mark.slow
 def test_a_broken_declaration_is_reported_and_watching_goes_on(project):
     watching = watch(project, "[tasks", "t")
     watching.settles(1)

@@ -70,6 +70,7 @@ async def test_the_sdk_client_finds_plans_runs_and_reads_a_failure(project):
 
 
 @pytest.mark.parametrize("how", ["stdin", "signal"])
+@pytest.mark.slow
 def test_the_end_of_the_server_cancels_its_runs(project, how):
     project.sh("core/waited", SLEEPER)
     project.sh("core/left", SLEEPER.replace("pid", "pid2"))

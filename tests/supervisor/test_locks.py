@@ -18,6 +18,7 @@ def waiting_line(process):
     return next(line for line in process.stderr if line.startswith(b"[WAITING]")).decode()
 
 
+@pytest.mark.slow
 def test_a_waiting_node_holds_no_slot_and_names_the_holder(either):
     either.sh("core/first", HOLD, locks=["prod"])
     either.sh("core/t/a", HOLD, locks="prod")

@@ -41,8 +41,9 @@ def describe_source(layout: Layout, node: Node) -> dict[str, Any]:
         settings = read_settings(layout, module)
         original, copy = original_of(layout, settings), copy_of(layout, module, settings)
         # Once only the copy has been edited, an edit to the original would be in conflict with it.
-        changes = changes_since_copying(layout, module, settings) if original else None
-        edit = original if original and changes and not changes.in_copy else copy
+        edit = copy
+        if original and not changes_since_copying(layout, module, settings).in_copy:
+            edit = original
     except (Refusal, OSError):
         return {"edit": source_directory(layout, module), "source": source}
     if os.path.isdir(edit):

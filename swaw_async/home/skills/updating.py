@@ -15,6 +15,7 @@ from swaw_async.home.modules.sources.authoring import (
 )
 from swaw_async.home.modules.sources.copying import copy_original, write_settings
 from swaw_async.home.modules.sources.originals import (
+    Changes,
     changes_since_copying,
     entry_in_copy,
     original_of,
@@ -87,18 +88,14 @@ def _update_source(
     layout: Layout, module: str, settings: SourceSettings, update: SkillUpdate
 ) -> Program:
     """Brings `author/` up to date, and gives the program in the place where it is to be edited."""
-    directory, packages = (
-        source_directory(layout, module),
-        merged(settings.packages, update.packages),
-    )
+    directory = source_directory(layout, module)
+    packages = merged(settings.packages, update.packages)
     original = update.script or original_of(layout, settings)
     if original and is_inside(directory, original):
         message = f"this is the source of {module} already; leave out --script"
         raise refuse("usage", message, file=original)
-    changes = changes_since_copying(layout, module, settings) if settings.original else None
-    is_outdated = changes is not None and (
-        changes.in_original or (changes.in_copy and update.force)
-    )
+    changes = changes_since_copying(layout, module, settings) if settings.original else Changes()
+    is_outdated = changes.in_original or (changes.in_copy and update.force)
     if original and (update.script or is_outdated):
         program = _original_program(original, settings, update, packages)
         replaced = paths_to_replace(layout, module, settings, original, force=update.force)
@@ -113,7 +110,7 @@ def _update_source(
         wanted = wanted._replace(entry=f"{settings.copy}/{entry}" if settings.copy else entry)
     if wanted != settings:
         write_settings(layout, module, wanted)
-    if original and changes and not changes.in_copy:
+    if original and not changes.in_copy:
         return _original_program(original, wanted, update, packages)
     return authored_program(layout, module)
 

@@ -45,6 +45,7 @@ def has_no_view(pty):
     return not re.search("running|━|─", pty.text) and not pty.screen.cursor.hidden
 
 
+@pytest.mark.slow
 def test_the_view_stays_whole_beneath_any_output_and_gives_way_to_the_summary(either, pty):
     either.write("noise", NOISE)
     either.sh("core/ci/bad", "exit 3")

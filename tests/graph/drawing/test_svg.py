@@ -147,6 +147,7 @@ def test_the_limit_is_drawn_without_recursion_and_more_is_refused():
         to_svg(picture(ids, nested))
 
 
+@pytest.mark.slow
 def test_a_plan_has_a_legend_and_the_same_bytes_every_time(project):
     project.sh("core/ci/build", order="parent-success")
     project.sh("core/ci/build/sign")

@@ -15,6 +15,7 @@ from tests.support.auditing import assert_clean, audit, brief, cached, needs_str
 pytestmark = needs_strace
 
 
+@pytest.mark.slow
 def test_the_findings_are_in_the_summary_the_record_and_the_reports(either):
     either.write("f", "1")
     write_tasks(either, t=cached("cat f"))

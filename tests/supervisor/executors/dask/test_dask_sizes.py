@@ -48,6 +48,7 @@ def test_usage_is_the_modules_and_not_the_workers(project, dask):
     assert usage["core/a/large"]["cpuSeconds"] > usage["core/a/small"]["cpuSeconds"]
 
 
+@pytest.mark.slow
 def test_fail_fast_starts_no_node_that_only_waits_for_a_worker(project, cluster, dask):
     gpu = {"gpu": 1}
     project.sh("core/a/holds", f'touch "$NOTES/held"; {until_noted("go")}', resources=gpu)
@@ -125,6 +126,7 @@ def test_a_worker_keeps_no_more_than_a_third_of_its_disk(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("secrets", [[], ["TOKEN", "WORKERS_KEY"]])
+@pytest.mark.slow
 def test_the_structured_log_can_be_followed_while_the_module_runs(project, cluster, dask, secrets):
     early = json.dumps({"message": "early $TOKEN $WORKERS_KEY"})
     script = f'cat >> "$SWAW_LOG" <<END\n{early}\nEND\n{until_noted("go")}\n'

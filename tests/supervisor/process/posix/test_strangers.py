@@ -242,6 +242,7 @@ async def test_a_stop_needs_no_spare_descriptor(free):
 
 @in_own_namespace
 @pytest.mark.slow
+@pytest.mark.slow
 async def test_neither_zombies_nor_descriptors_pile_up():
     us = psutil.Process()
     descriptors = us.num_fds()
