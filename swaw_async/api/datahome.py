@@ -47,10 +47,10 @@ Params = Mapping[str, Scalar | os.PathLike[str]]
 _GUARDIAN_SECONDS = 2.0
 
 
-async def off_loop(work: Callable[[], Result]) -> Result:
-    """Reads files on a thread. A cancelled caller does not wait for it."""
+async def off_loop(work: Callable[[], Result], *, to_the_end: bool = False) -> Result:
+    """Works with files on a thread. A cancelled caller waits for it only with `to_the_end`."""
     try:
-        return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+        return await anyio.to_thread.run_sync(work, abandon_on_cancel=not to_the_end)
     except OSError as error:
         raise io_refusal(error) from error
 

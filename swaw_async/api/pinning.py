@@ -14,7 +14,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.modules.publishing import publish
 from swaw_async.home.modules.releases import Release, installed_versions, verify_release
 from swaw_async.home.reading import is_plain_directory, read_bounded
-from swaw_async.protocol.errors import Refusal, io_refusal, refuse
+from swaw_async.protocol.errors import Refusal, as_refusal, refuse
 from swaw_async.protocol.platforms import platform_target_id
 from swaw_async.protocol.versions import parse_version
 from swaw_async.supervisor.executors.interpreters import launch_prefix
@@ -62,7 +62,7 @@ def choose(layout: Layout, *, searched: bool) -> HostChoice:
     try:
         return _follow(layout, _read_version(path))
     except (Refusal, OSError) as error:
-        refusal = error if isinstance(error, Refusal) else io_refusal(error)
+        refusal = as_refusal(error)
         step = "`swaw host unpin` returns to the installed package"
         message = f"the host pointer cannot be followed: {refusal.problems[0].message}; {step}"
         raise refuse("host-pointer", message, file=path) from None

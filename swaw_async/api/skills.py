@@ -3,11 +3,6 @@
 An interrupt waits for the change that is under way, so that none is half made.
 """
 
-from collections.abc import Callable
-from typing import TypeVar
-
-import anyio.to_thread
-
 from swaw_async.api.datahome import DataHome, off_loop
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.reader import SkillMaps
@@ -28,34 +23,25 @@ from swaw_async.home.tasks.access import bring_in_line, read_maps, refuse_places
 from swaw_async.home.tasks.source import task_file_path
 from swaw_async.planner.check.referrers import referrers_of
 from swaw_async.protocol.caller import Caller
-from swaw_async.protocol.errors import Problem, Refusal, io_refusal, refuse
+from swaw_async.protocol.errors import Problem, Refusal, refuse
 from swaw_async.protocol.names import is_within
 from swaw_async.protocol.wording import counted
-
-Result = TypeVar("Result")
-
-
-async def _to_the_end(work: Callable[[], Result]) -> Result:
-    try:
-        return await anyio.to_thread.run_sync(work)
-    except OSError as error:
-        raise io_refusal(error) from error
 
 
 async def add_skill(home: DataHome, new: NewSkill) -> list[Problem]:
     """Gives warnings of what its program will lack."""
     await off_loop(lambda: refuse_places_of_tasks(home.layout, [new.id]))
-    return await _to_the_end(lambda: adding.add_skill(home.layout, new))
+    return await off_loop(lambda: adding.add_skill(home.layout, new), to_the_end=True)
 
 
 async def update_skill(home: DataHome, update: SkillUpdate) -> updating.Updated:
     await off_loop(lambda: _refuse_tasks(home.layout, update.id, "has no script to publish"))
-    return await _to_the_end(lambda: updating.update_skill(home.layout, update))
+    return await off_loop(lambda: updating.update_skill(home.layout, update), to_the_end=True)
 
 
 async def save_skill(home: DataHome, text: SkillText) -> Saved:
     await off_loop(lambda: refuse_places_of_tasks(home.layout, [text.id]))
-    return await _to_the_end(lambda: saving.save_skill(home.layout, text))
+    return await off_loop(lambda: saving.save_skill(home.layout, text), to_the_end=True)
 
 
 async def saved_script(home: DataHome, node_id: str) -> str:
@@ -77,8 +63,9 @@ async def import_skills(
     check_skill_id(at)
     folders = await off_loop(lambda: find_folders(directory, at))
     await off_loop(lambda: refuse_places_of_tasks(home.layout, folders))
-    return await _to_the_end(
-        lambda: importing.import_folders(home.layout, folders, packages, force=force)
+    return await off_loop(
+        lambda: importing.import_folders(home.layout, folders, packages, force=force),
+        to_the_end=True,
     )
 
 
@@ -88,7 +75,7 @@ async def warnings_of_git(home: DataHome, caller: Caller, node_ids: list[str]) -
 
 
 async def remove_skill(home: DataHome, node_id: str, *, recursive: bool) -> Removed:
-    return await _to_the_end(lambda: _remove(home.layout, node_id, recursive))
+    return await off_loop(lambda: _remove(home.layout, node_id, recursive), to_the_end=True)
 
 
 def _refuse_tasks(layout: Layout, node_id: str, consequence: str) -> TaskView | None:

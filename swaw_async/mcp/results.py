@@ -21,7 +21,7 @@ from swaw_async.protocol.errors import did_you_mean, quoted, refuse
 from swaw_async.protocol.events import NodeEnded, NodeReady
 from swaw_async.protocol.skill import RESULT
 from swaw_async.protocol.wording import some_of
-from swaw_async.reports.hints import hints_on, mount_notes
+from swaw_async.reports.hints import advice_on, hints_on
 from swaw_async.reports.outputs import named_callable, outputs_of, result_of
 from swaw_async.reports.text import ran_again, remarks_on, standing_events, state_of
 
@@ -78,10 +78,6 @@ def saved_page(saved: Saved, node: Document, *, is_allowed: bool) -> Document:
     }
 
 
-def remarks_of(plan: Plan) -> dict[str, list[str]]:
-    return {"warnings": list(map(str, plan.warnings)), "hints": mount_notes(plan)}
-
-
 def plan_page(plan: Plan, offset: int) -> Document:
     nodes = plan.nodes[offset : offset + _PAGE]
     after: dict[str, list[str]] = {node.id: [] for node in nodes}
@@ -104,7 +100,7 @@ def plan_page(plan: Plan, offset: int) -> Document:
     head = {
         "target": str(plan.request),
         "callables": sum(node.callable for node in plan.nodes),
-        **remarks_of(plan),
+        **advice_on(plan),
         "questions": list(plan.questions),
         "total": len(plan.nodes),
     }
@@ -144,9 +140,9 @@ def _advice(record: RunRecord, of_plan: Mapping[str, list[str]]) -> Document:
 
 
 def status_page(record: RunRecord, offset: int, of_plan: Mapping[str, list[str]]) -> Document:
-    """`of_plan` is what `remarks_of` gave, if this server has started the Run."""
+    """`of_plan` is what `advice_on` gave, if this server has started the Run."""
     activities, reasons_to_run = _activities(record), ran_again(record)
-    remarks = {event.node: remarks_on(event) for event in record.events_of(NodeEnded)}
+    endings = {event.node: event for event in record.events_of(NodeEnded)}
 
     def item(node_id: str) -> Document:
         shown: Document = {"id": node_id, "state": state_of(record, node_id)}
@@ -161,7 +157,7 @@ def status_page(record: RunRecord, offset: int, of_plan: Mapping[str, list[str]]
                 "seconds": result.seconds,
                 "outputs": outputs_of(record, node_id),
                 "ranAgain": reasons_to_run.get(node_id),
-                "hints": remarks.get(node_id),
+                "hints": remarks_on(endings[node_id]) if node_id in endings else None,
                 "usage": result.usage and result.usage.to_json(),
             }
         if shown["state"] == "failed" or record.call.method == "node" or record.names == (node_id,):

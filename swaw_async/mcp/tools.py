@@ -21,6 +21,7 @@ from swaw_async.mcp.progress import Report, report_waiting
 from swaw_async.protocol.errors import quoted, refuse
 from swaw_async.protocol.names import CORE, parse_node_id, parse_target
 from swaw_async.protocol.params import Scalar
+from swaw_async.reports.hints import advice_on
 
 _RUNS_PER_PAGE = 20
 _RUN_OPTIONS = {"jobs", "fail_fast", "timeout", "cache", "confirmed"}
@@ -181,7 +182,7 @@ class Tools:
         self._allow_list.check_plan(plan)
         options = request.model_dump(include=_RUN_OPTIONS, exclude_none=True)
         own = await self.runs.start(work, options)
-        self.runs.remember(own.run.id, results.remarks_of(plan))
+        self.runs.remember(own.run.id, advice_on(plan))
         seconds = self._max_wait if request.wait_seconds is None else request.wait_seconds
         if request.wait:
             deadline = math.inf if seconds is None else call.began + seconds

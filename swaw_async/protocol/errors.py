@@ -90,6 +90,10 @@ def io_refusal(error: OSError) -> Refusal:
     return refuse("io", f"{cause}; {step}", file=file)
 
 
+def as_refusal(error: Refusal | OSError) -> Refusal:
+    return error if isinstance(error, Refusal) else io_refusal(error)
+
+
 def printable(text: str) -> str:
     """Text with everything escaped that could steer a terminal or fail to encode."""
     return _UNPRINTABLE.sub(lambda found: ascii(found.group())[1:-1], text)

@@ -45,6 +45,11 @@ def mount_notes(plan: Plan) -> list[str]:
     return notes
 
 
+def advice_on(plan: Plan) -> dict[str, list[str]]:
+    """The `warnings` and `hints` that only the plan knows of, as programs get them."""
+    return {"warnings": list(map(str, plan.warnings)), "hints": mount_notes(plan)}
+
+
 def hints_on(record: RunRecord) -> list[str]:
     """What the terminal says of a Run beside the states of its nodes. It reads the journal."""
     failed = [node_id for node_id, node in record.nodes.items() if node.reason == reasons.EXIT]

@@ -121,6 +121,13 @@ def write_new(path: str, data: bytes, *, sync: bool = False) -> None:
         os.close(descriptor)
 
 
+def make_executable(path: str) -> None:
+    """Lets whoever may read a file run it."""
+    if sys.platform != "win32":
+        mode = os.stat(path).st_mode
+        os.chmod(path, mode | (mode & 0o444) >> 2)
+
+
 def scratch_name(path: str) -> str:
     """A hidden, unused name beside a path."""
     return os.path.join(os.path.dirname(path), f".tmp-{os.urandom(8).hex()}")

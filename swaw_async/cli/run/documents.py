@@ -3,15 +3,16 @@
 from typing import Any
 
 from swaw_async import Plan, RunRecord
-from swaw_async.reports.hints import hints_on, mount_notes
+from swaw_async.reports.hints import advice_on, hints_on
 from swaw_async.reports.outputs import outputs_of, result_of
 
 _TAIL = 64 * 1024
 
 
 def _advice(plan: Plan, record: RunRecord) -> dict[str, list[str]]:
-    hints = [*mount_notes(plan), *hints_on(record)]
-    return {"warnings": list(map(str, plan.warnings)), "hints": hints}
+    advice = advice_on(plan)
+    advice["hints"] += hints_on(record)
+    return advice
 
 
 def node_document(plan: Plan, record: RunRecord) -> dict[str, Any]:

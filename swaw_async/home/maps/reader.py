@@ -13,7 +13,15 @@ from swaw_async.home.parse_cache import Parsed
 from swaw_async.home.parsing import flow_from, skill_from
 from swaw_async.home.reading import Spellings, is_plain_directory, read_bounded
 from swaw_async.home.transactions import finish_moves
-from swaw_async.protocol.errors import Problem, Refusal, Severity, io_refusal, nearest, refuse
+from swaw_async.protocol.errors import (
+    Problem,
+    Refusal,
+    Severity,
+    as_refusal,
+    io_refusal,
+    nearest,
+    refuse,
+)
 from swaw_async.protocol.flow_values import CALLABLE_KEYS, FLOW_FILE, NO_FLOW, PLAYBOOK_KEYS, Flow
 from swaw_async.protocol.names import CORE, LONGEST_PATH, MAX_DEPTH, METHODS, id_fault
 from swaw_async.protocol.skill import SKILL_FILE, Skill
@@ -238,7 +246,7 @@ class SkillMaps:
         except OutOfLine:
             raise
         except (Refusal, OSError) as error:
-            refusal = error if isinstance(error, Refusal) else io_refusal(error)
+            refusal = as_refusal(error)
             problems = refusal.at(path, node.id).problems
             if node.task_view:
                 file, line = node.place()

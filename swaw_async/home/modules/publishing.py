@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 from typing import BinaryIO
 
 from swaw_async.home.layout import Layout
@@ -13,7 +12,14 @@ from swaw_async.protocol.names import module_id_fault, segment_fault
 from swaw_async.protocol.platforms import platform_target_id
 from swaw_async.protocol.skill import MANIFEST_FILE, MANIFEST_SCHEMA
 from swaw_async.protocol.versions import parse_version
-from swaw_async.system.files import hash_file, staging, sync_directory, sync_to_disk, write_new
+from swaw_async.system.files import (
+    hash_file,
+    make_executable,
+    staging,
+    sync_directory,
+    sync_to_disk,
+    write_new,
+)
 
 
 def check_names(module: str, version: str, executable: str) -> None:
@@ -60,9 +66,7 @@ def _stage(staged: str, content: BinaryIO, module: str, version: str, executable
         shutil.copyfileobj(content, file)
         file.flush()
         sync_to_disk(file.fileno())
-    if sys.platform != "win32":
-        mode = os.stat(path).st_mode
-        os.chmod(path, mode | (mode & 0o444) >> 2)  # Whoever may read it may run it.
+    make_executable(path)
     length, digest = hash_file(path)
     manifest = {
         "schema": MANIFEST_SCHEMA,

@@ -11,7 +11,7 @@ from swaw_async.home.runs.leftovers import clear_leftovers
 from swaw_async.home.runs.record import RUN_FILE, RunRecord, read_run_document
 from swaw_async.home.runs.settling import settle_dead_run
 from swaw_async.home.runs.uses import used_by, without_pruning
-from swaw_async.protocol.errors import Refusal, io_refusal, quoted, refuse
+from swaw_async.protocol.errors import Refusal, as_refusal, quoted, refuse
 from swaw_async.system.clock import now_ms
 from swaw_async.system.files import is_link, names_in, remove_tree, replace, status_of
 
@@ -77,7 +77,7 @@ class RunStore:
                 continue  # It is being created or pruned.
             except (Refusal, OSError) as error:
                 if damaged is not None:
-                    damaged.append(error if isinstance(error, Refusal) else io_refusal(error))
+                    damaged.append(as_refusal(error))
 
     def chain(self, record: RunRecord) -> Iterator[RunRecord]:
         """The Run, the one that it resumes, and so on back, as far as they are on record."""

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from swaw_async.home.modules.sources import needs
 from swaw_async.home.modules.sources.program import Program, read_script
@@ -12,11 +12,20 @@ from swaw_async.protocol.programs.starting import start_fault
 from swaw_async.protocol.wording import some_of
 
 
-def program_warnings(node_id: str, program: Program) -> list[Problem]:
-    found = _of_a_directory(program) if program.is_directory else _of_a_script(node_id, program)
-    problems = [*found, *_cannot_start(program)]
-    for entry, names in needs.undeclared_imports(program).items():
-        siblings = [] if program.is_directory else needs.siblings_among(program.path, names)
+def program_warnings(
+    node_id: str, program: Program, undeclared: Mapping[str, list[str]] | None = None
+) -> list[Problem]:
+    """`undeclared` is what `undeclared_imports` gives, for a caller that has that already."""
+    if undeclared is None:
+        undeclared = needs.undeclared_imports(program)
+    siblings: list[str] = []
+    if program.is_directory:
+        problems = list(_of_a_directory(program))
+    else:
+        siblings = needs.siblings_among(program.path, next(iter(undeclared.values()), []))
+        problems = list(_of_a_script(node_id, program, siblings))
+    problems += _cannot_start(program)
+    for entry, names in undeclared.items():
         if missing := [name for name in names if name not in siblings]:
             options = " ".join(f"--with {needs.likely_package(name)}" for name in missing)
             cause = f"it imports {some_of(missing, 20)}, which nothing declares"
@@ -54,9 +63,10 @@ def _cannot_start(program: Program) -> Iterator[tuple[str, str, str]]:
             yield "cannot-start", fault, path
 
 
-def _of_a_script(node_id: str, program: Program) -> Iterator[tuple[str, str, str]]:
-    imports = next(iter(needs.undeclared_imports(program).values()), [])
-    if siblings := needs.siblings_among(program.path, imports):
+def _of_a_script(
+    node_id: str, program: Program, siblings: list[str]
+) -> Iterator[tuple[str, str, str]]:
+    if siblings:
         cause = f"it imports {some_of(siblings)} from beside itself"
     elif needs.looks_beside_itself(program.path):
         cause = "it seems to use files beside itself"

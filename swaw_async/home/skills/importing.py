@@ -30,7 +30,7 @@ from swaw_async.home.skills.node_files import (
     sound_node,
     write_node_files,
 )
-from swaw_async.protocol.errors import Problem, Refusal, io_refusal, refuse
+from swaw_async.protocol.errors import Problem, Refusal, as_refusal, refuse
 from swaw_async.protocol.programs.agent_skill import as_segment
 from swaw_async.protocol.programs.dependencies import merged
 from swaw_async.protocol.programs.source_settings import SourceSettings
@@ -62,7 +62,7 @@ def import_folders(
             with layout.lock("map"):
                 imported.append(_import_folder(layout, use, node_id, folder, packages, force))
         except (Refusal, OSError) as error:
-            refusal = error if isinstance(error, Refusal) else io_refusal(error)
+            refusal = as_refusal(error)
             problems += refusal.at(refusal.problems[0].file or folder, node_id).problems
     return imported, problems
 
@@ -163,7 +163,7 @@ def _publish(layout: Layout, module: str, skill: AgentSkill, force: bool) -> Imp
     missing = undeclared_imports(skill.program)
     ids = {entry: f"{node_id}/{child}" for child, entry in skill.scripts.items()}
     undeclared = {ids[entry]: names for entry, names in missing.items()}
-    warnings = [*skill.warnings, *of_nodes, *program_warnings(node_id, skill.program)]
+    warnings = [*skill.warnings, *of_nodes, *program_warnings(node_id, skill.program, missing)]
     warnings += unused_original_warnings(layout, module, node_id)
     return Imported(
         node_id, skill.program.path, list(ids.values()), undeclared, publication, warnings

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from swaw_async.home.reading import read_bounded
 from swaw_async.protocol.caller import with_written_names
-from swaw_async.protocol.errors import Problem, Refusal, io_refusal, refuse
+from swaw_async.protocol.errors import Problem, Refusal, as_refusal, refuse
 from swaw_async.protocol.params import MOST_FILLED, too_much_filled
 from swaw_async.protocol.settings import EMPTY
 from swaw_async.protocol.text import INVALID, decode_text
@@ -46,7 +46,7 @@ class EnvFiles:
                 try:
                     self._add(path, found)
                 except (Refusal, OSError) as error:
-                    refusal = error if isinstance(error, Refusal) else io_refusal(error)
+                    refusal = as_refusal(error)
                     self._problems += refusal.at(path).problems
             self.variables[names] = with_written_names(found)
         return self.variables[names]

@@ -50,9 +50,14 @@ class Bundle(NamedTuple):
     packages: list[str]
 
     @property
+    def unpacked_files(self) -> Files:
+        """The files by their paths in the archive, and so in an unpacked copy."""
+        return {f"{self.directory}/{path}": facts for path, facts in self.files.items()}
+
+    @property
     def digest(self) -> str:
         """The same for all bundles that unpack to the same files."""
-        return digest_of({f"{self.directory}/{path}": one for path, one in self.files.items()})
+        return digest_of(self.unpacked_files)
 
     def head(self) -> bytes:
         """The lines before the zip archive."""

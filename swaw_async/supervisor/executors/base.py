@@ -138,6 +138,10 @@ class Exit(NamedTuple):
     usage: Usage | None = None
 
 
+def cannot_start(path: str, cause: str) -> Exit:
+    return Exit(reasons.SPAWN, None, f"cannot start {path}: {cause}")
+
+
 class RunControls(Protocol):
     """What an executor whose machines come and go can do with its Run."""
 

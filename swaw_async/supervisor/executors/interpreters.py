@@ -79,15 +79,14 @@ def launch_prefix(path: str, search_path: str | None) -> tuple[str, ...]:
     return (path,) if works else (sys.executable, path)
 
 
-def has_shebang(path: str) -> bool:
+def shebang_of(path: str) -> list[str]:
     with open(path, "rb") as file:
-        return bool(_shebang(file.readline(512)))
+        return _shebang(file.readline(512))
 
 
 def python_of(path: str, search_path: str | None) -> tuple[str, ...]:
     """The Python of a script's `#!` line where that works, and otherwise ours."""
-    with open(path, "rb") as file:
-        words = _shebang(file.readline(512))
+    words = shebang_of(path)
     names_python = words and _is_python(os.path.basename(_interpreter(words)))
     if names_python and launch_prefix(path, search_path) == (path,):
         return tuple(words)

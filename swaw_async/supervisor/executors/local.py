@@ -24,6 +24,7 @@ from swaw_async.supervisor.executors.base import (
     Exit,
     RunControls,
     StopRequest,
+    cannot_start,
 )
 from swaw_async.supervisor.executors.jobserver import without_lost_jobserver
 from swaw_async.supervisor.executors.loader_variables import (
@@ -53,10 +54,6 @@ def usable_cpus() -> int:
         quota, period = map(int, file.read().split())
         count = min(count, math.ceil(quota / period))
     return count
-
-
-def _cannot_start(path: str, cause: str) -> Exit:
-    return Exit(reasons.SPAWN, None, f"cannot start {path}: {cause}")
 
 
 def arguments_and_variables(attempt: Attempt) -> tuple[tuple[str, ...], dict[str, str]]:
@@ -143,9 +140,8 @@ class LocalExecutor:
 
         runtime = under(user_home or module.environment["SWAW_HARNESS_USER_HOME"], BUNDLES)
         variables = LayeredEnvironment(self._environment, module.environment)
-        return await BundleCall(runtime, module, variables, output, stop, self._run_program).run(
-            run
-        )
+        call = BundleCall(runtime, module, variables, output, stop, self._run_program)
+        return await call.run(run)
 
     def _starts_a_bundle(self, module: Command) -> bool:
         try:
@@ -176,7 +172,7 @@ class LocalExecutor:
             try:
                 prefix = self._prefix(path, environment.get("PATH"))
                 if isinstance(prefix, str):
-                    return _cannot_start(path, prefix)
+                    return cannot_start(path, prefix)
                 if self._has_odd_names or _has_odd_name(variables):
                     prefix = interpreters.prefix_keeping_variables(path) or prefix
                 command = Command((*prefix, *arguments), directory, environment, umask, streams)
@@ -190,12 +186,12 @@ class LocalExecutor:
                 break
             except UnicodeError:
                 cause = "an argument or variable cannot be written in this system's encoding"
-                return _cannot_start(path, cause)
+                return cannot_start(path, cause)
             except OSError as error:
                 deadline = began + _SPAWN_RETRY_SECONDS.get(error.errno or 0, 0)
                 if time.monotonic() >= deadline or error.errno in self._lasting_errors:
                     self._lasting_errors.add(error.errno)
-                    return _cannot_start(path, interpreters.explain_spawn_error(path, error))
+                    return cannot_start(path, interpreters.explain_spawn_error(path, error))
             await anyio.sleep(0.02)
         try:
             stop.watch(child.stop)

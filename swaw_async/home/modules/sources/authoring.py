@@ -10,7 +10,7 @@ from swaw_async.home.modules.sources.bundling import open_program
 from swaw_async.home.modules.sources.listing import is_source_clutter
 from swaw_async.home.modules.sources.program import MAIN, Program, entry_within
 from swaw_async.home.reading import NOTES, read_bounded
-from swaw_async.protocol.errors import Problem, Refusal, io_refusal, refuse
+from swaw_async.protocol.errors import Problem, Refusal, as_refusal, refuse
 from swaw_async.protocol.names import is_segment
 from swaw_async.protocol.programs.source_settings import (
     SETTINGS_FILE,
@@ -128,7 +128,7 @@ def sync_all(layout: Layout) -> tuple[list[Publication], list[Problem]]:
             if read_settings(layout, module).entries != ():
                 synced.append(sync_module(layout, module))
         except (Refusal, OSError) as error:
-            refusal = error if isinstance(error, Refusal) else io_refusal(error)
+            refusal = as_refusal(error)
             file = refusal.problems[0].file or source_directory(layout, module)
             problems += refusal.at(file).problems
     return synced, problems

@@ -11,7 +11,7 @@ from swaw_async.protocol.programs.starting import implied_interpreter, start_fau
 from swaw_async.protocol.records import STDERR
 from swaw_async.protocol.wording import some_of
 from swaw_async.supervisor.executors import interpreters
-from swaw_async.supervisor.executors.base import Exit, NodeFailure, StopRequest
+from swaw_async.supervisor.executors.base import Exit, NodeFailure, StopRequest, cannot_start
 from swaw_async.supervisor.executors.bundles.checked_copies import checked_copy
 from swaw_async.supervisor.executors.bundles.environments import (
     Environment,
@@ -64,9 +64,9 @@ class BundleCall:
         except NodeFailure as failure:
             return Exit(failure.reason, None, str(failure) or None)
         except Refusal as refusal:
-            return self._cannot_start(refusal.problems[0].message)
+            return cannot_start(self._executable, refusal.problems[0].message)
         except OSError as error:
-            return self._cannot_start(f"{error.filename}: {error.strerror}")
+            return cannot_start(self._executable, f"{error.filename}: {error.strerror}")
         ended = await run_entry(command)
         if changes := await copy.changes():
             step = "write results to the working directory, or to a path that the caller gives"
@@ -74,9 +74,6 @@ class BundleCall:
                 f"no later call will see what was written beside the program: {changes}; {step}"
             )
         return ended
-
-    def _cannot_start(self, cause: str) -> Exit:
-        return Exit(reasons.SPAWN, None, f"cannot start {self._executable}: {cause}")
 
     async def _command(self, bundle: Bundle, root: str) -> Command:
         name, arguments = _chosen_entry(bundle, self._module.argv[1:])
@@ -101,8 +98,8 @@ class BundleCall:
 
     def _python_for(self, path: str) -> tuple[str, ...]:
         """That of the entry's #! line. Without one, that of the bundle's: `python3` on PATH."""
-        has_line = interpreters.has_shebang(path)
-        return interpreters.python_of(path if has_line else self._executable, self._search_path)
+        script = path if interpreters.shebang_of(path) else self._executable
+        return interpreters.python_of(script, self._search_path)
 
     def _other_program(self, path: str) -> tuple[str, ...]:
         source = read_script(path)

@@ -16,6 +16,7 @@ from swaw_async.system.files import (
     is_desktop_clutter,
     is_real_directory,
     is_real_file,
+    make_executable,
     remove_tree,
     replace,
     staging,
@@ -54,7 +55,7 @@ def unpack(runtime: str, executable: str, bundle: Bundle) -> Unpacked:
     A copy with changes is left as it is, and a new one is made beside it: a program may have
     written its results there, or may still be doing so.
     """
-    copies, files = os.path.join(runtime, "programs", bundle.digest), _files_of(bundle)
+    copies, files = os.path.join(runtime, "programs", bundle.digest), bundle.unpacked_files
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # It is new, or being mended.
         root = os.path.join(copies, str(_latest_number(copies)))
         if not any(_differences(root, files)):
@@ -78,16 +79,12 @@ def unpack(runtime: str, executable: str, bundle: Bundle) -> Unpacked:
 def changes_in(root: str, bundle: Bundle) -> str | None:
     """Names what has been written in a copy."""
     with contextlib.suppress(OSError):
-        return _describe(root, _differences(root, _files_of(bundle)).changes)
+        return _describe(root, _differences(root, bundle.unpacked_files).changes)
     return None
 
 
 def _describe(root: str, changes: list[str]) -> str | None:
     return f"{some_of(changes)} in {root}" if changes else None
-
-
-def _files_of(bundle: Bundle) -> Files:
-    return {f"{bundle.directory}/{path}": facts for path, facts in bundle.files.items()}
 
 
 def _directories_of(files: Files) -> set[str]:
@@ -100,7 +97,7 @@ def _directories_of(files: Files) -> set[str]:
 
 def paths_of(root: str, bundle: Bundle) -> list[str]:
     """Every file and directory of a copy."""
-    files = _files_of(bundle)
+    files = bundle.unpacked_files
     return [root, *(under(root, path) for path in (*_directories_of(files), *files))]
 
 
@@ -148,8 +145,7 @@ def _extract(executable: str, root: str, files: Files) -> None:
                     raise zipfile.BadZipFile(f"{path} differs from its hash")
                 write_new(scratch := os.path.join(staged, "file"), content)
                 if facts.is_executable:
-                    mode = os.stat(scratch).st_mode
-                    os.chmod(scratch, mode | (mode & 0o444) >> 2)
+                    make_executable(scratch)
                 os.makedirs(os.path.dirname(under(root, path)), exist_ok=True)
                 replace(scratch, under(root, path))
     except (zipfile.BadZipFile, KeyError) as error:
