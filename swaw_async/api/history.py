@@ -1,9 +1,9 @@
 """Listing, following, cancelling, pruning and replanning the Runs on record."""
 
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import anyio
 import anyio.to_thread
@@ -72,11 +72,25 @@ def newest_runs(layout: Layout, damaged: list[Refusal] | None = None) -> Iterato
     return RunStore(layout).records(damaged)
 
 
-def used_dask(layout: Layout, run: str) -> bool:
-    """Whether a Run was on a cluster. Only the first line of its journal is read."""
-    with open(os.path.join(RunStore(layout).find(run).directory, JOURNAL_FILE), "rb") as journal:
+def read_run(layout: Layout, run_id: str) -> RunRecord:
+    return RunStore(layout).find(run_id)
+
+
+def run_ids(layout: Layout) -> list[str]:
+    """Newest first. No Run is read."""
+    return RunStore(layout).ids()
+
+
+def call_of(record: RunRecord) -> Mapping[str, Any]:
+    """The `call` of a Run's first event. Only that line of its journal is read."""
+    with open(os.path.join(record.directory, JOURNAL_FILE), "rb") as journal:
         events, _ = decode_events(journal.readline())
-    return any(isinstance(one, RunStarted) and one.call.get("dask") is not None for one in events)
+    return next((one.call for one in events if isinstance(one, RunStarted)), {})
+
+
+def used_dask(layout: Layout, run: str) -> bool:
+    """Whether a Run was on a cluster."""
+    return call_of(RunStore(layout).find(run)).get("dask") is not None
 
 
 async def event_batches(layout: Layout, record: RunRecord) -> AsyncGenerator[list[Event], None]:

@@ -5,11 +5,12 @@ from typing import Any
 from swaw_async.graph.drawing.gantt import to_gantt as to_gantt
 from swaw_async.graph.drawing.layout import lay_out
 from swaw_async.graph.drawing.mermaid_limits import mermaid_warnings as mermaid_warnings
-from swaw_async.graph.drawing.picture import STROKES
+from swaw_async.graph.drawing.picture import STROKES, Picture
 from swaw_async.graph.drawing.svg import on_dark
+from swaw_async.graph.drawing.svg import to_svg as to_svg
 from swaw_async.home.runs.record import RunRecord
+from swaw_async.planner.folding import folded_picture as folded_picture
 from swaw_async.planner.plan import Edge, Plan, PlanNode, PlanRequest
-from swaw_async.planner.views import picture_of
 from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.errors import Refusal
 
@@ -22,10 +23,10 @@ def strokes() -> dict[str, Any]:
     }
 
 
-def lay_out_plan(plan: Plan, band_width: int) -> dict[str, Any] | None:
-    """Where the plan's boxes and wires lie, or None if it is too large to be laid out."""
+def lay_out_picture(picture: Picture, band_width: int) -> dict[str, Any] | None:
+    """Where the boxes and wires lie, or None if the picture is too large to be laid out."""
     try:
-        drawing = lay_out(picture_of(plan), band_width)
+        drawing = lay_out(picture, band_width)
     except Refusal:
         return None
     return drawing._asdict() | {

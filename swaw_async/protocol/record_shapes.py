@@ -115,7 +115,11 @@ _SETTINGS = fields(
         "pools": table_of(_count),
         "resources": _AMOUNTS,
         "retries": _ATTEMPT,
-        "retry-delay": _SECONDS,
+        **dict.fromkeys(("retry-delay", "timeout"), _SECONDS),
+        "ready": fields({"timeout": _SECONDS}),
+        "cache": table_of(list_of(text)),
+        "cleanup": text,
+        "outputs": table_of(fields({"path": text}, dict.fromkeys(("collect", "export"), text))),
     },
 )
 _NODE = {

@@ -1,9 +1,11 @@
 """Lets in only requests that have the token and that no other site has made.
 
 The token is the first part of every path. A cookie would also be sent to every other port of
-this machine, and a header cannot be given to a link or a script.
+this machine, and a header cannot be given to a link or a script. A Run's files have a key in its
+place, which opens nothing else.
 """
 
+import hmac
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -15,13 +17,17 @@ _POLICY = (
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
-_HEADERS = {
-    "content-security-policy": _POLICY,
-    "cross-origin-opener-policy": "same-origin",
-    "cross-origin-resource-policy": "same-origin",
+_FILE_HEADERS = {
     "referrer-policy": "no-referrer",
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
+}
+# A browser does not open a sandboxed file that has the last two.
+_PAGE_HEADERS = {
+    **_FILE_HEADERS,
+    "content-security-policy": _POLICY,
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
 }
 
 
@@ -40,6 +46,15 @@ class Access:
             self.hosts += names
         self._ticket: str | None = None
 
+    def files_address(self, run_id: str) -> str:
+        """The path beneath which a Run's files are served. The token cannot be told from it."""
+        key = hmac.new(self.token.encode(), run_id.encode(errors="replace"), "sha256").hexdigest()
+        return f"/files/{key[:32]}/{run_id}/"
+
+    def opens_files(self, path: str) -> bool:
+        parts = path.split("/", 4)
+        return len(parts) == 5 and _same(path.removesuffix(parts[4]), self.files_address(parts[3]))
+
     def ticket_url(self) -> str:
         """An address that works once. Other OS users can read a browser's command line."""
         self._ticket = secrets.token_urlsafe(24)
@@ -53,17 +68,19 @@ class Access:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, files: ASGIApp, access: Access) -> None:
+        self._app, self._files = app, files
         self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        responder = self._responder(scope)
+        headers = _FILE_HEADERS if responder is self._files else _PAGE_HEADERS
+
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(headers)
             await send(message)
 
-        responder = self._responder(scope)
         await responder({**scope, "root_path": f"/{self._access.token}"}, receive, send_guarded)
 
     def _responder(self, scope: Scope) -> ASGIApp:
@@ -78,6 +95,8 @@ class Guard:
         first, slash, _ = scope["path"].removeprefix("/").partition("/")
         if _same(first, access.token) and slash:
             return self._app
+        if access.opens_files(scope["path"]):
+            return self._files
         if _same(first, access.token) or access.redeem(first):
             return RedirectResponse(f"/{access.token}/", 303)
         return _refusal("the token is missing, or belongs to an earlier start")

@@ -3,15 +3,19 @@
 import json
 import shlex
 import sys
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal, TypeVar
+from urllib.parse import quote
 
+import anyio
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 from starlette.requests import Request
 from starlette.responses import Response
 
+from swaw_async.api.run_files import LogKind
 from swaw_async.cli.values import one_value_each
-from swaw_async.protocol.errors import quoted, refuse
+from swaw_async.protocol.errors import printable, quoted, refuse
 
 _BODY_LIMIT = 1024 * 1024
 Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -35,18 +39,40 @@ class NodeQuery(Parameters):
     language: str = "en"
 
 
-class PlanQuery(Parameters):
-    """What to plan. `arguments`, `params`, `skip` and `names` are words, quoted as for a shell.
+class FindQuery(Parameters):
+    words: str
+    language: str | None = None
 
-    With `names`, the plan is that of `swaw run`, and they take the place of `node` and `mode`.
+
+class CallQuery(Parameters):
+    """What is called. `params` and `names` are words, quoted as for a shell.
+
+    With `names`, the call is that of `swaw run`, and they take the place of `node` and `mode`.
     """
 
     node: str
     mode: Literal["tree", "parent-success", "no-structure", "node"] = "tree"
-    arguments: str = ""
     params: str = ""
-    skip: str = ""
     names: str = ""
+
+
+class PlanQuery(CallQuery):
+    """What to plan. `arguments` and `skip` are words too."""
+
+    arguments: str = ""
+    skip: str = ""
+
+
+class ComparedPlanQuery(PlanQuery):
+    """`since` is the digest of the plan that the user last accepted."""
+
+    since: str | None = None
+
+
+class PictureQuery(PlanQuery):
+    """With `digest`, the picture is that of the plan which was shown."""
+
+    digest: str | None = None
 
 
 class Answer(Parameters):
@@ -61,19 +87,32 @@ class StartBody(PlanQuery, Answer):
     digest: str
     jobs: Annotated[int, Field(ge=1, lt=10**9)] | None = None
     fail_fast: bool = False
+    audit: bool = False
 
 
 class CancelBody(Parameters):
     force: bool = False
 
 
-class ResumeBody(Answer):
+class RepeatBody(Answer):
+    """`digest` names the plan of the preview that the user saw."""
+
+    digest: str | None = None
+
+
+class ResumeBody(RepeatBody):
     rerun: list[str] = Field(default_factory=list)
     reuse_all: bool = False
 
 
 class HistoryQuery(Parameters):
+    """Runs with all the `words`, that began from `since` and before `until`, in Unix ms."""
+
     limit: Annotated[int, Field(ge=1, le=100_000)] = 200
+    words: str = ""
+    state: Literal["running", "succeeded", "failed", "cancelled", "interrupted"] | None = None
+    since: int = 0
+    until: int = 2**53
 
 
 class EventsQuery(Parameters):
@@ -81,13 +120,27 @@ class EventsQuery(Parameters):
 
 
 class LogQuery(Parameters):
-    """The page that begins at `start`, or ends at `end`; with neither, the last."""
-
     node: str
-    kind: Literal["stdout", "stderr", "jsonl"] = "stdout"
+    kind: LogKind = "stdout"
     attempt: Annotated[int, Field(ge=1, lt=10**9)] = 1
+
+
+class LogSearchQuery(LogQuery):
+    find: Annotated[str, Field(max_length=200)] = ""
+
+
+class LogPageQuery(LogSearchQuery):
+    """The page that begins at `start`, ends at `end` or has the match `at`; else the last."""
+
     start: Count | None = None
     end: Count | None = None
+    at: Count | None = None
+
+
+class FilesQuery(Parameters):
+    """`path` is from the Run's directory, with percent escapes, as a name need not be UTF-8."""
+
+    path: str
 
 
 Model = TypeVar("Model", bound=Parameters)
@@ -143,3 +196,31 @@ def encode(document: object) -> bytes:
 
 def json_response(document: object, status: int = 200) -> Response:
     return Response(encode(document), status, media_type="application/json")
+
+
+def attachment(name: str) -> dict[str, str]:
+    """The header by which a browser saves an answer under this name."""
+    return {
+        "content-disposition": f"attachment; filename*=utf-8''{quote(printable(name), safe='')}"
+    }
+
+
+async def while_wanted(request: Request, work: Callable[[], Awaitable[Response]]) -> Response:
+    """Does long work, and gives it up if the page hangs up. The body must have been read."""
+    outcome: Response | Exception = Response(status_code=204)
+    async with anyio.create_task_group() as tasks:
+
+        async def cancel_at_a_hang_up() -> None:
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+            tasks.cancel_scope.cancel()
+
+        tasks.start_soon(cancel_at_a_hang_up)
+        try:
+            outcome = await work()
+        except Exception as error:
+            outcome = error  # It is raised below, since the task group would wrap it.
+        tasks.cancel_scope.cancel()
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome

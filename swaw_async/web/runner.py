@@ -1,14 +1,17 @@
 """Owns the Runs that the page starts. They outlive the request, but not `swaw ui`."""
 
+from collections.abc import Collection
 from typing import Any
 
 import anyio.to_thread
 from anyio.abc import TaskGroup, TaskStatus
+from starlette.responses import Response
 
 from swaw_async import DataHome, Plan, Rerun, Run
 from swaw_async.api.history import request_cancel
 from swaw_async.cli.console import Console
-from swaw_async.protocol.errors import refuse
+from swaw_async.protocol.errors import Refusal, refuse
+from swaw_async.web.messages import json_response
 
 _STOPPED = "cancelled, as `swaw ui` was stopped"
 
@@ -19,15 +22,29 @@ class Runner:
         self._tasks = tasks
         self._console = console
         self._runs: dict[str, Run] = {}
+        self._started: set[str] = set()
         self.stopping = anyio.Event()
         self.has_stopped = False
 
-    async def start(self, work: Plan | Rerun, **options: Any) -> str:
-        """Starts a Run, and returns its id."""
+    def has_started(self, run_id: str) -> bool:
+        return run_id in self._started
+
+    async def start_if_confirmed(
+        self, work: Plan | Rerun, confirmed: Collection[str], **options: Any
+    ) -> Response:
+        """A yes counts only for the questions that were shown. The refusal has those to show."""
         if self.stopping.is_set():
             raise refuse("stopping", "`swaw ui` is stopping; start it again to run this")
-        run_id: str = await self._tasks.start(self._supervise, work, options)
-        return run_id
+        questions = (work.plan if isinstance(work, Rerun) else work).questions
+        options["confirmed"] = set(questions) <= set(confirmed)
+        try:
+            run_id: str = await self._tasks.start(self._supervise, work, options)
+        except Refusal as refusal:
+            if refusal.code != "unconfirmed":
+                raise
+            return json_response({**refusal.to_json(), "questions": questions}, 400)
+        self._started.add(run_id)
+        return json_response({"id": run_id})
 
     async def _supervise(
         self, work: Plan | Rerun, options: dict[str, Any], *, task_status: TaskStatus[str]

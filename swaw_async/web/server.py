@@ -10,6 +10,7 @@ import uvicorn
 from swaw_async import DataHome
 from swaw_async.cli.invocation import Invocation
 from swaw_async.web.app import make_app
+from swaw_async.web.files.content import FileServer
 from swaw_async.web.guard import Access, Guard
 from swaw_async.web.runner import Runner
 
@@ -25,7 +26,7 @@ async def serve(call: Invocation, home: DataHome, listener: socket.socket, acces
     runs = anyio.create_task_group()
     runner = Runner(home, runs, call.console)
     config = uvicorn.Config(
-        Guard(make_app(home, runner), access),
+        Guard(make_app(home, runner, access), FileServer(home), access),
         http="h11",
         ws="none",
         lifespan="off",

@@ -1,26 +1,23 @@
 """Plans and Runs as the page draws them."""
 
-import hashlib
 import shlex
 from typing import Any
 
 from swaw_async import Plan, RunRecord
-from swaw_async.api.pictures import lay_out_plan, recorded_graph
+from swaw_async.api.pictures import folded_picture, lay_out_picture, recorded_graph, to_svg
 from swaw_async.protocol.errors import printable
+from swaw_async.protocol.wording import counted
+from swaw_async.web.plans.differences import Version
 
 # Past these, a graph costs the browser more than it tells the reader, and the list is shown.
-_MOST_NODES = 1_000
+_MOST_BOXES = 1_000
 _MOST_WIRES = 4_000
 _BAND_WIDTH = 1_100
 
 
-def digest_of(plan: Plan) -> str:
-    return hashlib.sha256(plan.to_bytes()).hexdigest()
-
-
-def _node(node: dict[str, Any]) -> dict[str, Any]:
-    release = node.get("moduleRelease")
-    return {
+def _node(node: dict[str, Any], version: Version) -> dict[str, Any]:
+    release, settings = node.get("moduleRelease"), node.get("settings", {})
+    shown = {
         **{key: node.get(key) for key in ("id", "callable", "role", "skipped")},
         "module": f"{release['module']} {release['version']}" if release else None,
         "arguments": printable(shlex.join(node.get("arguments", ()))),
@@ -29,23 +26,45 @@ def _node(node: dict[str, Any]) -> dict[str, Any]:
             for name, value in node.get("params", {}).items()
         ],
     }
+    seldom = {
+        "settings": settings and version.settings_of(node),
+        "outputs": settings.get("outputs"),
+        "awaitsItems": "each" in node,
+    }
+    return shown | {key: value for key, value in seldom.items() if value}
 
 
-def _graph(plan: Plan, nodes: list[dict[str, Any]]) -> dict[str, Any]:
-    drawing = lay_out_plan(plan, _BAND_WIDTH) if 0 < len(nodes) <= _MOST_NODES else None
+def _instances(count: int) -> str:
+    return counted(count, "instance")
+
+
+def _room_for_counts(count: int) -> str:
+    """In a Run the page puts up to four states there, each as a shape and a number."""
+    return _instances(count).ljust(min(4, count) * (3 + len(str(count))))
+
+
+def _graph(plan: Plan, version: Version, *, is_run: bool) -> dict[str, Any]:
+    picture = folded_picture(plan, _room_for_counts if is_run else _instances)
+    is_drawn = 0 < len(picture.boxes) <= _MOST_BOXES
+    drawing = lay_out_picture(picture, _BAND_WIDTH) if is_drawn else None
     if drawing and len(drawing["wires"]) > _MOST_WIRES:
         drawing = None
+    nodes = [_node(node, version) for node in version.document["nodes"]]
     edges = [(edge.before, edge.after, edge.kind) for edge in plan.edges]
-    return {"nodes": list(map(_node, nodes)), "edges": edges, "drawing": drawing}
+    return {"nodes": nodes, "edges": edges, "drawing": drawing}
 
 
 def plan_view(plan: Plan) -> dict[str, Any]:
     return {
-        **_graph(plan, [node.to_json() for node in plan.nodes]),
-        "digest": digest_of(plan),
+        **_graph(plan, Version.of(plan), is_run=False),
         "questions": plan.questions,
         "warnings": [problem.to_json() for problem in plan.warnings],
     }
+
+
+def plan_svg(plan: Plan) -> str:
+    """The graph of `plan_view`, as a file."""
+    return to_svg(folded_picture(plan, _instances))
 
 
 def run_summary(record: RunRecord) -> dict[str, Any]:
@@ -74,5 +93,5 @@ def _given_params(record: RunRecord) -> dict[str, str]:
 
 def run_view(record: RunRecord) -> dict[str, Any]:
     """A Run with its own frozen plan, whatever the map has come to say."""
-    graph = _graph(recorded_graph(record), record.plan["nodes"])
+    graph = _graph(recorded_graph(record), Version(record.plan), is_run=True)
     return run_summary(record) | graph | {"params": _given_params(record)}

@@ -4,6 +4,7 @@ import contextlib
 import os
 
 from swaw_async.home.cache.hasher import Hasher
+from swaw_async.home.runs.log_order import ORDER_SUFFIX
 from swaw_async.planner.plan import PlanNode
 from swaw_async.protocol.events import Limits, Provenance
 from swaw_async.supervisor.data.cache.linked_outputs import may_be_linked
@@ -18,7 +19,7 @@ from swaw_async.system import trees
 from swaw_async.system.files import is_link, under, walk
 from swaw_async.system.long_paths import reachable
 
-_LOG_SUFFIXES = (".stdout", ".stderr", ".jsonl")
+_LOG_SUFFIXES = (".stdout", ".stderr", ".jsonl", ORDER_SUFFIX)
 
 
 class Resuming:
@@ -29,8 +30,8 @@ class Resuming:
         # The earlier logs may hold any value that these have had, so they are not taken over.
         self.new_secrets = state.logged_variables.secrets.difference(earlier.secrets)
 
-    def take(self, fingerprint: Fingerprint, hasher: Hasher) -> None:
-        """Copies the earlier result into the Run and the project, or raises NoReuse. It blocks."""
+    def check(self, fingerprint: Fingerprint) -> Limits:
+        """Raises NoReuse unless the node would do the same work again. It changes nothing."""
         earlier = self._earlier
         if why := earlier.provenance.unfit or fingerprint.unfit or self._why_changed(fingerprint):
             raise NoReuse(why)
@@ -38,6 +39,11 @@ class Resuming:
             raise NoReuse(f"its prerequisite {newer} has run since")
         limits = Limits.from_json(earlier.provenance.limits or {})
         check_place(self._state.layout, limits)
+        return limits
+
+    def take(self, fingerprint: Fingerprint, hasher: Hasher) -> None:
+        """Copies the earlier result into the Run and the project, or raises NoReuse. It blocks."""
+        earlier, limits = self._earlier, self.check(fingerprint)
         keep_mentioned_runs(self._state.layout, limits, self._state.directory)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(trees.empty, self._outputs.directory, self._node.children)

@@ -14,6 +14,7 @@ from swaw_async.protocol.events import NodeEnded, NodeStarted, Provenance, Reuse
 from swaw_async.protocol.records import with_probes
 from swaw_async.protocol.settings import EMPTY
 
+WITHOUT_SOURCES = "it works in the project and has no sources; add them, or give --reuse-all"
 _COMPARED = {
     "moduleRelease": "the release",
     "arguments": "the arguments",
@@ -89,7 +90,7 @@ class EarlierResults(NamedTuple):
             if success is None or not node.release or node.skipped or node.template:
                 continue
             is_forced = node.id in self.forced
-            why = "--rerun names it" if is_forced else _why_never_reused(node, self.reuse_all)
+            why = "--rerun names it" if is_forced else why_never_reused(node, self.reuse_all)
             if why := why or _why_redefined(node, success.planned):
                 declined[node.id] = why
             else:
@@ -115,14 +116,14 @@ def _secrets_in(record: RunRecord) -> set[str]:
     return {name for one in nodes for name in one.get("settings", EMPTY).get("secrets", ())}
 
 
-def _why_never_reused(node: PlanNode, reuse_all: bool) -> str | None:
+def why_never_reused(node: PlanNode, reuse_all: bool) -> str | None:
     if node.contract.ready:
         return "it is a service"
     if node.contract.cleanup or node.cleans:
         return "it has or is a clean-up"
     is_declared = node.contract.sources or node.contract.cache is not None
     if node.exec_directory is not None and not (is_declared or reuse_all):
-        return "it works in the project and has no sources; add them, or give --reuse-all"
+        return WITHOUT_SOURCES
     return None
 
 

@@ -106,7 +106,7 @@ class RunState:
         named = node.gathers.get(name, (node.contract.inputs[name].producer or "",))
         return [one for node_id in named for one in instances_of(self.instances, node_id)]
 
-    def _producers_of(self, node: PlanNode) -> Iterator[str]:
+    def producers_of(self, node: PlanNode) -> Iterator[str]:
         for name, source in node.contract.inputs.items():
             if source.producer is not None:
                 yield from (one for _, one in self.producers(node, name))
@@ -137,7 +137,7 @@ class RunState:
         if not self.linked:
             return None
         nearby = (*ancestors(node.id), *self.upstream.callables_before(node.id))
-        outputs = self.linked.within_reach(self._producers_of(node), nearby)
+        outputs = self.linked.within_reach(self.producers_of(node), nearby)
         return (lambda hasher: self.linked.unlink(outputs, hasher)) if outputs else None
 
     async def keep_cache_bounded(self) -> None:

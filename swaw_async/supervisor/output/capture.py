@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 
+from swaw_async.home.runs.log_order import ORDER_SUFFIX, OrderNotes
 from swaw_async.protocol.records import STDERR, STDOUT, NodeOutput
 from swaw_async.supervisor.output.feed import Feed
 from swaw_async.supervisor.output.masking import Masker
@@ -30,7 +31,8 @@ class Capture:
         self._stem = stem
         self._feed = feed if feed and feed.with_output else None
         self._on_error = on_error
-        self._files: dict[int, int] = {}
+        self._files: dict[str, int] = {}
+        self._order = OrderNotes()
         self._maskers = (
             {stream: Masker(secrets, is_interactive) for stream in SUFFIXES} if secrets else {}
         )
@@ -49,12 +51,17 @@ class Capture:
             return
         if self._feed is not None:
             self._feed.put(NodeOutput(self._node_id, stream, data))
+        if note := self._order.before(stream, data):
+            self._append(ORDER_SUFFIX, note)
+        self._append(SUFFIXES[stream], data)
+
+    def _append(self, suffix: str, data: bytes) -> None:
         if self.error is None:
-            path = self._stem + SUFFIXES[stream]
+            path = self._stem + suffix
             try:
-                if stream not in self._files:
-                    self._files[stream] = os.open(path, _CREATE, 0o666)
-                write_all(self._files[stream], data)
+                if suffix not in self._files:
+                    self._files[suffix] = os.open(path, _CREATE, 0o666)
+                write_all(self._files[suffix], data)
             except OSError as error:
                 self.error = OSError(error.errno, error.strerror, path)
                 self._on_error(self.error)

@@ -1,13 +1,15 @@
 // Shows the page that the address names, and owns the keys that work everywhere.
 
-import { get } from "./api.js";
-import { fill } from "./dom.js";
-import { HistoryPage } from "./history-page.js";
-import { MapPage } from "./map-page.js";
-import { PlanPage } from "./plan-page.js";
-import { current, go, link } from "./route.js";
-import { RunPage } from "./run-page.js";
-import { refusal } from "./widgets.js";
+import { get } from "./common/api.js";
+import { guardClicks } from "./common/clicks.js";
+import { fill } from "./common/dom.js";
+import { foldedId } from "./common/format.js";
+import { current, go, link } from "./common/route.js";
+import { refusal } from "./common/widgets.js";
+import { HistoryPage } from "./history/page.js";
+import { MapPage } from "./map/page.js";
+import { PlanPage } from "./plan/page.js";
+import { RunPage } from "./run/page.js";
 
 // A page has an `element`, and `show(route)`, which hears of each change of the address.
 const PAGES = { map: MapPage, plan: PlanPage, run: RunPage, runs: HistoryPage };
@@ -26,7 +28,7 @@ function show(about) {
     fill(main, open.page.element);
   }
   const isMap = ["map", "plan"].includes(route.page);
-  if (isMap) toMap.href = link("map", route.path);
+  if (isMap) toMap.href = link("map", foldedId(route.path));
   toMap.setAttribute("aria-current", isMap);
   toRuns.setAttribute("aria-current", !isMap);
   document.title = `${route.path || (isMap ? "Map" : "Runs")} · swaw`;
@@ -36,15 +38,11 @@ function show(about) {
 function onKey(event) {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) return open?.page.submit?.();
   const isTyping = event.target.matches("input:not([type=checkbox]), select");
-  if (event.target.matches(".filter") && ["ArrowDown", "Enter"].includes(event.key)) {
-    event.preventDefault();
-    return open.page.focus();
-  }
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   const action = {
     m: () => toMap.click(),
     r: () => toRuns.click(),
-    "/": () => open?.page.focusFilter?.(),
+    "/": () => open?.page.focusFilter(),
     "?": () => document.getElementById("keys").togglePopover(),
   }[event.key];
   if (action) {
@@ -54,6 +52,7 @@ function onKey(event) {
 }
 
 try {
+  guardClicks();
   const about = await get("about");
   document.getElementById("project").textContent = `${about.project} · ${about.user}`;
   addEventListener("hashchange", () => show(about));

@@ -1,0 +1,1 @@
+"""Logs for the page: in pages, drawn as a terminal would, searched and saved."""

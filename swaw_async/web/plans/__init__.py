@@ -1,0 +1,1 @@
+"""Plans for the page, which starts only one that it has shown."""

@@ -1,0 +1,1 @@
+"""Runs for the page: following, finding, cancelling and repeating them."""

@@ -1,0 +1,96 @@
+// A field for each parameter of the call. The address has their values as words.
+
+import { get } from "../common/api.js";
+import { afterClick } from "../common/clicks.js";
+import { fill, h } from "../common/dom.js";
+import { paramWords } from "../common/format.js";
+
+// A field could not tell an empty value from none, and would drop a line's end.
+const fitsAField = (value) => /^[^\r\n]+$/.test(value);
+
+function inputFor({ name, type, choices, defaults, isRequired }) {
+  const unset = isRequired ? "required" : defaults.join(", else ");
+  const attributes = { "aria-label": name, "aria-required": isRequired };
+  if (!choices.length) {
+    return h("input", { ...attributes, spellcheck: "false", placeholder: type === "string" ? unset : `${unset} (${type})` });
+  }
+  return h("select", attributes,
+    h("option", { value: "" }, isRequired ? "choose…" : `default: ${unset}`),
+    choices.map((value) => h("option", { value }, value)));
+}
+
+export class ParamFields {
+  #asked = null;
+  #declared = "[]";
+  #inputs = new Map();
+  // What `others` stands for while it is not edited.
+  #otherWords = "";
+  #shownWords = "";
+  #problems = [];
+
+  constructor(signal) {
+    this.signal = signal;
+    this.others = h("input", { "aria-label": "Other values", spellcheck: "false" });
+    this.fields = h("div", { class: "fields" });
+    this.element = h("div", { class: "bar form params", role: "group", "aria-label": "Parameters", hidden: true },
+      this.fields, h("label", { class: "half" }, "Other values", this.others));
+  }
+
+  /** The values as words, or null while the fields stand as the address has them. */
+  get editedWords() {
+    return this.#words === this.#shownWords ? null : this.#words;
+  }
+
+  get #words() {
+    const given = [...this.#inputs].filter(([, input]) => input.value).map(([name, input]) => [name, input.value]);
+    const isAsShown = this.others.value === this.#otherWords.replace(/[\r\n]/g, "");
+    return [paramWords(Object.fromEntries(given)), isAsShown ? this.#otherWords : this.others.value].filter(Boolean).join(" ");
+  }
+
+  /** Reads the declarations for a call, and puts its `params` into the fields. */
+  async show({ node, mode, names, params }) {
+    const isTyped = params === this.#words;
+    if (isTyped) this.#shownWords = params;
+    const asked = (this.#asked = { node, mode, names, params });
+    const answer = await get("params", asked, this.signal).catch(() => null);
+    await afterClick();
+    if (asked !== this.#asked || !answer) return;
+    const declared = JSON.stringify(answer.fields);
+    this.others.placeholder = answer.hasItems ? "name=value picks instances" : "name='' for an empty one";
+    // The user may be typing on, so fields are written only if the address or the map has changed.
+    if (!isTyped || declared !== this.#declared) {
+      if (declared !== this.#declared) this.#makeFields(answer.fields);
+      this.#declared = declared;
+      this.#write(answer.given, params);
+    }
+    this.element.hidden = !(answer.fields.length || answer.hasItems || this.others.value);
+  }
+
+  /** Marks the fields that these problems of the plan are about. */
+  mark(problems) {
+    this.#problems = problems;
+    for (const [name, input] of this.#inputs) {
+      input.setAttribute("aria-invalid", problems.some(({ message }) => message.startsWith(`the parameter ${name} `)));
+    }
+  }
+
+  #makeFields(fields) {
+    this.#inputs = new Map(fields.map((field) => [field.name, inputFor(field)]));
+    fill(this.fields, fields.map(({ name, help }) => h("label", { class: "param", title: help },
+      h("code", {}, name), this.#inputs.get(name), help && h("span", { class: "hint" }, help))));
+    this.mark(this.#problems);
+  }
+
+  /** Without `given`, the words cannot be read, and stay as they are. */
+  #write(given, words) {
+    const others = new Map(Object.entries(given ?? {}));
+    for (const [name, input] of this.#inputs) {
+      const value = others.get(name) ?? "";
+      input.value = fitsAField(value) ? value : "";
+      if (input.value) others.delete(name);
+    }
+    this.#otherWords = given ? paramWords(Object.fromEntries(others)) : words;
+    this.others.value = this.#otherWords;
+    this.#shownWords = this.#words;
+  }
+}
