@@ -202,6 +202,7 @@ class _Lifecycle:
                 *found, frozenset(rerun.forced), is_refreshing, rerun.for_instances
             )
         state = RunState(layout, plan, recorder.directory, caching, earlier, supplied)
+        state.leftovers.open()
         state.clusters = self.clusters
         state.has_remote_writers = bool(self.clusters) and options.shared_files
         if self.audit is not None:

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from swaw_async.web.logs import PAGE_BYTES, read_page
 from tests.support import finish, is_alive, states, wait_until
 from tests.web.serving import Ui
 
@@ -75,29 +74,6 @@ def test_events_are_the_journal_from_any_place(ui):
     assert ui.post(f"runs/{run_id}/cancel")["error"]["code"] == "not-running"
     assert ui.get(f"runs/{run_id}/log", node="../../x")["error"]["code"] == "invalid-target"
     assert ui.events(ui.post(f"runs/{run_id}/replay")["id"])[0]["sourceRunId"] == run_id
-
-
-@pytest.mark.parametrize(
-    "text", ["一行字 line\n" * 20_000, "字" * 90_000], ids=["lines", "one-line"]
-)
-def test_log_pages_meet_exactly_in_both_directions(tmp_path, text):
-    (log := tmp_path / "log").write_bytes(text.encode())
-    forth, back = [read_page(log, 0, None)], [read_page(log, None, None)]
-    while forth[-1]["end"] < forth[-1]["size"]:
-        forth.append(read_page(log, forth[-1]["end"], None))
-    while back[0]["start"]:
-        back.insert(0, read_page(log, None, back[0]["start"]))
-    for pages in (forth, back):
-        assert "".join(page["text"] for page in pages) == text
-        assert max(page["end"] - page["start"] for page in pages) < PAGE_BYTES * 1.1
-
-
-def test_a_log_shows_odd_bytes_and_drops_colours(tmp_path):
-    (log := tmp_path / "log").write_bytes(b"\x1b[31mred\x1b[0m\r\n\xff\x07")
-    assert read_page(log, None, None)["text"] == "red\n\\xff\\x07"
-    # What `tput sgr0` ends a colour with, a colour in the form with colons, and a link.
-    log.write_bytes(b"\x1b[38:5:1mred\x1b(B\x1b[m \x1b]8;;file:///a\x1b\\link\x1b]8;;\x07")
-    assert read_page(log, None, None)["text"] == "red link"
 
 
 def test_interrupts_cancel_its_runs_and_the_browser_gets_a_ticket(project):

@@ -41,8 +41,10 @@ class LeftoverNotes:
         self._root = layout.root
         self._path = os.path.join(_directory(layout), f"{run_id}.{layout.user}")
         self._descriptor: int | None = None
+
+    def open(self) -> None:
         with contextlib.suppress(OSError):
-            os.makedirs(_directory(layout), exist_ok=True)
+            os.makedirs(os.path.dirname(self._path), exist_ok=True)
             self._descriptor = os.open(self._path, _CREATE, 0o666)
         self.add(b" ".join([_SCHEMA, *_system()]) + b"\n")
 

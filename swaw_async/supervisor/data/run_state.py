@@ -51,7 +51,7 @@ class RunState:
         earlier: EarlierResults,
         supplied: Supplied,
     ) -> None:
-        """`supplied` are the files that `--from-run` gives to a lone node."""
+        """`supplied` are the files that `--from-run` gives to a lone node. This writes nothing."""
         self.layout, self.plan, self.directory = layout, plan, directory
         self.project = layout.project
         self.cache_options, self.earlier = cache_options, earlier

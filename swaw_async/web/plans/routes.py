@@ -12,8 +12,9 @@ from swaw_async.api.datahome import off_loop
 from swaw_async.api.previews import CallParams, params_of_call
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.params import text_of
-from swaw_async.web import messages, views
+from swaw_async.web import messages
 from swaw_async.web.messages import attachment, json_response, params_of, parse, words_of
+from swaw_async.web.plans import views
 from swaw_async.web.plans.differences import Version, differences
 from swaw_async.web.plans.planning import plan_for, target_of
 from swaw_async.web.plans.shown import Shown, ShownPlans, digest_of, plan_changed

@@ -12,7 +12,7 @@ from swaw_async.api.history import call_of, read_run, run_ids
 from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Refusal, printable
 from swaw_async.web.messages import HistoryQuery
-from swaw_async.web.views import run_summary
+from swaw_async.web.runs.views import run_summary
 
 # A shorter word, such as `db` or `add`, stands in many an id by chance.
 _SHORTEST_ID = 6

@@ -10,9 +10,10 @@ from starlette.routing import Route
 from swaw_async import DataHome, RunRecord
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.history import event_batches
-from swaw_async.web import messages, views
+from swaw_async.web import messages
 from swaw_async.web.messages import encode, json_response, parse
 from swaw_async.web.runner import Runner
+from swaw_async.web.runs import views
 from swaw_async.web.runs.history import History
 
 _EVENTS_PER_LINE = 2000

@@ -50,7 +50,7 @@ export class LogView {
       this.text,
       h("div", { class: "bar tools foot" }, this.download, this.size, h("span", { class: "spring" }), this.pager));
     new ResizeObserver(() => this.#isAtEnd && this.#scroll("end")).observe(this.text);
-    every(FOLLOW_MS, signal, () => node.state === "running" && !this.#isLoading && this.#isFollowing && this.#load("end"));
+    every(FOLLOW_MS, signal, () => node.state === "running" && !this.#isLoading && this.#isFollowing && this.#load("follow"));
   }
 
   get #which() {
@@ -76,7 +76,7 @@ export class LogView {
     // A page that the reader has asked for comes first, and calls this again.
     if (standing === this.#standing || this.#isLoading) return;
     this.#standing = standing;
-    if (this.#isFollowing) return this.#turn(LAST_PAGE, "end");
+    if (this.#isFollowing) return this.#turn(LAST_PAGE, "follow");
     if (this.#page.attempt < this.node.attempts.length) this.#attempt = this.#page.attempt;
     this.#turn({ start: this.#page.start }, "stay");
   }
@@ -97,6 +97,7 @@ export class LogView {
     this.#load(scroll);
   }
 
+  /** `scroll` is `top`, `end`, `match`, `stay`, or `follow`: the end, if the reader is still there. */
   async #load(scroll) {
     const [request, which] = [++this.#requests, this.#which];
     this.kinds.show(this.#kind);
@@ -107,8 +108,11 @@ export class LogView {
     const page = await get(this.path, values, this.signal).catch((error) => error);
     if (request !== this.#requests || this.signal.aborted) return;
     this.#isLoading = false;
-    if (!(page instanceof Error)) this.#show({ ...page, attempt: which.attempt }, scroll);
-    else if (!(page.isUnanswered && this.#page)) fill(this.text, refusal(page));
+    if (page instanceof Error) {
+      if (!(page.isUnanswered && this.#page)) fill(this.text, refusal(page));
+    } else if (scroll === "follow" && !this.#isFollowing) {
+      this.#standing = null; // The reader has left the end meanwhile, so the page is read again from its start.
+    } else this.#show({ ...page, attempt: which.attempt }, scroll === "follow" ? "end" : scroll);
     this.update();
   }
 

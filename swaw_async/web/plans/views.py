@@ -1,10 +1,10 @@
-"""Plans and Runs as the page draws them."""
+"""A plan as the page draws it."""
 
 import shlex
 from typing import Any
 
-from swaw_async import Plan, RunRecord
-from swaw_async.api.pictures import folded_picture, lay_out_picture, recorded_graph, to_svg
+from swaw_async import Plan
+from swaw_async.api.pictures import folded_picture, lay_out_picture, to_svg
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.wording import counted
 from swaw_async.web.plans.differences import Version
@@ -43,7 +43,7 @@ def _room_for_counts(count: int) -> str:
     return _instances(count).ljust(min(4, count) * (3 + len(str(count))))
 
 
-def _graph(plan: Plan, version: Version, *, is_run: bool) -> dict[str, Any]:
+def graph_view(plan: Plan, version: Version, *, is_run: bool) -> dict[str, Any]:
     picture = folded_picture(plan, _room_for_counts if is_run else _instances)
     is_drawn = 0 < len(picture.boxes) <= _MOST_BOXES
     drawing = lay_out_picture(picture, _BAND_WIDTH) if is_drawn else None
@@ -56,7 +56,7 @@ def _graph(plan: Plan, version: Version, *, is_run: bool) -> dict[str, Any]:
 
 def plan_view(plan: Plan) -> dict[str, Any]:
     return {
-        **_graph(plan, Version.of(plan), is_run=False),
+        **graph_view(plan, Version.of(plan), is_run=False),
         "questions": plan.questions,
         "warnings": [problem.to_json() for problem in plan.warnings],
     }
@@ -65,33 +65,3 @@ def plan_view(plan: Plan) -> dict[str, Any]:
 def plan_svg(plan: Plan) -> str:
     """The graph of `plan_view`, as a file."""
     return to_svg(folded_picture(plan, _instances))
-
-
-def run_summary(record: RunRecord) -> dict[str, Any]:
-    """A Run's row in the history. It has counts where they cost no reading of the journal."""
-    summary = record.summary()
-    return {
-        "id": record.id,
-        "node": record.call.node,
-        "method": record.call.method,
-        "names": record.names,
-        "target": record.target,
-        "startedAtUnixMs": record.started_at_ms,
-        **{key: summary.get(key) for key in ("result", "counts", "sourceRunId")},
-    }
-
-
-def _given_params(record: RunRecord) -> dict[str, str]:
-    """The values that the call gave, as its nodes got them, so that a path stays the same file."""
-    given = record.started.call.get("params", {}) if record.started else {}
-    params = {}
-    for name, text in given.items():
-        got = {one["params"][name] for one in record.plan["nodes"] if name in one.get("params", ())}
-        params[name] = got.pop() if len(got) == 1 else text
-    return params
-
-
-def run_view(record: RunRecord) -> dict[str, Any]:
-    """A Run with its own frozen plan, whatever the map has come to say."""
-    graph = _graph(recorded_graph(record), Version(record.plan), is_run=True)
-    return run_summary(record) | graph | {"params": _given_params(record)}

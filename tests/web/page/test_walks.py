@@ -1,75 +1,32 @@
-"""The page, driven in headless Chromium."""
+"""Whole walks through the page, from the map to a Run and back."""
 
 import re
-import shutil
 
 import pytest
 
 from tests.support import finish, wait_until
+from tests.web.page.driving import (
+    MARKUP,
+    box,
+    expect,
+    expect_states,
+    field,
+    press,
+    resume,
+    row,
+    until,
+)
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
-
-FLAGS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync"),
-]
-MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 TASKS = f"""
 [tasks]
-greet = {{ run = 'echo "$who"', params.who.help = "{MARKUP}" }}
+greet.run = 'echo "$who$end $tone"'
+greet.params.who.help = "{MARKUP}"
+greet.params.tone = {{ choices = ["soft", "loud"], default = "soft" }}
+greet.params.end = "!"
 "greet/beneath" = "false"
 ship = {{ run = "true", confirm = "Ship $what?", params.what = "{MARKUP}" }}
 verify = {{ run = 'test -e "$file"', params.file.type = "path" }}
 """
-
-
-@pytest.fixture(scope="module")
-def browser_page():
-    expect.set_options(timeout=60_000)  # It only turns a hang into a failure.
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-        page = browser.new_page(locale="en", reduced_motion="reduce")
-        page.set_default_timeout(60_000)
-        page.faults = []
-        page.on("pageerror", lambda error: page.faults.append(error))
-        page.on("console", lambda line: page.faults.append(line.text))
-        page.on("request", lambda r: "//127.0.0.1:" in r.url or page.faults.append(r.url))
-        yield page
-        browser.close()
-
-
-@pytest.fixture
-def page(browser_page):
-    """No test may cause a script error, break the page's policy, or let users' markup run."""
-    browser_page.faults.clear()
-    yield browser_page
-    assert [fault for fault in browser_page.faults if "status of 400" not in str(fault)] == []
-    assert browser_page.evaluate("window.ran") is None
-    assert browser_page.locator("main script, main img").count() == 0
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def row(page, text):
-    return page.get_by_role("option").filter(has_text=text)
-
-
-def box(page, node):
-    return page.locator(f'[data-node="{node}"]')
-
-
-def expect_states(page, root, **wanted):
-    for name, state in wanted.items():
-        expect(box(page, f"{root}/{name}")).to_have_attribute("data-state", state)
-
-
-def until(name):
-    return f"until [ -e $P/{name} ]; do sleep 0.02; done"
 
 
 def test_open_plan_run_fail_read_cancel_and_resume(ui, page):
@@ -84,7 +41,6 @@ def test_open_plan_run_fail_read_cancel_and_resume(ui, page):
     project.write(project.map / "core/ci/help.zh.md", "持续集成\n")
 
     page.goto(ui.url)
-    page.reload()
     row(page, f"Checks {MARKUP}").click()
     expect(page.locator(".help")).to_have_text(f"More {MARKUP}")
     press(page, "中文")
@@ -103,13 +59,13 @@ def test_open_plan_run_fail_read_cancel_and_resume(ui, page):
 
     project.write("tested", "")
     expect_states(page, "core/ci", test="failed", pack="blocked", ship="blocked", soak="running")
-    expect(page.get_by_label("Log text")).to_have_text(MARKUP)
+    expect(page.get_by_label("Log text")).to_have_text(f"testing two words {MARKUP}")
     press(page, "Cancel")
     expect(page.locator(".verdict")).to_have_text("cancelled")
     wait_until(lambda: project.record()["result"]["state"] != "running")
 
     project.write("fixed", "")
-    press(page, "Resume")
+    resume(page)
     expect(page.locator(".verdict")).to_have_text("succeeded")
     press(page, "Timeline")
     expect(row(page, "build")).to_contain_text("resumed")
@@ -128,7 +84,6 @@ def test_keys_modes_refusals_and_the_back_button(ui, page):
     ui.project.sh("core/modes/top/below")
     ui.project.write(ui.project.map / "core/modes/wrong/skill.toml", "not toml")
     page.goto(f"{ui.url}#/map/core/modes")
-    page.reload()
     expect(row(page, "wrong").get_by_label("broken")).to_be_visible()
     page.keyboard.press("ArrowRight")
     expect(page.locator(".node-panel h2")).to_have_text("top")
@@ -201,7 +156,7 @@ def test_ten_thousand_nodes_keep_the_document_small(ui, page):
     expect(page.locator(".status")).to_contain_text("by core/big/head")
     assert elements() < 600
     press(page, "1 failed")
-    expect(page.get_by_role("option")).to_have_text([re.compile("headexit 1")])
+    expect(page.locator(".row")).to_have_text([re.compile("headexit 1")])
     expect(page.locator(".verdict")).to_have_text("failed")
 
 
@@ -209,23 +164,23 @@ def test_ten_thousand_nodes_keep_the_document_small(ui, page):
 def test_a_task_is_browsed_given_its_parameters_and_run(ui, page):
     ui.project.write("swaw.toml", TASKS)
     page.goto(f"{ui.url}#/map/core/greet")
-    page.reload()
     expect(page.locator(".node-panel")).to_contain_text(f"who=STRING {MARKUP} (required)")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("the parameter who of core/greet has no")
-    field = page.get_by_label("Parameters")
-    expect(field).to_have_attribute("aria-invalid", "true")
+    who = field(page, "who")
+    expect(who).to_have_attribute("aria-invalid", "true")
 
-    words = f'who="$(touch x) {MARKUP}"'
-    field.fill(words)
-    field.press("Enter")
+    who.fill(f"$(touch x) {MARKUP}")
     expect(page.locator(".box")).to_have_count(1)
+    field(page, "tone").select_option("loud")
+    field(page, "Other values").fill("end=''")
+    page.keyboard.press("Enter")
     page.reload()
-    expect(field).to_have_value(words)
+    expect(who).to_have_value(f"$(touch x) {MARKUP}")
     box(page, "core/greet").click()
     expect(page.locator(".inspector")).to_contain_text("who='$(touch x) <script>")
     press(page, "Run")
-    expect(page.get_by_label("Log text")).to_have_text(f"$(touch x) {MARKUP}")
+    expect(page.get_by_label("Log text")).to_have_text(f"$(touch x) {MARKUP} loud")
 
 
 @pytest.mark.slow
@@ -233,7 +188,6 @@ def test_enter_plans_the_shown_node_before_its_column_has_arrived(ui, page):
     ui.project.sh("core/early/node")
     held = []
     column = re.compile(r"api/directory\?node=core/early$")
-    page.goto("about:blank")
     with page.route(column, lambda route: held.append(route)):
         with page.expect_request(column):
             page.goto(f"{ui.url}#/map/core/early/node")
@@ -242,26 +196,6 @@ def test_enter_plans_the_shown_node_before_its_column_has_arrived(ui, page):
         expect(box(page, "core/early/node")).to_be_visible()
         (request,) = held
         request.continue_()
-
-
-@pytest.mark.slow
-def test_a_live_run_shows_the_instances_that_it_gains(ui, page):
-    ui.project.write(
-        "swaw.toml",
-        """[tasks]
-        split = 'echo > began; until test -e go; do sleep 0.02; done; printf "n\\nA\\nb" > s.csv'
-        part = { run = 'echo "part $n"', each = { from = "split", rows = "s.csv" } }
-        """,
-    )
-    process = ui.project.popen("part")
-    ui.project.wait_for("began")
-    page.goto(f"{ui.url}#/run/{ui.project.run_ids()[-1]}")
-    expect(box(page, "core/part")).to_be_visible()
-    ui.project.write("go", "")
-    box(page, "core/part/@A").click()
-    expect(page.get_by_label("Log text")).to_have_text("part A")
-    expect(page.locator(".tallies")).to_contain_text("3 succeeded")
-    assert finish(process).code == 0
 
 
 @pytest.mark.slow
@@ -277,7 +211,7 @@ def test_a_run_of_several_names_keeps_its_selection_and_values(ui, page):
     expect(page.locator("h1")).to_have_text("failedrun greet verify")
     expect_states(page, "core", greet="succeeded", verify="failed")
     project.write("sub/ready", "")
-    press(page, "Resume")
+    resume(page)
     expect(page.locator("h1")).to_have_text("succeededrun greet verify")
 
     page.get_by_role("link", name="Plan again").click()
@@ -297,6 +231,7 @@ def test_a_question_needs_a_click_of_its_own_also_for_a_replay(ui, page):
     expect(page.locator(".problems")).to_contain_text(f"Ship {MARKUP}?")
     page.get_by_role("button", name="Run", exact=True).dblclick()
     expect(dialog).to_contain_text(f"Ship {MARKUP}?")
+    expect(yes).to_be_enabled()
     yes.dispatch_event("click", {"detail": 2})
     expect(dialog).to_be_visible()
     page.keyboard.press("Enter")
@@ -306,7 +241,8 @@ def test_a_question_needs_a_click_of_its_own_also_for_a_replay(ui, page):
     press(page, "Run")
     yes.click()
     press(page, "Replay")
-    expect(dialog).to_be_visible()
+    press(page, "Start the replay")
+    expect(yes).to_be_visible()
     (first,) = set(ui.project.runs.glob("*")) - before
     yes.click()
     expect(page.locator(".meta")).to_contain_text("from")
@@ -326,6 +262,7 @@ def test_a_ready_service_and_the_holder_of_a_lock_are_shown(ui, page):
     page.goto(f"{ui.url}#/plan/core/held/other")
     press(page, "Run")
     expect(status).to_contain_text("for the lock port")
+    expect(status.locator(".badge")).to_have_class(re.compile("locked"))
     waiter = page.url
     status.get_by_role("link", name="core/held/serve").click()
     expect(status).to_contain_text("ready")
