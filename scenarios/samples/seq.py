@@ -7,7 +7,11 @@ from pathlib import Path
 
 def _reads(files: tuple[str, ...]) -> list[tuple[str, str]]:
     """The bases and the qualities of each read in these FASTQ files."""
-    lines = [line for file in files for line in Path(file).read_text().splitlines()]
+    lines: list[str] = []
+    for file in files:
+        lines += Path(file).read_text().splitlines()
+        if len(lines) % 4:
+            sys.exit(f"{file} is cut short: its last read has {len(lines) % 4} of 4 lines")
     return list(zip(lines[1::4], lines[3::4], strict=True))
 
 

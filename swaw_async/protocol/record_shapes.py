@@ -119,6 +119,7 @@ _SETTINGS = fields(
         "ready": fields({"timeout": _SECONDS}),
         "cache": table_of(list_of(text)),
         "cleanup": text,
+        "params": table_of(fields({})),
         "outputs": table_of(fields({"path": text}, dict.fromkeys(("collect", "export"), text))),
     },
 )

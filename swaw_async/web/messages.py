@@ -95,7 +95,7 @@ class CancelBody(Parameters):
 
 
 class RepeatBody(Answer):
-    """`digest` names the plan of the preview that the user saw."""
+    """`digest` names the preview that the user saw."""
 
     digest: str | None = None
 
@@ -141,6 +141,7 @@ class FilesQuery(Parameters):
     """`path` is from the Run's directory, with percent escapes, as a name need not be UTF-8."""
 
     path: str
+    skip: Count = 0
 
 
 Model = TypeVar("Model", bound=Parameters)

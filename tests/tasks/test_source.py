@@ -332,3 +332,11 @@ def test_a_plan_that_overlaps_a_change_is_made_again(clone, monkeypatch):
     nodes = clone.tree("all")
     assert set(states(nodes).values()) == {"succeeded"}
     assert {one.split("/")[1] for one in nodes if one.count("/") == 2} == {"v2"}
+
+
+def test_a_default_skill_points_to_init_in_a_home_that_has_only_tasks(clone):
+    clone.write("swaw.toml", 'tasks.hello = "true"')
+    assert clone.call("hello").code == 0
+    clone.refused("core/helloworld", code="unknown-node", says="`swaw init` adds it")
+    assert clone.call("init").out.startswith("Set up ")
+    assert clone.call("core/helloworld").code == 0

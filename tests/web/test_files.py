@@ -8,7 +8,7 @@ import pytest
 
 SCRIPT = r"""
 echo '<script>1</script>' > page.html; printf 'a\0b' > data.bin; echo text > "$(printf 'caf\351')"
-ln -s page.html inner; ln -s "$P/private" outer; ln -s "$P" door; mkfifo pipe
+ln -s page.html inner; ln -s "$P/private" outer; ln -s "$P" door; mkfifo pipe; ln -s loop loop
 ln -s "$P/private" "$SWAW_LOG"; echo said
 """
 
@@ -28,6 +28,7 @@ def test_a_listing_says_what_can_be_opened(ui, listing):
         "outer": "outside",
         "door": "outside",
         "pipe": "other",
+        "loop": "other",
     }
     odd = ui.request(entries["caf\\udce9"]["address"])
     assert (odd.body, odd.headers["content-type"]) == (b"text\n", "text/plain; charset=utf-8")
@@ -69,10 +70,27 @@ def test_nothing_outside_the_nodes_is_reached(ui, listing, path):
 
 
 def test_a_zip_and_a_log_follow_no_link(ui, listing):
-    archive = zipfile.ZipFile(io.BytesIO(ui.request(listing["address"]).body))
+    archive = zipfile.ZipFile(io.BytesIO(ui.request(listing["address"] + "?save").body))
     assert archive.read("files/outer").decode() == str(ui.project.root / "private")
     assert archive.read("files/data.bin") == b"a\0b"
     assert not any(name.startswith("files/door/") for name in archive.namelist())
     log = f"{ui.root}api/runs/{listing['run']}/log"
     assert json.loads(ui.request(f"{log}?node=core/files&kind=jsonl").body)["size"] == 0
     assert ui.request(f"{log}/download?node=core/files&kind=both").body == b"said\n"
+
+
+def test_a_failed_task_has_the_files_that_it_wrote_and_no_older_ones(ui):
+    ui.project.write("reports/stale.html", "of an earlier day")
+    ui.project.write(
+        "swaw.toml",
+        """[tasks.unit]
+        run = "mkdir reports/sub; echo 1 > reports/sub/index.html; truncate -s 33M big; exit 1"
+        outputs = ["reports", "big"]
+        """,
+    )
+    run_id = ui.project.call("unit").run_id
+    reports = ui.get(f"runs/{run_id}/files", path="core/unit/_collected/reports/reports")
+    assert [one["name"] for one in reports["entries"]] == ["sub"]
+    assert ui.request(f"{reports['address']}/sub").headers["location"] == "sub/index.html"
+    assert ui.request(f"{reports['address']}/sub/index.html").body == b"1\n"
+    assert ui.get(f"runs/{run_id}/files", path="core/unit/_collected/big/big")["kind"] == "missing"

@@ -92,3 +92,14 @@ def test_a_search_finds_each_match_once_wherever_it_lies():
     assert "needle" in read_page(log, None, None, "needle", offsets[0])["text"]
     offsets, has_more = search(log, ".", lambda: None)
     assert (len(offsets), has_more) == (MOST_MATCHES, True)
+
+
+def test_a_progress_bar_does_not_push_the_other_lines_off_the_page():
+    bar = b"".join(b"\r%5d of 30000 [%s]" % (n, b"#" * 30) for n in range(1, 30_001))
+    log = log_of(b"first\n" + bar + b"\nlast\n")
+    for start in (None, 0):
+        assert read_page(log, start, None)["text"] == f"first\n30000 of 30000 [{'#' * 30}]\nlast\n"
+    (at,), _ = search(log, "last", lambda: None)
+    assert ("last", {"mark": "current"}) in read_page(log, 0, None, "last", at)["blocks"][0][
+        "parts"
+    ]

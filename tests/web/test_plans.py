@@ -109,3 +109,14 @@ def test_a_preview_names_the_variables_that_come_from_the_caller(ui):
     preview = ui.post(f"runs/{run_id}/resume/preview")
     assert preview["variables"] == {"GATE": False, "LANGUAGE_X": False, "P": True, "STAGE": False}
     assert preview["beganHere"] is False
+
+
+def test_a_resume_does_not_start_if_it_would_reuse_less_than_was_shown(ui):
+    ui.project.write("input.txt", "old")
+    ui.project.sh("core/less/a", sources=["input.txt"])
+    ui.project.sh("core/less/b", "exit 1")
+    resume = f"runs/{ui.project.call('core/less/.tree').run_id}/resume"
+    digest = ui.post(f"{resume}/preview")["digest"]
+    ui.project.write("input.txt", "newer")
+    assert ui.post(resume, digest=digest)["error"]["code"] == "plan-changed"
+    assert "id" in ui.post(resume, digest=ui.post(f"{resume}/preview")["digest"])

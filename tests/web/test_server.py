@@ -123,3 +123,12 @@ def test_parameters_are_words_and_part_of_the_plan_that_was_shown(ui):
         assert (
             "Parameters: " in ui.get("plan", node="core/valued", params=words)["error"]["message"]
         )
+
+
+def test_the_history_finds_a_run_by_its_values_and_its_failed_instance(ui):
+    ui.project.sh(
+        "core/shard", 'test "$s" != S7', each={"matrix": {"s": ["S6", "S7"]}}, params={"who": ""}
+    )
+    run_id = ui.project.call("core/shard/.tree", "--param", "who=Zoë").run_id
+    for words, count in (("@s7 ZOË", 1), ("@S6", 0), (run_id[-8:], 1), ("shard succeeded", 0)):
+        assert [one["id"] for one in ui.get("runs", words=words)["runs"]] == [run_id] * count

@@ -9,6 +9,7 @@ from swaw_async.home.layout import Layout
 from swaw_async.home.maps.listing import FILE_LIMITS, NodeListing
 from swaw_async.home.maps.read_stamps import ReadStamps
 from swaw_async.home.maps.task_view import OutOfLine, TaskView
+from swaw_async.home.modules.builtins import DEFAULT_SKILLS
 from swaw_async.home.parse_cache import Parsed
 from swaw_async.home.parsing import flow_from, skill_from
 from swaw_async.home.reading import Spellings, is_plain_directory, read_bounded
@@ -132,6 +133,8 @@ class SkillMaps:
             step = f"did you mean {match}?" if match else f"`swaw {CORE}/.help` lists the nodes"
             if self.task_view and match == f"{CORE}/{node_id}":
                 step = f"run the task with `swaw run {node_id}`, or write its id, {match}"
+            elif self.task_view and node_id in DEFAULT_SKILLS:
+                step = "`swaw init` adds it"
             raise refuse("unknown-node", f"there is no node {node_id}; {step}", node_id)
         return node
 

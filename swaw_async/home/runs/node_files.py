@@ -10,7 +10,7 @@ from swaw_async.system.files import is_spelt_inside
 
 
 class FileEntry(NamedTuple):
-    """`outside` is a link out of the Run, and `other` a pipe, a socket or a device."""
+    """`outside` is a link out of the Run, and `other` is, say, a pipe or a loop of links."""
 
     kind: Literal["file", "directory", "missing", "outside", "other"]
     size: int = 0
@@ -31,6 +31,8 @@ def entry_at(run_directory: str, relative: str) -> FileEntry:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return FileEntry("missing")
+    except OSError:
+        return FileEntry("other")
     if stat.S_ISDIR(status.st_mode):
         return FileEntry("directory", real_path=path)
     is_file = stat.S_ISREG(status.st_mode)

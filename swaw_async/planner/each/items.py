@@ -23,9 +23,7 @@ from swaw_async.protocol.each.ids import instance_name
 from swaw_async.protocol.each.sheets import INVALID_ITEMS, SHEET_LIMIT, parameter_name, parse_sheet
 from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
 from swaw_async.protocol.params import filled, name_fault, names_in
-from swaw_async.protocol.wording import some_of
-
-_NUMBER = re.compile("[0-9]+")
+from swaw_async.protocol.wording import natural_key, some_of
 
 
 class _Entry(NamedTuple):
@@ -39,11 +37,6 @@ class _Entry(NamedTuple):
     @property
     def match(self) -> tuple[Matched, ...]:
         return () if self.path is None else (Matched(self.place, self.path),)
-
-
-def _in_natural_order(path: str) -> tuple[str, str]:
-    """`part10` follows `part9`, so that a gather puts the pieces of a split back in order."""
-    return _NUMBER.sub(lambda number: number[0].zfill(24), path), path
 
 
 def _folded(value: str) -> str:
@@ -158,7 +151,8 @@ class ItemReader:
                 f"each.files {quoted(written)} matches nothing; write ${braced[0]} for {braced[0]}"
             )
             raise self.refusal(INVALID_ITEMS, message, "files")
-        matches.sort(key=lambda match: _in_natural_order(match.path))
+        # So a gather puts the pieces of a split back in order.
+        matches.sort(key=lambda match: natural_key(match.path))
         space, start = self._each.space, os.path.join(root, "")
         return [
             _Entry(

@@ -19,6 +19,7 @@ from swaw_async.supervisor.data.limits import NoReuse
 from swaw_async.supervisor.data.mentions import Mentions
 from swaw_async.supervisor.data.project.attempt import AttemptInProject
 from swaw_async.supervisor.data.project.collected import Listings, outermost_collected
+from swaw_async.supervisor.data.project.failed_outputs import keep_written_files
 from swaw_async.supervisor.data.project.restoring import Change, Restorer
 from swaw_async.supervisor.data.project.writers import Writer
 from swaw_async.supervisor.data.run_state import RunState
@@ -128,6 +129,11 @@ class Outputs:
     def note_failure(self, hasher: Hasher) -> None:
         self.in_project.stop_watching()
         self.in_project.end(hasher, None)
+        written = self.in_project.files_written(hasher)
+        for output in self._declared.values():
+            if output.collect is not None:
+                places = self._layout.project, self.directory
+                keep_written_files(*places, output, written, hasher.check)
 
     def _collect(self, hasher: Hasher) -> None:
         for name, output in self._declared.items():

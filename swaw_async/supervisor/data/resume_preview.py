@@ -66,8 +66,6 @@ class ResumePreview:
         if newer := self._state.upstream.newer_than(node.id, earlier.executed_in):
             has_run = "runs" if self._outcome_of(newer) == "runs" else "has run since"
             return Expected("runs", f"its prerequisite {newer} {has_run}")
-        if why := self._why_open(node):
-            return Expected("open", why)
         try:
             return await self._compare(node, earlier)
         except (NoReuse, NodeFailure, OSError) as why_not:
@@ -80,17 +78,24 @@ class ResumePreview:
     def _why_open(self, node: PlanNode) -> str | None:
         for producer in self._state.producers_of(node):
             if self._outcome_of(producer) in ("runs", "open"):
-                return f"it is reused if its input from {producer} comes out the same"
+                return f"it is reused only if its input from {producer} comes out the same"
         before = self._state.upstream.callables_before(node.id) if self._has_open_nodes else ()
         if undecided := next((one for one in before if self._outcome_of(one) == "open"), None):
-            return f"it is reused if {undecided} is"
+            return f"it is reused only if {undecided} is"
         return None
 
     async def _compare(self, node: PlanNode, earlier: Reusable) -> Expected:
         outputs = Outputs(self._state, node, earlier.files.directory, earlier.log_stem)
         resuming = Resuming(self._state, node, outputs, earlier)
+        why_open = self._why_open(node)
         try:
-            limits = resuming.check(await self._fingerprint(node, earlier))
+            fingerprint = await self._fingerprint(node, earlier)
+            # The preview connects to no cluster, and cannot know an input that is yet to be made.
+            unknown = ("cluster", "input") if why_open else ("cluster",)
+            for name, digest in (earlier.provenance.facts or {}).items():
+                if name.startswith(unknown):
+                    fingerprint.facts[name] = digest
+            limits = resuming.check(fingerprint)
         except (NoReuse, NodeFailure) as why:
             if self._restored is None or earlier.provenance.unfit:
                 raise
@@ -102,7 +107,7 @@ class ResumePreview:
 
         if await self._work.read(needs_restoring):
             self._restored = self._restored or node.id
-        return Expected("reused")
+        return Expected("open", why_open) if why_open else Expected("reused")
 
     async def _fingerprint(self, node: PlanNode, earlier: Reusable) -> Fingerprint:
         state, patterns = self._state, node.contract.sources
@@ -110,10 +115,6 @@ class ResumePreview:
         sources = state.readings.kept(patterns, barred)
         if patterns and sources is None:
             sources = await state.readings.read(patterns, barred, self._work)
-        fingerprint = await self._work.read(
+        return await self._work.read(
             partial(Fingerprint, state, node, earlier.files.directory, barred, sources, None)
         )
-        # A resume goes back to the same cluster, which the preview does not connect to.
-        if cluster := (earlier.provenance.facts or {}).get("cluster"):
-            fingerprint.facts["cluster"] = cluster
-        return fingerprint

@@ -3,10 +3,10 @@
 import mimetypes
 import os
 from collections.abc import Iterator
-from urllib.parse import unquote_to_bytes
+from urllib.parse import quote, unquote_to_bytes
 
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response, StreamingResponse
+from starlette.responses import PlainTextResponse, RedirectResponse, Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from swaw_async import DataHome
@@ -40,6 +40,9 @@ def _response(run_directory: str, relative: str, *, is_saved: bool) -> Response:
     path, name = real_path_of(run_directory, relative), relative.rstrip("/").rpartition("/")[2]
     headers = {"content-security-policy": _POLICY}
     chunks: Iterator[bytes]
+    if os.path.isdir(path) and not is_saved:  # A report links to its parts in this way.
+        directory = "." if relative.endswith("/") else quote(name, errors="surrogateescape")
+        return RedirectResponse(f"{directory}/index.html")
     if os.path.isdir(path):
         chunks, media_type = zipped(path, name), "application/zip"
         headers |= attachment(f"{name}.zip")

@@ -12,6 +12,7 @@ from swaw_async import DataHome, RunRecord
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.run_files import entry_at
 from swaw_async.protocol.errors import printable
+from swaw_async.protocol.wording import natural_key
 from swaw_async.system.files import under
 from swaw_async.web import messages
 from swaw_async.web.guard import Access
@@ -29,12 +30,12 @@ class FileRoutes:
         query = await parse(request, messages.FilesQuery)
         record = await self._home.record(request.path_params["run"])
         relative = unquote(query.path, errors="surrogateescape")
-        return await off_loop(lambda: json_response(self._listing(record, relative)))
+        return await off_loop(lambda: json_response(self._listing(record, relative, query.skip)))
 
-    def _listing(self, record: RunRecord, relative: str) -> dict[str, Any]:
+    def _listing(self, record: RunRecord, relative: str, skip: int) -> dict[str, Any]:
         found = entry_at(record.directory, relative)
         is_listed = found.kind == "directory" and found.real_path is not None
-        names = sorted(os.listdir(found.real_path)) if is_listed else []
+        names = sorted(os.listdir(found.real_path) if is_listed else [], key=natural_key)[skip:]
         entries = [self._entry(record, f"{relative}/{name}") for name in names[:MOST_LISTED]]
         return self._entry(record, relative) | {
             "absolutePath": printable(os.path.normpath(under(record.directory, relative))),

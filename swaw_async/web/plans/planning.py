@@ -6,6 +6,7 @@ from collections.abc import Collection
 from swaw_async import DataHome, Plan
 from swaw_async.api.browse import existing_ids
 from swaw_async.api.datahome import off_loop
+from swaw_async.protocol.each.ids import READING
 from swaw_async.protocol.errors import Refusal, quoted, refuse
 from swaw_async.protocol.names import (
     CORE,
@@ -28,7 +29,8 @@ async def plan_for(home: DataHome, query: PlanQuery) -> Plan:
     target = target_of(query)
     called = words_of(query.names, "names") or str(target)
     arguments, params = words_of(query.arguments, "Arguments"), params_of(query.params)
-    skip = list(filter(None, (word.strip(",") for word in words_of(query.skip, "Skip"))))
+    typed = (word.strip(",").removesuffix(READING) for word in words_of(query.skip, "Skip"))
+    skip = list(filter(None, typed))
     if labels := [word for word in skip if not is_within(word, CORE)]:
         # A node may be skipped just because the plan is refused with it.
         near = [

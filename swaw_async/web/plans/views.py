@@ -1,6 +1,7 @@
 """A plan as the page draws it."""
 
 import shlex
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from swaw_async import Plan
@@ -8,6 +9,7 @@ from swaw_async.api.pictures import folded_picture, lay_out_picture, to_svg
 from swaw_async.protocol.errors import printable
 from swaw_async.protocol.wording import counted
 from swaw_async.web.plans.differences import Version
+from swaw_async.web.plans.environment import caller_variables
 
 # Past these, a graph costs the browser more than it tells the reader, and the list is shown.
 _MOST_BOXES = 1_000
@@ -54,10 +56,26 @@ def graph_view(plan: Plan, version: Version, *, is_run: bool) -> dict[str, Any]:
     return {"nodes": nodes, "edges": edges, "drawing": drawing}
 
 
+def values_from_variables(nodes: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """The value of each parameter that has an `env`, if these nodes of a `plan.json` agree."""
+    found: dict[str, set[str]] = {}
+    with_env: set[str] = set()
+    for node in nodes:
+        declared = node.get("settings", {}).get("params", {})
+        for name, value in node.get("params", {}).items():
+            found.setdefault(name, set()).add(value)
+            if "env" in declared.get(name, ()):
+                with_env.add(name)
+    return {name: found[name].pop() for name in sorted(with_env) if len(found[name]) == 1}
+
+
 def plan_view(plan: Plan) -> dict[str, Any]:
+    version = Version.of(plan)
     return {
-        **graph_view(plan, Version.of(plan), is_run=False),
+        **graph_view(plan, version, is_run=False),
+        "valuesFromVariables": values_from_variables(version.document["nodes"]),
         "questions": plan.questions,
+        "variables": caller_variables(plan),
         "warnings": [problem.to_json() for problem in plan.warnings],
     }
 

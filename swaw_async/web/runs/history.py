@@ -11,6 +11,7 @@ from swaw_async import DataHome, RunRecord
 from swaw_async.api.history import call_of, read_run, run_ids
 from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import Refusal, printable
+from swaw_async.protocol.wording import counted, some_of
 from swaw_async.web.messages import HistoryQuery
 from swaw_async.web.runs.views import run_summary
 
@@ -49,13 +50,18 @@ def _entry(record: RunRecord) -> _Entry:
     if record.summary().get("counts", {}).get("failed"):
         with contextlib.suppress(Refusal):
             nodes = record.to_json().get("nodes", {})
-            ids = (template_id(one) for one in nodes if nodes[one]["state"] == "failed")
-            failed = list(dict.fromkeys(ids))
-    row = run_summary(record) | {
-        "words": printable(" ".join(words)[:_LONGEST_CALL_SHOWN]),
-        "failed": failed[:_MOST_FAILED_SHOWN],
-    }
-    text = " ".join((record.target, *record.names, _outcome(record), *words, *failed))
+            failed = [one for one in nodes if nodes[one]["state"] == "failed"]
+    source = record.summary().get("sourceRunId")
+    remarks = [f"from {source[-8:]}"] if source else []
+    if record.findings is not None:
+        errors = sum(one.severity == "error" for one in record.findings)
+        remarks.append(f"audit: {counted(errors, 'error')}")
+    if failed:
+        names = dict.fromkeys(template_id(one).removeprefix("core/") for one in failed)
+        remarks.append(f"failed: {some_of(list(names), _MOST_FAILED_SHOWN)}")
+    given = printable(" ".join(words)[:_LONGEST_CALL_SHOWN])
+    row = run_summary(record) | {"remarks": list(filter(None, (given, *remarks)))}
+    text = " ".join((record.target, *record.names, _outcome(record), *words, *remarks, *failed))
     return _Entry(row, _outcome(record), _folded(text))
 
 

@@ -1,5 +1,6 @@
 """The calls that resume and replay a Run, and that first say what this would do."""
 
+import hashlib
 from typing import Any
 
 from starlette.requests import Request
@@ -10,20 +11,19 @@ from swaw_async import DataHome, Rerun, RunRecord
 from swaw_async.api.datahome import off_loop
 from swaw_async.api.previews import WITHOUT_SOURCES, Expected, preview_resume
 from swaw_async.protocol.each.ids import template_id
-from swaw_async.protocol.errors import printable
+from swaw_async.protocol.errors import printable, refuse
 from swaw_async.web import messages
 from swaw_async.web.messages import json_response, parse, while_wanted
 from swaw_async.web.plans.differences import Version, differences
-from swaw_async.web.plans.shown import digest_of, plan_changed
+from swaw_async.web.plans.environment import caller_variables
 from swaw_async.web.runner import Runner
-from swaw_async.web.runs.environment import caller_variables
 
 _WITHOUT_A_SUCCESS = {"failed": "it failed", "blocked": "it was blocked"}
 
 
 class RepeatRoutes:
     def __init__(self, home: DataHome, runner: Runner) -> None:
-        self._home, self._runner = home, runner
+        self._home, self._layout, self._runner = home, home.layout, runner
         self.routes = [
             Route("/api/runs/{run}/resume", self._resume, methods=["POST"]),
             Route("/api/runs/{run}/resume/preview", self._preview_resume, methods=["POST"]),
@@ -37,29 +37,29 @@ class RepeatRoutes:
 
     async def _resume(self, request: Request) -> Response:
         body = await parse(request, messages.ResumeBody)
-        return await self._start(await self._plan_resume(request, body), body)
+        rerun = await self._plan_resume(request, body)
+        if body.digest is not None:
+            await _require_as_shown(body.digest, rerun, await preview_resume(self._layout, rerun))
+        return await self._runner.start_if_confirmed(rerun, body.confirmed)
 
     async def _replay(self, request: Request) -> Response:
         body = await parse(request, messages.RepeatBody)
-        return await self._start(await self._home.plan_replay(request.path_params["run"]), body)
-
-    async def _start(self, rerun: Rerun, body: messages.RepeatBody) -> Response:
-        if body.digest is not None and await off_loop(lambda: digest_of(rerun.plan)) != body.digest:
-            raise plan_changed()
+        rerun = await self._home.plan_replay(request.path_params["run"])
+        if body.digest is not None:
+            await _require_as_shown(body.digest, rerun, _preview_replay(rerun))
         return await self._runner.start_if_confirmed(rerun, body.confirmed)
 
     async def _preview_resume(self, request: Request) -> Response:
         rerun = await self._plan_resume(request, await parse(request, messages.ResumeBody))
 
         async def preview() -> Response:
-            return await self._preview(rerun, await preview_resume(self._home.layout, rerun))
+            return await self._preview(rerun, await preview_resume(self._layout, rerun))
 
         return await while_wanted(request, preview)
 
     async def _preview_replay(self, request: Request) -> Response:
         rerun = await self._home.plan_replay(request.path_params["run"])
-        running = (node.id for node in rerun.plan.nodes if node.callable and not node.skipped)
-        return await self._preview(rerun, dict.fromkeys(running, Expected("runs", "")))
+        return await self._preview(rerun, _preview_replay(rerun))
 
     async def _preview(self, rerun: Rerun, expected: dict[str, Expected]) -> Response:
         record = await self._home.record(rerun.source_run_id)
@@ -67,7 +67,7 @@ class RepeatRoutes:
         def respond() -> Response:
             then = record.stored_plan
             preview = {
-                "digest": digest_of(rerun.plan),
+                "digest": _digest_of(rerun, expected),
                 "groups": _groups(expected, record, rerun),
                 "changes": differences(Version(then), Version.of(rerun.plan)) if then else [],
                 "canReuseMore": any(one.why == WITHOUT_SOURCES for one in expected.values()),
@@ -77,6 +77,26 @@ class RepeatRoutes:
             return json_response(preview)
 
         return await off_loop(respond)
+
+
+def _preview_replay(rerun: Rerun) -> dict[str, Expected]:
+    return {
+        node.id: Expected("runs", "once for each item" if node.template else "")
+        for node in rerun.plan.nodes
+        if node.callable and not node.skipped
+    }
+
+
+def _digest_of(rerun: Rerun, expected: dict[str, Expected]) -> str:
+    """It covers the plan, and which of its nodes run."""
+    outcomes = " ".join(one.outcome for one in expected.values())
+    return hashlib.sha256(rerun.plan.to_bytes() + outcomes.encode()).hexdigest()
+
+
+async def _require_as_shown(digest: str, rerun: Rerun, expected: dict[str, Expected]) -> None:
+    if await off_loop(lambda: _digest_of(rerun, expected)) != digest:
+        cause = "the plan, or what it reuses, has changed since it was shown"
+        raise refuse("plan-changed", f"{cause}; look at it again, then start it")
 
 
 def _groups(expected: dict[str, Expected], record: RunRecord, rerun: Rerun) -> list[dict[str, Any]]:

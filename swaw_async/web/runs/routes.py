@@ -36,7 +36,8 @@ class RunRoutes:
 
     async def _run(self, request: Request) -> Response:
         record = await self._home.record(request.path_params["run"])
-        return await off_loop(lambda: json_response(views.run_view(record)))
+        more = {"beganHere": self._runner.has_started(record.id)}
+        return await off_loop(lambda: json_response(views.run_view(record) | more))
 
     async def _events(self, request: Request) -> Response:
         skip = (await parse(request, messages.EventsQuery)).skip

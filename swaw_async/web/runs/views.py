@@ -5,7 +5,7 @@ from typing import Any
 from swaw_async import RunRecord
 from swaw_async.api.pictures import recorded_graph
 from swaw_async.web.plans.differences import Version
-from swaw_async.web.plans.views import graph_view
+from swaw_async.web.plans.views import graph_view, values_from_variables
 
 
 def run_summary(record: RunRecord) -> dict[str, Any]:
@@ -23,9 +23,9 @@ def run_summary(record: RunRecord) -> dict[str, Any]:
 
 
 def _given_params(record: RunRecord) -> dict[str, str]:
-    """The values that the call gave, as its nodes got them, so that a path stays the same file."""
+    """The values from the call or its variables, as nodes got them: a path stays the same file."""
     given = record.started.call.get("params", {}) if record.started else {}
-    params = {}
+    params = values_from_variables(record.plan_at_start["nodes"])
     for name, text in given.items():
         got = {one["params"][name] for one in record.plan["nodes"] if name in one.get("params", ())}
         params[name] = got.pop() if len(got) == 1 else text

@@ -9,7 +9,7 @@ import pytest
 from swaw_async.home.runs.store import RunStore
 from swaw_async.mcp.results import status_page
 from swaw_async.protocol.errors import Refusal
-from swaw_async.web.views import run_view
+from swaw_async.web.runs.views import run_view
 from tests.support.damage import damages_of
 
 TASKS = """

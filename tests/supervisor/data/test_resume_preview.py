@@ -17,7 +17,7 @@ loose = "true"
 after = { run = "true", sources = ["c.txt"], requires = ["loose"] }
 list = { run = "cp rows.csv made.csv", sources = ["rows.csv"], outputs = ["made.csv"] }
 part = { run = "true", sources = ["d.txt"], each = { from = "list", rows = "made.csv" } }
-sum = { run = "true", sources = ["d.txt"], requires = ["part"] }
+sum = { run = "echo 1 > sum", sources = ["d.txt"], outputs = ["sum"], requires = ["part"] }
 last = { run = "false", requires = ["use", "tell", "after", "sum"] }
 """
 ALWAYS = {"last": "runs", "part": "open", "sum": "open"}
@@ -42,8 +42,17 @@ def files_of(project):
         ),
         (lambda project: shutil.rmtree(project.root / "out"), {}, LOOSE | {"use": "open"}),
         (lambda project: None, {"rerun": ["size"]}, LOOSE | {"size": "runs", "tell": "open"}),
+        (lambda project: project.write("sum", "mine"), {}, LOOSE | {"sum": "runs"}),
     ],
-    ids=["nothing", "reuse-all", "source", "edited-output", "removed-output", "supplier"],
+    ids=[
+        "nothing",
+        "reuse-all",
+        "source",
+        "edited-output",
+        "removed-output",
+        "supplier",
+        "undecided",
+    ],
 )
 def test_the_resume_does_what_its_preview_says(project, change, options, not_reused):
     project.write("swaw.toml", TASKS)

@@ -67,6 +67,21 @@ def test_a_reader_keeps_the_place_and_each_attempt_has_its_own_result(ui, page):
     expect(page.locator(".attempts .line")).to_contain_text(re.compile("succeeded.*of CPU"))
 
 
+def test_a_search_without_a_match_leaves_a_live_log_going(ui, page):
+    ui.project.sh(
+        "core/going", f"seq 30000; {until('more')}; seq 90000; {until('last')}; echo The end"
+    )
+    page.goto(f"{ui.url}#/plan/core/going")
+    press(page, "Run")
+    expect(field(page, "Log text")).to_contain_text("30000")
+    field(page, "Search the log").fill("the end")
+    expect(page.locator(".log-search")).to_contain_text("No match")
+    ui.project.write("more", "")
+    expect(field(page, "Log text")).to_contain_text("90000")
+    ui.project.write("last", "")
+    expect(page.locator("mark.current")).to_have_text("The end")
+
+
 def test_outputs_are_opened_without_the_token_and_a_failed_node_has_its_files(ui, page):
     project = ui.project
     report = f'<link rel="stylesheet" href="a.css"><h1>Report</h1>{MARKUP}'
@@ -129,9 +144,15 @@ def test_instances_are_folded_and_counted_as_a_live_run_gains_them(ui, page):
     expect(page.locator(".inspector")).to_contain_text("1 of 1,200 instances")
     row(page.locator(".inspector"), "@7").click()
     expect(field(page, "Log text")).to_have_text("part 7")
+    press(page, "1 failed")
+    field(page, "Filter nodes").fill("@119")
+    page.reload()
+    field(page, "Filter nodes").press("Enter")
+    page.keyboard.press("ArrowDown")
+    expect(field(page, "Log text")).to_have_text("part 1190")
     press(page, "Timeline")
     press(page, "Close")
-    expect(row(page, "@7").locator(".used")).to_have_text([re.compile("s$"), re.compile("B$")])
+    expect(row(page, "@1190").locator(".used")).to_have_text([re.compile("s$"), re.compile("B$")])
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="it needs strace")

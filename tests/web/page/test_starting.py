@@ -54,6 +54,7 @@ def test_a_change_that_came_with_enter_still_needs_a_press_of_its_own(ui, page):
     field(page, "Arguments").fill("word")
     page.keyboard.press("Enter")
     expect(box(page, "core/entered/unseen")).to_have_attribute("data-flag", "added")
+    expect(button(page, "Run")).to_be_enabled()
     page.keyboard.down("Control")
     page.keyboard.down("Enter")
     expect_the_change(page, "core/entered")
@@ -169,6 +170,9 @@ def test_a_resume_says_whose_variables_it_uses_and_a_double_click_does_not_cance
         expect(dialog).to_contain_text("TARGET is not set")
         expect(dialog).to_contain_text(f"swaw runs {name.lower()} {first[-8:]}")
         press(page, "Close")
+    page.get_by_role("link", name="Plan again").click()
+    expect(page.locator(".problems")).to_contain_text("TARGET is not set")
+    page.go_back()
     assert project.run_ids()[-1] == first
 
     press(page, "Resume")
@@ -270,3 +274,30 @@ def test_the_first_click_after_typing_counts_and_the_shown_plan_is_saved(ui, pag
     picture = saving.value.path().read_text()
     assert "skipped: requested" in picture
     assert "unseen" not in picture
+
+
+@pytest.mark.slow
+def test_typing_goes_from_field_to_field_and_outlasts_a_reload(ui, page):
+    ui.project.sh(
+        "core/fields", 'echo "$one $two $three"', params={"one": 0, "two": "", "three": ""}
+    )
+    page.goto(f"{ui.url}#/plan/core/fields")
+    for name, text in (("one", "1"), ("two", "rm"), ("three", "mr")):
+        field(page, name).click()
+        page.keyboard.type(text)
+    page.reload()
+    press(page, "Run")
+    expect(field(page, "Log text")).to_have_text("1 rm mr")
+
+
+@pytest.mark.slow
+def test_plan_again_keeps_a_value_that_came_from_a_variable(ui, page):
+    region = {"default": "prod", "env": "REGION"}
+    ui.project.sh("core/regional", 'echo "in $region"', params={"region": region})
+    first = run_to_its_end(ui.project, "core/regional", env={"REGION": "staging"})
+    page.goto(f"{ui.url}#/run/{first}")
+    page.get_by_role("link", name="Plan again").click()
+    expect(field(page, "region")).to_have_value("staging")
+    field(page, "region").fill("")
+    page.keyboard.press("Enter")
+    expect(field(page, "region")).to_have_attribute("placeholder", "prod ($REGION, else prod)")

@@ -12,7 +12,7 @@ from swaw_async.home.cache.hasher import Hasher
 from swaw_async.protocol.events import NOT_WRITTEN
 from swaw_async.protocol.names import ancestors
 from swaw_async.supervisor.data.project.collected import Collected, is_bytecode
-from swaw_async.system.files import is_link, is_real_directory, status_of
+from swaw_async.system.files import is_link, is_real_directory, is_real_file, status_of
 from swaw_async.system.inotify import ReadWatch
 from swaw_async.system.listings import ROOT, Item, Listing, path_of
 from swaw_async.system.stamps import stamp_of
@@ -70,6 +70,16 @@ class Authorship:
         if self._held is not None:
             os.close(self._held)
             self._held = None
+
+    def files_written(self, hasher: Hasher) -> dict[str, int]:
+        """The size of each file that is new or has changed, by its project path."""
+        before = self._before or {}
+        return {
+            self._output.shown(relative): status.st_size
+            for relative, status in self._output.statuses(hasher).items()
+            if is_real_file(status)
+            and (relative not in before or stamp_of(before[relative])[:3] != stamp_of(status)[:3])
+        }
 
     def verdict(
         self,

@@ -27,7 +27,12 @@ export function keptForBack() {
   return kept.get(history.state);
 }
 
-export function setOptions(changes, how) {
+function withOptions(changes) {
   const { page, path, options } = current();
-  go(link(page, path, { ...options, ...changes }), how);
+  return link(page, path, { ...options, ...changes });
 }
+
+export const setOptions = (changes, how) => go(withOptions(changes), how);
+
+/** Keeps options for a reload or the back button, and does not tell the page. */
+export const noteOptions = (changes) => history.replaceState(history.state, "", withOptions(changes));

@@ -15,8 +15,7 @@ const standing = (run) => (run.lostAt ? { state: "unknown", word: "unknown" } : 
 export function cells(run) {
   const { state, word } = standing(run);
   const counts = STATES.filter((name) => run.counts?.[name]);
-  const failed = run.failed.length > 0 && `failed: ${run.failed.map((id) => id.replace(/^core\//, "")).join(", ")}`;
-  const more = [run.words, failed].filter(Boolean).join(" · ");
+  const more = run.remarks.join(" · ");
   return [
     h("span", { class: "outcome" }, badge(state, word)),
     h("span", { class: "name", title: `${run.target} ${more}` }, run.target, more && h("span", { class: "quiet" }, ` ${more}`)),

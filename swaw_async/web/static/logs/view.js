@@ -50,7 +50,7 @@ export class LogView {
       this.text,
       h("div", { class: "bar tools foot" }, this.download, this.size, h("span", { class: "spring" }), this.pager));
     new ResizeObserver(() => this.#isAtEnd && this.#scroll("end")).observe(this.text);
-    every(FOLLOW_MS, signal, () => node.state === "running" && !this.#isLoading && this.#isFollowing && this.#load("follow"));
+    every(FOLLOW_MS, signal, () => node.state === "running" && !this.#isLoading && this.#isFollowing && this.#turn(LAST_PAGE, "follow"));
   }
 
   get #which() {
@@ -76,6 +76,11 @@ export class LogView {
     // A page that the reader has asked for comes first, and calls this again.
     if (standing === this.#standing || this.#isLoading) return;
     this.#standing = standing;
+    this.#readAgain();
+    if (this.search.text && this.search.at === undefined) this.search.again();
+  }
+
+  #readAgain() {
     if (this.#isFollowing) return this.#turn(LAST_PAGE, "follow");
     if (this.#page.attempt < this.node.attempts.length) this.#attempt = this.#page.attempt;
     this.#turn({ start: this.#page.start }, "stay");
@@ -89,7 +94,7 @@ export class LogView {
 
   #showMatch() {
     if (this.search.at !== undefined) this.#turn({}, "match");
-    else if (!this.#isLoading) this.#turn({ start: this.#page?.start ?? 0 }, "stay");
+    else if (!this.#isLoading) this.#readAgain();
   }
 
   #turn(place, scroll) {
@@ -124,7 +129,7 @@ export class LogView {
     this.pager.hidden = page.start === 0 && page.end === page.size;
     this.back.forEach((button) => (button.disabled = page.start === 0));
     this.forth[0].disabled = page.end === page.size;
-    this.size.textContent = this.pager.hidden ? bytes(page.size) : `to ${bytes(page.end)} of ${bytes(page.size)}`;
+    this.size.textContent = page.end === page.size ? bytes(page.size) : `to ${bytes(page.end)} of ${bytes(page.size)}`;
     this.#scroll(scroll);
   }
 

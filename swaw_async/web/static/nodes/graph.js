@@ -12,8 +12,8 @@ export class Graph {
   #scale = 1;
   #isFitted = false;
 
-  constructor(drawing, strokes, { isFolded, onSelect }) {
-    Object.assign(this, { drawing, strokes, onSelect });
+  constructor(drawing, strokes, { isFolded, onSelect, stepWithin }) {
+    Object.assign(this, { drawing, strokes, onSelect, stepWithin });
     const kinds = [...new Set(drawing.wires.map((wire) => wire.kind))];
     this.wires = drawing.wires.map((wire) => ({
       ...wire, element: this.#stroke(wire.kind, wire.path, wire.points_back ? "start" : "end"),
@@ -143,11 +143,16 @@ export class Graph {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const way = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
     const scale = { "+": this.#scale * 1.25, "=": this.#scale * 1.25, "-": this.#scale / 1.25, 0: this.#fitting }[event.key];
-    const next = way && this.#towards(...way);
-    if (next) this.onSelect(next.id, true);
+    if (way) this.#move(...way);
     else if (scale) this.#zoom(scale);
     else return;
     event.preventDefault();
+  }
+
+  #move(right, down) {
+    if (down && this.stepWithin(down)) return;
+    const next = this.#towards(right, down);
+    if (next && next !== this.#selected?.tile) this.onSelect(next.id, true);
   }
 
   /** The nearest box in a direction that the filter admits. With none selected, that is the first. */

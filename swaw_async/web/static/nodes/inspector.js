@@ -11,9 +11,9 @@ export class Inspector {
   #instances = null;
   #pointedAt = null;
 
-  /** `cells(node, name)` fills a row, as in the list of all nodes. */
-  constructor(cells, onClose) {
-    Object.assign(this, { cells, onClose });
+  /** `heading` and `cells(node, name)` are those of the list of all nodes. */
+  constructor(heading, cells, onClose) {
+    Object.assign(this, { heading, cells, onClose });
   }
 
   hide() {
@@ -38,7 +38,8 @@ export class Inspector {
       onSelect: (node, byKey) => (byKey ? (this.#pointedAt = node) : selectNode(node.id)),
       onOpen: (node) => selectNode(node.id),
     });
-    this.#show(boxId, this.count, h("div", { class: "table instances" }, this.#instances.element));
+    const heading = h("div", { class: "heading" }, this.heading.map((cell) => cell.cloneNode(true)));
+    this.#show(boxId, this.count, h("div", { class: "table instances" }, heading, this.#instances.element));
   }
 
   /** Gives a box's panel those of its instances that the filter admits. */
@@ -56,5 +57,6 @@ export class Inspector {
         h("h2", {}, h("a", { href: inMap, title: "Show in the map" }, nodeId)), remark,
         h("button", { class: "plain", "aria-label": "Close", onclick: this.onClose }, "✕")),
       content);
+    this.element.scrollIntoView({ block: "nearest" });
   }
 }

@@ -37,13 +37,14 @@ export class NodesView {
       onSelect: (node, byKey) => selectNode(node.id, byKey),
     });
     this.views = choices("View", [["graph", "Graph"], ["list", listName]], (view) => setOptions({ view }));
+    const onInput = () => setOptions({ filter: this.filter.value }, { replace: true });
     const take = () => this.#takeMatch();
-    this.filter = filterBox("Filter nodes", { onInput: () => this.update(), onEnter: take, onDown: take });
+    this.filter = filterBox("Filter nodes", { onInput, onEnter: take, onDown: take });
     this.count = h("span", { class: "quiet count" });
     this.tooLarge = h("span", { class: "quiet" }, "Too large to draw");
     this.drawing = h("div", { class: "drawing" });
     this.table = h("div", { class: "table" }, h("div", { class: "heading" }, heading), this.list.element);
-    this.inspector = new Inspector(cells, () => this.#close());
+    this.inspector = new Inspector(heading, cells, () => this.#close());
     const onkeydown = ({ key, target }) => key === "Escape" && !target.matches("input") && this.#close();
     this.element = h("div", { class: "split", onkeydown },
       h("div", { class: "stage" },
@@ -66,6 +67,7 @@ export class NodesView {
       this.#graph = plan.drawing && new Graph(plan.drawing, this.strokes, {
         isFolded: (boxId) => this.#isFolded(boxId),
         onSelect: (boxId, byKey) => this.#selectBox(boxId, byKey),
+        stepWithin: (step) => this.#stepAmongInstances(step),
       });
       fill(this.drawing, this.#graph?.element);
     }
@@ -86,6 +88,15 @@ export class NodesView {
     selectNode(nodes?.length === 1 ? nodes[0].id : boxId, byKey);
   }
 
+  /** Whether the chosen instance has a neighbour in its box that the filter admits. That is then chosen. */
+  #stepAmongInstances(step) {
+    const chosen = this.#options.node ?? "";
+    const beside = chosen.includes("@") ? this.#matching.filter(({ id }) => foldedId(id) === foldedId(chosen)) : [];
+    const next = beside[beside.findIndex(({ id }) => id === chosen) + step];
+    if (next) selectNode(next.id, true);
+    return Boolean(next);
+  }
+
   #takeMatch() {
     const chosen = this.#matching.find(({ id }) => id === this.#options.node) ?? this.#matching[0];
     if (!chosen) return;
@@ -104,17 +115,20 @@ export class NodesView {
       h("bdi", {}, flag && `${flag.sign} `, id.slice(this.#prefix.length)));
   }
 
-  /** The address's `view`, `node` and `state`. */
+  /** The address's `view`, `node`, `state` and `filter`. */
   show(options) {
     const view = this.#graph && options.view !== "list" ? "graph" : "list";
     this.#options = options;
     this.views.show(view);
+    if (this.filter.value !== (options.filter ?? "")) this.filter.value = options.filter ?? "";
     this.table.hidden = view === "graph";
     this.drawing.hidden = view !== "graph";
-    if ((options.node ?? null) !== this.#inPanel) this.#inspect(options.node ?? null);
+    const isNewPanel = (options.node ?? null) !== this.#inPanel;
+    if (isNewPanel) this.#inspect(options.node ?? null);
     this.#graph?.select(options.node && foldedId(options.node));
     this.update(true);
-    if (document.activeElement === document.body) this.focus();
+    // At other times the focus may only be on its way from one field to the next.
+    if (isNewPanel && document.activeElement === document.body) this.focus();
   }
 
   #inspect(nodeId) {
@@ -139,7 +153,9 @@ export class NodesView {
     this.count.textContent = someOf(shown, this.#callables, "callable");
     this.list.show(shown, shown.indexOf(this.#byId.get(chosen)), reveal);
     if (this.#isFolded(chosen)) {
-      const instances = matching(this.#inBox.get(chosen));
+      const { failed = [], other = [] } = Object.groupBy(
+        matching(this.#inBox.get(chosen)), ({ id }) => (this.lookOf(id) === "failed" ? "failed" : "other"));
+      const instances = failed.concat(other);
       this.inspector.updateInstances(instances, someOf(instances, this.#inBox.get(chosen), "instance"));
     }
     this.#graph?.paint((box) => {

@@ -5,6 +5,7 @@ import { SIGNS, changeList } from "../common/changes.js";
 import { GuardedButton, afterClick } from "../common/clicks.js";
 import { postConfirmed, questionList } from "../common/confirm.js";
 import { debounced, every, fill, h, refill } from "../common/dom.js";
+import { environmentWarning } from "../common/environment.js";
 import { current, go, link, setOptions } from "../common/route.js";
 import { choices, crumbs, empty, icon, namedCall, problemList, refusal } from "../common/widgets.js";
 import { planFacts } from "../nodes/plan-facts.js";
@@ -46,8 +47,8 @@ export class PlanPage {
     this.run = new GuardedButton("Run", { class: "primary", title: "Ctrl+Enter" }, () => this.#start());
     this.run.setAvailable(false);
     // While there is no plan to look at, one is made as soon as what is typed allows it.
-    const onTyping = debounced(TYPING_MS, () => !this.#shown && this.form.apply());
-    this.form = new PlanForm(this.run.element, about.canAudit, signal, onTyping);
+    const onTyping = debounced(TYPING_MS, () => !this.#shown && this.#applyForm());
+    this.form = new PlanForm(this.run.element, about.canAudit, signal, { onTyping, onChange: () => this.#applyForm() });
     this.view = this.#makeView(about.strokes);
     this.view.element.hidden = true;
     this.title = h("h1");
@@ -80,6 +81,11 @@ export class PlanPage {
     this.#replan();
   }
 
+  #applyForm() {
+    // A field also reports its change when the page is left.
+    if (!this.signal.aborted) this.show(current());
+  }
+
   #replan(how = {}) {
     this.#planning = this.#plan(how);
     return this.#planning;
@@ -97,9 +103,9 @@ export class PlanPage {
     this.#isWaiting = false;
     this.body.ariaBusy = false;
     this.run.setAvailable(true);
-    this.form.params.mark(plan.problems ?? []);
+    this.form.params.mark(plan);
     if (plan instanceof Error) return this.#showRefusal(plan);
-    if (isUnasked) this.run.pause();
+    if (isUnasked || request === 1) this.run.pause();
     // A plan that takes the place of a refusal is new to the user anyway.
     if (!plan.changes.length || !this.#shown) this.#accepted = plan.digest;
     this.#showPlan({ ...plan, asked });
@@ -111,8 +117,11 @@ export class PlanPage {
     this.view.element.hidden = true;
     fill(this.notices);
     const lacksValues = error.problems?.every(({ code }) => code === "missing-param");
-    const hint = empty("This needs values", "Give them in the marked fields above, and the plan appears.");
-    refill(this.remarks, refusal(error), lacksValues && hint);
+    // The rest of such a message says how to give a value on the command line.
+    const inShort = (problem) => ({ ...problem, message: problem.message.split("; give ")[0] });
+    refill(this.remarks, lacksValues
+      ? problemList(error.problems.map(inShort), "Fill in the marked fields, and the plan appears", "warning")
+      : refusal(error));
     return null;
   }
 
@@ -121,7 +130,9 @@ export class PlanPage {
     this.view.element.hidden = false;
     this.saveLink.hidden = !plan.drawing;
     this.saveLink.href = `api/plan.svg${query({ ...plan.asked, digest: plan.digest })}`;
-    refill(this.remarks, problemList(plan.warnings, "Note", "warning"), questionList(plan.questions));
+    refill(this.remarks,
+      current().options.beganElsewhere && environmentWarning(plan.variables),
+      problemList(plan.warnings, "Note", "warning"), questionList(plan.questions));
     this.view.setPlan(plan);
     this.#showChanges(plan.changes, CHANGED, "warning");
   }
@@ -164,7 +175,7 @@ export class PlanPage {
     const seen = this.#shown;
     const options = this.form.runOptions();
     if (!options) return;
-    this.form.apply();
+    this.#applyForm();
     const plan = await (seen || this.#isWaiting ? this.#planning : this.#replan());
     if (!plan || this.#holdBack(seen, plan)) return;
     try {

@@ -8,15 +8,17 @@ import { paramWords } from "../common/format.js";
 // A field could not tell an empty value from none, and would drop a line's end.
 const fitsAField = (value) => /^[^\r\n]+$/.test(value);
 
-function inputFor({ name, type, choices, defaults, isRequired }) {
-  const unset = isRequired ? "required" : defaults.join(", else ");
-  const attributes = { "aria-label": name, "aria-required": isRequired };
-  if (!choices.length) {
-    return h("input", { ...attributes, spellcheck: "false", placeholder: type === "string" ? unset : `${unset} (${type})` });
-  }
-  return h("select", attributes,
-    h("option", { value: "" }, isRequired ? "choose…" : `default: ${unset}`),
-    choices.map((value) => h("option", { value }, value)));
+/** What a field says while it is empty. `value` is the one that applies, if a variable may decide that. */
+function unsetText({ type, choices, defaults, isRequired }, value) {
+  if (isRequired) return choices.length ? "choose…" : `required${type === "string" ? "" : ` (${type})`}`;
+  const sources = defaults.join(", else ");
+  return value === null ? `default: ${sources}` : `${value} (${sources})`;
+}
+
+function inputFor({ name, choices, isRequired }) {
+  const attributes = { "aria-label": name, "aria-required": String(isRequired) };
+  if (!choices.length) return h("input", { ...attributes, spellcheck: "false" });
+  return h("select", attributes, ["", ...choices].map((value) => h("option", { value }, value)));
 }
 
 export class ParamFields {
@@ -25,8 +27,9 @@ export class ParamFields {
   #inputs = new Map();
   // What `others` stands for while it is not edited.
   #otherWords = "";
+  // The address's words when the fields last agreed with it, and the fields' own words then.
+  #addressWords = null;
   #shownWords = "";
-  #problems = [];
 
   constructor(signal) {
     this.signal = signal;
@@ -36,9 +39,10 @@ export class ParamFields {
       this.fields, h("label", { class: "half" }, "Other values", this.others));
   }
 
-  /** The values as words, or null while the fields stand as the address has them. */
-  get editedWords() {
-    return this.#words === this.#shownWords ? null : this.#words;
+  /** What the address should have. Until the fields are there, it has nothing to learn from them. */
+  get options() {
+    if (this.#addressWords === null) return {};
+    return { params: this.#words === this.#shownWords ? this.#addressWords : this.#words };
   }
 
   get #words() {
@@ -49,8 +53,7 @@ export class ParamFields {
 
   /** Reads the declarations for a call, and puts its `params` into the fields. */
   async show({ node, mode, names, params }) {
-    const isTyped = params === this.#words;
-    if (isTyped) this.#shownWords = params;
+    if (params === this.#words) this.#addressWords = this.#shownWords = params;
     const asked = (this.#asked = { node, mode, names, params });
     const answer = await get("params", asked, this.signal).catch(() => null);
     await afterClick();
@@ -58,7 +61,7 @@ export class ParamFields {
     const declared = JSON.stringify(answer.fields);
     this.others.placeholder = answer.hasItems ? "name=value picks instances" : "name='' for an empty one";
     // The user may be typing on, so fields are written only if the address or the map has changed.
-    if (!isTyped || declared !== this.#declared) {
+    if (params !== this.#addressWords || declared !== this.#declared) {
       if (declared !== this.#declared) this.#makeFields(answer.fields);
       this.#declared = declared;
       this.#write(answer.given, params);
@@ -66,11 +69,14 @@ export class ParamFields {
     this.element.hidden = !(answer.fields.length || answer.hasItems || this.others.value);
   }
 
-  /** Marks the fields that these problems of the plan are about. */
-  mark(problems) {
-    this.#problems = problems;
-    for (const [name, input] of this.#inputs) {
-      input.setAttribute("aria-invalid", problems.some(({ message }) => message.startsWith(`the parameter ${name} `)));
+  /** Marks the fields that a refusal is about, and shows what a plan has taken from variables. */
+  mark({ problems = [], valuesFromVariables: values = {} }) {
+    for (const field of JSON.parse(this.#declared)) {
+      const input = this.#inputs.get(field.name);
+      input.setAttribute("aria-invalid", problems.some(({ message }) => message.startsWith(`the parameter ${field.name} `)));
+      const text = unsetText(field, !input.value && Object.hasOwn(values, field.name) ? values[field.name] : null);
+      if (input.options) input.options[0].textContent = text;
+      else input.placeholder = text;
     }
   }
 
@@ -78,7 +84,6 @@ export class ParamFields {
     this.#inputs = new Map(fields.map((field) => [field.name, inputFor(field)]));
     fill(this.fields, fields.map(({ name, help }) => h("label", { class: "param", title: help },
       h("code", {}, name), this.#inputs.get(name), help && h("span", { class: "hint" }, help))));
-    this.mark(this.#problems);
   }
 
   /** Without `given`, the words cannot be read, and stay as they are. */
@@ -91,6 +96,6 @@ export class ParamFields {
     }
     this.#otherWords = given ? paramWords(Object.fromEntries(others)) : words;
     this.others.value = this.#otherWords;
-    this.#shownWords = this.#words;
+    [this.#addressWords, this.#shownWords] = [words, this.#words];
   }
 }

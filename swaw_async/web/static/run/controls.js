@@ -8,7 +8,7 @@ import { link } from "../common/route.js";
 import { refusal } from "../common/widgets.js";
 import { offerReplay, offerResume } from "./repeat.js";
 
-function planAgainLink({ node, names, method, params }, call = {}) {
+function planAgainLink({ node, names, method, params, beganHere }, call = {}) {
   const words = (list = []) => list.map(shellWord).join(" ");
   return link("plan", node, {
     ...(names.length ? { names: words(names) } : { mode: method.replace("tree.", "") }),
@@ -18,6 +18,7 @@ function planAgainLink({ node, names, method, params }, call = {}) {
     jobs: call.jobs,
     failFast: call.failFast ? "yes" : null,
     audit: call.audit ? "yes" : null,
+    beganElsewhere: beganHere ? null : "yes",
   });
 }
 

@@ -17,12 +17,11 @@ export class FilesView {
     Object.assign(this, { runId, planned, about, signal });
   }
 
-  #look(path) {
-    return get(`runs/${this.runId}/files`, { path }, this.signal);
+  #look(path, skip) {
+    return get(`runs/${this.runId}/files`, { path, skip }, this.signal);
   }
 
-  /** Only a success has collected and exported its outputs. */
-  async read(hasSucceeded) {
+  async read(state) {
     const request = ++this.#requests;
     const inNode = (path) => this.#look(encodeURIComponent(`${this.planned.id}/${path}`.replace(/\/\.?$/, "")));
     const outputs = Object.entries(this.planned.outputs ?? {});
@@ -30,7 +29,8 @@ export class FilesView {
       const [directory, ...found] = await Promise.all([inNode(""), ...outputs.map(([, { path }]) => inNode(path))]);
       if (request !== this.#requests) return;
       fill(this.element,
-        outputs.map(([name, declared], at) => this.#output(name, declared, found[at], hasSucceeded)),
+        state === "running" && h("button", { class: "refresh", onclick: () => this.read(state) }, "Refresh"),
+        outputs.map(([name, declared], at) => this.#output(name, declared, found[at], state)),
         h("h3", {}, "Working directory"),
         directory.kind === "directory"
           ? [pathText(directory.absolutePath), this.#entries(directory)]
@@ -40,24 +40,37 @@ export class FilesView {
     }
   }
 
-  #output(name, { collect, export: exported }, entry, hasSucceeded) {
+  #output(name, { collect, export: exported }, entry, state) {
     const { projectPath, exportPath, separator } = this.about;
     const beneath = (root, path) => pathText([root, ...path.split("/").filter(Boolean)].join(separator));
     const isUncollected = collect && entry.kind === "missing";
+    const ofAFailure = isUncollected
+      ? "The Run has no copy, as the failed attempt wrote nothing there or too much, or was stopped."
+      : "These are the files that the failed attempt wrote there.";
+    const remark = state === "failed" ? ofAFailure : isUncollected && "The Run gets a copy when the module has ended.";
     return h("div", { class: "output" },
       h("h3", {}, `Output ${name}`),
-      isUncollected ? h("p", { class: "quiet" }, "It is copied into the Run only on success.") : this.#entry(entry),
+      collect && remark && h("p", { class: "quiet" }, remark),
+      !isUncollected && this.#entry(entry),
       facts([
         ["in the Run", !isUncollected && pathText(entry.absolutePath)],
         ["in the project", collect && beneath(projectPath, collect)],
-        [hasSucceeded ? "exported to" : "on success to", exported && beneath(exportPath, exported)],
+        [state === "succeeded" ? "exported to" : "on success to", exported && beneath(exportPath, exported)],
       ]));
   }
 
-  #entries({ entries, unlisted }) {
-    return h("div", { class: "entries" },
-      entries.length ? entries.map((entry) => this.#entry(entry)) : h("p", { class: "quiet" }, "Empty."),
-      unlisted > 0 && h("p", { class: "quiet" }, `and ${number(unlisted)} more`));
+  #entries(listing) {
+    return h("div", { class: "entries" }, listing.entries.length ? this.#rows(listing, 0) : h("p", { class: "quiet" }, "Empty."));
+  }
+
+  #rows({ path, entries, unlisted }, skipped) {
+    const listed = skipped + entries.length;
+    const more = h("div");
+    const onclick = async () => fill(more, await this.#look(path, listed).then((next) => this.#rows(next, listed), refusal));
+    return [
+      entries.map((entry) => this.#entry(entry)),
+      unlisted > 0 && fill(more, h("button", { class: "link", onclick }, `and ${number(unlisted)} more`)),
+    ];
   }
 
   #entry({ name, path, kind, size, address }) {
@@ -72,6 +85,6 @@ export class FilesView {
     const content = h("div");
     const ontoggle = async ({ target }) =>
       target.open && fill(content, await this.#look(path).then((listing) => this.#entries(listing), refusal));
-    return h("details", { ontoggle }, line("summary", `${name}/`, action("Save as zip", address, { download: true })), content);
+    return h("details", { ontoggle }, line("summary", `${name}/`, action("Save as zip", `${address}?save`, { download: true })), content);
   }
 }

@@ -51,7 +51,7 @@ export class NodePanel {
     this.log.update();
     if (tab === "files" && this.#filesShownFor !== node.state) {
       this.#filesShownFor = node.state;
-      this.files.read(node.state === "succeeded");
+      this.files.read(node.state);
     }
   }
 

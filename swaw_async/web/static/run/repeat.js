@@ -6,24 +6,16 @@ import { GuardedButton } from "../common/clicks.js";
 import { postConfirmed } from "../common/confirm.js";
 import { showDialog } from "../common/dialog.js";
 import { fill, h } from "../common/dom.js";
+import { environmentWarning } from "../common/environment.js";
 import { firstFew, nodesName, number, shortId } from "../common/format.js";
 import { current, go, link } from "../common/route.js";
 import { code, empty, ornament, refusal } from "../common/widgets.js";
 
 const MOST_ROWS = 100;
-const OUTCOMES = [["runs", "callable", "To run"], ["open", "unknown", "Decided during the Run"], ["reused", "reused", "Reused"]];
+const OUTCOMES = [["runs", "callable", "To run"], ["open", "unknown", "Decided later"], ["reused", "reused", "Reused"]];
 
 export const offerResume = (runId, rerun, signal) => new RepeatDialog(runId, "resume", rerun, signal).preview();
 export const offerReplay = (runId, signal) => new RepeatDialog(runId, "replay", [], signal).preview();
-
-function environmentWarning({ beganHere, variables }, command) {
-  const named = Object.entries(variables).map(([name, isSet]) => h("li", {}, code(name), isSet ? " has the value of swaw ui" : " is not set"));
-  return !beganHere && h("div", { class: "problems warning" },
-    h("strong", {}, ornament("broken"), "The environment may differ"),
-    h("p", {}, "This Run began elsewhere, and its environment variables are not on record. Modules will get those of ", code("swaw ui"), "."),
-    named.length > 0 && h("ul", {}, named),
-    h("p", {}, "To give them a terminal's, run this there: ", code(command)));
-}
 
 const totalOf = (groups, outcome) =>
   number(groups.reduce((sum, group) => sum + (group.outcome === outcome ? group.nodes.length : 0), 0));
@@ -76,11 +68,12 @@ class RepeatDialog {
     if (signal.aborted) return;
     if (shown instanceof Error) return void fill(this.body, refusal(shown));
     this.#shown = shown;
-    fill(this.totals, `${totalOf(shown.groups, "runs")} to run, ${totalOf(shown.groups, "reused")} reused`);
+    fill(this.totals, OUTCOMES.map(([outcome, , title]) => `${totalOf(shown.groups, outcome)} ${title.toLowerCase()}`)
+      .filter((text) => !text.startsWith("0")).join(", "));
     this.reuseLabel.hidden &&= !shown.canReuseMore;
     fill(this.body,
       failure && refusal(failure),
-      environmentWarning(shown, this.#command),
+      !shown.beganHere && environmentWarning(shown.variables, this.#command),
       changeList(shown.changes, "The plan differs from that Run's", "warning"),
       OUTCOMES.map((outcome) => outcomeList(shown.groups, outcome)),
       this.verb === "resume" && h("p", { class: "quiet" },
