@@ -7,6 +7,8 @@ from swaw_async.api.pictures import recorded_graph
 from swaw_async.web.plans.differences import Version
 from swaw_async.web.plans.views import graph_view, values_from_variables
 
+_IN_THE_FORM = ("arguments", "skip", "jobs", "failFast", "audit")
+
 
 def run_summary(record: RunRecord) -> dict[str, Any]:
     """A Run's row in the history. It has counts where they cost no reading of the journal."""
@@ -35,4 +37,6 @@ def _given_params(record: RunRecord) -> dict[str, str]:
 def run_view(record: RunRecord) -> dict[str, Any]:
     """A Run with its own frozen plan, whatever the map has come to say."""
     graph = graph_view(recorded_graph(record), Version(record.plan), is_run=True)
-    return run_summary(record) | graph | {"params": _given_params(record)}
+    call = record.started.call if record.started else {}
+    form = {key: call[key] for key in _IN_THE_FORM if key in call}
+    return run_summary(record) | graph | {"params": _given_params(record), "call": form}

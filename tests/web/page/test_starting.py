@@ -206,6 +206,9 @@ def test_jobs_and_fail_fast_outlast_a_reload_and_the_back_button(ui, page):
     assert (call["jobs"], call["failFast"]) == (3, True)
     page.go_back()
     expect_both()
+    # The link must be whole before the Run's events have arrived.
+    held = []
+    page.route("**/events*", lambda route: held.append(route))
     page.go_forward()
     page.get_by_role("link", name="Plan again").click()
     expect_both()

@@ -8,7 +8,7 @@ import { link } from "../common/route.js";
 import { refusal } from "../common/widgets.js";
 import { offerReplay, offerResume } from "./repeat.js";
 
-function planAgainLink({ node, names, method, params, beganHere }, call = {}) {
+function planAgainLink({ node, names, method, params, beganHere, call }) {
   const words = (list = []) => list.map(shellWord).join(" ");
   return link("plan", node, {
     ...(names.length ? { names: words(names) } : { mode: method.replace("tree.", "") }),
@@ -30,7 +30,7 @@ export class Controls {
     this.kill = button("Kill now", "danger", null, () => this.#cancel(true));
     this.replay = button("Replay", "", "Run everything again with the recorded versions", () => offerReplay(run.id, signal));
     this.resume = button("Resume", "primary", "Run again, reusing what is still good", () => offerResume(run.id, [], signal));
-    this.planAgain = h("a", { class: "button", hidden: true }, "Plan again");
+    this.planAgain = h("a", { class: "button", href: planAgainLink(run), hidden: true }, "Plan again");
     this.element = h("div", { class: "actions" }, this.planAgain, this.replay.element, this.resume.element, this.cancel.element);
     this.killText = h("span");
     this.stoppingBar = h("p", { class: "remark stopping", hidden: true }, this.kill.element, this.killText);
@@ -46,13 +46,12 @@ export class Controls {
   }
 
   update(run) {
-    const { isLive, hasEnded, stopping, result, facts } = this.state;
+    const { isLive, hasEnded, stopping, result } = this.state;
     this.cancel.setShown(isLive);
     this.cancel.setAvailable(!stopping);
     this.replay.setShown(hasEnded);
     this.resume.setShown(hasEnded && result.exitCode !== 0);
     this.planAgain.hidden = !hasEnded;
-    this.planAgain.href = planAgainLink(run, facts.call);
     const canKill = isLive && Boolean(stopping) && !stopping.force;
     this.kill.setShown(canKill);
     this.stoppingBar.hidden = !canKill;
