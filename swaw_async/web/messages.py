@@ -3,11 +3,9 @@
 import json
 import shlex
 import sys
-from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import quote
 
-import anyio
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 from starlette.requests import Request
@@ -204,24 +202,3 @@ def attachment(name: str) -> dict[str, str]:
     return {
         "content-disposition": f"attachment; filename*=utf-8''{quote(printable(name), safe='')}"
     }
-
-
-async def while_wanted(request: Request, work: Callable[[], Awaitable[Response]]) -> Response:
-    """Does long work, and gives it up if the page hangs up. The body must have been read."""
-    outcome: Response | Exception = Response(status_code=204)
-    async with anyio.create_task_group() as tasks:
-
-        async def cancel_at_a_hang_up() -> None:
-            while (await request.receive())["type"] != "http.disconnect":
-                pass
-            tasks.cancel_scope.cancel()
-
-        tasks.start_soon(cancel_at_a_hang_up)
-        try:
-            outcome = await work()
-        except Exception as error:
-            outcome = error  # It is raised below, since the task group would wrap it.
-        tasks.cancel_scope.cancel()
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome

@@ -15,7 +15,8 @@ from swaw_async.protocol.names import parse_id_in_a_run
 from swaw_async.web import messages
 from swaw_async.web.logs.pages import read_page
 from swaw_async.web.logs.search import search
-from swaw_async.web.messages import attachment, json_response, parse, while_wanted
+from swaw_async.web.long_work import while_wanted
+from swaw_async.web.messages import attachment, json_response, parse
 
 _CHUNK = 2**20
 

@@ -13,7 +13,8 @@ from swaw_async.api.previews import WITHOUT_SOURCES, Expected, preview_resume
 from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import printable, refuse
 from swaw_async.web import messages
-from swaw_async.web.messages import json_response, parse, while_wanted
+from swaw_async.web.long_work import while_wanted
+from swaw_async.web.messages import json_response, parse
 from swaw_async.web.plans.differences import Version, differences
 from swaw_async.web.plans.environment import caller_variables
 from swaw_async.web.runner import Runner

@@ -71,15 +71,15 @@ def test_a_double_click_opens_its_own_node_though_the_columns_move(ui, page):
     page.set_viewport_size({"width": 1000, "height": 600})
     page.goto(f"{ui.url}#/map/core/ops/db/backup")
     expect(row(page, "Dump the tables")).to_be_in_viewport(ratio=1)
-    ops = row(page, re.compile("^ops"))
-    ops.scroll_into_view_if_needed()
-    slow_double_click(page, ops, lambda: expect(title(page)).to_have_text("ops"))
-    expect(page).to_have_url(re.compile("#/plan/core/ops$"))
-    page.goto(f"{ui.url}#/map/core/ops/db/backup")
-    expect(row(page, "Dump the tables")).to_be_in_viewport(ratio=1)
-    slow_double_click(
-        page, row(page, re.compile("^db")), lambda: expect(title(page)).to_have_text("db")
-    )
+    row(page, re.compile("^db")).dblclick(position={"x": 20, "y": 20})
+    expect(page).to_have_url(re.compile("#/plan/core/ops/db$"))
+
+    # Here the column of its children slides in under the pointer.
+    page.set_viewport_size({"width": 500, "height": 600})
+    page.goto(f"{ui.url}#/map/core/ops")
+    db, backup = row(page, re.compile("^db")), row(page, "backup")
+    expect(db).to_be_in_viewport(ratio=1)
+    slow_double_click(page, db, lambda: expect(backup).to_be_in_viewport(ratio=1))
     expect(page).to_have_url(re.compile("#/plan/core/ops/db$"))
 
 

@@ -57,6 +57,5 @@ export class Inspector {
         h("h2", {}, h("a", { href: inMap, title: "Show in the map" }, nodeId)), remark,
         h("button", { class: "plain", "aria-label": "Close", onclick: this.onClose }, "✕")),
       content);
-    this.element.scrollIntoView({ block: "nearest" });
   }
 }

@@ -14,7 +14,7 @@ const someOf = (shown, all, noun) =>
   (shown.length === all.length ? "" : `${number(shown.length)} of `) + counted(all.length, noun);
 
 export class NodesView {
-  #options = {};
+  #options = null;
   #graph = null;
   #byId = new Map();
   // The callables that each box stands for.
@@ -118,6 +118,7 @@ export class NodesView {
   /** The address's `view`, `node`, `state` and `filter`. */
   show(options) {
     const view = this.#graph && options.view !== "list" ? "graph" : "list";
+    const isChosenNow = this.#options !== null && options.node !== this.#options.node;
     this.#options = options;
     this.views.show(view);
     if (this.filter.value !== (options.filter ?? "")) this.filter.value = options.filter ?? "";
@@ -125,6 +126,7 @@ export class NodesView {
     this.drawing.hidden = view !== "graph";
     const isNewPanel = (options.node ?? null) !== this.#inPanel;
     if (isNewPanel) this.#inspect(options.node ?? null);
+    if (isChosenNow) this.inspector.element.scrollIntoView({ block: "nearest" });
     this.#graph?.select(options.node && foldedId(options.node));
     this.update(true);
     // At other times the focus may only be on its way from one field to the next.
