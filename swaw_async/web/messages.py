@@ -177,13 +177,13 @@ def words_of(text: str, field: str) -> list[str]:
 
 
 def params_of(text: str) -> dict[str, str]:
-    """The values in the field Parameters."""
+    """The values of the form's parameters."""
     params = []
-    for word in words_of(text, "Parameters"):
+    for word in words_of(text, "Other values"):
         name, equals, value = word.partition("=")
         if not (name and equals):
             step = "write name=value, and put a value with spaces in quotes"
-            raise refuse("usage", f"Parameters: {quoted(word)} sets no parameter; {step}")
+            raise refuse("usage", f"Other values: {quoted(word)} sets no parameter; {step}")
         params.append((name, value))
     return one_value_each(params)
 

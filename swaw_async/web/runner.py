@@ -22,12 +22,13 @@ class Runner:
         self._tasks = tasks
         self._console = console
         self._runs: dict[str, Run] = {}
-        self._started: set[str] = set()
+        self._begun_here: set[str] = set()
         self.stopping = anyio.Event()
         self.has_stopped = False
 
-    def has_started(self, run_id: str) -> bool:
-        return run_id in self._started
+    def began_here(self, run_id: str) -> bool:
+        """Whether a Run, and each that it repeats, had the environment of this `swaw ui`."""
+        return run_id in self._begun_here
 
     async def start_if_confirmed(
         self, work: Plan | Rerun, confirmed: Collection[str], **options: Any
@@ -43,7 +44,8 @@ class Runner:
             if refusal.code != "unconfirmed":
                 raise
             return json_response({**refusal.to_json(), "questions": questions}, 400)
-        self._started.add(run_id)
+        if isinstance(work, Plan) or self.began_here(work.source_run_id):
+            self._begun_here.add(run_id)
         return json_response({"id": run_id})
 
     async def _supervise(

@@ -103,3 +103,10 @@ def test_a_progress_bar_does_not_push_the_other_lines_off_the_page():
     assert ("last", {"mark": "current"}) in read_page(log, 0, None, "last", at)["blocks"][0][
         "parts"
     ]
+
+
+@pytest.mark.parametrize("redrawings", [2, 100])
+def test_a_match_that_was_drawn_over_marks_its_line(redrawings):
+    data = b"one\n\rneedle" + b"\rprogress" * redrawings + b"\ntwo"
+    parts = parts_of(data, find="needle", at=data.index(b"needle"))
+    assert parts == [("one\n", {}), ("", {"mark": "drawn-over"}), ("progress\ntwo", {})]

@@ -120,3 +120,13 @@ def test_a_resume_does_not_start_if_it_would_reuse_less_than_was_shown(ui):
     ui.project.write("input.txt", "newer")
     assert ui.post(resume, digest=digest)["error"]["code"] == "plan-changed"
     assert "id" in ui.post(resume, digest=ui.post(f"{resume}/preview")["digest"])
+
+
+def test_a_run_names_what_the_form_cannot_repeat(ui):
+    ui.project.sh("core/rest/a", params={"who": {"env": "WHO", "default": "nobody"}})
+    ui.project.sh("core/rest/b", params={"who": "other"})
+    words = ("core/rest/.tree", "--timeout", "90s", "--no-cache", "-j", "1")
+    run = ui.get(f"runs/{ui.project.call(*words, env={'WHO': 'alice'}).run_id}")
+    assert (run["params"], run["call"]["jobs"]) == ({}, 1)
+    assert run["otherOptions"] == ["--no-cache", "--timeout 1m30s"]
+    assert run["otherValues"] == ["who=alice for core/rest/a"]

@@ -121,7 +121,7 @@ def test_parameters_are_words_and_part_of_the_plan_that_was_shown(ui):
     assert ui.post("start", **body | {"params": "note=other"})["error"]["code"] == "plan-changed"
     for words in ("note", "=x", "note='open"):
         assert (
-            "Parameters: " in ui.get("plan", node="core/valued", params=words)["error"]["message"]
+            "Other values: " in ui.get("plan", node="core/valued", params=words)["error"]["message"]
         )
 
 

@@ -83,17 +83,22 @@ def _without_early_redrawings(offset: int, data: bytes) -> Iterator[tuple[int, b
 
 
 def _drawn(log: StoredLog, start: int, end: int, find: str, at: int | None) -> _Drawn:
-    screen, cost = Screen(), 0
+    screen, cost, drawn_to = Screen(), 0, start
 
     def write(data: bytes, is_stderr: bool, mark: Mark = None) -> None:
         screen.write(data.decode(errors="backslashreplace"), is_stderr=is_stderr, mark=mark)
 
     for is_stderr, whole in log.pieces(start, end):
         for offset, data in _without_early_redrawings(start, whole):
-            done = 0
+            if at is not None and drawn_to <= at < offset:
+                write(b"", is_stderr)
+                screen.note_current_match()
+            done, drawn_to = 0, offset + len(data)
             for first, last in matches_in(data, find):
                 write(data[done:first], is_stderr)
                 write(data[first:last], is_stderr, "current" if offset + first == at else "match")
+                if offset + first == at:
+                    screen.note_current_match()
                 done = last
             write(data[done:], is_stderr)
             cost += len(data)

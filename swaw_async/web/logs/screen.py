@@ -9,8 +9,8 @@ from swaw_async.protocol.errors import printable
 from swaw_async.protocol.escape_sequences import OTHER_SEQUENCE
 from swaw_async.web.logs.colours import Look, changed
 
-# A match of the search, and the one that the reader is at.
-Mark = Literal["match", "current"] | None
+# A match of the search, the one that the reader is at, and that one's line if it no longer shows.
+Mark = Literal["match", "current", "drawn-over"] | None
 _CONTROL = re.compile(
     rf"\x1b\[(?P<parameters>[0-9;:]{{0,64}})(?P<command>[mA-GJK])|[\r\n\x08]|{OTHER_SEQUENCE.pattern}"
 )
@@ -23,6 +23,7 @@ _BLANK: _Cell = (" ", Look(), None)
 @dataclass(slots=True)
 class _Line:
     is_stderr: bool = False
+    had_current_match: bool = False
     cells: list[_Cell] = field(default_factory=list)
 
 
@@ -52,6 +53,10 @@ class Screen:
             elif control[0] == "\x08":
                 self._column = max(0, self._column - 1)
         self._draw(text[done:], mark)
+
+    def note_current_match(self) -> None:
+        """Notes that it lies in the line of the cursor."""
+        self._lines[self._row].had_current_match = True
 
     def _draw(self, text: str, mark: Mark) -> None:
         if not text:
@@ -94,8 +99,10 @@ class Screen:
         """Lines of one stream, each block with its `parts`: a text and what is special about it."""
         blocks = []
         for is_stderr, lines in groupby(self._lines, lambda line: line.is_stderr):
-            cells = []
+            cells: list[_Cell] = []
             for line in lines:
+                if line.had_current_match and all(cell[2] != "current" for cell in line.cells):
+                    cells.append(("", Look(), "drawn-over"))
                 cells += line.cells
                 if line is not self._lines[-1]:
                     cells.append(("\n", Look(), None))

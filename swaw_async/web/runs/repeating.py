@@ -18,6 +18,7 @@ from swaw_async.web.messages import json_response, parse
 from swaw_async.web.plans.differences import Version, differences
 from swaw_async.web.plans.environment import caller_variables
 from swaw_async.web.runner import Runner
+from swaw_async.web.runs.recorded_call import other_options
 
 _WITHOUT_A_SUCCESS = {"failed": "it failed", "blocked": "it was blocked"}
 
@@ -66,13 +67,14 @@ class RepeatRoutes:
         record = await self._home.record(rerun.source_run_id)
 
         def respond() -> Response:
-            then = record.stored_plan
+            then, dropped_policy = record.stored_plan, f"--policy {rerun.own_policy}"
             preview = {
                 "digest": _digest_of(rerun, expected),
                 "groups": _groups(expected, record, rerun),
                 "changes": differences(Version(then), Version.of(rerun.plan)) if then else [],
                 "canReuseMore": any(one.why == WITHOUT_SOURCES for one in expected.values()),
-                "beganHere": self._runner.has_started(record.id),
+                "beganHere": self._runner.began_here(record.id),
+                "options": [one for one in other_options(record) if one != dropped_policy],
                 "variables": caller_variables(rerun.plan),
             }
             return json_response(preview)

@@ -36,7 +36,7 @@ class RunRoutes:
 
     async def _run(self, request: Request) -> Response:
         record = await self._home.record(request.path_params["run"])
-        more = {"beganHere": self._runner.has_started(record.id)}
+        more = {"beganHere": self._runner.began_here(record.id)}
         return await off_loop(lambda: json_response(views.run_view(record) | more))
 
     async def _events(self, request: Request) -> Response:

@@ -113,6 +113,8 @@ def test_a_double_click_on_cancel_neither_kills_nor_resumes(ui, page):
     assert posts == ["cancel"]
 
     press(page, "Resume")
+    expect(page.get_by_role("dialog")).to_contain_text("To run")
+    expect(page.get_by_role("dialog")).not_to_contain_text("environment")
     press(page, "Start the resume")
     expect_states(page, "core/halt", work="running")
     posts.clear()
@@ -183,8 +185,7 @@ def test_a_resume_says_whose_variables_it_uses_and_a_double_click_does_not_cance
     expect(verdict(page)).to_have_text("failed")
     assert "cancel" not in posts
     press(page, "Resume")
-    expect(dialog).to_contain_text("it failed")
-    expect(dialog).not_to_contain_text("environment")
+    expect(dialog).to_contain_text("TARGET is not set")
 
 
 @pytest.mark.slow
@@ -297,10 +298,33 @@ def test_typing_goes_from_field_to_field_and_outlasts_a_reload(ui, page):
 def test_plan_again_keeps_a_value_that_came_from_a_variable(ui, page):
     region = {"default": "prod", "env": "REGION"}
     ui.project.sh("core/regional", 'echo "in $region"', params={"region": region})
-    first = run_to_its_end(ui.project, "core/regional", env={"REGION": "staging"})
+    first = run_to_its_end(ui.project, "--no-cache", "core/regional", env={"REGION": "staging"})
     page.goto(f"{ui.url}#/run/{first}")
     page.get_by_role("link", name="Plan again").click()
     expect(field(page, "region")).to_have_value("staging")
+    expect(page.locator(".remark").last).to_contain_text("from the earlier Run: --no-cache.")
     field(page, "region").fill("")
     page.keyboard.press("Enter")
     expect(field(page, "region")).to_have_attribute("placeholder", "prod ($REGION, else prod)")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", ["Node alone", "List"])
+def test_back_in_the_middle_of_typing_puts_the_earlier_value_into_the_form(ui, page, step):
+    ui.project.sh("core/back", 'echo "for $who"', params={"who": "nobody"}, confirm="Sure?")
+    page.goto(f"{ui.url}#/plan/core/back?params=who%3Dprod")
+    expect(field(page, "who")).to_have_value("prod")
+    press(page, step)
+    field(page, "who").fill("staging")
+    page.go_back()
+    expect(field(page, "who")).to_have_value("prod")
+    page.go_forward()
+    expect(field(page, "who")).to_have_value("staging")
+    press(page, "Run")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(field(page, "who")).to_have_value("prod")
+    press(page, "Run")
+    press(page, "Yes, run")
+    expect(field(page, "Log text")).to_have_text("for prod")

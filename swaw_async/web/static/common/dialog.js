@@ -2,14 +2,14 @@
 
 import { h } from "./dom.js";
 
-/** Shows the dialog. It is removed when it closes, which leaving the page does too. */
-export function showDialog(attributes, signal, ...children) {
+/** Shows the dialog. It is removed when it closes, which a change of the address does too. */
+export function showDialog(attributes, ...children) {
   const dialog = h("dialog", {
     ...attributes,
     onkeydown: (event) => event.stopPropagation(),
     onclose: () => dialog.remove(),
   }, children);
-  signal.addEventListener("abort", () => dialog.close());
+  addEventListener("hashchange", () => dialog.close(), { once: true });
   document.body.append(dialog);
   dialog.showModal();
   return dialog;

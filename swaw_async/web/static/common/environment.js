@@ -9,7 +9,7 @@ export function environmentWarning(variables, command) {
     h("li", {}, code(name), isSet ? " has the value that swaw ui has" : " is not set"));
   return h("div", { class: "problems warning" },
     h("strong", {}, ornament("broken"), "The environment may differ"),
-    h("p", {}, "The earlier Run began elsewhere, and its variables are not on record. Modules will get those of ", code("swaw ui"), "."),
+    h("p", {}, "This call was first made elsewhere, and its variables are not on record. Modules will get those of ", code("swaw ui"), "."),
     named.length > 0 && h("ul", {}, named),
     command && h("p", {}, "To give them a terminal's, run this there: ", code(command)));
 }

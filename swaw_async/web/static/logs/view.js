@@ -135,11 +135,11 @@ export class LogView {
 
   #scroll(where) {
     const { text } = this;
-    const match = text.querySelector("mark.current");
+    const match = text.querySelector("mark.current, mark.drawn-over");
     if (where === "top") text.scrollTop = 0;
     else if (where === "end") text.scrollTop = text.scrollHeight;
     else if (where === "match" && match) text.scrollTop = match.offsetTop - text.clientHeight / 2;
-    else if (where === "match") this.search.noteDrawnOver();
+    if (where === "match" && !match?.matches(".current")) this.search.noteDrawnOver();
     this.#scrolledToEnd = where === "end" ? text.scrollTop : Infinity;
   }
 

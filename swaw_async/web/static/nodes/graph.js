@@ -12,8 +12,8 @@ export class Graph {
   #scale = 1;
   #isFitted = false;
 
-  constructor(drawing, strokes, { isFolded, onSelect, stepWithin }) {
-    Object.assign(this, { drawing, strokes, onSelect, stepWithin });
+  constructor(drawing, strokes, { isFolded, onSelect, onOpen, stepWithin }) {
+    Object.assign(this, { drawing, strokes, onSelect, onOpen, stepWithin });
     const kinds = [...new Set(drawing.wires.map((wire) => wire.kind))];
     this.wires = drawing.wires.map((wire) => ({
       ...wire, element: this.#stroke(wire.kind, wire.path, wire.points_back ? "start" : "end"),
@@ -144,6 +144,7 @@ export class Graph {
     const way = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
     const scale = { "+": this.#scale * 1.25, "=": this.#scale * 1.25, "-": this.#scale / 1.25, 0: this.#fitting }[event.key];
     if (way) this.#move(...way);
+    else if (event.key === "Enter") this.onOpen();
     else if (scale) this.#zoom(scale);
     else return;
     event.preventDefault();

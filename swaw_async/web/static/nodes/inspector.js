@@ -49,6 +49,10 @@ export class Inspector {
     this.count.textContent = countText;
   }
 
+  openInstance() {
+    this.#instances?.openSelected();
+  }
+
   #show(nodeId, remark, content) {
     const inMap = link("map", foldedId(nodeId).replace(/\/\.[^/]*$/, ""));
     this.element.hidden = false;

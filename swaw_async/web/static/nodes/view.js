@@ -67,6 +67,7 @@ export class NodesView {
       this.#graph = plan.drawing && new Graph(plan.drawing, this.strokes, {
         isFolded: (boxId) => this.#isFolded(boxId),
         onSelect: (boxId, byKey) => this.#selectBox(boxId, byKey),
+        onOpen: () => this.inspector.openInstance(),
         stepWithin: (step) => this.#stepAmongInstances(step),
       });
       fill(this.drawing, this.#graph?.element);

@@ -7,7 +7,7 @@ import { postConfirmed, questionList } from "../common/confirm.js";
 import { debounced, every, fill, h, refill } from "../common/dom.js";
 import { environmentWarning } from "../common/environment.js";
 import { current, go, link, setOptions } from "../common/route.js";
-import { choices, crumbs, empty, icon, namedCall, problemList, refusal } from "../common/widgets.js";
+import { choices, code, crumbs, empty, icon, namedCall, problemList, refusal } from "../common/widgets.js";
 import { planFacts } from "../nodes/plan-facts.js";
 import { NodesView } from "../nodes/view.js";
 import { PlanForm } from "./form.js";
@@ -32,6 +32,7 @@ function additions(seen, plan) {
 
 export class PlanPage {
   #asked = null;
+  #names;
   #planning = null;
   #requests = 0;
   #isWaiting = false;
@@ -42,8 +43,9 @@ export class PlanPage {
 
   constructor(route, about, signal) {
     Object.assign(this, { node: route.path, signal });
+    this.#names = route.path;
     this.modes = choices("Mode", MODES, (mode) => setOptions(
-      mode === "names" ? { mode: null, names: this.#asked.names || this.node } : { mode, names: null }));
+      mode === "names" ? { mode: null, names: this.#names } : { mode, names: null }));
     this.run = new GuardedButton("Run", { class: "primary", title: "Ctrl+Enter" }, () => this.#start());
     this.run.setAvailable(false);
     // While there is no plan to look at, one is made as soon as what is typed allows it.
@@ -74,7 +76,8 @@ export class PlanPage {
     const asked = { node: this.node, mode, arguments: words, params, skip, names };
     this.form.show(options);
     if (this.#shown) this.view.show(options);
-    if (JSON.stringify(asked) === JSON.stringify(this.#asked)) return;
+    if (JSON.stringify(asked) === JSON.stringify(this.#asked) && !this.form.params.differFromAddress) return;
+    this.#names = names || this.#names;
     this.#asked = asked;
     refill(this.title, h("span", { class: "eyebrow" }, "Plan"), names ? namedCall(names.split(" ")) : crumbs(this.node));
     this.modes.show(names ? "names" : mode);
@@ -116,7 +119,7 @@ export class PlanPage {
     this.#shown = null;
     this.view.element.hidden = true;
     fill(this.notices);
-    const lacksValues = error.problems?.every(({ code }) => code === "missing-param");
+    const lacksValues = error.problems?.every((one) => one.code === "missing-param");
     // The rest of such a message says how to give a value on the command line.
     const inShort = (problem) => ({ ...problem, message: problem.message.split("; give ")[0] });
     refill(this.remarks, lacksValues
@@ -130,8 +133,10 @@ export class PlanPage {
     this.view.element.hidden = false;
     this.saveLink.hidden = !plan.drawing;
     this.saveLink.href = `api/plan.svg${query({ ...plan.asked, digest: plan.digest })}`;
+    const { beganElsewhere, leftOut } = current().options;
     refill(this.remarks,
-      current().options.beganElsewhere && environmentWarning(plan.variables),
+      beganElsewhere && environmentWarning(plan.variables),
+      leftOut && h("p", { class: "remark" }, "Not taken over from the earlier Run: ", code(leftOut), "."),
       problemList(plan.warnings, "Note", "warning"), questionList(plan.questions));
     this.view.setPlan(plan);
     this.#showChanges(plan.changes, CHANGED, "warning");
@@ -179,7 +184,7 @@ export class PlanPage {
     const plan = await (seen || this.#isWaiting ? this.#planning : this.#replan());
     if (!plan || this.#holdBack(seen, plan)) return;
     try {
-      const { id } = await postConfirmed("start", { ...plan.asked, digest: plan.digest, ...options }, this.signal);
+      const { id } = await postConfirmed("start", { ...plan.asked, digest: plan.digest, ...options });
       if (id && !this.signal.aborted) go(link("run", id));
     } catch (error) {
       const fresh = error.isUnanswered ? plan : await this.#replan();

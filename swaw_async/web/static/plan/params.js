@@ -4,9 +4,12 @@ import { get } from "../common/api.js";
 import { afterClick } from "../common/clicks.js";
 import { fill, h } from "../common/dom.js";
 import { paramWords } from "../common/format.js";
+import { current } from "../common/route.js";
 
+const wordsInAddress = () => current().options.params ?? "";
 // A field could not tell an empty value from none, and would drop a line's end.
 const fitsAField = (value) => /^[^\r\n]+$/.test(value);
+const onOneLine = (words) => words.replace(/\r?\n|\r/g, "↵");
 
 /** What a field says while it is empty. `value` is the one that applies, if a variable may decide that. */
 function unsetText({ type, choices, defaults, isRequired }, value) {
@@ -23,11 +26,11 @@ function inputFor({ name, choices, isRequired }) {
 
 export class ParamFields {
   #asked = null;
-  #declared = "[]";
+  #declared = null;
   #inputs = new Map();
   // What `others` stands for while it is not edited.
   #otherWords = "";
-  // The address's words when the fields last agreed with it, and the fields' own words then.
+  // The address's words when they were last put into the fields, and the fields' own words then.
   #addressWords = null;
   #shownWords = "";
 
@@ -47,31 +50,35 @@ export class ParamFields {
 
   get #words() {
     const given = [...this.#inputs].filter(([, input]) => input.value).map(([name, input]) => [name, input.value]);
-    const isAsShown = this.others.value === this.#otherWords.replace(/[\r\n]/g, "");
-    return [paramWords(Object.fromEntries(given)), isAsShown ? this.#otherWords : this.others.value].filter(Boolean).join(" ");
+    const isAsShown = this.others.value === onOneLine(this.#otherWords);
+    const others = isAsShown ? this.#otherWords : this.others.value.replaceAll("↵", "\n");
+    return [paramWords(Object.fromEntries(given)), others].filter(Boolean).join(" ");
   }
 
-  /** Reads the declarations for a call, and puts its `params` into the fields. */
-  async show({ node, mode, names, params }) {
-    if (params === this.#words) this.#addressWords = this.#shownWords = params;
-    const asked = (this.#asked = { node, mode, names, params });
+  /** Whether the fields show other values than the address has, as they may after Back. */
+  get differFromAddress() {
+    return this.#addressWords !== null && this.options.params !== wordsInAddress();
+  }
+
+  /** Reads the declarations for a call, and puts the address's values into the fields. */
+  async show({ node, mode, names }) {
+    const asked = (this.#asked = { node, mode, names, params: wordsInAddress() });
     const answer = await get("params", asked, this.signal).catch(() => null);
     await afterClick();
-    if (asked !== this.#asked || !answer) return;
+    // If the address has moved on, the user is typing, and the fields are ahead of the answer.
+    if (asked !== this.#asked || !answer || asked.params !== wordsInAddress()) return;
     const declared = JSON.stringify(answer.fields);
+    const hasNewFields = declared !== this.#declared;
+    this.#declared = declared;
+    if (hasNewFields) this.#makeFields(answer.fields);
+    if (hasNewFields || this.differFromAddress) this.#write(answer.given, asked.params);
     this.others.placeholder = answer.hasItems ? "name=value picks instances" : "name='' for an empty one";
-    // The user may be typing on, so fields are written only if the address or the map has changed.
-    if (params !== this.#addressWords || declared !== this.#declared) {
-      if (declared !== this.#declared) this.#makeFields(answer.fields);
-      this.#declared = declared;
-      this.#write(answer.given, params);
-    }
     this.element.hidden = !(answer.fields.length || answer.hasItems || this.others.value);
   }
 
   /** Marks the fields that a refusal is about, and shows what a plan has taken from variables. */
   mark({ problems = [], valuesFromVariables: values = {} }) {
-    for (const field of JSON.parse(this.#declared)) {
+    for (const field of JSON.parse(this.#declared) ?? []) {
       const input = this.#inputs.get(field.name);
       input.setAttribute("aria-invalid", problems.some(({ message }) => message.startsWith(`the parameter ${field.name} `)));
       const text = unsetText(field, !input.value && Object.hasOwn(values, field.name) ? values[field.name] : null);
@@ -95,7 +102,7 @@ export class ParamFields {
       if (input.value) others.delete(name);
     }
     this.#otherWords = given ? paramWords(Object.fromEntries(others)) : words;
-    this.others.value = this.#otherWords;
+    this.others.value = onOneLine(this.#otherWords);
     [this.#addressWords, this.#shownWords] = [words, this.#words];
   }
 }

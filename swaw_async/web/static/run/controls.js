@@ -8,7 +8,7 @@ import { link } from "../common/route.js";
 import { refusal } from "../common/widgets.js";
 import { offerReplay, offerResume } from "./repeat.js";
 
-function planAgainLink({ node, names, method, params, beganHere, call }) {
+function planAgainLink({ node, names, method, params, beganHere, call, otherOptions, otherValues }) {
   const words = (list = []) => list.map(shellWord).join(" ");
   return link("plan", node, {
     ...(names.length ? { names: words(names) } : { mode: method.replace("tree.", "") }),
@@ -19,6 +19,7 @@ function planAgainLink({ node, names, method, params, beganHere, call }) {
     failFast: call.failFast ? "yes" : null,
     audit: call.audit ? "yes" : null,
     beganElsewhere: beganHere ? null : "yes",
+    leftOut: [...otherOptions, ...otherValues].join(", "),
   });
 }
 

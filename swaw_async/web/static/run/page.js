@@ -59,7 +59,7 @@ export class RunPage {
     const state = (this.state = new RunState(run));
     const part = (tag, name) => (this[name] = h(tag, { class: name }));
     this.controls = new Controls(run, state, part("div", "notices"), this.signal);
-    this.tallies = new Tallies();
+    this.tallies = new Tallies(() => this.#view.focus());
     this.timeline = new Timeline(state);
     this.#view = new NodesView(this.about.strokes, {
       listName: "Timeline",
@@ -129,6 +129,7 @@ export class RunPage {
       h("code", { title: this.run.id }, shortId(this.run.id)),
       h("span", {}, moment(this.state.startedAt)),
       jobs && this.run.method !== "node" && code(`-j ${jobs}`),
+      this.run.otherOptions.map(code),
       params && h("code", { class: "words" }, params),
       call?.arguments.length > 0 && h("code", { class: "words" }, `-- ${call.arguments.map(shellWord).join(" ")}`),
       sourceRunId && h("span", {}, "from ", h("a", { href: link("run", sourceRunId) }, shortId(sourceRunId))),

@@ -41,7 +41,7 @@ class RepeatDialog {
       "Reuse all: also steps that work in the project and have no sources. swaw cannot see if their files have changed.");
     this.totals = h("span", { class: "quiet" });
     this.body = h("div", { class: "preview" });
-    this.dialog = showDialog({ class: "repeat", "aria-label": title }, signal,
+    this.dialog = showDialog({ class: "repeat", "aria-label": title },
       h("div", { class: "line" }, h("h2", {}, title), this.totals), this.body,
       h("div", { class: "answers" },
         this.reuseLabel, h("button", { autofocus: true, onclick: () => this.dialog.close() }, "Close"), this.start.element));
@@ -74,6 +74,7 @@ class RepeatDialog {
     fill(this.body,
       failure && refusal(failure),
       !shown.beganHere && environmentWarning(shown.variables, this.#command),
+      shown.options.length > 0 && h("p", {}, "It keeps the earlier Run's ", code(shown.options.join(" ")), "."),
       changeList(shown.changes, "The plan differs from that Run's", "warning"),
       OUTCOMES.map((outcome) => outcomeList(shown.groups, outcome)),
       this.verb === "resume" && h("p", { class: "quiet" },
@@ -85,7 +86,7 @@ class RepeatDialog {
   async #start() {
     try {
       const body = { ...this.#options, digest: this.#shown.digest };
-      const { id } = await postConfirmed(`runs/${this.runId}/${this.verb}`, body, this.signal);
+      const { id } = await postConfirmed(`runs/${this.runId}/${this.verb}`, body);
       if (id && !this.signal.aborted) go(link("run", id, { ...current().options, state: null }));
     } catch (error) {
       await this.preview(error);

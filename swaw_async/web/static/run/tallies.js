@@ -11,12 +11,16 @@ const UNFINISHED = ["running", "retrying", "waiting"];
 const kindsOf = (state) => Object.keys(STATE_OF_LOOK).filter((look) => STATE_OF_LOOK[look] === state);
 
 export class Tallies {
-  constructor() {
+  /** `onFilter` hears of a click, after which the keys belong to the nodes. */
+  constructor(onFilter) {
     // The buttons stay while their numbers change, so that they can be pressed.
     this.element = h("div", { class: "tallies" }, STATES.flatMap((state) => [state, ...kindsOf(state)]).map((name) =>
       h("button", {
         class: "plain", value: name, hidden: true, title: "Show only these nodes",
-        onclick: () => setOptions({ state: current().options.state === name ? null : name }),
+        onclick: () => {
+          setOptions({ state: current().options.state === name ? null : name });
+          onFilter();
+        },
       }, ornament(name), h("span"))));
     this.progress = h("div", { class: "progress" });
   }
