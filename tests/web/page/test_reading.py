@@ -191,7 +191,7 @@ def test_a_tab_that_outlives_its_server_does_not_say_running(ui, page):
     first.process.wait()
     Ui(project, "--no-browser", "--port", first.port)
     for tab in (page, history):
-        expect(tab.get_by_role("alert")).to_contain_text("has been started again")
+        expect(tab.locator("#offline")).to_contain_text("has been started again")
         expect(tab.locator(".badge").first).to_have_text("unknown")
         expect(tab.get_by_text("running", exact=True).filter(visible=True)).to_have_count(0)
     project.write("long-ends", "")
