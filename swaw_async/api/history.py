@@ -90,7 +90,7 @@ def call_of(record: RunRecord) -> Mapping[str, Any]:
 
 def used_dask(layout: Layout, run: str) -> bool:
     """Whether a Run was on a cluster."""
-    return call_of(RunStore(layout).find(run)).get("dask") is not None
+    return call_of(read_run(layout, run)).get("dask") is not None
 
 
 async def event_batches(layout: Layout, record: RunRecord) -> AsyncGenerator[list[Event], None]:

@@ -4,17 +4,14 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from swaw_async.api.params import names_from_items, unconditional_planner
 from swaw_async.home.layout import Layout
 from swaw_async.home.maps.help import read_help
 from swaw_async.home.maps.reader import Node, SkillMaps
 from swaw_async.home.tasks.access import read_maps
 from swaw_async.home.tasks.source import read_source, task_file_path, tasks_from
-from swaw_async.planner.build import Planner
 from swaw_async.planner.inheritance import Inheritance
 from swaw_async.planner.naming import id_of, known_id
-from swaw_async.planner.params.item_names import ItemNames
-from swaw_async.planner.plan import PlanRequest
-from swaw_async.protocol.caller import Caller
 from swaw_async.protocol.each.declaration import Each
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.names import Target
@@ -115,11 +112,8 @@ def schema_of_params(maps: SkillMaps, node: Node) -> dict[str, Any]:
     params: dict[str, Param] = {}
     from_items: set[str] = set()
     for one in nodes:
-        declared = inheritance.settings(one).params
-        params = dict(declared) | params
-        if owners := inheritance.each_owners(one):
-            of_items = ItemNames(owners, declared)
-            from_items.update(name for name in declared if name in of_items)
+        params = dict(inheritance.settings(one).params) | params
+        from_items.update(names_from_items(inheritance, one))
     maps.problems[:] = problems  # What is wrong with the others is for a plan to say.
     return params_schema(params, from_items)
 
@@ -152,10 +146,7 @@ def _task(maps: SkillMaps, node: Node, params: Mapping[str, Param]) -> Task:
 
 
 def _callables_of(maps: SkillMaps, node: Node) -> list[Node]:
-    # Every `when` counts as true here, so the caller's variables do not matter.
-    caller = Caller(maps.layout.project, {})
-    request = PlanRequest(Target(node.id, "tree"), caller, names=(node.id,))
-    planner = Planner(maps, request, unconditional=True)
+    planner = unconditional_planner(maps, Target(node.id, "tree"), (node.id,))
     planner.participants.gather([node])
     return list(planner.participants.callables.values())
 

@@ -1,17 +1,14 @@
 """Owns the Runs that the page starts. They outlive the request, but not `swaw ui`."""
 
-from collections.abc import Collection
 from typing import Any
 
 import anyio.to_thread
 from anyio.abc import TaskGroup, TaskStatus
-from starlette.responses import Response
 
 from swaw_async import DataHome, Plan, Rerun, Run
 from swaw_async.api.history import request_cancel
 from swaw_async.cli.console import Console
-from swaw_async.protocol.errors import Refusal, refuse
-from swaw_async.web.messages import json_response
+from swaw_async.protocol.errors import refuse
 
 _STOPPED = "cancelled, as `swaw ui` was stopped"
 
@@ -30,23 +27,14 @@ class Runner:
         """Whether a Run, and each that it repeats, had the environment of this `swaw ui`."""
         return run_id in self._begun_here
 
-    async def start_if_confirmed(
-        self, work: Plan | Rerun, confirmed: Collection[str], **options: Any
-    ) -> Response:
-        """A yes counts only for the questions that were shown. The refusal has those to show."""
+    async def start(self, work: Plan | Rerun, **options: Any) -> str:
+        """Starts a Run, and returns its id."""
         if self.stopping.is_set():
             raise refuse("stopping", "`swaw ui` is stopping; start it again to run this")
-        questions = (work.plan if isinstance(work, Rerun) else work).questions
-        options["confirmed"] = set(questions) <= set(confirmed)
-        try:
-            run_id: str = await self._tasks.start(self._supervise, work, options)
-        except Refusal as refusal:
-            if refusal.code != "unconfirmed":
-                raise
-            return json_response({**refusal.to_json(), "questions": questions}, 400)
+        run_id: str = await self._tasks.start(self._supervise, work, options)
         if isinstance(work, Plan) or self.began_here(work.source_run_id):
             self._begun_here.add(run_id)
-        return json_response({"id": run_id})
+        return run_id
 
     async def _supervise(
         self, work: Plan | Rerun, options: dict[str, Any], *, task_status: TaskStatus[str]

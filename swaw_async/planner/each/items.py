@@ -22,8 +22,9 @@ from swaw_async.protocol.each.declaration import MOST_INSTANCES
 from swaw_async.protocol.each.ids import instance_name
 from swaw_async.protocol.each.sheets import INVALID_ITEMS, SHEET_LIMIT, parameter_name, parse_sheet
 from swaw_async.protocol.errors import Refusal, did_you_mean, io_refusal, quoted, refuse
+from swaw_async.protocol.natural_order import natural_key
 from swaw_async.protocol.params import filled, name_fault, names_in
-from swaw_async.protocol.wording import natural_key, some_of
+from swaw_async.protocol.wording import some_of
 
 
 class _Entry(NamedTuple):

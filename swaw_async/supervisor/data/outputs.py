@@ -129,7 +129,7 @@ class Outputs:
     def note_failure(self, hasher: Hasher) -> None:
         self.in_project.stop_watching()
         self.in_project.end(hasher, None)
-        written = self.in_project.files_written(hasher)
+        written = self.in_project.files_written()
         for output in self._declared.values():
             if output.collect is not None:
                 places = self._layout.project, self.directory

@@ -10,9 +10,9 @@ from starlette.routing import Route
 
 from swaw_async import DataHome, RunRecord
 from swaw_async.api.datahome import off_loop
-from swaw_async.api.run_files import entry_at
+from swaw_async.api.run_files import FileEntry, entry_at
 from swaw_async.protocol.errors import printable
-from swaw_async.protocol.wording import natural_key
+from swaw_async.protocol.natural_order import natural_key
 from swaw_async.system.files import under
 from swaw_async.web import messages
 from swaw_async.web.guard import Access
@@ -36,18 +36,16 @@ class FileRoutes:
         found = entry_at(record.directory, relative)
         is_listed = found.kind == "directory" and found.real_path is not None
         names = sorted(os.listdir(found.real_path) if is_listed else [], key=natural_key)[skip:]
-        entries = [self._entry(record, f"{relative}/{name}") for name in names[:MOST_LISTED]]
-        return self._entry(record, relative) | {
+        paths = [f"{relative}/{name}" for name in names[:MOST_LISTED]]
+        entries = [self._entry(record, one, entry_at(record.directory, one)) for one in paths]
+        return self._entry(record, relative, found) | {
             "absolutePath": printable(os.path.normpath(under(record.directory, relative))),
             "entries": sorted(entries, key=lambda one: one["kind"] != "directory"),
             "unlisted": len(names) - len(entries),
         }
 
-    def _entry(self, record: RunRecord, relative: str) -> dict[str, Any]:
-        found, path = (
-            entry_at(record.directory, relative),
-            quote(relative, errors="surrogateescape"),
-        )
+    def _entry(self, record: RunRecord, relative: str, found: FileEntry) -> dict[str, Any]:
+        path = quote(relative, errors="surrogateescape")
         return {
             "name": printable(relative.rpartition("/")[2]),
             "path": path,

@@ -23,8 +23,10 @@ def _in_any_case(character: str) -> bytes:
 
 def matches_in(data: bytes, text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each match. The insides of escape sequences are no text."""
+    if not text:
+        return
     pattern = re.compile(_COLOURS.join(map(_in_any_case, text)))
-    for found in pattern.finditer(data) if text else ():
+    for found in pattern.finditer(data):
         start = found.start()
         escape = data.rfind(b"\x1b", max(0, start - _LONGEST_SEQUENCE), start)
         if escape < 0 or not _OPEN_SEQUENCE.match(data, escape, start):

@@ -9,10 +9,11 @@ from starlette.routing import Route
 
 from swaw_async import DataHome, Plan, render_plan
 from swaw_async.api.datahome import off_loop
-from swaw_async.api.previews import CallParams, params_of_call
+from swaw_async.api.params import CallParams, params_of_call
 from swaw_async.protocol.errors import Refusal
 from swaw_async.protocol.params import text_of
 from swaw_async.web import messages
+from swaw_async.web.confirming import start_if_confirmed
 from swaw_async.web.messages import attachment, json_response, params_of, parse, words_of
 from swaw_async.web.plans import views
 from swaw_async.web.plans.differences import Version, differences
@@ -88,7 +89,7 @@ class PlanRoutes:
         if await off_loop(lambda: digest_of(plan)) != body.digest:
             raise plan_changed()
         options = {"jobs": body.jobs, "fail_fast": body.fail_fast, "audit": body.audit}
-        return await self._runner.start_if_confirmed(plan, body.confirmed, **options)
+        return await start_if_confirmed(self._runner, plan, body.confirmed, **options)
 
 
 def _field(name: str, params: CallParams) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from swaw_async.api.previews import WITHOUT_SOURCES, Expected, preview_resume
 from swaw_async.protocol.each.ids import template_id
 from swaw_async.protocol.errors import printable, refuse
 from swaw_async.web import messages
+from swaw_async.web.confirming import start_if_confirmed
 from swaw_async.web.long_work import while_wanted
 from swaw_async.web.messages import json_response, parse
 from swaw_async.web.plans.differences import Version, differences
@@ -42,14 +43,14 @@ class RepeatRoutes:
         rerun = await self._plan_resume(request, body)
         if body.digest is not None:
             await _require_as_shown(body.digest, rerun, await preview_resume(self._layout, rerun))
-        return await self._runner.start_if_confirmed(rerun, body.confirmed)
+        return await start_if_confirmed(self._runner, rerun, body.confirmed)
 
     async def _replay(self, request: Request) -> Response:
         body = await parse(request, messages.RepeatBody)
         rerun = await self._home.plan_replay(request.path_params["run"])
         if body.digest is not None:
             await _require_as_shown(body.digest, rerun, _preview_replay(rerun))
-        return await self._runner.start_if_confirmed(rerun, body.confirmed)
+        return await start_if_confirmed(self._runner, rerun, body.confirmed)
 
     async def _preview_resume(self, request: Request) -> Response:
         rerun = await self._plan_resume(request, await parse(request, messages.ResumeBody))

@@ -64,8 +64,9 @@ class AttemptInProject:
         unfit = f"the Run {others[0]} wrote to its outputs at the same time" if others else None
         return Written(in_place, unfit)
 
-    def files_written(self, hasher: Hasher) -> dict[str, int]:
-        found = (one.files_written(hasher) for one in self._followed.values())
+    def files_written(self) -> dict[str, int]:
+        """The size of each file that `end` found written, by its project path."""
+        found = (one.files_written() for one in self._followed.values())
         return {path: size for sizes in found for path, size in sizes.items()}
 
     def close(self) -> None:

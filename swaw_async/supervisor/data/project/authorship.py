@@ -42,6 +42,7 @@ class Authorship:
         self._root_before = status_of(output.root)
         # It is None if the output could not be listed. The module may well remove it.
         self._before: Statuses | None = None
+        self._after: Statuses = {}
         self._old: Listing = {}
         self._held: int | None = None
         self._watch: ReadWatch | None = None
@@ -71,14 +72,14 @@ class Authorship:
             os.close(self._held)
             self._held = None
 
-    def files_written(self, hasher: Hasher) -> dict[str, int]:
-        """The size of each file that is new or has changed, by its project path."""
+    def files_written(self) -> dict[str, int]:
+        """The size of each file that `verdict` found new or changed, by its project path."""
         before = self._before or {}
         return {
             self._output.shown(relative): status.st_size
-            for relative, status in self._output.statuses(hasher).items()
+            for relative, status in self._after.items()
             if is_real_file(status)
-            and (relative not in before or stamp_of(before[relative])[:3] != stamp_of(status)[:3])
+            and (relative not in before or _was_written(before[relative], status))
         }
 
     def verdict(
@@ -91,7 +92,7 @@ class Authorship:
     ) -> Verdict:
         """`listing` is that of a success, and `earlier` what the node's earlier attempts wrote."""
         output = self._output
-        after = output.statuses(hasher)
+        after = self._after = output.statuses(hasher)
         listing = hasher.listing_of(output.root, after) if listing is None else listing
         before = self._before if was_alone and self._before is not None else after
         if ROOT in before and ROOT in after and _is_another_directory(before[ROOT], after[ROOT]):
@@ -162,6 +163,11 @@ def _is_root(relative: str, listing: Listing) -> bool:
     return relative == ROOT and ROOT in listing and listing[ROOT].kind == "directory"
 
 
+def _was_written(before: os.stat_result, after: os.stat_result) -> bool:
+    """A new ctime alone is no write: `chmod -R` gives one to every leftover."""
+    return stamp_of(before)[:3] != stamp_of(after)[:3]
+
+
 def _has_new_ctime(before: os.stat_result | None, after: os.stat_result | None) -> bool:
     return before is not None and after is not None and before.st_ctime_ns != after.st_ctime_ns
 
@@ -190,8 +196,7 @@ def _unwritten(listing: Listing, before: Statuses, after: Statuses) -> set[str]:
         elif item.kind == "directory":
             is_written = relative in with_written_content
         else:
-            # A new ctime alone is no write: `chmod -R` gives one to every leftover.
-            is_written = stamp_of(before[relative])[:3] != stamp_of(after[relative])[:3]
+            is_written = _was_written(before[relative], after[relative])
         if is_written:
             with_written_content.add(relative.rpartition("/")[0])
         else:

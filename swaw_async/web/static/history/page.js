@@ -17,10 +17,9 @@ const TYPING_MS = 120;
 
 export class HistoryPage {
   #runs = [];
-  #filter = null;
   #loading = null;
   #requests = 0;
-  // `limit`, the `selected` Run, and the Run at the `top` of the list. The back button brings it back.
+  // The `filter`, the `limit`, the `selected` Run, and the Run at the `top` of the list. The back button brings it back.
   #place = null;
 
   constructor(route, about, signal) {
@@ -53,10 +52,10 @@ export class HistoryPage {
     this.filters.show(options);
     if (!this.element.contains(document.activeElement)) this.list.element.focus();
     const [place, filter] = [keptForBack(), JSON.stringify(this.filters.values)];
-    if (place === this.#place && filter === this.#filter) return;
+    if (place === this.#place && filter === place.filter) return;
     if (place.filter !== filter) Object.assign(place, { filter, limit: PAGE, selected: null, top: null });
     const isTyping = place === this.#place;
-    [this.#place, this.#filter, this.#runs] = [place, filter, []];
+    [this.#place, this.#runs] = [place, []];
     this.#reload(isTyping ? TYPING_MS : 0);
   }
 

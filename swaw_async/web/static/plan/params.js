@@ -67,9 +67,8 @@ export class ParamFields {
     await afterClick();
     // If the address has moved on, the user is typing, and the fields are ahead of the answer.
     if (asked !== this.#asked || !answer || asked.params !== wordsInAddress()) return;
-    const declared = JSON.stringify(answer.fields);
-    const hasNewFields = declared !== this.#declared;
-    this.#declared = declared;
+    const hasNewFields = JSON.stringify(answer.fields) !== JSON.stringify(this.#declared);
+    this.#declared = answer.fields;
     if (hasNewFields) this.#makeFields(answer.fields);
     if (hasNewFields || this.differFromAddress) this.#write(answer.given, asked.params);
     this.others.placeholder = answer.hasItems ? "name=value picks instances" : "name='' for an empty one";
@@ -78,7 +77,7 @@ export class ParamFields {
 
   /** Marks the fields that a refusal is about, and shows what a plan has taken from variables. */
   mark({ problems = [], valuesFromVariables: values = {} }) {
-    for (const field of JSON.parse(this.#declared) ?? []) {
+    for (const field of this.#declared ?? []) {
       const input = this.#inputs.get(field.name);
       input.setAttribute("aria-invalid", problems.some(({ message }) => message.startsWith(`the parameter ${field.name} `)));
       const text = unsetText(field, !input.value && Object.hasOwn(values, field.name) ? values[field.name] : null);
