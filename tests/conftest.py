@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +14,10 @@ from tests.support.package_index import PackageIndex  # noqa: E402
 if "SWAW_RUN_ID" in os.environ:
     for name in [name for name in os.environ if name.startswith("SWAW_")]:
         del os.environ[name]
+
+# Under `nohup`, a test's calls would ignore hangups too. A handler is not inherited.
+if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 settings.register_profile(
     "seeded",
