@@ -15,9 +15,12 @@ if "SWAW_RUN_ID" in os.environ:
     for name in [name for name in os.environ if name.startswith("SWAW_")]:
         del os.environ[name]
 
-# Under `nohup`, a test's calls would ignore hangups too. A handler is not inherited.
-if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
-    signal.signal(signal.SIGHUP, lambda *_: None)
+# `nohup` and a script's `&` ignore these signals, and a test's calls would inherit that.
+# A handler that does nothing is not inherited.
+if os.name == "posix":
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 settings.register_profile(
     "seeded",
