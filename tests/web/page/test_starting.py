@@ -309,6 +309,22 @@ def test_plan_again_keeps_a_value_that_came_from_a_variable(ui, page):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "given, shown", [("p\nq", "'p↵q'"), ("p\r\nq", "'p␍↵q'"), ("press ↵", "'press ↵'")]
+)
+def test_an_edit_of_the_arguments_keeps_their_line_ends(ui, page, given, shown):
+    ui.project.write("swaw.toml", "[tasks]\nsay = \"printf '%s|' >said\"\n")
+    first = run_to_its_end(ui.project, "say", "--", given)
+    page.goto(f"{ui.url}#/run/{first}")
+    page.get_by_role("link", name="Plan again").click()
+    expect(field(page, "Arguments")).to_have_value(shown)
+    field(page, "Arguments").fill(f"{shown} z")
+    press(page, "Run")
+    expect(page.locator("h1")).to_have_text("succeededrun say")
+    assert (ui.project.root / "said").read_bytes() == f"{given}|z|".encode()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["Node alone", "List"])
 def test_back_in_the_middle_of_typing_puts_the_earlier_value_into_the_form(ui, page, step):
     ui.project.sh("core/back", 'echo "for $who"', params={"who": "nobody"}, confirm="Sure?")

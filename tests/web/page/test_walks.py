@@ -223,6 +223,14 @@ def test_a_run_of_several_names_keeps_its_selection_and_values(ui, page):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["ship", "core/ship"])
+def test_the_heading_of_a_plan_by_name_leads_to_the_node(ui, page, name):
+    ui.project.write("swaw.toml", TASKS)
+    page.goto(f"{ui.url}#/plan/core/ship?names={name}")
+    expect(page.locator("h1 a")).to_have_attribute("href", "#/map/core/ship")
+
+
+@pytest.mark.slow
 def test_a_question_needs_a_click_of_its_own_also_for_a_replay(ui, page):
     ui.project.write("swaw.toml", TASKS)
     before = set(ui.project.runs.glob("*"))

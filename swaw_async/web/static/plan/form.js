@@ -3,18 +3,16 @@
 import { h } from "../common/dom.js";
 import { noteOptions } from "../common/route.js";
 import { ParamFields } from "./params.js";
+import { WordsField } from "./words-field.js";
 
 const TEXT_FIELDS = ["arguments", "skip", "jobs"];
 const SWITCHES = ["failFast", "audit"];
 
 export class PlanForm {
-  #shown = {};
-
   /** `onTyping` hears of each key, and `onChange` of each field that is done. The address then has it. */
   constructor(runButton, canAudit, signal, { onTyping, onChange }) {
-    const words = (label, placeholder) => h("input", { "aria-label": label, spellcheck: "false", placeholder });
-    this.arguments = words("Arguments", "for each selected callable");
-    this.skip = words("Skip", "nodes, as the graph names them");
+    this.arguments = new WordsField("Arguments", "for each selected callable");
+    this.skip = new WordsField("Skip", "nodes, as the graph names them");
     this.jobs = h("input", { "aria-label": "Jobs", type: "number", min: 1, placeholder: "auto" });
     this.failFast = h("input", { type: "checkbox" });
     this.audit = h("input", { type: "checkbox" });
@@ -25,8 +23,8 @@ export class PlanForm {
     };
     this.element = h("div", { oninput, onchange: onChange },
       h("div", { class: "bar form" },
-        h("label", { class: "wide" }, "Arguments", this.arguments),
-        h("label", { class: "half" }, "Skip", this.skip),
+        h("label", { class: "wide" }, "Arguments", this.arguments.element),
+        h("label", { class: "half" }, "Skip", this.skip.element),
         h("label", {}, "Jobs", this.jobs),
         h("label", {}, this.failFast, "Fail fast"),
         h("label", { hidden: !canAudit, title: "Check the declarations against what the nodes really do" }, this.audit, "Audit"),
@@ -36,17 +34,15 @@ export class PlanForm {
 
   show(options) {
     for (const name of TEXT_FIELDS) {
-      this.#shown[name] = options[name] ?? "";
-      if (this[name].value !== this.#shown[name]) this[name].value = this.#shown[name];
+      const value = options[name] ?? "";
+      if (this[name].value !== value) this[name].value = value;
     }
     for (const name of SWITCHES) this[name].checked = Boolean(options[name]);
   }
 
   #note() {
-    // A field drops the line ends of the address's words, so only an edited one replaces them.
-    const isEdited = (name) => this[name].value !== this.#shown[name].replace(/[\r\n]/g, "");
     noteOptions({
-      ...Object.fromEntries(TEXT_FIELDS.map((name) => [name, isEdited(name) ? this[name].value : this.#shown[name]])),
+      ...Object.fromEntries(TEXT_FIELDS.map((name) => [name, this[name].value])),
       ...Object.fromEntries(SWITCHES.map((name) => [name, this[name].checked ? "yes" : null])),
       ...this.params.options,
     });

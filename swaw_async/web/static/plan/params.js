@@ -5,11 +5,11 @@ import { afterClick } from "../common/clicks.js";
 import { fill, h } from "../common/dom.js";
 import { paramWords } from "../common/format.js";
 import { current } from "../common/route.js";
+import { WordsField } from "./words-field.js";
 
 const wordsInAddress = () => current().options.params ?? "";
 // A field could not tell an empty value from none, and would drop a line's end.
 const fitsAField = (value) => /^[^\r\n]+$/.test(value);
-const onOneLine = (words) => words.replace(/\r?\n|\r/g, "↵");
 
 /** What a field says while it is empty. `value` is the one that applies, if a variable may decide that. */
 function unsetText({ type, choices, defaults, isRequired }, value) {
@@ -28,18 +28,16 @@ export class ParamFields {
   #asked = null;
   #declared = null;
   #inputs = new Map();
-  // What `others` stands for while it is not edited.
-  #otherWords = "";
   // The address's words when they were last put into the fields, and the fields' own words then.
   #addressWords = null;
   #shownWords = "";
 
   constructor(signal) {
     this.signal = signal;
-    this.others = h("input", { "aria-label": "Other values", spellcheck: "false" });
+    this.others = new WordsField("Other values");
     this.fields = h("div", { class: "fields" });
     this.element = h("div", { class: "bar form params", role: "group", "aria-label": "Parameters", hidden: true },
-      this.fields, h("label", { class: "half" }, "Other values", this.others));
+      this.fields, h("label", { class: "half" }, "Other values", this.others.element));
   }
 
   /** What the address should have. Until the fields are there, it has nothing to learn from them. */
@@ -50,9 +48,7 @@ export class ParamFields {
 
   get #words() {
     const given = [...this.#inputs].filter(([, input]) => input.value).map(([name, input]) => [name, input.value]);
-    const isAsShown = this.others.value === onOneLine(this.#otherWords);
-    const others = isAsShown ? this.#otherWords : this.others.value.replaceAll("↵", "\n");
-    return [paramWords(Object.fromEntries(given)), others].filter(Boolean).join(" ");
+    return [paramWords(Object.fromEntries(given)), this.others.value].filter(Boolean).join(" ");
   }
 
   /** Whether the fields show other values than the address has, as they may after Back. */
@@ -71,7 +67,7 @@ export class ParamFields {
     this.#declared = answer.fields;
     if (hasNewFields) this.#makeFields(answer.fields);
     if (hasNewFields || this.differFromAddress) this.#write(answer.given, asked.params);
-    this.others.placeholder = answer.hasItems ? "name=value picks instances" : "name='' for an empty one";
+    this.others.element.placeholder = answer.hasItems ? "name=value picks instances" : "name='' for an empty one";
     this.element.hidden = !(answer.fields.length || answer.hasItems || this.others.value);
   }
 
@@ -100,8 +96,7 @@ export class ParamFields {
       input.value = fitsAField(value) ? value : "";
       if (input.value) others.delete(name);
     }
-    this.#otherWords = given ? paramWords(Object.fromEntries(others)) : words;
-    this.others.value = onOneLine(this.#otherWords);
+    this.others.value = given ? paramWords(Object.fromEntries(others)) : words;
     [this.#addressWords, this.#shownWords] = [words, this.#words];
   }
 }
