@@ -497,7 +497,8 @@ def watch_formatter(project, count, words):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("count", "words"), [(100, "0.01 once"), (10, "0.2 once"), (2, "2 once"), (5, "0.3 always")]
+    ("count", "words"),
+    [(100, "0.01 once"), (10, "0.2 once"), (2, "2 once"), (1, "2 once"), (5, "0.3 always")],
 )
 def test_a_formatter_is_not_stopped_while_it_rewrites_files(project, count, words):
     files, watching = watch_formatter(project, count, words)

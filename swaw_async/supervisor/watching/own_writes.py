@@ -145,6 +145,7 @@ class OwnWrites:
             elif not (is_log or is_new or path in self._redirected):
                 self.rewrites.add(path, self._is_users_file(change, path))
         if held := [path for path in paths if path in self.rewrites and path in self._held]:
+            self.rewrites.note_writes_to_held(held)
             self._half_written = evidence.being_rewritten_by_runs().intersection(held)
 
     def _writer_of(self, change: Change, path: str) -> Writer:

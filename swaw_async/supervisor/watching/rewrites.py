@@ -5,6 +5,7 @@ A formatter that is stopped between opening a file and closing it leaves that fi
 
 import math
 import time
+from collections.abc import Iterable
 
 from swaw_async.supervisor.watching import evidence
 from swaw_async.system.files import status_of
@@ -33,15 +34,24 @@ class Rewrites:
     def discard(self, path: str) -> None:
         self._files.pop(path, None)
 
+    def note_writes_to_held(self, paths: Iterable[str]) -> None:
+        """A task has had these files open, and may only just have closed them."""
+        now = time.monotonic()
+        if not self._within_their_time(now).isdisjoint(paths):
+            self._seen_open_at = now
+
     def are_under_way(self) -> bool:
         """It blocks."""
         now = time.monotonic()
         if any(now - since < _NEXT_FILE_SECONDS for since, _ in self._files.values()):
             return True
-        recent = {path for path, (since, seconds) in self._files.items() if now - since < seconds}
+        recent = self._within_their_time(now)
         if recent and _is_any_open(recent):
             self._seen_open_at = now
         return now - self._seen_open_at < _NEXT_FILE_SECONDS
+
+    def _within_their_time(self, now: float) -> set[str]:
+        return {path for path, (since, seconds) in self._files.items() if now - since < seconds}
 
 
 def _is_any_open(paths: set[str]) -> bool:
