@@ -231,6 +231,13 @@ def test_the_heading_of_a_plan_by_name_leads_to_the_node(ui, page, name):
 
 
 @pytest.mark.slow
+def test_the_heading_of_a_task_named_core_leads_to_the_task(ui, page):
+    ui.project.write("swaw.toml", '[tasks]\ncore = "true"\n')
+    page.goto(f"{ui.url}#/plan/core/core?names=core/core")
+    expect(page.locator("h1 a")).to_have_attribute("href", "#/map/core/core")
+
+
+@pytest.mark.slow
 def test_a_question_needs_a_click_of_its_own_also_for_a_replay(ui, page):
     ui.project.write("swaw.toml", TASKS)
     before = set(ui.project.runs.glob("*"))

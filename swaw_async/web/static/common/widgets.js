@@ -38,9 +38,8 @@ export function crumbs(nodeId) {
 /** A call of `swaw run`, with each name as a link to the map. */
 export function namedCall(idsOrNames) {
   const names = idsOrNames.map((one) => one.replace(/^core\//, ""));
-  const idOf = (name) => (name === "core" ? name : `core/${foldedId(name)}`);
   return h("span", { class: "crumbs" }, h("span", { class: "quiet" }, "run"),
-    names.map((name) => [" ", h("a", { href: link("map", idOf(name)) }, name)]));
+    names.map((name) => [" ", h("a", { href: link("map", `core/${foldedId(name)}`) }, name)]));
 }
 
 /** A row of choices: `[value, label, tip]` each. `show` marks the current one. */
